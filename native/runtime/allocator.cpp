@@ -1,0 +1,164 @@
+#include "runtime/allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <vector>
+
+namespace minitorch {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kPage = 4096;
+constexpr size_t kLargest = size_t{1} << 46;
+// From here on memory is mapped, so that dropping it from the cache returns it to the system.
+constexpr size_t kSmallestMapped = 64 << 10;
+// In use plus cached stays under the most ever in use, and an eighth of it, and this.
+constexpr size_t kSlackBytes = 8 << 20;
+constexpr size_t kMostCachedBlocks = 1024;
+
+// Lies just before the memory that it describes.
+struct alignas(kAlignment) Header {
+  void* start;
+  size_t capacity;
+};
+
+// Eight classes to each doubling: a request wastes an eighth at most.
+size_t size_class(size_t bytes) {
+  const size_t step = std::max(std::bit_floor(bytes) / 8, kAlignment);
+  return (bytes + step - 1) / step * step;
+}
+
+// Null if the system has no more. Mapped blocks start at varied places in their page (`colour`),
+// or the operands of a kernel would all compete for the same cache sets.
+Header* obtain(size_t capacity, size_t colour) {
+  if (capacity < kSmallestMapped) {
+    void* start = std::aligned_alloc(kAlignment, sizeof(Header) + capacity);
+    return start ? new (start) Header{start, capacity} : nullptr;
+  }
+  void* start =
+      mmap(nullptr, kPage + capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(start, kPage + capacity, MADV_HUGEPAGE);
+#endif
+  return new (static_cast<char*>(start) + colour * 11 * kAlignment % kPage) Header{start, capacity};
+}
+
+void give_back(Header* block) {
+  if (block->capacity < kSmallestMapped) {
+    std::free(block->start);
+  } else {
+    munmap(block->start, kPage + block->capacity);
+  }
+}
+
+class Cache {
+ public:
+  Cache() { free_.reserve(kMostCachedBlocks); }
+
+  Header* take(size_t capacity) {
+    std::lock_guard lock(mutex);
+    Header* block = reuse(capacity);
+    if (!block) block = grow(capacity);
+    use_.in_use += block->capacity;
+    peak_ = std::max(peak_, use_.in_use);
+    return block;
+  }
+
+  void put(Header* block) {
+    std::lock_guard lock(mutex);
+    if (free_.size() == kMostCachedBlocks) shrink_to(use_.cached - 1);
+    free_.push_back({block->capacity, block});
+    use_.in_use -= block->capacity;
+    use_.cached += block->capacity;
+  }
+
+  void clear() {
+    std::lock_guard lock(mutex);
+    shrink_to(0);
+    peak_ = use_.in_use;
+  }
+
+  MemoryUse use() {
+    std::lock_guard lock(mutex);
+    return use_;
+  }
+
+  std::mutex mutex;
+
+ private:
+  struct Entry {
+    size_t capacity;
+    Header* block;
+  };
+
+  // The latest block of this class, which is the likeliest to be in cache; failing that, the
+  // smallest that is at most twice as large.
+  Header* reuse(size_t capacity) {
+    auto best = free_.rend();
+    for (auto entry = free_.rbegin(); entry != free_.rend(); ++entry) {
+      if (entry->capacity < capacity || entry->capacity > 2 * capacity) continue;
+      if (best == free_.rend() || entry->capacity < best->capacity) best = entry;
+      if (best->capacity == capacity) break;
+    }
+    if (best == free_.rend()) return nullptr;
+    Header* block = best->block;
+    free_.erase(std::next(best).base());
+    use_.cached -= block->capacity;
+    return block;
+  }
+
+  Header* grow(size_t capacity) {
+    const size_t needed = use_.in_use + capacity, peak = std::max(peak_, needed);
+    shrink_to(peak + peak / 8 + kSlackBytes - needed);
+    if (Header* block = obtain(capacity, obtained_++)) return block;
+    shrink_to(0);
+    if (Header* block = obtain(capacity, obtained_++)) return block;
+    throw std::bad_alloc();
+  }
+
+  void shrink_to(size_t cached_bytes) {
+    auto entry = free_.begin();
+    for (; use_.cached > cached_bytes; ++entry) {
+      use_.cached -= entry->capacity;
+      give_back(entry->block);
+    }
+    free_.erase(free_.begin(), entry);
+  }
+
+  std::vector<Entry> free_;  // oldest first
+  MemoryUse use_{};
+  size_t peak_ = 0, obtained_ = 0;
+};
+
+// Never destroyed: arrays may be freed while the interpreter shuts down.
+Cache* const cache = [] {
+  const auto unlock = [] { cache->mutex.unlock(); };
+  pthread_atfork([] { cache->mutex.lock(); }, unlock, unlock);
+  return new Cache;
+}();
+
+}  // namespace
+
+void* allocate(size_t bytes) {
+  if (bytes > kLargest) throw std::bad_alloc();
+  return cache->take(size_class(std::max(bytes, kAlignment))) + 1;
+}
+
+void release(void* memory) noexcept { cache->put(static_cast<Header*>(memory) - 1); }
+
+MemoryUse memory_use() { return cache->use(); }
+
+void empty_cache() { cache->clear(); }
+
+Scratch::Scratch(size_t bytes) : memory_(allocate(bytes)) {}
+
+Scratch::~Scratch() { release(memory_); }
+
+}  // namespace minitorch

@@ -1,0 +1,79 @@
+#include "runtime/cpu.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <stdexcept>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace minitorch {
+namespace {
+
+std::atomic<Isa>& chosen_isa() {
+  static std::atomic<Isa> isa = cpu_supports(Isa::avx512) ? Isa::avx512
+                                : cpu_supports(Isa::avx2) ? Isa::avx2
+                                                          : Isa::baseline;
+  return isa;
+}
+
+}  // namespace
+
+#if defined(__x86_64__)
+
+constexpr uint64_t kFlushBits = 0x8040;  // flush to zero, denormals are zero
+
+bool cpu_supports(Isa isa) {
+#ifdef MT_PORTABLE_VECTORS
+  return true;
+#endif
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return isa == Isa::baseline || (avx2 && (isa == Isa::avx2 || avx512));
+}
+bool cpu_has_vnni() { return __builtin_cpu_supports("avx512vnni"); }
+uint64_t float_mode() { return _mm_getcsr(); }
+void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
+
+#elif defined(__aarch64__)
+
+constexpr uint64_t kFlushBits = 1 << 24;
+
+bool cpu_supports(Isa isa) { return isa == Isa::baseline; }
+bool cpu_has_vnni() { return false; }
+uint64_t float_mode() {
+  uint64_t mode;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
+
+#else
+#error "minitorch builds for x86-64 and aarch64"
+#endif
+
+Isa active_isa() { return chosen_isa().load(std::memory_order_relaxed); }
+
+void set_isa(Isa isa) {
+  if (!cpu_supports(isa)) throw std::runtime_error("this CPU lacks that instruction set");
+  chosen_isa() = isa;
+}
+
+int64_t l2_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported > 0) return reported;
+#endif
+  return 1 << 20;
+}
+
+FlushSubnormals::FlushSubnormals() : callers_mode_(float_mode()) {
+  set_float_mode(callers_mode_ | kFlushBits);
+}
+
+FlushSubnormals::~FlushSubnormals() { set_float_mode(callers_mode_); }
+
+}  // namespace minitorch

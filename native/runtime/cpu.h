@@ -1,0 +1,35 @@
+// What this CPU offers, and which build of the kernels runs on it.
+#pragma once
+
+#include <cstdint>
+
+namespace minitorch {
+
+enum class Isa { baseline, avx2, avx512 };
+
+bool cpu_supports(Isa isa);
+bool cpu_has_vnni();
+
+// The best supported one, until set_isa picks another.
+Isa active_isa();
+void set_isa(Isa isa);
+
+// One core's level-2 cache, for cost models and tile sizes.
+int64_t l2_cache_bytes();
+
+// Treats subnormal numbers as zero while it lives: multiplying them is up to 100 times slower.
+// The pool's workers take the mode of the thread that called them.
+class FlushSubnormals {
+ public:
+  FlushSubnormals();
+  ~FlushSubnormals();
+  FlushSubnormals(const FlushSubnormals&) = delete;
+
+ private:
+  uint64_t callers_mode_;
+};
+
+uint64_t float_mode();
+void set_float_mode(uint64_t mode);
+
+}  // namespace minitorch

@@ -1,0 +1,102 @@
+"""Builds the native module: the kernels once for each instruction set, the rest once."""
+
+import os
+import platform
+import shlex
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pybind11
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+NATIVE = Path("native")
+FLAGS = [
+    "-std=c++20",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-pthread",
+    "-DNDEBUG",
+    "-Wall",
+    "-Wno-psabi",
+]
+KERNEL_FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno"]
+# Floats in a register, and the flags. Baseline is linked first, so its copy of any shared
+# inline function is the one that the linker keeps.
+INSTRUCTION_SETS = {"baseline": (4, [])}
+if platform.machine() == "x86_64":
+    INSTRUCTION_SETS |= {
+        "avx2": (8, ["-mavx2", "-mfma"]),
+        "avx512": (16, ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"]),
+    }
+# For tests: keep each build's vector width but not its instructions, so that any CPU runs it.
+PORTABLE_VECTORS = bool(os.environ.get("MINITORCH_PORTABLE_VECTORS"))
+
+
+@dataclass
+class Unit:
+    """One run of the compiler."""
+
+    source: Path
+    output: Path
+    flags: list[str]
+
+    def compile(self, compiler: list[str]) -> None:
+        command = [*compiler, *self.flags, "-MMD", "-c", str(self.source), "-o", str(self.output)]
+        record = self.output.with_suffix(".command")
+        if record.exists() and record.read_text() == shlex.join(command) and self.is_fresh():
+            return
+        print(f"compiling {self.output}", flush=True)
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        record.unlink(missing_ok=True)
+        subprocess.run(command, check=True)
+        record.write_text(shlex.join(command))
+
+    def is_fresh(self) -> bool:
+        rule = self.output.with_suffix(".d").read_text().replace("\\\n", " ")
+        inputs = map(Path, shlex.split(rule)[1:])
+        built = self.output.stat().st_mtime
+        return all(path.exists() and path.stat().st_mtime < built for path in inputs)
+
+
+def compilation_units(build: Path) -> list[Unit]:
+    def units(folder: str, variant: str, flags: list[str]) -> list[Unit]:
+        sources = sorted((NATIVE / folder).rglob("*.cpp"))
+        return [Unit(path, build / variant / path.with_suffix(".o"), flags) for path in sources]
+
+    python = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
+    found = units("bindings", "once", ["-O1", *python]) + units("runtime", "once", ["-O2"])
+    for isa, (lanes, instructions) in INSTRUCTION_SETS.items():
+        flags = [*KERNEL_FLAGS, f"-DMT_ISA={isa}", f"-DMT_LANES={lanes}"]
+        found += units("kernels", isa, flags if PORTABLE_VECTORS else flags + instructions)
+    return found
+
+
+class BuildNative(build_ext):
+    """Compiles in parallel, and only what changed."""
+
+    def build_extension(self, extension: Extension) -> None:
+        build = Path(self.build_temp)
+        extra = shlex.split(os.environ.get("CXXFLAGS", ""))
+        compiler = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *extra]
+        defines = ["-DMT_PORTABLE_VECTORS"] if PORTABLE_VECTORS else []
+        command = [*compiler, *defines, f"-I{NATIVE}", f"-I{build}"]
+        units = compilation_units(build)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda unit: unit.compile(command), units))
+
+        library = Path(self.get_ext_fullpath(extension.name))
+        library.parent.mkdir(parents=True, exist_ok=True)
+        macos = platform.system() == "Darwin"
+        shared = ["-bundle", "-undefined", "dynamic_lookup"] if macos else ["-shared"]
+        objects = [str(unit.output) for unit in units]
+        subprocess.run([*compiler, *shared, *objects, "-o", str(library)], check=True)
+
+
+setup(
+    ext_modules=[Extension("minitorch._native", sources=[])],
+    cmdclass={"build_ext": BuildNative},
+)
