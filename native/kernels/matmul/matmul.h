@@ -1,0 +1,51 @@
+// float32 matrix products. Operands may have any strides and are never copied whole.
+#pragma once
+
+#include "kernels/common.h"
+
+namespace minitorch {
+
+// A view of a matrix whose sizes are given elsewhere.
+struct Matrix {
+  const float* data;
+  int64_t row_stride, column_stride = 1;
+
+  // The part that starts at this element.
+  [[gnu::always_inline]] Matrix from(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+  [[gnu::always_inline]] Matrix transposed() const { return {data, column_stride, row_stride}; }
+};
+
+// Where a product goes, after `bias` (null, or a value for each column) has been added to it.
+struct Target {
+  float* data;
+  int64_t row_stride;
+  bool add = false;
+  const float* bias = nullptr;
+
+  [[gnu::always_inline]] Target from(int64_t row, int64_t column) const {
+    return {data + row * row_stride + column, row_stride, add, bias ? bias + column : nullptr};
+  }
+};
+
+// c = a b, where a is rows x depth and b is depth x columns.
+struct Product {
+  int64_t rows, depth, columns;
+  Matrix a, b;
+  Target c;
+};
+
+// The dimensions over which a product repeats, outermost first. Results lie one below the other.
+struct Batch {
+  int rank = 0;
+  const int64_t *sizes = nullptr, *a_strides = nullptr, *b_strides = nullptr;
+};
+
+struct MatmulKernels {
+  void (*multiply)(const Product&, const Batch&);
+  void (*column_sums)(const Matrix&, int64_t rows, int64_t columns, Output sums);
+};
+MT_KERNEL_TABLE(MatmulKernels, matmul)
+
+}  // namespace minitorch
