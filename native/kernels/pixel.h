@@ -1,0 +1,84 @@
+// One pixel of a blocked array as a value, and the threaded walk over a blocked array.
+#pragma once
+
+#include "kernels/simd.h"
+#include "runtime/pool.h"
+
+namespace minitorch::MT_ISA {
+
+// Sixteen channels, in as many registers as that takes.
+struct Pixel {
+  Vec part[kVecsPerBlock];
+};
+
+// The pixel whose i-th register is part(i).
+template <class Part>
+MT_INLINE Pixel pixel_of(const Part& part) {
+  Pixel pixel;
+#pragma GCC unroll 4
+  for (int i = 0; i < kVecsPerBlock; ++i) pixel.part[i] = part(i);
+  return pixel;
+}
+
+MT_INLINE Pixel operator+(const Pixel& a, const Pixel& b) {
+  return pixel_of([&](int i) { return a.part[i] + b.part[i]; });
+}
+MT_INLINE Pixel operator-(const Pixel& a, const Pixel& b) {
+  return pixel_of([&](int i) { return a.part[i] - b.part[i]; });
+}
+MT_INLINE Pixel operator*(const Pixel& a, const Pixel& b) {
+  return pixel_of([&](int i) { return a.part[i] * b.part[i]; });
+}
+MT_INLINE Pixel operator*(const Pixel& a, float b) {
+  return pixel_of([&](int i) { return a.part[i] * b; });
+}
+MT_INLINE Pixel operator/(const Pixel& a, float b) {
+  return pixel_of([&](int i) { return a.part[i] / b; });
+}
+
+// `value` in the first `channels` lanes, and zero in the padding.
+MT_INLINE Pixel filled_pixel(float value, int64_t channels = kBlock) {
+  const int real = std::min<int64_t>(channels, kBlock);
+  return pixel_of([&](int i) { return lane_numbers() + i * kLanes < real ? splat(value) : Vec{}; });
+}
+
+MT_INLINE Pixel load_pixel(const float* from) {
+  return pixel_of([&](int i) { return load(from + i * kLanes); });
+}
+
+MT_INLINE void store(float* to, const Pixel& pixel, bool add = false) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kVecsPerBlock; ++i) store(to + i * kLanes, pixel.part[i], add);
+}
+
+// A plane is one channel block of one image.
+struct Planes {
+  int64_t count, depth, height, width;
+};
+
+// Columns [begin, end) of one row of one plane. `offset` is that of the row's column 0.
+struct RowPart {
+  int64_t plane, depth, height, begin, end, offset;
+};
+
+// Calls body(RowPart) on parts that cover the planes. Rows are cut, so one long signal is threaded.
+template <class Body>
+void parallel_row_parts(const Planes& p, double nanoseconds_per_pixel, const Body& body) {
+  const int64_t pixels = p.count * p.depth * p.height * p.width;
+  parallel_ranges(pixels, nanoseconds_per_pixel, [&](int64_t begin, int64_t end) {
+    int64_t row = begin / p.width;
+    int64_t plane = row / p.height / p.depth, depth = row / p.height % p.depth;
+    int64_t height = row % p.height;
+    for (int64_t first = row * p.width; first < end; first += p.width) {
+      body(RowPart{plane, depth, height, std::max<int64_t>(begin - first, 0),
+                   std::min(end - first, p.width), first * kBlock});
+      if (++height < p.height) continue;
+      height = 0;
+      if (++depth < p.depth) continue;
+      depth = 0;
+      ++plane;
+    }
+  });
+}
+
+}  // namespace minitorch::MT_ISA
