@@ -1,0 +1,238 @@
+// Kernels that normalize: batch, group and layer norm, softmax and cross entropy. Below, `weight`
+// and `bias` may be None, and each argument named grad_* is a write request.
+#include "kernels/normalization.h"
+
+#include "bindings/binding.h"
+#include "kernels/softmax.h"
+
+namespace minitorch {
+namespace {
+
+Shape shape_of_rank(py::handle array, const char* name, size_t rank) {
+  const Shape shape = shape_of(array, name);
+  if (shape.size() != rank) fail(std::string(name) + " must have rank " + std::to_string(rank));
+  return shape;
+}
+
+struct NormShapes {
+  Shape data, parameters, statistics;
+};
+
+struct BlockedImages {
+  BlockedImages(py::handle blocked, int64_t channels) {
+    const Shape spatial = spatial_of(blocked, "input");
+    images = {shape_of(blocked, "input")[0], channels, 1};
+    for (const int64_t size : spatial) images.pixels *= size;
+    shape = blocked_shape(images.batch, channels, spatial);
+  }
+
+  Images images;
+  Shape shape;
+};
+
+NormForward forward_arrays(const NormShapes& shapes, py::handle x, py::handle weight,
+                           py::handle bias, py::handle y, py::handle mean, py::handle invstd,
+                           double eps) {
+  return {input(x, "input", shapes.data),
+          optional_input(weight, "weight", shapes.parameters),
+          optional_input(bias, "bias", shapes.parameters),
+          writable(y, "output", shapes.data),
+          writable(mean, "mean", shapes.statistics),
+          writable(invstd, "invstd", shapes.statistics),
+          eps};
+}
+
+NormBackward backward_arrays(const NormShapes& shapes, py::handle grad, py::handle x,
+                             py::handle weight, py::handle mean, py::handle invstd,
+                             py::handle grad_input, py::handle grad_weight, py::handle grad_bias) {
+  return {input(grad, "grad", shapes.data),
+          input(x, "input", shapes.data),
+          optional_input(weight, "weight", shapes.parameters),
+          input(mean, "mean", shapes.statistics),
+          input(invstd, "invstd", shapes.statistics),
+          output(grad_input, "grad_input", shapes.data),
+          output(grad_weight, "grad_weight", shapes.parameters),
+          output(grad_bias, "grad_bias", shapes.parameters)};
+}
+
+// x and y are blocked, and the other arrays are (channels,). `mean` and `invstd` are written for
+// the backward pass. Training updates the running statistics that are not None; evaluation needs
+// both, and only reads them.
+void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle y, py::handle mean,
+                   py::handle invstd, double eps, py::handle running_mean, py::handle running_var,
+                   double momentum, bool training) {
+  const Shape channels = shape_of_rank(mean, "mean", 1);
+  const BlockedImages p(x, channels[0]);
+  const NormForward arrays =
+      forward_arrays({p.shape, channels, channels}, x, weight, bias, y, mean, invstd, eps);
+  const auto statistic = [&](py::handle array, const char* name) {
+    if (!training) return const_cast<float*>(input(array, name, channels));
+    return array.is_none() ? nullptr : writable(array, name, channels);
+  };
+  const RunningStatistics running = {statistic(running_mean, "running_mean"),
+                                     statistic(running_var, "running_var"), momentum};
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  normalization_kernels().batch_forward(p.images, arrays, running, training);
+}
+
+void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
+                    py::handle invstd, py::handle grad_input, py::handle grad_weight,
+                    py::handle grad_bias, bool training) {
+  const Shape channels = shape_of_rank(mean, "mean", 1);
+  const BlockedImages p(x, channels[0]);
+  const NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
+                                              invstd, grad_input, grad_weight, grad_bias);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  normalization_kernels().batch_backward(p.images, arrays, training);
+}
+
+NormShapes group_shapes(const BlockedImages& p, py::handle mean) {
+  const int64_t groups = shape_of_rank(mean, "mean", 2)[1], channels = p.images.channels;
+  require(groups > 0 && channels > 0 && channels % groups == 0,
+          "channels must be a positive multiple of the number of groups");
+  return {p.shape, {channels}, {p.images.batch, groups}};
+}
+
+// x and y are blocked, weight and bias (channels,), mean and invstd (N, groups).
+void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle y, py::handle mean,
+                   py::handle invstd, double eps, int64_t channels) {
+  const BlockedImages p(x, channels);
+  const NormShapes shapes = group_shapes(p, mean);
+  const NormForward arrays = forward_arrays(shapes, x, weight, bias, y, mean, invstd, eps);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  normalization_kernels().group_forward(p.images, shapes.statistics[1], arrays);
+}
+
+void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
+                    py::handle invstd, py::handle grad_input, py::handle grad_weight,
+                    py::handle grad_bias, int64_t channels) {
+  const BlockedImages p(x, channels);
+  const NormShapes shapes = group_shapes(p, mean);
+  const NormBackward arrays =
+      backward_arrays(shapes, grad, x, weight, mean, invstd, grad_input, grad_weight, grad_bias);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);
+}
+
+// x and y are (rows, columns), weight and bias (columns,), mean and invstd (rows,).
+void layer_forward(py::handle x, py::handle weight, py::handle bias, py::handle y, py::handle mean,
+                   py::handle invstd, double eps) {
+  const Shape shape = shape_of_rank(x, "input", 2);
+  const NormForward arrays =
+      forward_arrays({shape, {shape[1]}, {shape[0]}}, x, weight, bias, y, mean, invstd, eps);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  layer_norm_kernels().forward(shape[0], shape[1], arrays);
+}
+
+void layer_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
+                    py::handle invstd, py::handle grad_input, py::handle grad_weight,
+                    py::handle grad_bias) {
+  const Shape shape = shape_of_rank(x, "input", 2);
+  const NormBackward arrays = backward_arrays({shape, {shape[1]}, {shape[0]}}, grad, x, weight,
+                                              mean, invstd, grad_input, grad_weight, grad_bias);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  layer_norm_kernels().backward(shape[0], shape[1], arrays);
+}
+
+// x is blocked, and `sums` is a write request for (N, channels).
+void spatial_sum(py::handle x, py::handle sums) {
+  if (sums.is_none()) return;
+  const int64_t channels = shape_of_rank(request_of(sums, "sums").array, "sums", 2)[1];
+  const BlockedImages p(x, channels);
+  const float* source = input(x, "input", p.shape);
+  const Output target = output(sums, "sums", {p.images.batch, channels});
+  py::gil_scoped_release unlocked;
+  normalization_kernels().spatial_sum(p.images, source, target);
+}
+
+const Submodule normalization_module("normalization", [](py::module_& m) {
+  m.def("batch_forward", batch_forward);
+  m.def("batch_backward", batch_backward);
+  m.def("group_forward", group_forward);
+  m.def("group_backward", group_backward);
+  m.def("layer_forward", layer_forward);
+  m.def("layer_backward", layer_backward);
+  m.def("spatial_sum", spatial_sum);
+});
+
+// x and y are (rows, columns). With `logarithm` this is log_softmax.
+void softmax_forward(py::handle x, py::handle y, bool logarithm) {
+  const Shape shape = shape_of_rank(x, "input", 2);
+  const float* source = input(x, "input", shape);
+  float* target = writable(y, "output", shape);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  softmax_kernels().forward({shape[0], shape[1], logarithm}, source, target);
+}
+
+void softmax_backward(py::handle grad, py::handle y, py::handle grad_input, bool logarithm) {
+  const Shape shape = shape_of_rank(y, "output", 2);
+  const float *source = input(grad, "grad", shape), *result = input(y, "output", shape);
+  const Output target = output(grad_input, "grad_input", shape);
+  if (!target.data) return;
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  softmax_kernels().backward({shape[0], shape[1], logarithm}, source, result, target);
+}
+
+CrossEntropy describe_loss(py::handle logits, py::handle targets, py::handle weight,
+                           int64_t ignore_index, float smoothing) {
+  const Shape shape = shape_of_rank(logits, "logits", 2);
+  const CrossEntropy p = {shape[0],
+                          shape[1],
+                          input(logits, "logits", shape),
+                          input<int64_t>(targets, "targets", {shape[0]}),
+                          optional_input(weight, "weight", {shape[1]}),
+                          ignore_index,
+                          smoothing};
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const int64_t target = p.targets[row];
+    if (target == ignore_index || (target >= 0 && target < p.columns)) continue;
+    throw py::index_error("cross_entropy: Target " + std::to_string(target) +
+                          " is out of bounds for " + std::to_string(p.columns) + " classes");
+  }
+  return p;
+}
+
+// logits is (rows, columns), targets int64 (rows,) and weight (columns,). Writes losses (rows,),
+// zero where ignored, and for the backward pass logsumexp (rows, 2), as two terms of a sum.
+void cross_entropy_forward(py::handle logits, py::handle targets, py::handle weight,
+                           int64_t ignore_index, float smoothing, py::handle losses,
+                           py::handle logsumexp) {
+  const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
+  float* target = writable(losses, "losses", {p.rows});
+  auto* totals = reinterpret_cast<LogSumExp*>(writable(logsumexp, "logsumexp", {p.rows, 2}));
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  softmax_kernels().cross_entropy_forward(p, target, totals);
+}
+
+// grad is (rows,).
+void cross_entropy_backward(py::handle logits, py::handle targets, py::handle weight,
+                            int64_t ignore_index, float smoothing, py::handle grad,
+                            py::handle logsumexp, py::handle grad_logits) {
+  const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
+  const float* source = input(grad, "grad", {p.rows});
+  auto* totals = reinterpret_cast<const LogSumExp*>(input(logsumexp, "logsumexp", {p.rows, 2}));
+  const Output target = output(grad_logits, "grad_logits", {p.rows, p.columns});
+  if (!target.data) return;
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flush;
+  softmax_kernels().cross_entropy_backward(p, source, totals, target);
+}
+
+const Submodule softmax_module("softmax", [](py::module_& m) {
+  m.def("forward", softmax_forward);
+  m.def("backward", softmax_backward);
+  m.def("cross_entropy_forward", cross_entropy_forward);
+  m.def("cross_entropy_backward", cross_entropy_backward);
+});
+
+}  // namespace
+}  // namespace minitorch

@@ -1,0 +1,322 @@
+// Batch and group normalization take two passes each way: one measures sums, and one applies a
+// formula to each lane. They differ in which pixels and lanes share their statistics.
+#include "kernels/normalization.h"
+
+#include "kernels/normalization_passes.h"
+#include "runtime/allocator.h"
+
+namespace minitorch::MT_ISA {
+namespace {
+
+constexpr double kNanosecondsPerPixel = 2;
+
+// Slabs of one size, evenly spaced.
+struct Slabs {
+  Slab first;
+  int64_t count;
+
+  Slab operator[](int64_t index) const {
+    Slab slab = first;
+    slab.origin += index * slab.image_pixels * kBlock;
+    return slab;
+  }
+};
+
+// Each channel block through the whole batch.
+Slabs block_slabs(const Images& p) {
+  const int64_t blocks = blocks_of(p.channels);
+  return {{0, blocks * p.pixels * kBlock, p.pixels, 0, p.batch * p.pixels}, blocks};
+}
+
+// Each channel block of each image.
+Slabs plane_slabs(const Images& p) {
+  return {{0, p.pixels * kBlock, p.pixels, 0, p.pixels}, p.batch * blocks_of(p.channels)};
+}
+
+// Slabs [begin, end), cut into enough parts to occupy the threads. Every pass gives a thread the
+// same parts, so it finds them in its cache.
+class Wave {
+ public:
+  Wave(const Slabs& slabs, int64_t begin, int64_t end)
+      : begin(begin),
+        end(end),
+        slabs_(slabs),
+        threads_(threads_for((end - begin) * (slabs.first.end + 16) * kNanosecondsPerPixel)) {
+    constexpr int kTasksPerThread = 4;
+    const int64_t tasks = threads_ == 1 ? 1 : threads_ * kTasksPerThread;
+    parts_ = ceil_div(tasks, std::max<int64_t>(end - begin, 1));
+    // Neighbouring kernels share the batch among the threads: do the same.
+    if (slabs.first.end > slabs.first.image_pixels) parts_ = round_up(parts_, threads_);
+  }
+
+  // Calls body(index, part of that slab).
+  template <class Body>
+  void apply(const Body& body) const {
+    for_each_part([&](int64_t, int64_t index, const Slab& part) { body(index, part); });
+  }
+
+  // totals[index] = the merged results of body(index, part of that slab).
+  template <class Sums, class Body>
+  void measure(Sums* totals, const Body& body) const {
+    const int64_t count = end - begin;
+    const Scratch memory((parts_ - 1) * count * sizeof(Sums));
+    Sums* later = memory.as<Sums>();
+    for_each_part([&](int64_t task, int64_t index, const Slab& part) {
+      (task < count ? totals[index] : later[task - count]) = body(index, part);
+    });
+    for (int64_t i = 0; i < (parts_ - 1) * count; ++i) totals[begin + i % count].merge(later[i]);
+  }
+
+  const int64_t begin, end;
+
+ private:
+  template <class Body>
+  void for_each_part(const Body& body) const {
+    const int64_t count = end - begin;
+    parallel_for(threads_, parts_ * count, [&](int64_t task, int) {
+      const int64_t index = begin + task % count;
+      body(task, index, slabs_[index].part(task / count, parts_));
+    });
+  }
+
+  const Slabs slabs_;
+  const int threads_;
+  int64_t parts_;
+};
+
+// Calls body(wave) on as many slabs at a time as stay in the caches from one pass to the next,
+// if each pixel is in `arrays` arrays. A wave holds a multiple of `together` slabs.
+template <class Body>
+void for_each_wave(const Slabs& slabs, int arrays, int64_t together, const Body& body) {
+  const int64_t bytes = together * (slabs.first.end + 1) * kBlock * sizeof(float) * arrays;
+  const int64_t size = together * std::max<int64_t>(num_threads() * l2_cache_bytes() / bytes, 1);
+  for (int64_t begin = 0; begin < slabs.count; begin += size) {
+    body(Wave(slabs, begin, std::min(begin + size, slabs.count)));
+  }
+}
+
+// One value for each slab.
+template <class T>
+class PerSlab {
+ public:
+  explicit PerSlab(const Slabs& slabs) : memory_(slabs.count * sizeof(T)) {
+    std::fill_n(data(), slabs.count, T{});
+  }
+  T* data() const { return memory_.as<T>(); }
+  T& operator[](int64_t index) const { return data()[index]; }
+
+ private:
+  Scratch memory_;
+};
+
+// Where a channel's numbers are kept.
+struct Lane {
+  int64_t channel, slab;
+  int index;
+};
+
+// Calls visit(lane) for channels [begin, end), whose blocks are the slabs from `first_slab` on.
+template <class Visit>
+void for_each_lane(int64_t first_slab, int64_t begin, int64_t end, const Visit& visit) {
+  for (int64_t channel = begin; channel < end; ++channel) {
+    visit(Lane{channel, first_slab + channel / kBlock, static_cast<int>(channel % kBlock)});
+  }
+}
+
+// For a wave of `block_slabs`.
+template <class Visit>
+void for_each_channel(const Images& p, const Wave& wave, const Visit& visit) {
+  for_each_lane(0, wave.begin * kBlock, std::min(wave.end * kBlock, p.channels), visit);
+}
+
+// Calls visit(statistic, lanes) for each group in a wave of whole images. `statistic` indexes the
+// means, and lanes(f) calls f on each of the group's lanes.
+template <class Visit>
+void for_each_group(const Images& p, int64_t groups, const Wave& wave, const Visit& visit) {
+  const int64_t blocks = blocks_of(p.channels), size = p.channels / groups;
+  const int64_t first = wave.begin / blocks * groups, stop = wave.end / blocks * groups;
+  parallel_ranges(stop - first, 10 + 4.0 * size, [&](int64_t begin, int64_t end) {
+    for (int64_t statistic = first + begin; statistic < first + end; ++statistic) {
+      const int64_t slab = statistic / groups * blocks, channel = statistic % groups * size;
+      visit(statistic, [&](const auto& f) { for_each_lane(slab, channel, channel + size, f); });
+    }
+  });
+}
+
+float weight_of(const float* weight, const Lane& lane) { return weight ? weight[lane.channel] : 1; }
+
+void put(Output output, int64_t index, double value) {
+  if (output.data) output.data[index] = output.add ? output.data[index] + value : value;
+}
+
+float inverse_deviation(double variance, double eps) {
+  return 1 / __builtin_sqrt((variance < 0 ? 0 : variance) + eps);
+}
+
+void set_forward(LaneFormula& formula, const Lane& lane, const NormForward& a, int64_t statistic) {
+  formula.mean[lane.index] = a.mean[statistic];
+  formula.slope[lane.index] = a.invstd[statistic] * weight_of(a.weight, lane);
+  formula.offset[lane.index] = a.bias ? a.bias[lane.channel] : 0;
+}
+
+// `plain` and `centred` are the means of weight * grad and of weight * grad * (input - mean) over
+// all the values that share the statistic.
+void set_backward(LaneFormula& formula, const Lane& lane, const NormBackward& a, int64_t statistic,
+                  double plain, double centred) {
+  const double invstd = a.invstd[statistic];
+  formula.gain[lane.index] = invstd * weight_of(a.weight, lane);
+  formula.slope[lane.index] = -centred * invstd * invstd * invstd;
+  formula.offset[lane.index] = -plain * invstd;
+}
+
+void apply_formulas(const Wave& wave, const LaneFormula* formulas, const float* input,
+                    const float* grad, Output target) {
+  wave.apply([&](int64_t index, const Slab& part) {
+    apply_formula(part, formulas[index], input, grad, target);
+  });
+}
+
+void measure_input(const Wave& wave, const float* input, Moments* moments) {
+  wave.measure(moments, [&](int64_t, const Slab& part) { return measure_moments(part, input); });
+}
+
+void measure_grads(const Wave& wave, const float* grad, const float* input,
+                   const LaneFormula* formulas, GradSums* sums) {
+  wave.measure(sums, [&](int64_t index, const Slab& part) {
+    return measure_grad(part, grad, input, input ? formulas[index].mean : nullptr);
+  });
+}
+
+void batch_forward(const Images& p, const NormForward& a, const RunningStatistics& running,
+                   bool training) {
+  const Slabs slabs = block_slabs(p);
+  const PerSlab<Moments> moments(slabs);
+  const PerSlab<LaneFormula> formulas(slabs);
+  const double count = p.batch * p.pixels;
+  const auto blend = [&](float* average, int64_t channel, double value) {
+    if (!average || count == 0) return;
+    average[channel] = (1 - running.momentum) * average[channel] + running.momentum * value;
+  };
+  for_each_wave(slabs, 2, 1, [&](const Wave& wave) {
+    if (training) measure_input(wave, a.input, moments.data());
+    for_each_channel(p, wave, [&](const Lane& lane) {
+      const int64_t c = lane.channel;
+      if (training) {
+        const double mean = moments[lane.slab].mean[lane.index];
+        const double squares = moments[lane.slab].squares[lane.index];
+        a.mean[c] = mean;
+        a.invstd[c] = inverse_deviation(squares / std::max(count, 1.0), a.eps);
+        blend(running.mean, c, mean);
+        blend(running.variance, c, squares / (count - 1));
+      } else {
+        a.mean[c] = running.mean[c];
+        a.invstd[c] = 1 / __builtin_sqrt(running.variance[c] + a.eps);
+      }
+      set_forward(formulas[lane.slab], lane, a, c);
+    });
+    apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
+  });
+}
+
+void batch_backward(const Images& p, const NormBackward& a, bool training) {
+  const Slabs slabs = block_slabs(p);
+  const PerSlab<GradSums> sums(slabs);
+  const PerSlab<LaneFormula> formulas(slabs);
+  const bool through_statistics = training && a.grad_input.data;
+  const float* input = through_statistics || a.grad_weight.data ? a.input : nullptr;
+  for_each_wave(slabs, 3, 1, [&](const Wave& wave) {
+    for_each_channel(p, wave, [&](const Lane& lane) {
+      formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
+    });
+    if (input || a.grad_bias.data) measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+    for_each_channel(p, wave, [&](const Lane& lane) {
+      const double plain = sums[lane.slab].plain[lane.index];
+      const double centred = sums[lane.slab].centred[lane.index];
+      put(a.grad_weight, lane.channel, centred * a.invstd[lane.channel]);
+      put(a.grad_bias, lane.channel, plain);
+      const double share = weight_of(a.weight, lane) / static_cast<double>(p.batch * p.pixels);
+      set_backward(formulas[lane.slab], lane, a, lane.channel, training ? plain * share : 0,
+                   centred * share);
+    });
+    if (!a.grad_input.data) return;
+    apply_formulas(wave, formulas.data(), training ? input : nullptr, a.grad, a.grad_input);
+  });
+}
+
+void group_forward(const Images& p, int64_t groups, const NormForward& a) {
+  const Slabs slabs = plane_slabs(p);
+  const PerSlab<Moments> moments(slabs);
+  const PerSlab<LaneFormula> formulas(slabs);
+  const double size = p.channels / groups, count = std::max(size * p.pixels, 1.0);
+  for_each_wave(slabs, 2, blocks_of(p.channels), [&](const Wave& wave) {
+    measure_input(wave, a.input, moments.data());
+    for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
+      double mean = 0, squares = 0;
+      lanes([&](const Lane& lane) { mean += moments[lane.slab].mean[lane.index]; });
+      mean /= size;
+      lanes([&](const Lane& lane) {
+        const double gap = moments[lane.slab].mean[lane.index] - mean;
+        squares += moments[lane.slab].squares[lane.index] + gap * gap * p.pixels;
+      });
+      a.mean[statistic] = mean;
+      a.invstd[statistic] = inverse_deviation(squares / count, a.eps);
+      lanes([&](const Lane& lane) { set_forward(formulas[lane.slab], lane, a, statistic); });
+    });
+    apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
+  });
+}
+
+void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
+  const Slabs slabs = plane_slabs(p);
+  const PerSlab<GradSums> sums(slabs);
+  const PerSlab<LaneFormula> formulas(slabs);
+  const int64_t blocks = blocks_of(p.channels), size = p.channels / groups;
+  const double count = size * p.pixels;
+  const float* input = a.grad_input.data || a.grad_weight.data ? a.input : nullptr;
+  if (!input && !a.grad_bias.data) return;
+  for_each_wave(slabs, 3, blocks, [&](const Wave& wave) {
+    for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
+      lanes([&](const Lane& lane) { formulas[lane.slab].mean[lane.index] = a.mean[statistic]; });
+    });
+    measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+    for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
+      double plain = 0, centred = 0;
+      lanes([&](const Lane& lane) {
+        plain += sums[lane.slab].plain[lane.index] * weight_of(a.weight, lane);
+        centred += sums[lane.slab].centred[lane.index] * weight_of(a.weight, lane);
+      });
+      lanes([&](const Lane& lane) {
+        set_backward(formulas[lane.slab], lane, a, statistic, plain / count, centred / count);
+        sums[lane.slab].centred[lane.index] *= a.invstd[statistic];  // now the weight's gradient
+      });
+    });
+    if (a.grad_input.data) apply_formulas(wave, formulas.data(), input, a.grad, a.grad_input);
+  });
+  for (int64_t block = 0; block < blocks; ++block) {
+    GradSums total;
+    for (int64_t image = 0; image < p.batch; ++image) total.merge(sums[image * blocks + block]);
+    const int64_t end = std::min((block + 1) * kBlock, p.channels);
+    for_each_lane(0, block * kBlock, end, [&](const Lane& lane) {
+      put(a.grad_weight, lane.channel, total.centred[lane.index]);
+      put(a.grad_bias, lane.channel, total.plain[lane.index]);
+    });
+  }
+}
+
+void spatial_sum(const Images& p, const float* input, Output output) {
+  const Slabs slabs = plane_slabs(p);
+  const PerSlab<GradSums> sums(slabs);
+  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
+  for (int64_t image = 0; image < p.batch; ++image) {
+    for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
+      put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);
+    });
+  }
+}
+
+}  // namespace
+
+const NormalizationKernels normalization = {batch_forward, batch_backward, group_forward,
+                                            group_backward, spatial_sum};
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,153 @@
+// The passes over memory that batch and group normalization are made of. Each works on a slab,
+// some pixels of one channel block, and treats the 16 lanes separately.
+#pragma once
+
+#include "kernels/pixel.h"
+
+namespace minitorch::MT_ISA {
+
+// Pixels [begin, end) of a channel block, counted on from one image into the next.
+struct Slab {
+  int64_t origin, image_stride, image_pixels;
+  int64_t begin, end;
+
+  Slab part(int64_t index, int64_t parts) const {
+    const int64_t size = end - begin;
+    return {origin, image_stride, image_pixels, begin + size * index / parts,
+            begin + size * (index + 1) / parts};
+  }
+
+  int64_t first_offset() const {
+    return origin + begin / image_pixels * image_stride + begin % image_pixels * kBlock;
+  }
+
+  // Calls visit(offset) for each pixel.
+  template <class Visit>
+  [[gnu::flatten]] MT_INLINE void for_each_pixel(const Visit& visit) const {
+    if (begin == end) return;
+    const int64_t gap = image_stride - image_pixels * kBlock, whole = image_pixels;
+    int64_t offset = first_offset(), run = whole - begin % whole;
+    for (int64_t left = end - begin; left > 0; left -= run, run = whole, offset += gap) {
+      const int64_t stop = offset + std::min(run, left) * kBlock;
+      for (; offset < stop; offset += kBlock) visit(offset);
+    }
+  }
+
+  // Calls visit(slab) on pieces so short that float32 sums over them stay accurate.
+  template <class Visit>
+  [[gnu::flatten]] MT_INLINE void for_each_piece(const Visit& visit) const {
+    constexpr int64_t kPiece = 256;
+    for (int64_t first = begin; first < end; first += kPiece) {
+      visit(Slab{origin, image_stride, image_pixels, first, std::min(first + kPiece, end)});
+    }
+  }
+};
+
+// Adds to two sums in turn, so that an addition need not wait for the one before.
+struct PixelSum {
+  Pixel older{}, newer{};
+
+  MT_INLINE void add(const Pixel& term) { older = std::exchange(newer, older + term); }
+  MT_INLINE void write(float* lanes) const { store(lanes, older + newer); }
+};
+
+struct Moments {
+  double count = 0;
+  double mean[kBlock] = {};
+  double squares[kBlock] = {};  // the sum of squared deviations from the mean
+
+  // The update of Chan, Golub and LeVeque.
+  void merge(const Moments& other) {
+    if (other.count == 0) return;
+    const double share = other.count / (count + other.count);
+    for (int lane = 0; lane < kBlock; ++lane) {
+      const double gap = other.mean[lane] - mean[lane];
+      mean[lane] += gap * share;
+      squares[lane] += other.squares[lane] + gap * gap * count * share;
+    }
+    count += other.count;
+  }
+};
+
+// Each piece is measured from its own first pixel, so a large mean cancels before it is squared.
+inline Moments measure_moments(const Slab& slab, const float* input) {
+  Moments total;
+  slab.for_each_piece([&](const Slab& piece) {
+    const float* first = input + piece.first_offset();
+    const Pixel pivot = load_pixel(first);
+    PixelSum sum, square_sum;
+    piece.for_each_pixel([&](int64_t offset) {
+      const Pixel deviation = load_pixel(input + offset) - pivot;
+      sum.add(deviation);
+      square_sum.add(deviation * deviation);
+    });
+    float sums[kBlock], squares[kBlock];
+    sum.write(sums);
+    square_sum.write(squares);
+    Moments moments = {static_cast<double>(piece.end - piece.begin)};
+    const double per_pixel = 1 / moments.count;
+    for (int lane = 0; lane < kBlock; ++lane) {
+      const double shift = sums[lane] * per_pixel;
+      moments.mean[lane] = first[lane] + shift;
+      moments.squares[lane] = squares[lane] - shift * sums[lane];
+    }
+    total.merge(moments);
+  });
+  return total;
+}
+
+struct GradSums {
+  double plain[kBlock] = {};    // of grad
+  double centred[kBlock] = {};  // of grad * (input - mean)
+
+  void merge(const GradSums& other) {
+    for (int lane = 0; lane < kBlock; ++lane) {
+      plain[lane] += other.plain[lane];
+      centred[lane] += other.centred[lane];
+    }
+  }
+};
+
+// Without an input, only the plain sums.
+inline GradSums measure_grad(const Slab& slab, const float* grad, const float* input,
+                             const float* lane_means) {
+  const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
+  GradSums total;
+  slab.for_each_piece([&](const Slab& piece) {
+    PixelSum plain_sum, centred_sum;
+    piece.for_each_pixel([&](int64_t offset) {
+      const Pixel g = load_pixel(grad + offset);
+      plain_sum.add(g);
+      if (input) centred_sum.add(g * (load_pixel(input + offset) - mean));
+    });
+    float plain[kBlock], centred[kBlock];
+    plain_sum.write(plain);
+    centred_sum.write(centred);
+    for (int lane = 0; lane < kBlock; ++lane) {
+      total.plain[lane] += plain[lane];
+      total.centred[lane] += centred[lane];
+    }
+  });
+  return total;
+}
+
+// (input - mean) * slope + offset + grad * gain: the output without its last term, and the
+// input's gradient with it. Lanes that are never set give zero, as padding must.
+struct LaneFormula {
+  float mean[kBlock] = {}, slope[kBlock] = {}, offset[kBlock] = {}, gain[kBlock] = {};
+};
+
+// A null `input` or `grad` leaves its term out.
+inline void apply_formula(const Slab& slab, const LaneFormula& formula, const float* input,
+                          const float* grad, Output target) {
+  const Pixel mean = load_pixel(formula.mean), slope = load_pixel(formula.slope);
+  const Pixel constant = load_pixel(formula.offset), gain = load_pixel(formula.gain);
+  slab.for_each_pixel([&](int64_t offset) {
+    Pixel value = constant;
+    if (input) value = value + (load_pixel(input + offset) - mean) * slope;
+    if (grad) value = value + load_pixel(grad + offset) * gain;
+    store(target.data + offset, value, target.add);
+  });
+}
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
+
+from minitorch._native import normalization
+
+EPS, MOMENTUM = 1e-3, 0.3
+sizes = st.sampled_from([(5,), (700,), (4, 4), (19, 23), (3, 5, 7)])
+kinds = st.tuples(requests, requests, requests)
+
+
+class Case:
+    """An input, a weight and a bias for both libraries, and a request for each gradient."""
+
+    def __init__(self, rng, shape, affine, kinds):
+        self.x, self.grad = 2 * normal(rng, *shape) + 1, normal(rng, *shape)
+        self.weight, self.bias = normal(rng, 2, shape[1]) if affine else (None, None)
+        neutral = np.ones(shape[1]), np.zeros(shape[1])
+        self.leaves = [leaf(self.x), *map(leaf, (self.weight, self.bias) if affine else neutral)]
+        self.grads = [
+            Requested(kind, tensor.shape, blocked=tensor.ndim > 2)
+            for kind, tensor in zip(kinds, self.leaves, strict=True)
+        ]
+        self.requests = [grad.request for grad in self.grads]
+
+    def check(self, actual, expected):
+        assert_close(actual, expected)
+        expected.backward(torch.tensor(self.grad))
+        for grad, tensor in zip(self.grads, self.leaves, strict=True):
+            # A parameter's gradient sums thousands of terms, which may nearly cancel.
+            grad.check(tensor.grad, 1e-5 if tensor.ndim > 1 else 5e-5)
+
+
+def check_batch_norm(case, rng, training):
+    channels = case.x.shape[1]
+    running = [normal(rng, channels), rng.uniform(0.5, 2, channels).astype(np.float32)]
+    expected_running = [torch.tensor(array, dtype=torch.float64) for array in running]
+    reference, *parameters = case.leaves
+    expected = F.batch_norm(reference, *expected_running, *parameters, training, MOMENTUM, EPS)
+    x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, channels)
+    normalization.batch_forward(
+        x, case.weight, case.bias, y, *saved, EPS, *running, MOMENTUM, training
+    )
+    normalization.batch_backward(block(case.grad), x, case.weight, *saved, *case.requests, training)
+    case.check(unblock(y, channels), expected)
+    assert_close(np.stack(running), torch.stack(expected_running))
+
+
+@pytest.mark.parametrize("training", [True, False])
+@given(
+    st.integers(0, 6), st.integers(1, 50), sizes, st.booleans(), kinds, generators, thread_counts
+)
+def test_batch_norm(isa, training, batch, channels, spatial, affine, kinds, rng, count):
+    with threads(count):
+        check_batch_norm(Case(rng, (batch, channels, *spatial), affine, kinds), rng, training)
+
+
+@pytest.mark.parametrize("shape", [(300, 20, 1), (9, 70, 40, 40)], ids=["one pixel", "many waves"])
+def test_batch_norm_at_the_extremes(isa, shape):
+    rng = np.random.default_rng(0)
+    with threads(2):
+        check_batch_norm(Case(rng, shape, True, ["write"] * 3), rng, True)
+
+
+def check_group_norm(case, groups):
+    batch, channels = case.x.shape[:2]
+    x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, batch, groups)
+    normalization.group_forward(x, case.weight, case.bias, y, *saved, EPS, channels)
+    normalization.group_backward(block(case.grad), x, case.weight, *saved, *case.requests, channels)
+    case.check(unblock(y, channels), F.group_norm(case.leaves[0], groups, *case.leaves[1:], EPS))
+
+
+@given(
+    st.integers(0, 4),
+    st.integers(1, 5),
+    st.sampled_from([1, 2, 7, 16, 21]),
+    sizes,
+    st.booleans(),
+    kinds,
+    generators,
+    thread_counts,
+)
+def test_group_norm(isa, batch, groups, group_size, spatial, affine, kinds, rng, count):
+    with threads(count):
+        check_group_norm(Case(rng, (batch, groups * group_size, *spatial), affine, kinds), groups)
+
+
+def test_group_norm_in_many_waves(isa):
+    with threads(2):
+        check_group_norm(Case(np.random.default_rng(0), (9, 70, 40, 40), True, ["add"] * 3), 7)
+
+
+@given(
+    st.integers(0, 200),
+    st.sampled_from([1, 7, 16, 100, 128, 1500]),
+    st.booleans(),
+    kinds,
+    generators,
+    thread_counts,
+)
+def test_layer_norm(isa, rows, columns, affine, kinds, rng, count):
+    case = Case(rng, (rows, columns), affine, kinds)
+    y, saved = dirty(rows, columns), dirty(2, rows)
+    with threads(count):
+        normalization.layer_forward(case.x, case.weight, case.bias, y, *saved, EPS)
+        normalization.layer_backward(case.grad, case.x, case.weight, *saved, *case.requests)
+    case.check(y, F.layer_norm(case.leaves[0], [columns], *case.leaves[1:], EPS))
+
+
+@pytest.mark.parametrize("norm", ["batch", "group", "layer"])
+def test_statistics_when_the_mean_dwarfs_the_spread(isa, norm):
+    values = 10_000 + normal(np.random.default_rng(0), 1, 1, 100_000)
+    values[0, 0, 0] += 50
+    x, (mean, invstd) = block(values), dirty(2, 1)
+    if norm == "batch":
+        normalization.batch_forward(x, None, None, x.copy(), mean, invstd, 0, None, None, 0, True)
+    elif norm == "group":
+        normalization.group_forward(x, None, None, x.copy(), mean[None], invstd[None], 0, 1)
+    else:
+        normalization.layer_forward(values[0], None, None, values[0].copy(), mean, invstd, 0)
+    assert mean[0] == pytest.approx(values.mean(dtype=np.float64), rel=1e-7)
+    assert invstd[0] == pytest.approx(1 / values.std(dtype=np.float64), rel=1e-5)
+
+
+@given(st.integers(0, 4), st.integers(1, 50), sizes, requests, generators, thread_counts)
+def test_spatial_sum(isa, batch, channels, spatial, kind, rng, count):
+    x, sums = normal(rng, batch, channels, *spatial), Requested(kind, (batch, channels))
+    with threads(count):
+        normalization.spatial_sum(block(x), sums.request)
+    sums.check(x.sum(tuple(range(2, x.ndim)), np.float64))
+
+
+def test_impossible_problems_are_refused():
+    x = dirty_blocked(2, 6, 4)
+    with pytest.raises(ValueError, match="running_mean must be a NumPy array"):
+        normalization.batch_forward(x, None, None, x, *dirty(2, 6), EPS, None, None, 0, False)
+    with pytest.raises(ValueError, match="multiple of the number of groups"):
+        normalization.group_forward(x, None, None, x, *dirty(2, 2, 4), EPS, 6)
