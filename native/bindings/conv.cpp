@@ -1,0 +1,166 @@
+// Activations are blocked, (N, C / 16, *spatial, 16). A weight is plain and contiguous,
+// (K, C / groups, *kernel), and a bias has one value for each channel of the result. Either all
+// arrays are float32, or activations and weight are int16 and biases and results int32.
+#include "kernels/conv/conv.h"
+
+#include "bindings/binding.h"
+
+namespace minitorch {
+namespace {
+
+constexpr int64_t kMostPlainChannels = 4;
+
+// A problem with the shapes of its arrays.
+struct Geometry {
+  Convolution conv;
+  Shape input, plain_input, output, weight;
+};
+
+struct Options {
+  const Shape &stride, &padding, &dilation;
+  int64_t groups;
+};
+
+Geometry describe(int64_t batch, const Shape& input_size, const Shape& output_size,
+                  const Shape& weight, const Options& options) {
+  const auto& [stride, padding, dilation, groups] = options;
+  require(weight.size() == input_size.size() + 2, "weight must be (K, C / groups, *kernel)");
+  require(groups >= 1 && groups <= INT32_MAX && weight[0] % groups == 0,
+          "groups must divide the weight's output channels");
+  require(weight[1] <= INT32_MAX, "weight has too many input channels");
+  const int64_t in_channels = weight[1] * groups;
+  const Shape kernel(weight.begin() + 2, weight.end());
+  Shape plain_input = {batch, in_channels};
+  plain_input.insert(plain_input.end(), input_size.begin(), input_size.end());
+  return {{batch, in_channels, weight[0], groups,
+           make_window(input_size, output_size, kernel, stride, padding, dilation)},
+          blocked_shape(batch, in_channels, input_size),
+          plain_input,
+          blocked_shape(batch, weight[0], output_size),
+          weight};
+}
+
+// A plain input has one dimension fewer than the blocked output.
+bool is_plain(py::handle x, const Shape& output_size) {
+  return shape_of(x, "input").size() == output_size.size() + 2;
+}
+
+Shape input_size_of(py::handle x, const Shape& output_size) {
+  if (!is_plain(x, output_size)) return spatial_of(x, "input");
+  const Shape shape = shape_of(x, "input");
+  return Shape(shape.begin() + 2, shape.end());
+}
+
+template <class Element>
+struct Input {
+  const Element* data = nullptr;
+  std::optional<Layout> layout;
+
+  Input() = default;
+  Input(py::handle x, const Geometry& g) {
+    const Shape shape = shape_of(x, "input");
+    if (shape.size() != g.plain_input.size()) {
+      data = input<Element>(x, "input", g.input);
+      return;
+    }
+    require(std::is_same_v<Element, float> && g.conv.in_channels <= kMostPlainChannels &&
+                g.conv.groups == 1,
+            "a plain input must be float32 with at most 4 channels and one group; block it first");
+    require(shape == g.plain_input, "input must have the weight's channels and the output's batch");
+    const py::array array = array_of(x, "input", py::dtype::of<Element>(), Access::read);
+    const Shape strides = strides_of(array);
+    data = static_cast<const Element*>(array.data());
+    layout = Layout{1, strides[0], strides[1], {}};
+    std::copy_backward(strides.begin() + 2, strides.end(), layout->axis_strides + 3);
+  }
+
+  const Layout* plain() const { return layout ? &*layout : nullptr; }
+};
+
+// Calls `body` with the passes for this activation's dtype.
+template <class Body>
+void with_passes(py::handle activation, const Body& body) {
+  const FlushSubnormals flushing;
+  if (py::isinstance<py::array_t<int16_t>>(activation)) return body(conv_kernels().integers);
+  body(conv_kernels().floats);
+}
+
+// `input` may also be plain, (N, C, *spatial) with any strides, if C <= 4.
+void forward(py::handle x, py::handle weight, py::handle bias, py::handle request,
+             const Shape& stride, const Shape& padding, const Shape& dilation, int64_t groups) {
+  const py::handle result = request_of(request, "output").array;
+  if (!result) return;
+  const Shape output_size = spatial_of(result, "output");
+  const Geometry g =
+      describe(shape_of(result, "output")[0], input_size_of(x, output_size), output_size,
+               shape_of(weight, "weight"), {stride, padding, dilation, groups});
+  with_passes(x, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+    const Input<Element> source(x, g);
+    const Element* weights = input<Element>(weight, "weight", g.weight);
+    const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.out_channels});
+    const OutputOf<Sum> target = output<Sum>(request, "output", g.output);
+    py::gil_scoped_release unlocked;
+    passes.forward(g.conv, source.data, source.plain(), weights, biases, target);
+  });
+}
+
+// Also the forward pass of a transposed convolution, hence the bias, (C,). The result's size is
+// that of the array given, and pixels that no tap reaches get the bias or zero.
+void input_gradient(py::handle grad, py::handle weight, py::handle bias, py::handle request,
+                    const Shape& stride, const Shape& padding, const Shape& dilation,
+                    int64_t groups) {
+  const py::handle result = request_of(request, "output").array;
+  if (!result) return;
+  const Shape input_size = spatial_of(result, "output");
+  const Geometry g = describe(shape_of(result, "output")[0], input_size, spatial_of(grad, "grad"),
+                              shape_of(weight, "weight"), {stride, padding, dilation, groups});
+  with_passes(grad, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+    const Element* source = input<Element>(grad, "grad", g.output);
+    const Element* weights = input<Element>(weight, "weight", g.weight);
+    const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.in_channels});
+    const OutputOf<Sum> target = output<Sum>(request, "output", g.input);
+    py::gil_scoped_release unlocked;
+    passes.input_gradient(g.conv, source, weights, biases, target);
+  });
+}
+
+// The bias gradient alone is that of a convolution with no input channels.
+Geometry describe_bias(int64_t batch, const Shape& size, py::handle bias) {
+  const Shape channels = shape_of(bias, "bias_grad"), ones(size.size(), 1), zeros(size.size(), 0);
+  require(channels.size() == 1, "bias_grad must have one dimension");
+  Shape weight = {channels[0], 0};
+  weight.insert(weight.end(), ones.begin(), ones.end());
+  return describe(batch, size, size, weight, {ones, zeros, ones, 1});
+}
+
+// `input` is as for `forward`, and is not looked at if the weight's request is None.
+void weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
+                     py::handle bias_request, const Shape& stride, const Shape& padding,
+                     const Shape& dilation, int64_t groups) {
+  const py::handle weight = request_of(weight_request, "weight_grad").array;
+  const py::handle bias = request_of(bias_request, "bias_grad").array;
+  if (!weight && !bias) return;
+  const Shape output_size = spatial_of(grad, "grad");
+  const int64_t batch = shape_of(grad, "grad")[0];
+  const Geometry g =
+      weight ? describe(batch, input_size_of(x, output_size), output_size,
+                        shape_of(weight, "weight_grad"), {stride, padding, dilation, groups})
+             : describe_bias(batch, output_size, bias);
+  with_passes(grad, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+    const Element* grads = input<Element>(grad, "grad", g.output);
+    const auto source = weight ? Input<Element>(x, g) : Input<Element>();
+    const auto weights = output<Sum>(weight_request, "weight_grad", g.weight);
+    const auto biases = output<Sum>(bias_request, "bias_grad", {g.conv.out_channels});
+    py::gil_scoped_release unlocked;
+    passes.weight_gradient(g.conv, grads, source.data, source.plain(), weights, biases);
+  });
+}
+
+const Submodule conv_module("conv", [](py::module_& m) {
+  m.def("forward", forward);
+  m.def("input_gradient", input_gradient);
+  m.def("weight_gradient", weight_gradient);
+});
+
+}  // namespace
+}  // namespace minitorch

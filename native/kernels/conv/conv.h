@@ -1,0 +1,57 @@
+// Direct convolution on blocked arrays, in one to three dimensions, for float32 and int16.
+//
+// All three passes are one matrix product whose operands are found through two lists of offsets:
+// the pixels, and the terms (pairs of a channel and a tap).
+//
+//   pass              rows     summed over   broadcast   vectors   result
+//   forward           pixels   terms         input       weight    output
+//   input gradient    pixels   terms         grad        weight    input's gradient
+//   weight gradient   terms    pixels        input       grad      weight's gradient
+//
+// regions.h writes the lists, product.h multiplies, and packing.h moves weights in and out of
+// panels. forward.cpp and weight_gradient.cpp cut the work to fit the caches and the threads.
+#pragma once
+
+#include "kernels/common.h"
+#include "kernels/window.h"
+
+namespace minitorch {
+
+// The weight is plain: [out_channels][in_channels / groups][tap].
+struct Convolution {
+  int64_t batch, in_channels, out_channels, groups;
+  Window window;
+};
+
+// Where an activation's elements lie. A plain array has blocks of one channel.
+struct Layout {
+  int64_t block_channels;
+  int64_t image_stride, block_stride, axis_strides[3];
+};
+
+static constexpr Layout blocked_layout(int64_t channels, const Window& window, int64_t Axis::* size,
+                                       int64_t block_channels = kBlock) {
+  const int64_t row = window.width.*size * block_channels, plane = window.height.*size * row;
+  const int64_t block = window.depth.*size * plane;
+  return {block_channels, blocks_of(channels) * block, block, {plane, row, block_channels}};
+}
+
+// `bias` may be null, and so may `plain`, which gives the layout of a float input that is not
+// blocked. Integer sums wrap.
+template <class Element, class Sum>
+struct ConvPasses {
+  void (*forward)(const Convolution&, const Element* input, const Layout* plain,
+                  const Element* weight, const Sum* bias, OutputOf<Sum> output);
+  void (*input_gradient)(const Convolution&, const Element* grad, const Element* weight,
+                         const Sum* bias, OutputOf<Sum> input_grad);
+  void (*weight_gradient)(const Convolution&, const Element* grad, const Element* input,
+                          const Layout* plain, OutputOf<Sum> weight_grad, OutputOf<Sum> bias_grad);
+};
+
+struct ConvKernels {
+  ConvPasses<float, float> floats;
+  ConvPasses<int16_t, int32_t> integers;
+};
+MT_KERNEL_TABLE(ConvKernels, conv)
+
+}  // namespace minitorch
