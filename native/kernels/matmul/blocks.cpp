@@ -5,10 +5,6 @@
 namespace minitorch::MT_ISA {
 namespace {
 
-MT_INLINE int lanes_within(int64_t count) {
-  return static_cast<int>(std::min<int64_t>(count, kLanes));
-}
-
 // One square of a matrix whose columns are contiguous.
 MT_INLINE void copy_square(const Matrix& from, int rows, int columns, float* to, int64_t stride) {
   Vec square[kLanes];
@@ -132,7 +128,7 @@ void copy_padded(const Matrix& source, int64_t rows, int64_t columns, float* to,
 }
 
 Panels pack(const Matrix& b, int64_t depth, int64_t columns, float* to) {
-  const int64_t width = std::min<int64_t>(round_up(columns, kLanes), kPanelWidth);
+  const int64_t width = packed_stride(columns);
   // A row-major b is read a few rows at a time, in the order in which it lies.
   const int64_t band = b.column_stride == 1 ? 8 : depth;
   for (int64_t k = 0; k < depth; k += band) {

@@ -9,6 +9,9 @@ namespace minitorch::MT_ISA {
 
 constexpr int kPanelWidth = kTileVecs * kLanes;
 
+// How many of the next `count` floats one vector holds.
+MT_INLINE int lanes_within(int64_t count) { return count < kLanes ? count : kLanes; }
+
 // A right operand as the tile reads it: in panels of kPanelWidth columns, whose rows are readable
 // up to a whole vector. With the default stride this is an ordinary row-major matrix.
 struct Panels {
@@ -25,7 +28,10 @@ struct Panels {
 // Copies into row-major order, and pads each row with zeros to a whole vector.
 void copy_padded(const Matrix& from, int64_t rows, int64_t columns, float* to, int64_t to_stride);
 
-// The floats that `pack` needs.
+// The row stride that `pack` gives, and the floats that it needs.
+static constexpr int64_t packed_stride(int64_t columns) {
+  return columns < kPanelWidth ? round_up(columns, kLanes) : kPanelWidth;
+}
 static constexpr int64_t packed_size(int64_t depth, int64_t columns) {
   return depth * round_up(columns, columns < kPanelWidth ? kLanes : kPanelWidth);
 }

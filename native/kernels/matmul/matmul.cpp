@@ -163,7 +163,7 @@ void sum_layers(const float* partial, int64_t layers, int64_t layer_stride, int6
   parallel_ranges(rows, 1 + 0.1 * layers * columns, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t column = 0; column < columns; column += kLanes) {
-        const int lanes = std::min<int64_t>(kLanes, columns - column);
+        const int lanes = lanes_within(columns - column);
         const Target to = c.from(row, column);
         Vec sum = to.bias ? load_first(to.bias, lanes) : Vec{};
         for (int64_t layer = 0; layer < layers; ++layer) {
