@@ -3,6 +3,7 @@
 // `padding` and `dilation` have a value for each size. A gradient has the shape of its array.
 #include "bindings/binding.h"
 #include "kernels/pooling.h"
+#include "kernels/resample.h"
 
 namespace minitorch {
 namespace {
@@ -141,6 +142,87 @@ const Submodule pooling_module("pooling", [](py::module_& m) {
   m.def("average_backward", average_backward);
   m.def("adaptive_forward", adaptive_forward);
   m.def("adaptive_backward", adaptive_backward);
+});
+
+// `tables` has a pair (indices, weights) for each spatial axis. Both are (output size, taps).
+// The int64 indices name input positions, or are -1 for the fill value. Weights of None are ones.
+Resample describe_resample(const BlockedPair& shapes, const py::tuple& tables) {
+  const size_t rank = shapes.input_sizes.size();
+  require(tables.size() == rank && shapes.output_sizes.size() == rank,
+          "input, output and tables must have the same number of axes");
+  ResampleAxis axes[3];
+  for (size_t i = 0; i < rank; ++i) {
+    const py::handle pair = PyTuple_GET_ITEM(tables.ptr(), i);
+    require(PyTuple_Check(pair.ptr()) && py::len(pair) == 2,
+            "a table must be the tuple (indices, weights)");
+    const py::handle indices = PyTuple_GET_ITEM(pair.ptr(), 0);
+    const Shape given = shape_of(indices, "indices");
+    require(given.size() == 2 && given[1] > 0, "indices must be (output size, taps)");
+    const Shape shape = {shapes.output_sizes[i], given[1]};
+    ResampleAxis& axis = axes[3 - rank + i];
+    axis = {shapes.input_sizes[i], shape[0], shape[1], input<int64_t>(indices, "indices", shape),
+            optional_input(PyTuple_GET_ITEM(pair.ptr(), 1), "weights", shape)};
+    for (int64_t j = 0; j < axis.output * axis.taps; ++j) {
+      require(axis.indices[j] >= kFillIndex && axis.indices[j] < axis.input,
+              "an index lies outside the input");
+    }
+  }
+  return {shapes.input[0], shapes.input[1], axes[0], axes[1], axes[2]};
+}
+
+void resample_forward(py::handle x, py::handle y, const py::sequence& tables, int64_t channels,
+                      float fill) {
+  const BlockedPair shapes(x, y);
+  shapes.check_channels(channels);
+  const py::tuple held(tables);
+  const Resample p = describe_resample(shapes, held);
+  const float* source = input(x, "input", shapes.input);
+  float* target = writable(y, "output", shapes.output);
+  if (shapes.empty()) return;
+  py::gil_scoped_release unlocked;
+  resample_kernels().forward(p, channels, fill, source, target);
+}
+
+// Takes the forward pass's tables.
+void resample_backward(py::handle grad, py::handle grad_input, const py::sequence& tables) {
+  if (grad_input.is_none()) return;
+  const BlockedPair shapes(request_of(grad_input, "grad_input").array, grad);
+  const py::tuple held(tables);
+  const Resample p = describe_resample(shapes, held);
+  const float* source = input(grad, "grad", shapes.output);
+  const Output target = output(grad_input, "grad_input", shapes.input);
+  if (shapes.empty()) return;
+  py::gil_scoped_release unlocked;
+  resample_kernels().backward(p, source, target);
+}
+
+// The arrays differ only in their blocks, and `target` is a write request. Writing, unlike adding,
+// also zeroes the lanes after the last channel in its block. So fill a target in rising order of
+// channels, and its padding ends up zero.
+void copy_channels(py::handle source, int64_t source_first, py::handle target, int64_t target_first,
+                   int64_t count) {
+  if (target.is_none()) return;
+  const py::handle target_array = request_of(target, "target").array;
+  const Shape sizes = spatial_of(source, "source"), source_shape = shape_of(source, "source");
+  require(spatial_of(target_array, "target") == sizes, "source and target differ in their sizes");
+  const int64_t target_blocks = shape_of(target_array, "target")[1];
+  ChannelCopy p = {source_shape[0], 1,           count, source_shape[1], source_first,
+                   target_blocks,   target_first};
+  for (const int64_t size : sizes) p.pixels *= size;
+  const float* from = input(source, "source", source_shape);
+  const Output to = output(target, "target", blocked_shape(p.batch, target_blocks * kBlock, sizes));
+  require(count >= 0 && source_first >= 0 && source_first <= p.source_blocks * kBlock - count &&
+              target_first >= 0 && target_first <= p.target_blocks * kBlock - count,
+          "the channels lie outside the source or the target");
+  if (count == 0) return;
+  py::gil_scoped_release unlocked;
+  resample_kernels().copy_channels(p, from, to);
+}
+
+const Submodule resample_module("resample", [](py::module_& m) {
+  m.def("forward", resample_forward);
+  m.def("backward", resample_backward);
+  m.def("copy_channels", copy_channels);
 });
 
 }  // namespace

@@ -1,0 +1,153 @@
+#include "kernels/resample.h"
+
+#include "kernels/pixel.h"
+#include "runtime/allocator.h"
+
+namespace minitorch::MT_ISA {
+namespace {
+
+struct Link {
+  int64_t source;
+  float weight;
+};
+
+struct LinkRange {
+  const Link *first, *last;
+  const Link* begin() const { return first; }
+  const Link* end() const { return last; }
+};
+
+// An axis as a sparse matrix, row by row. The adjoint gathers through the transposed matrix, so
+// it needs no clearing and no two threads share a pixel.
+class Links {
+ public:
+  Links(const ResampleAxis& a, bool transposed)
+      : sources(transposed ? a.output : a.input),
+        targets(transposed ? a.input : a.output),
+        starts_((targets + 2) * sizeof(int64_t)),
+        links_(a.output * a.taps * sizeof(Link)) {
+    const auto for_each_link = [&](const auto& visit) {
+      for (int64_t output = 0, i = 0; output < a.output; ++output) {
+        for (int64_t tap = 0; tap < a.taps; ++tap, ++i) {
+          const float weight = a.weights ? a.weights[i] : 1;
+          if (!transposed) {
+            visit(output, Link{a.indices[i], weight});
+          } else if (a.indices[i] != kFillIndex) {
+            visit(a.indices[i], Link{output, weight});
+          }
+        }
+      }
+    };
+    // A counting sort. Placing its links moves each row's cursor to the start of the next row.
+    int64_t* starts = starts_.as<int64_t>();
+    std::fill_n(starts, targets + 2, 0);
+    for_each_link([&](int64_t target, Link) { ++starts[target + 2]; });
+    for (int64_t i = 2; i < targets + 2; ++i) starts[i] += starts[i - 1];
+    for_each_link(
+        [&](int64_t target, Link link) { links_.as<Link>()[starts[target + 1]++] = link; });
+  }
+
+  MT_INLINE LinkRange of(int64_t target) const {
+    const int64_t* start = starts_.as<int64_t>() + target;
+    return {links_.as<Link>() + start[0], links_.as<Link>() + start[1]};
+  }
+
+  const int64_t sources, targets;
+
+ private:
+  Scratch starts_, links_;
+};
+
+void gather(const Resample& p, bool adjoint, int64_t channels, float fill, const float* source,
+            Output output) {
+  const Links depth(p.depth, adjoint), height(p.height, adjoint), width(p.width, adjoint);
+  const Planes targets = {p.batch * p.blocks, depth.targets, height.targets, width.targets};
+  const double taps = p.depth.taps * p.height.taps * p.width.taps;
+  parallel_row_parts(targets, 2 + taps, [&](const RowPart row) __attribute__((flatten)) {
+    const Pixel filler = filled_pixel(fill, channels - row.plane % p.blocks * kBlock);
+    const Pixel nothing = filled_pixel(adjoint ? 0.0f : -0.0f);  // -0 + x is x, even for x = -0
+    float* target = output.data + row.offset;
+    bool add = output.add;
+    for (const Link d : depth.of(row.depth)) {
+      for (const Link h : height.of(row.height)) {
+        const bool filled_row = d.source == kFillIndex || h.source == kFillIndex;
+        const int64_t first =
+            ((row.plane * depth.sources + d.source) * height.sources + h.source) * width.sources;
+        for (int64_t column = row.begin; column < row.end; ++column) {
+          Pixel sum = nothing;
+          for (const Link w : width.of(column)) {
+            if (filled_row || w.source == kFillIndex) {
+              sum = sum + filler * w.weight;
+            } else {
+              sum = sum + load_pixel(source + (first + w.source) * kBlock) * w.weight;
+            }
+          }
+          store(target + column * kBlock, sum * (d.weight * h.weight), add);
+        }
+        add = true;
+      }
+    }
+    if (!add) std::fill(target + row.begin * kBlock, target + row.end * kBlock, 0.0f);  // unread
+  });
+}
+
+void forward(const Resample& p, int64_t channels, float fill, const float* input, float* output) {
+  gather(p, false, channels, fill, input, {output});
+}
+
+void backward(const Resample& p, const float* grad, Output grad_input) {
+  gather(p, true, 0, 0, grad, grad_input);
+}
+
+// The first `lanes` lanes of each pixel.
+MT_INLINE void copy_lanes(const float* from, float* to, int lanes, int64_t pixels, bool add) {
+  for (int64_t i = 0; i < pixels * kBlock; i += kBlock) {
+    const Vec value = load_first(from + i, lanes);
+    store_first(to + i, add ? load_first(to + i, lanes) + value : value, lanes);
+  }
+}
+
+// Fills one block of the target, for some pixels of one image.
+void copy_into_block(const ChannelCopy& p, const float* source, float* target, int64_t block,
+                     int64_t pixels, bool add) {
+  const int64_t begin = std::max(block * kBlock, p.target_first);
+  const int64_t end = std::min((block + 1) * kBlock, p.target_first + p.count);
+  for (int64_t channel = begin; channel < end;) {
+    const int64_t from = channel - p.target_first + p.source_first;
+    const int lanes = std::min<int64_t>({end - channel, kBlock - from % kBlock, kLanes});
+    const float* first = source + from / kBlock * p.pixels * kBlock + from % kBlock;
+    if (lanes == kLanes) {  // a constant count needs no masks
+      copy_lanes(first, target + channel % kBlock, kLanes, pixels, add);
+    } else {
+      copy_lanes(first, target + channel % kBlock, lanes, pixels, add);
+    }
+    channel += lanes;
+  }
+  for (int64_t channel = end; !add && channel < (block + 1) * kBlock; channel += kLanes) {
+    const int lanes = std::min<int64_t>(kBlock - channel % kBlock, kLanes);
+    for (int64_t i = 0; i < pixels; ++i) {
+      store_first(target + i * kBlock + channel % kBlock, Vec{}, lanes);
+    }
+  }
+}
+
+void copy_channels(const ChannelCopy& p, const float* source, Output target) {
+  constexpr int64_t kPixelsInCache = 128;  // unaligned channels take several passes over them
+  const int64_t first_block = p.target_first / kBlock;
+  const int64_t blocks = blocks_of(p.target_first + p.count) - first_block;
+  parallel_row_parts({p.batch, 1, blocks, p.pixels}, 3, [&](const RowPart& row) {
+    const int64_t block = first_block + row.height;
+    const float* from = source + row.plane * p.source_blocks * p.pixels * kBlock;
+    float* to = target.data + (row.plane * p.target_blocks + block) * p.pixels * kBlock;
+    for (int64_t pixel = row.begin; pixel < row.end; pixel += kPixelsInCache) {
+      copy_into_block(p, from + pixel * kBlock, to + pixel * kBlock, block,
+                      std::min(kPixelsInCache, row.end - pixel), target.add);
+    }
+  });
+}
+
+}  // namespace
+
+const ResampleKernels resample = {forward, backward, copy_channels};
+
+}  // namespace minitorch::MT_ISA
