@@ -1,0 +1,69 @@
+#include "kernels/winograd/lookahead.h"
+
+#include <algorithm>
+
+namespace minitorch::MT_ISA {
+
+void Lookahead::add(const float* begin, const float* end) {
+  Span* last = count_ > 0 ? &spans_[count_ - 1] : nullptr;
+  if (last && last->begin <= begin && begin <= last->end) {
+    if (end <= last->end) return;
+    lines_ += ceil_div(end - last->end, kBlock);
+    last->end = end;
+  } else if (begin < end && count_ < kMostSpans) {
+    lines_ += ceil_div(end - begin, kBlock);
+    spans_[count_++] = {begin, end};
+  }
+}
+
+void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
+  if (tiles.size() <= 0) return;
+  const Window& w = layer_.window;
+  const Grid grid = layer_.grid(side);
+  const int rows = scheme_.tile_height + (side == Side::source ? scheme_.kernel_height - 1 : 0);
+  const int columns = scheme_.tile_width + (side == Side::source ? scheme_.kernel_width - 1 : 0);
+  const int64_t across = tiles_along(w.width, scheme_.tile_width);
+
+  // The first block, a row of tiles at a time. Of the depth taps, only the last reads new pixels.
+  const int first_span = count_;
+  Cursor tile = Cursor::at(w, scheme_.tile_height, scheme_.tile_width, tiles.begin);
+  for (int64_t next = tiles.begin, stop = next - next % across; next < tiles.end; tile.advance()) {
+    const int64_t begin = std::max<int64_t>(tile.x.place - grid.left, 0);
+    stop = std::min(stop + across, tiles.end);
+    while (++next < stop) tile.advance();
+    const int64_t end =
+        std::min(tile.x.place - grid.left + (columns - 1) * w.width.dilation + 1, grid.width);
+    const int64_t z = tile.z.place - grid.front + (grid.depth_taps - 1) * w.depth.dilation;
+    for (int row = 0; row < rows; ++row) {
+      const int64_t y = tile.y.place - grid.top + row * w.height.dilation;
+      if (y < 0 || y >= grid.height || z < 0 || z >= grid.depth || begin >= end) continue;
+      const float* line = array + grid.offset(tile.image, 0, z, y, 0);
+      add(line + begin * kBlock, line + end * kBlock);
+    }
+  }
+
+  const int last_span = count_;
+  for (int64_t block = 1; block < grid.blocks; ++block) {
+    const int64_t shift = grid.offset(0, block, 0, 0, 0);
+    for (int i = first_span; i < last_span; ++i)
+      add(spans_[i].begin + shift, spans_[i].end + shift);
+  }
+}
+
+void Lookahead::add_filters(const float* weight, Range source_blocks, Range target_blocks) {
+  const auto channels = [](Range blocks, int64_t count) {
+    return Range{blocks.begin * kBlock, std::min(blocks.end * kBlock, count)};
+  };
+  // Blocks past the first depth tap's lie among its own, and drop out here.
+  const Range sources = channels(source_blocks, layer_.sources);
+  const Range targets = channels(target_blocks, layer_.targets);
+  const Range outer = layer_.mirrored ? sources : targets,
+              inner = layer_.mirrored ? targets : sources;
+  const int64_t stride = std::max(layer_.source_stride, layer_.target_stride);
+  const int64_t taps = taps_of(layer_.window);
+  for (int64_t row = outer.begin; row < outer.end && inner.size() > 0; ++row) {
+    add(weight + row * stride + inner.begin * taps, weight + row * stride + inner.end * taps);
+  }
+}
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,121 @@
+// The Toom-Cook matrices of F(outputs, taps), built by the compiler from the points
+// 0, +p, -p, +q, -q, ..., infinity. A matrix has a row for each point.
+#pragma once
+
+#include "kernels/simd.h"
+
+namespace minitorch::MT_ISA {
+
+constexpr int kMostPoints = 10;
+
+struct Matrix {
+  int points, columns;
+  float at[kMostPoints][kMostPoints];
+};
+
+// p, q, ... for 4, 6, 8 and 10 points: the eighths that amplify rounding errors least. For
+// F(4x4, 3x3) they give a quarter of the error of the customary 1 and 2.
+constexpr double kPositivePoints[4][4] = {
+    {1}, {0.75, 1.375}, {0.5, 1, 2}, {0.375, 0.875, 1.25, 2.25}};
+
+static constexpr double finite_point(int points, int index) {
+  if (index == 0) return 0;
+  return kPositivePoints[points / 2 - 2][(index - 1) / 2] * (index % 2 ? 1 : -1);
+}
+
+// B. A row holds the coefficients of the polynomial that is zero at all other finite points.
+static constexpr Matrix interpolation(int points) {
+  Matrix matrix{points, points, {}};
+  for (int row = 0; row < points; ++row) {
+    double product[kMostPoints] = {1};
+    for (int other = 0; other < points - 1; ++other) {
+      if (other == row) continue;
+      for (int power = points - 1; power >= 0; --power) {
+        product[power] =
+            (power ? product[power - 1] : 0) - finite_point(points, other) * product[power];
+      }
+    }
+    for (int power = 0; power < points; ++power) matrix.at[row][power] = product[power];
+  }
+  return matrix;
+}
+
+// A, whose rows are the powers of each point; or G, which also takes on the divisors that B left
+// out.
+static constexpr Matrix evaluation(int points, int columns, bool divided) {
+  Matrix matrix{points, columns, {}};
+  for (int row = 0; row < points - 1; ++row) {
+    double value = 1;
+    for (int other = 0; divided && other < points - 1; ++other) {
+      if (other != row) value /= finite_point(points, row) - finite_point(points, other);
+    }
+    for (int power = 0; power < columns; ++power) {
+      matrix.at[row][power] = value;
+      value *= finite_point(points, row);
+    }
+  }
+  matrix.at[points - 1][columns - 1] = 1;
+  return matrix;
+}
+
+// F(1, 1) leaves an axis as it is.
+template <int Outputs, int Taps>
+struct Filtering {
+  static constexpr int kOutputs = Outputs, kTaps = Taps, kPoints = Outputs + Taps - 1;
+  static constexpr Matrix A = evaluation(kPoints, Outputs, false);
+  static constexpr Matrix B = interpolation(kPoints);
+  static constexpr Matrix G = evaluation(kPoints, Taps, true);
+};
+
+// Adding to -0 changes nothing, so a sum that starts from it costs one addition less.
+MT_INLINE Vec empty_sum() { return -Vec{}; }
+
+// The sum of factor(i) * value(i), for constant factors. Those that are 0 cost nothing, and those
+// that are 1 come first, so that the others can fuse their multiplication.
+template <int Count, class Factor, class Value>
+MT_INLINE Vec weighted_sum(const Factor& factor, const Value& value) {
+  Vec sum = empty_sum();
+#pragma GCC unroll 10
+  for (int i = 0; i < Count; ++i) {
+    if (factor(i) == 1) sum += value(i);
+  }
+#pragma GCC unroll 10
+  for (int i = 0; i < Count; ++i) {
+    if (factor(i) != 1 && factor(i) != 0) sum += factor(i) * value(i);
+  }
+  return sum;
+}
+
+// out = M in. The rows of p and -p differ in the sign of their odd columns alone, and share work.
+template <const Matrix& M>
+MT_INLINE void to_points(const Vec (&in)[M.columns], Vec (&out)[M.points]) {
+  const auto part = [&](int row, int parity) __attribute__((always_inline)) {
+    return weighted_sum<M.columns>([=](int j) { return j % 2 == parity ? M.at[row][j] : 0; },
+                                   [&](int j) { return in[j]; });
+  };
+  out[0] = part(0, 0);
+  out[M.points - 1] = part(M.points - 1, (M.columns - 1) % 2);
+  unroll<(M.points - 1) / 2>([&](int pair) __attribute__((always_inline)) {
+    const int row = 2 * pair + 1;
+    const Vec even = part(row, 0), odd = part(row, 1);
+    out[row] = even + odd;
+    out[row + 1] = even - odd;
+  });
+}
+
+// out = M' in, with the same sharing.
+template <const Matrix& M>
+MT_INLINE void from_points(const Vec (&in)[M.points], Vec (&out)[M.columns]) {
+  unroll<M.columns>([&](int j) __attribute__((always_inline)) {
+    // Term 0 is the point 0, the last is infinity, and those between are the pairs.
+    const auto row = [](int term) { return term ? 2 * term - 1 : 0; };
+    const auto value = [&](int term) __attribute__((always_inline)) {
+      const int i = row(term);
+      if (i == 0 || i == M.points - 1) return in[i];
+      return j % 2 ? in[i] - in[i + 1] : in[i] + in[i + 1];
+    };
+    out[j] = weighted_sum<M.points / 2 + 1>([=](int term) { return M.at[row(term)][j]; }, value);
+  });
+}
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,274 @@
+#include <atomic>
+
+#include "kernels/winograd/plan.h"
+#include "kernels/winograd/products.h"
+#include "runtime/allocator.h"
+#include "runtime/pool.h"
+
+namespace minitorch::MT_ISA {
+namespace {
+
+// Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
+// the points of a tile would all compete for the same cache set.
+class Buffer {
+ public:
+  Buffer(const Plan& plan, int64_t rows, int64_t blocks, int copies = 1)
+      : block_stride_((round_up(rows, kRowGroup) | 1) * kBlock),
+        point_stride_(blocks * block_stride_ | kBlock),
+        size_(plan.scheme->points() * point_stride_),
+        memory_(copies * size_ * sizeof(float)) {}
+
+  Planes planes(int copy = 0) const {
+    return {memory_.as<float>() + copy * size_, point_stride_, block_stride_};
+  }
+
+ private:
+  int64_t block_stride_, point_stride_, size_;
+  Scratch memory_;
+};
+
+// [0, total) in pieces of `size`.
+struct Pieces {
+  int64_t total, size;
+
+  int64_t count() const { return ceil_div(total, size); }
+  Range operator[](int64_t i) const { return {i * size, std::min((i + 1) * size, total)}; }
+};
+
+// What every pass is cut into.
+struct Cut {
+  explicit Cut(const Plan& plan)
+      : tiles{plan.tiles, plan.tiles_at_once},
+        sources{plan.layer.source_blocks(), plan.source_blocks_at_once},
+        targets{plan.layer.target_blocks(), plan.target_blocks_at_once} {}
+
+  Pieces tiles, sources, targets;
+};
+
+using TileTransform = decltype(Scheme::transform_input);
+
+// Transforms tiles with all threads, for all of them to use.
+void transform_shared(const Plan& plan, TileTransform transform, const float* array, Range tiles,
+                      int64_t blocks, Planes to) {
+  const Pieces runs = {tiles.size(), 32};
+  parallel_for(plan.threads, runs.count() * blocks, [&](int64_t task, int) {
+    const Range run = runs[task / blocks];
+    const int64_t block = task % blocks;
+    transform(plan.layer, array, run.after(tiles.begin), {block, block + 1},
+              to.from(run.begin, block));
+  });
+}
+
+// All filters are transformed first. Then each task takes a few tiles from input to output.
+bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight, const float* bias,
+                       Output output) {
+  const Layer& layer = plan.layer;
+  const Scheme& scheme = *plan.scheme;
+  const Cut cut(plan);
+  const int64_t source_blocks = cut.sources.total, target_blocks = cut.targets.total;
+  const Buffer filters(plan, source_blocks * kBlock, target_blocks);
+  const Buffer inputs(plan, cut.tiles.size, source_blocks, plan.threads);
+  const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
+
+  parallel_for(plan.threads, target_blocks * source_blocks, [&](int64_t task, int) {
+    const int64_t target = task / source_blocks, source = task % source_blocks;
+    scheme.transform_filters(layer, weight, {source, source + 1}, {target, target + 1},
+                             filters.planes().from(source * kBlock, target));
+  });
+  std::atomic<bool> finite = true;
+  parallel_for(plan.threads, cut.tiles.count(), [&](int64_t task, int slot) {
+    const Range tiles = cut.tiles[task];
+    scheme.transform_input(layer, input, tiles, {0, source_blocks}, inputs.planes(slot));
+    for (int64_t i = 0; i < cut.targets.count(); ++i) {
+      const Range targets = cut.targets[i];
+      Lookahead ahead(layer, scheme);
+      if (i == 0) ahead.add_tiles(output.data, Side::target, tiles);
+      if (i + 1 == cut.targets.count()) ahead.add_tiles(input, Side::source, cut.tiles[task + 1]);
+      sum_over_sources({scheme.points(), tiles.size(), source_blocks, targets.size(), false},
+                       inputs.planes(slot), filters.planes().from(0, targets.begin),
+                       outputs.planes(slot), ahead);
+      if (!scheme.restore_output(layer, outputs.planes(slot), tiles, targets, bias, output)) {
+        finite = false;
+      }
+    }
+  });
+  return finite;
+}
+
+// Many tiles are transformed first. Then each task takes a few target channels, and transforms
+// their filters panel by panel.
+bool convolve_by_filters(const Plan& plan, const float* input, const float* weight,
+                         const float* bias, Output output) {
+  const Layer& layer = plan.layer;
+  const Scheme& scheme = *plan.scheme;
+  const Cut cut(plan);
+  const Buffer inputs(plan, cut.tiles.size, cut.sources.total);
+  const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
+  const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
+
+  std::atomic<bool> finite = true;
+  for (int64_t round = 0; round < cut.tiles.count(); ++round) {
+    const Range tiles = cut.tiles[round];
+    transform_shared(plan, scheme.transform_input, input, tiles, cut.sources.total,
+                     inputs.planes());
+    const Pieces shares = {tiles.size(),
+                           round_up(ceil_div(tiles.size(), plan.tile_shares), kRowGroup)};
+    parallel_for(plan.threads, shares.count() * cut.targets.count(), [&](int64_t task, int slot) {
+      const int64_t column = task % cut.targets.count();
+      const Range targets = cut.targets[column], rows = shares[task / cut.targets.count()];
+      for (int64_t i = 0; i < cut.sources.count(); ++i) {
+        const Range sources = cut.sources[i];
+        scheme.transform_filters(layer, weight, sources, targets, filters.planes(slot));
+        Lookahead ahead(layer, scheme);
+        const bool last = i + 1 == cut.sources.count();
+        ahead.add_filters(weight, cut.sources[last ? 0 : i + 1], cut.targets[column + last]);
+        sum_over_sources({scheme.points(), rows.size(), sources.size(), targets.size(), i > 0},
+                         inputs.planes().from(rows.begin, sources.begin), filters.planes(slot),
+                         outputs.planes(slot), ahead);
+      }
+      if (!scheme.restore_output(layer, outputs.planes(slot), rows.after(tiles.begin), targets,
+                                 bias, output)) {
+        finite = false;
+      }
+    });
+  }
+  return finite;
+}
+
+// Each task sums a share of the tiles into a weight gradient of its own. These are added in order.
+bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input, Output result) {
+  const Layer& layer = plan.layer;
+  const Scheme& scheme = *plan.scheme;
+  const Cut cut(plan);
+  const Range sources = {0, cut.sources.total}, targets = {0, cut.targets.total};
+  const int64_t weights = layer.targets * layer.target_stride;
+  const int64_t shares = std::min<int64_t>(plan.threads, cut.tiles.count());
+  const Buffer inputs(plan, cut.tiles.size, sources.size(), plan.threads);
+  const Buffer grads(plan, cut.tiles.size, targets.size(), plan.threads);
+  const Buffer filters(plan, sources.size() * kBlock, targets.size(), plan.threads);
+  const Scratch partial(shares * weights * sizeof(float));
+
+  std::atomic<bool> finite = true;
+  parallel_for(plan.threads, shares, [&](int64_t share, int slot) {
+    const int64_t first = plan.tiles * share / shares;
+    const Pieces runs = {plan.tiles * (share + 1) / shares - first, cut.tiles.size};
+    for (int64_t i = 0; i < runs.count(); ++i) {
+      const Range tiles = runs[i].after(first);
+      scheme.transform_input(layer, input, tiles, sources, inputs.planes(slot));
+      scheme.transform_grad(layer, grad, tiles, targets, grads.planes(slot));
+      const Range next = runs[i + 1].after(first);
+      Lookahead ahead(layer, scheme);
+      ahead.add_tiles(input, Side::source, next);
+      ahead.add_tiles(grad, Side::target, next);
+      sum_over_tiles({scheme.points(), tiles.size(), sources.size(), targets.size(), i > 0},
+                     inputs.planes(slot), grads.planes(slot), filters.planes(slot), ahead);
+    }
+    const Output own = {partial.as<float>() + share * weights};
+    if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, own)) finite = false;
+  });
+  parallel_ranges(weights, 0.05 * shares, [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; at += kLanes) {
+      const int lanes = std::min<int64_t>(end - at, kLanes);
+      Vec sum = result.add ? load_first(result.data + at, lanes) : Vec{};
+      for (int64_t share = 0; share < shares; ++share) {
+        sum += load_first(partial.as<float>() + share * weights + at, lanes);
+      }
+      store_first(result.data + at, sum, lanes);
+    }
+  });
+  return finite;
+}
+
+// Many tiles are transformed first. Then each task sums them into one panel of the weight gradient.
+bool correlate_by_filters(const Plan& plan, const float* grad, const float* input, Output result) {
+  const Layer& layer = plan.layer;
+  const Scheme& scheme = *plan.scheme;
+  const Cut cut(plan);
+  const Buffer inputs(plan, cut.tiles.size, cut.sources.total);
+  const Buffer grads(plan, cut.tiles.size, cut.targets.total);
+  const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
+
+  std::atomic<bool> finite = true;
+  for (int64_t round = 0; round < cut.tiles.count(); ++round) {
+    const Range tiles = cut.tiles[round];
+    transform_shared(plan, scheme.transform_input, input, tiles, cut.sources.total,
+                     inputs.planes());
+    transform_shared(plan, scheme.transform_grad, grad, tiles, cut.targets.total, grads.planes());
+    const int64_t panels = cut.targets.count() * cut.sources.count();
+    parallel_for(plan.threads, panels, [&](int64_t task, int slot) {
+      const Range targets = cut.targets[task / cut.sources.count()];
+      const Range sources = cut.sources[task % cut.sources.count()];
+      Lookahead ahead(layer, scheme);
+      ahead.add_filters(result.data, sources, targets);
+      sum_over_tiles({scheme.points(), tiles.size(), sources.size(), targets.size(), false},
+                     inputs.planes().from(0, sources.begin), grads.planes().from(0, targets.begin),
+                     filters.planes(slot), ahead);
+      const Output sum = {result.data, result.add || round > 0};
+      if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, sum)) {
+        finite = false;
+      }
+    });
+  }
+  return finite;
+}
+
+// Whether all values are so far from infinity that no transform or product of two can reach it.
+bool is_moderate(const float* values, int64_t count) {
+  constexpr float kLargest = 1e12f;
+  std::atomic<bool> moderate = true;
+  parallel_ranges(ceil_div(count, kLanes), 0.1 * kLanes, [&](int64_t begin, int64_t end) {
+    Ints outside{};
+    for (int64_t at = begin * kLanes; at < end * kLanes; at += kLanes) {
+      const Vec x = at + kLanes <= count ? load(values + at) : load_first(values + at, count - at);
+      outside |= ~(x * x < kLargest * kLargest);
+    }
+    if (any(outside)) moderate = false;
+  });
+  return moderate;
+}
+
+int64_t source_size(const Layer& layer) {
+  return layer.batch * blocks_of(layer.sources) * input_pixels(layer.window) * kBlock;
+}
+int64_t target_size(const Layer& layer) {
+  return layer.batch * blocks_of(layer.targets) * output_pixels(layer.window) * kBlock;
+}
+int64_t weight_size(const Layer& layer) {
+  return layer.sources * layer.targets * taps_of(layer.window);
+}
+
+// Watching the results is nearly free, but too late for an output that is added to.
+template <WinogradPass pass>
+bool convolve(const Winograd& p, const float* input, const float* weight, const float* bias,
+              Output output) {
+  const Plan plan = plan_for(p, pass);
+  if (!output.data || target_size(plan.layer) == 0) return true;
+  if (output.add && !(is_moderate(input, source_size(plan.layer)) &&
+                      is_moderate(weight, weight_size(plan.layer)))) {
+    return false;
+  }
+  const auto run = plan.split == Split::tiles ? convolve_by_tiles : convolve_by_filters;
+  return run(plan, input, weight, bias, output) || output.add;
+}
+
+bool correlate(const Winograd& p, const float* grad, const float* input, Output result) {
+  const Plan plan = plan_for(p, WinogradPass::weight_gradient);
+  if (!result.data) return true;
+  if (plan.tiles == 0) {
+    if (!result.add) std::memset(result.data, 0, weight_size(plan.layer) * sizeof(float));
+    return true;
+  }
+  if (result.add && !(is_moderate(input, source_size(plan.layer)) &&
+                      is_moderate(grad, target_size(plan.layer)))) {
+    return false;
+  }
+  const auto run = plan.split == Split::tiles ? correlate_by_tiles : correlate_by_filters;
+  return run(plan, grad, input, result) || result.add;
+}
+
+}  // namespace
+
+const WinogradKernels winograd = {is_supported, beats_direct, convolve<WinogradPass::forward>,
+                                  convolve<WinogradPass::input_gradient>, correlate};
+
+}  // namespace minitorch::MT_ISA

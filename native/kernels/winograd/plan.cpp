@@ -1,0 +1,158 @@
+#include "kernels/winograd/plan.h"
+
+#include "kernels/winograd/products.h"
+#include "runtime/pool.h"
+
+namespace minitorch::MT_ISA {
+namespace {
+
+// Costs count multiply-adds of 16 channels at the CPU's peak. Those of transforms are for one block
+// at one point, and are mostly the price of moving it through the caches.
+constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCost = 10;
+// The direct kernel, for a multiply-add, and to pack one tap of 16 filters.
+constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
+constexpr double kNanosecondsPerCost = 0.3;
+
+constexpr int64_t kBlockBytes = kBlock * sizeof(float);
+
+bool fits(const Scheme& scheme, const Window& w) {
+  return w.depth.stride == 1 && w.height.stride == 1 && w.width.stride == 1 &&
+         w.height.kernel == scheme.kernel_height && w.width.kernel == scheme.kernel_width;
+}
+
+Axis reversed(const Axis& axis) {
+  const int64_t padding = (axis.kernel - 1) * axis.dilation - axis.padding;
+  return {axis.output, axis.input, axis.kernel, 1, padding, axis.dilation};
+}
+
+Layer layer_of(const Winograd& p, WinogradPass pass) {
+  const Window& w = p.window;
+  const int64_t taps = taps_of(w), filter_row = p.in_channels * taps;
+  if (pass != WinogradPass::input_gradient) {
+    return {p.batch, p.in_channels, p.out_channels, w, false, taps, filter_row};
+  }
+  const Window backward = {reversed(w.depth), reversed(w.height), reversed(w.width)};
+  return {p.batch, p.out_channels, p.in_channels, backward, true, filter_row, taps};
+}
+
+// The size of equal pieces of `total`, at most about `most`, whose count is a multiple of `step`.
+int64_t even_piece(int64_t total, int64_t most, int64_t step = 1) {
+  return round_up(ceil_div(total, round_up(ceil_div(total, most), step)), kRowGroup);
+}
+
+double filter_bytes(const Plan& plan) {
+  return 1.0 * plan.scheme->points() * plan.layer.source_blocks() * kBlock *
+         plan.layer.target_blocks() * kBlockBytes;
+}
+
+Split choose_split(const Plan& plan, bool weight_gradient) {
+  const double caches = filter_bytes(plan) / l2_cache_bytes();
+  // A thread needs enough tiles to be worth its reading all the filters, or having its own.
+  const int64_t enough = caches > 1 ? 64 : weight_gradient ? 24 : 8;
+  const bool too_large = filter_bytes(plan) > std::max<int64_t>(4 * l2_cache_bytes(), 4 << 20);
+  return too_large || plan.tiles <= enough * plan.threads ? Split::filters : Split::tiles;
+}
+
+void cut_by_tiles(Plan& plan, bool weight_gradient) {
+  const Layer& layer = plan.layer;
+  plan.source_blocks_at_once = layer.source_blocks();
+  plan.target_blocks_at_once =
+      weight_gradient ? layer.target_blocks() : std::min<int64_t>(layer.target_blocks(), 4);
+  // Tiles get the room that the filters leave in the cache. Filters that leave none pass through it
+  // for each run of tiles, and so do sums in any case, which calls for long runs.
+  const int64_t tile_bytes = plan.scheme->points() * kBlockBytes *
+                             (plan.source_blocks_at_once + plan.target_blocks_at_once);
+  const int64_t room = (0.8 * l2_cache_bytes() - filter_bytes(plan)) / tile_bytes;
+  const int64_t run =
+      room < 6 ? 48 : std::clamp<int64_t>(room / 24 * 12, weight_gradient ? 48 : 12, 48);
+  plan.tiles_at_once = even_piece(plan.tiles, run, plan.threads);
+}
+
+void cut_by_filters(Plan& plan, bool weight_gradient) {
+  const Layer& layer = plan.layer;
+  plan.tiles_at_once = even_piece(plan.tiles, 144);
+  plan.target_blocks_at_once = layer.target_blocks() >= 2 * plan.threads ? 2 : 1;
+  const int64_t panel_bytes = plan.scheme->points() * kBlock * 2 * kBlockBytes;
+  const int64_t panel = std::clamp<int64_t>(l2_cache_bytes() / 3 / panel_bytes, 2, 8);
+  plan.source_blocks_at_once = std::min(layer.source_blocks(), panel);
+  const int64_t columns = ceil_div(layer.target_blocks(), plan.target_blocks_at_once);
+  const int64_t wanted = ceil_div(plan.threads, columns);  // tasks for each of these
+  if (weight_gradient) {
+    plan.source_blocks_at_once =
+        std::min(plan.source_blocks_at_once, ceil_div(layer.source_blocks(), wanted));
+  } else {
+    plan.tile_shares = std::min(wanted, ceil_div(plan.tiles_at_once, 24));
+  }
+}
+
+// A cost for each tile, and one for each time that all filters are transformed.
+double cost_of(const Plan& plan, double tiles, double filter_passes) {
+  const double sources = plan.layer.source_blocks(), targets = plan.layer.target_blocks();
+  const double filters = sources * kBlock * targets;
+  return plan.scheme->points() *
+         (tiles * (filters * kProductCost + sources * kSourceCost + targets * kTargetCost) +
+          filter_passes * filters * kFilterCost);
+}
+
+Plan plan_with(const Scheme& scheme, const Layer& layer, bool weight_gradient) {
+  Plan plan = {.layer = layer, .scheme = &scheme, .tiles = scheme.tiles(layer)};
+  if (plan.tiles == 0) return plan;
+  plan.threads = threads_for(cost_of(plan, plan.tiles, 1) * kNanosecondsPerCost);
+  plan.split = choose_split(plan, weight_gradient);
+  int64_t filter_passes;
+  if (plan.split == Split::tiles) {
+    cut_by_tiles(plan, weight_gradient);
+    filter_passes = weight_gradient ? plan.threads : 1;
+  } else {
+    cut_by_filters(plan, weight_gradient);
+    filter_passes = ceil_div(plan.tiles, plan.tiles_at_once) * plan.tile_shares;
+  }
+  const int64_t rows = weight_gradient ? plan.tiles : round_up(plan.tiles, kRowGroup);
+  plan.cost = cost_of(plan, rows, filter_passes);
+  return plan;
+}
+
+// The direct kernel multiplies by no padding.
+double products_along(const Axis& axis) {
+  double count = 0;
+  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    const int64_t shift = tap * axis.dilation - axis.padding;
+    count += std::max<int64_t>(
+        std::min(axis.output, axis.input - shift) - std::max<int64_t>(-shift, 0), 0);
+  }
+  return count;
+}
+
+double direct_cost(const Layer& layer) {
+  const Window& w = layer.window;
+  const double products =
+      layer.batch * products_along(w.depth) * products_along(w.height) * products_along(w.width);
+  return (products * kDirectCost + taps_of(w) * kPackingCost) * layer.sources *
+         layer.target_blocks();
+}
+
+}  // namespace
+
+bool is_supported(const Winograd& p) {
+  if (p.in_channels < 1 || p.out_channels < 1) return false;
+  return std::any_of(kSchemes, kSchemes + kSchemeCount,
+                     [&](const Scheme& scheme) { return fits(scheme, p.window); });
+}
+
+Plan plan_for(const Winograd& p, WinogradPass pass) {
+  Plan best{};
+  for (const Scheme& scheme : kSchemes) {
+    if (!fits(scheme, p.window)) continue;
+    const Plan plan = plan_with(scheme, layer_of(p, pass), pass == WinogradPass::weight_gradient);
+    if (!best.scheme || plan.cost < best.cost) best = plan;
+  }
+  return best;
+}
+
+bool beats_direct(const Winograd& p, WinogradPass pass) {
+  if (!is_supported(p)) return false;
+  const Plan plan = plan_for(p, pass);
+  return plan.tiles > 0 && plan.cost < direct_cost(plan.layer);
+}
+
+}  // namespace minitorch::MT_ISA

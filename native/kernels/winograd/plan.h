@@ -1,0 +1,30 @@
+// How to run a pass, from its shape, the thread count and the CPU's cache. Never from timings.
+#pragma once
+
+#include "kernels/winograd/transforms.h"
+#include "kernels/winograd/winograd.h"
+
+namespace minitorch::MT_ISA {
+
+// Transformed, tiles and filters are both several times their plain size. Tasks share out the more
+// numerous of the two, and transform them piece by piece in their own cache.
+enum class Split { tiles, filters };
+
+struct Plan {
+  Layer layer;
+  const Scheme* scheme;
+  int64_t tiles;
+  Split split = Split::tiles;
+  int threads = 1;
+  int64_t tiles_at_once = 0, source_blocks_at_once = 0, target_blocks_at_once = 0;
+  int64_t tile_shares = 1;  // a split by filters also cuts its tiles, if threads outnumber panels
+  double cost = 0;
+};
+
+bool is_supported(const Winograd&);
+bool beats_direct(const Winograd&, WinogradPass);
+
+// The cheapest plan for a supported problem.
+Plan plan_for(const Winograd&, WinogradPass);
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,95 @@
+// How a pass is cut into tiles.
+#pragma once
+
+#include "kernels/simd.h"
+#include "kernels/window.h"
+
+namespace minitorch::MT_ISA {
+
+struct Range {
+  int64_t begin, end;
+  int64_t size() const { return end - begin; }
+  Range after(int64_t start) const { return {start + begin, start + end}; }
+};
+
+enum class Side { source, target };
+
+// The blocked array on one side of a pass, as its tiles see it.
+struct Grid {
+  int64_t blocks, depth, height, width;
+  int64_t depth_taps, front, top, left;  // the latter three are padding
+
+  int64_t offset(int64_t image, int64_t block, int64_t z, int64_t y, int64_t x) const {
+    return ((((image * blocks + block) * depth + z) * height + y) * width + x) * kBlock;
+  }
+};
+
+// A pass as a convolution from sources to targets; the input gradient swaps the two sides, and may
+// have negative padding. Only the height and the width are transformed. Each tap along the depth
+// counts as a further set of source blocks, so that the products sum over it.
+struct Layer {
+  int64_t batch, sources, targets;  // the latter two count channels
+  Window window;
+  bool mirrored;                         // whether the taps are read in reverse
+  int64_t source_stride, target_stride;  // between filters in the weights
+
+  int64_t source_blocks() const { return window.depth.kernel * blocks_of(sources); }
+  int64_t target_blocks() const { return blocks_of(targets); }
+
+  Grid grid(Side side) const {
+    const auto& [z, y, x] = window;
+    if (side == Side::target) return {target_blocks(), z.output, y.output, x.output, 1, 0, 0, 0};
+    return {blocks_of(sources), z.input,   y.input,   x.input,
+            z.kernel,           z.padding, y.padding, x.padding};
+  }
+};
+
+// With dilation, a tile takes every dilation-th output of an axis, and neighbours interleave.
+static constexpr int64_t tiles_along(const Axis& axis, int outputs) {
+  const int64_t span = outputs * axis.dilation, rest = axis.output % span;
+  return axis.output / span * axis.dilation + (rest < axis.dilation ? rest : axis.dilation);
+}
+
+// The first output of each tile along one axis, in turn.
+struct Stepper {
+  int64_t place, phase, dilation, leap, end;
+
+  Stepper(const Axis& axis, int outputs, int64_t tile)
+      : place(tile / axis.dilation * axis.dilation * outputs + tile % axis.dilation),
+        phase(tile % axis.dilation),
+        dilation(axis.dilation),
+        leap((outputs - 1) * axis.dilation),
+        end(axis.output) {}
+
+  // True if it starts over.
+  MT_INLINE bool advance() {
+    ++place;
+    if (++phase == dilation) {
+      phase = 0;
+      place += leap;
+    }
+    if (place < end) return false;
+    place = phase = 0;
+    return true;
+  }
+};
+
+// Where a tile starts in the targets. Tiles are numbered [image][depth][row][column].
+struct Cursor {
+  int64_t image;
+  Stepper z, y, x;
+
+  static Cursor at(const Window& w, int height, int width, int64_t tile) {
+    const int64_t down = tiles_along(w.height, height), across = tiles_along(w.width, width);
+    const int64_t slice = tile / across / down;
+    return {slice / w.depth.output, Stepper(w.depth, 1, slice % w.depth.output),
+            Stepper(w.height, height, tile / across % down),
+            Stepper(w.width, width, tile % across)};
+  }
+
+  MT_INLINE void advance() {
+    if (x.advance() && y.advance() && z.advance()) ++image;
+  }
+};
+
+}  // namespace minitorch::MT_ISA

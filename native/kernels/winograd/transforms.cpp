@@ -1,0 +1,286 @@
+#include "kernels/winograd/transforms.h"
+
+#include <algorithm>
+
+#include "kernels/winograd/matrices.h"
+
+namespace minitorch::MT_ISA {
+namespace {
+
+// Stores Down x Across' at the points, where read_row(i, row) fills row i of x.
+template <const Matrix& Down, const Matrix& Across, class ReadRow>
+MT_INLINE void transform(const ReadRow& read_row, float* to, int64_t point_stride) {
+  Vec halfway[Down.columns][Across.points];
+  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
+    Vec row[Across.columns];
+    read_row(i, row);
+    to_points<Across>(row, halfway[i]);
+  });
+  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
+    Vec column[Down.columns], result[Down.points];
+#pragma GCC unroll 10
+    for (int i = 0; i < Down.columns; ++i) column[i] = halfway[i][j];
+    to_points<Down>(column, result);
+#pragma GCC unroll 10
+    for (int i = 0; i < Down.points; ++i) {
+      store(to, result[i]);
+      to += point_stride;
+    }
+  });
+}
+
+// The way back: calls write_row(i, row) for each row of Down' x Across.
+template <const Matrix& Down, const Matrix& Across, class WriteRow>
+MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& write_row) {
+  Vec halfway[Across.points][Down.columns];
+  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
+    Vec column[Down.points];
+#pragma GCC unroll 10
+    for (int i = 0; i < Down.points; ++i) {
+      column[i] = load(from);
+      from += point_stride;
+    }
+    from_points<Down>(column, halfway[j]);
+  });
+  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
+    Vec row[Across.points], result[Across.columns];
+#pragma GCC unroll 10
+    for (int j = 0; j < Across.points; ++j) row[j] = halfway[j][i];
+    from_points<Across>(row, result);
+    write_row(i, result);
+  });
+}
+
+// Notices an infinity or a NaN among the values that it is shown.
+struct Watch {
+  Vec zeros{};
+  MT_INLINE void see(Vec value) { zeros += value * 0; }
+  MT_INLINE bool all_finite() const { return !any(zeros != 0); }
+};
+
+// A tile's pixels in a blocked array. A bit for each row and column tells whether it exists.
+struct Patch {
+  int64_t start, row_step, column_step;
+  uint32_t rows, columns;
+
+  MT_INLINE bool has_row(int i) const { return __builtin_expect(rows >> i & 1, 1); }
+  MT_INLINE bool has_column(int j) const { return __builtin_expect(columns >> j & 1, 1); }
+
+  template <int Columns>
+  MT_INLINE void read_row(const float* array, int i, Vec (&row)[Columns]) const {
+    const uint32_t present = has_row(i) ? columns : 0;
+    int64_t at = start + i * row_step;
+#pragma GCC unroll 10
+    for (int j = 0; j < Columns; ++j, at += column_step) {
+      row[j] = __builtin_expect(present >> j & 1, 1) ? load(array + at) : Vec{};
+    }
+  }
+};
+
+template <int Count>
+MT_INLINE uint32_t inside(int64_t first, int64_t step, int64_t size) {
+  if (first >= 0 && first + (Count - 1) * step < size) return (1u << Count) - 1;
+  uint32_t bits = 0;
+#pragma GCC unroll 10
+  for (int i = 0; i < Count; ++i) {
+    bits |= (static_cast<uint64_t>(first + i * step) < static_cast<uint64_t>(size)) << i;
+  }
+  return bits;
+}
+
+// Calls visit(patch, block, at) for each vector of channels of each tile, where `at` is its offset
+// in the planes.
+template <class Down, class Across, Side side, class Visit>
+MT_INLINE void for_each_patch(const Layer& layer, Range tiles, Range blocks, Planes planes,
+                              const Visit& visit) {
+  constexpr bool source = side == Side::source;
+  constexpr int kRows = source ? Down::kPoints : Down::kOutputs;
+  constexpr int kColumns = source ? Across::kPoints : Across::kOutputs;
+  const Window w = layer.window;
+  const Grid grid = layer.grid(side);
+  const Cursor first = Cursor::at(w, Down::kOutputs, Across::kOutputs, tiles.begin);
+
+  for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+    const int64_t depth_tap = block / grid.blocks, array_block = block % grid.blocks;
+    float* at = planes.from(0, block - blocks.begin).data;
+    Cursor tile = first;
+    for (int64_t left = tiles.size(); left > 0; --left, tile.advance()) {
+      const int64_t z = tile.z.place - grid.front + depth_tap * w.depth.dilation;
+      const int64_t y = tile.y.place - grid.top, x = tile.x.place - grid.left;
+      const uint32_t rows = inside<kRows>(y, w.height.dilation, grid.height);
+      Patch patch = {grid.offset(tile.image, array_block, z, y, x),
+                     w.height.dilation * grid.width * kBlock, w.width.dilation * kBlock,
+                     z >= 0 && z < grid.depth ? rows : 0,
+                     inside<kColumns>(x, w.width.dilation, grid.width)};
+#pragma GCC unroll 1
+      for (int lane = 0; lane < kBlock; lane += kLanes, patch.start += kLanes, at += kLanes) {
+        visit(patch, array_block * kBlock + lane, at);
+      }
+    }
+  }
+}
+
+template <class Down, class Across, Side side>
+void transform_tiles(const Layer& layer, const float* array, Range tiles, Range blocks, Planes to) {
+  for_each_patch<Down, Across, side>(
+      layer, tiles, blocks, to, [&](const Patch& patch, int64_t, float* at) {
+        const auto read_row = [&](int i, auto& row)
+                                  __attribute__((always_inline)) { patch.read_row(array, i, row); };
+        if constexpr (side == Side::source) {
+          transform<Down::B, Across::B>(read_row, at, to.point_stride);
+        } else {
+          transform<Down::A, Across::A>(read_row, at, to.point_stride);
+        }
+      });
+}
+
+MT_INLINE int lanes_from(int64_t channel, int64_t channels) {
+  return std::clamp<int64_t>(channels - channel, 0, kLanes);
+}
+
+template <class Down, class Across>
+bool restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, const float* bias,
+                    Output output) {
+  Watch watch;
+  for_each_patch<Down, Across, Side::target>(
+      layer, tiles, blocks, from, [&](const Patch& patch, int64_t channel, const float* at) {
+        const Vec shift =
+            bias ? load_first(bias + channel, lanes_from(channel, layer.targets)) : Vec{};
+        restore<Down::A, Across::A>(
+            at, from.point_stride, [&](int i, const auto& row) __attribute__((always_inline)) {
+              if (!patch.has_row(i)) return;
+              float* to = output.data + patch.start + i * patch.row_step;
+              Vec total = empty_sum();
+#pragma GCC unroll 10
+              for (int j = 0; j < Across::kOutputs; ++j, to += patch.column_step) {
+                total += row[j];
+                if (patch.has_column(j)) store(to, row[j] + shift, output.add);
+              }
+              watch.see(total);
+            });
+      });
+  return watch.all_finite();
+}
+
+// Calls visit(filter, lanes, at) for each source channel and each vector of target channels. Of
+// these `lanes` are real, and the first has its taps at offset `filter` of the weights.
+template <int Taps, class Visit>
+MT_INLINE void for_each_filter(const Layer& layer, Range source_blocks, Range target_blocks,
+                               Planes planes, const Visit& visit) {
+  const int64_t blocks = blocks_of(layer.sources), depth = layer.window.depth.kernel;
+  for (int64_t block = source_blocks.begin; block < source_blocks.end; ++block) {
+    const int64_t depth_tap = layer.mirrored ? depth - 1 - block / blocks : block / blocks;
+    const int64_t first_source = block % blocks * kBlock;
+    for (int64_t vec = 0; vec < target_blocks.size() * kVecsPerBlock; ++vec) {
+      const int64_t target = target_blocks.begin * kBlock + vec * kLanes;
+      float* at = planes.from((block - source_blocks.begin) * kBlock, vec / kVecsPerBlock).data +
+                  vec % kVecsPerBlock * kLanes;
+      for (int64_t source = first_source; source < first_source + kBlock; ++source, at += kBlock) {
+        visit(target * layer.target_stride + source * layer.source_stride + depth_tap * Taps,
+              source < layer.sources ? lanes_from(target, layer.targets) : 0, at);
+      }
+    }
+  }
+}
+
+// taps[t][lane] = weight[lane * stride + t]
+template <int Taps>
+MT_INLINE void gather_taps(const float* weight, int64_t stride, int lanes, Vec (&taps)[Taps]) {
+  unroll<ceil_div(Taps, kLanes)>([&](auto square) __attribute__((always_inline)) {
+    constexpr int kFirst = square * kLanes, kCount = std::min(Taps - kFirst, kLanes);
+    Vec rows[kLanes];
+    const float* from = weight + kFirst;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kLanes; ++lane, from += stride) {
+      rows[lane] = __builtin_expect(lane < lanes, 1) ? load_first(from, kCount) : Vec{};
+    }
+    transpose(rows);
+#pragma GCC unroll 16
+    for (int t = 0; t < kCount; ++t) taps[kFirst + t] = rows[t];
+  });
+}
+
+// The reverse, under a write request.
+template <int Taps>
+MT_INLINE void scatter_taps(const Vec (&taps)[Taps], float* weight, int64_t stride, int lanes,
+                            bool add) {
+  unroll<ceil_div(Taps, kLanes)>([&](auto square) __attribute__((always_inline)) {
+    constexpr int kFirst = square * kLanes, kCount = std::min(Taps - kFirst, kLanes);
+    Vec rows[kLanes];
+#pragma GCC unroll 16
+    for (int t = 0; t < kLanes; ++t) rows[t] = taps[kFirst + t % kCount];
+    transpose(rows);
+    float* to = weight + kFirst;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < kLanes; ++lane, to += stride) {
+      if (lane >= lanes) break;
+      store_first(to, add ? load_first(to, kCount) + rows[lane] : rows[lane], kCount);
+    }
+  });
+}
+
+template <class Down, class Across>
+void transform_filters(const Layer& layer, const float* weight, Range source_blocks,
+                       Range target_blocks, Planes to) {
+  constexpr int kTaps = Down::kTaps * Across::kTaps;
+  for_each_filter<kTaps>(
+      layer, source_blocks, target_blocks, to, [&](int64_t filter, int lanes, float* at) {
+        Vec taps[kTaps];
+        gather_taps(weight + filter, layer.target_stride, lanes, taps);
+        if (layer.mirrored) {
+#pragma GCC unroll 16
+          for (int t = 0; t < kTaps / 2; ++t) std::swap(taps[t], taps[kTaps - 1 - t]);
+        }
+        const auto read_row = [&](int i, auto& row) __attribute__((always_inline)) {
+#pragma GCC unroll 10
+          for (int j = 0; j < Across::kTaps; ++j) row[j] = taps[i * Across::kTaps + j];
+        };
+        transform<Down::G, Across::G>(read_row, at, to.point_stride);
+      });
+}
+
+template <class Down, class Across>
+bool restore_filters(const Layer& layer, Planes from, Range source_blocks, Range target_blocks,
+                     Output weight) {
+  constexpr int kTaps = Down::kTaps * Across::kTaps;
+  Watch watch;
+  for_each_filter<kTaps>(
+      layer, source_blocks, target_blocks, from, [&](int64_t filter, int lanes, const float* at) {
+        Vec taps[kTaps], total = empty_sum();
+        restore<Down::G, Across::G>(at, from.point_stride,
+                                    [&](int i, const auto& row) __attribute__((always_inline)) {
+#pragma GCC unroll 10
+                                      for (int j = 0; j < Across::kTaps; ++j) {
+                                        taps[i * Across::kTaps + j] = row[j];
+                                        total += row[j];
+                                      }
+                                    });
+        watch.see(total);
+        scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
+      });
+  return watch.all_finite();
+}
+
+template <class Down, class Across>
+constexpr Scheme scheme() {
+  return {Down::kOutputs,
+          Across::kOutputs,
+          Down::kTaps,
+          Across::kTaps,
+          transform_tiles<Down, Across, Side::source>,
+          transform_tiles<Down, Across, Side::target>,
+          transform_filters<Down, Across>,
+          restore_output<Down, Across>,
+          restore_filters<Down, Across>};
+}
+
+}  // namespace
+
+constinit const Scheme kSchemes[kSchemeCount] = {
+    scheme<Filtering<4, 3>, Filtering<4, 3>>(),
+    scheme<Filtering<2, 3>, Filtering<2, 3>>(),
+    scheme<Filtering<1, 1>, Filtering<6, 3>>(),
+    scheme<Filtering<1, 1>, Filtering<6, 5>>(),
+};
+
+}  // namespace minitorch::MT_ISA

@@ -1,0 +1,49 @@
+// Winograd's minimal filtering: convolution with stride 1 in a quarter to a half of the
+// multiplications.
+//
+// The output is cut into small tiles. The input under a tile, d, and each filter, g, are evaluated
+// at a few points, where convolving is multiplying:
+//
+//   output tile      y = A' sum over channels of (G g) * (B d)
+//   weight gradient dg = G' sum over tiles    of (A dy) * (B d)
+//
+// with each matrix applied along the height and the width. Either sum is one matrix product for
+// each point. The input gradient is the first line again, with mirrored filters.
+//
+//   matrices.h       A, B and G for one axis
+//   transforms.cpp   applying them to tiles and filters
+//   products.cpp     the matrix products
+//   plan.cpp         the choice of tile, of loop order, and of Winograd at all
+//   passes.cpp       the three passes
+#pragma once
+
+#include "kernels/common.h"
+#include "kernels/window.h"
+
+namespace minitorch {
+
+// Activations are blocked. Weights are plain, [out_channels][in_channels][tap].
+struct Winograd {
+  int64_t batch, in_channels, out_channels;
+  Window window;
+};
+
+enum class WinogradPass { forward, input_gradient, weight_gradient };
+
+// The passes need a supported problem. Transforms would smear an infinity or a NaN over its whole
+// tile, so a pass that meets one returns false and leaves the work to the direct kernel. An output
+// that was to be added to is then untouched.
+struct WinogradKernels {
+  bool (*supports)(const Winograd&);
+  // Whether the pass is supported, and should be faster than the direct kernel.
+  bool (*pays)(const Winograd&, WinogradPass);
+  bool (*forward)(const Winograd&, const float* input, const float* weight, const float* bias,
+                  Output output);
+  bool (*input_gradient)(const Winograd&, const float* grad, const float* weight, const float* bias,
+                         Output input_grad);
+  bool (*weight_gradient)(const Winograd&, const float* grad, const float* input,
+                          Output weight_grad);
+};
+MT_KERNEL_TABLE(WinogradKernels, winograd)
+
+}  // namespace minitorch

@@ -1,0 +1,178 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from minitorch._native import winograd
+from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+
+TOLERANCE = 5e-5  # of the largest value
+PASSES = ("forward", "input_gradient", "weight_gradient")
+
+
+@dataclass
+class Layer:
+    batch: int
+    inputs: int
+    outputs: int
+    size: tuple
+    kernel: tuple = (3, 3)
+    padding: tuple = (1, 1)
+    dilation: tuple = (1, 1)
+
+    @property
+    def options(self):
+        return [1] * len(self.size), self.padding, self.dilation, 1
+
+    def solve(self):
+        """Input, weight, bias and gradient; then the output and the three gradients."""
+        rng = np.random.default_rng(0)
+
+        def sample(shape):
+            return torch.tensor(rng.standard_normal(shape, np.float32)).double()
+
+        x = sample((self.batch, self.inputs, *self.size)).relu()
+        leaves = x, sample((self.outputs, self.inputs, *self.kernel)), sample(self.outputs)
+        convolve = getattr(torch, f"conv{len(self.size)}d")
+        output = convolve(*(leaf.requires_grad_() for leaf in leaves), *self.options)
+        grad = sample(output.shape)
+        tensors = *leaves, grad, output, *torch.autograd.grad(output, leaves, grad)
+        return [np.ascontiguousarray(t.detach().float().numpy()) for t in tensors]
+
+    def pays(self, name):
+        sizes = self.batch, self.inputs, self.outputs, self.size, self.kernel
+        return winograd.pays(name, *sizes, *self.options)
+
+
+@st.composite
+def layers(draw):
+    kernel = draw(st.sampled_from([(3, 3), (3, 3), (3,), (5,), (1, 5), (3, 3, 3), (2, 3, 3)]))
+    axes = []
+    for taps in kernel:
+        padding, dilation = draw(st.integers(0, 4)), draw(st.sampled_from([1, 1, 2, 3]))
+        least = max(1, (taps - 1) * dilation + 1 - 2 * padding)
+        size = least + draw(st.integers(0, (200, 20, 5)[len(kernel) - 1]))
+        axes.append((size, taps, padding, dilation))
+    batch, inputs, outputs = draw(st.integers(0, 3)), *(draw(st.integers(1, 70)) for _ in "ck")
+    return Layer(batch, inputs, outputs, *zip(*axes, strict=True))
+
+
+def run_passes(layer, x, weight, bias, grad, results, add):
+    y, dx, dw, db = ((result, add) for result in results)
+    return [
+        winograd.forward(block(x), weight, bias, y, *layer.options),
+        winograd.input_gradient(
+            block(grad), weight, np.resize(bias, layer.inputs), dx, *layer.options
+        ),
+        winograd.weight_gradient(block(grad), block(x), dw, db, *layer.options),
+    ]
+
+
+def buffers(expected, add):
+    y, dx, dw, db = (np.full_like(array, 2 if add else np.nan) for array in expected)
+    return [block(a) if add else dirty_blocked(*a.shape) for a in (y, dx)] + [dw, db]
+
+
+@settings(max_examples=50)
+@given(layers(), st.sampled_from(THREAD_COUNTS), st.booleans())
+@example(Layer(8, 512, 512, (4, 4)), 2, False)  # the longest sums over channels
+@example(Layer(32, 16, 16, (32, 32)), 1, False)  # the longest sums over tiles
+@example(Layer(10, 200, 170, (15, 13)), 2, True)  # filters in panels, tiles in several rounds
+@example(Layer(3, 100, 130, (20, 20)), 16, False)  # more threads than panels
+@example(Layer(2, 40, 50, (2, 2)), 3, False)  # F(2x2, 3x3)
+@example(Layer(2, 512, 40, (100,), (5,), (8,), (4,)), 2, False)
+def test_all_passes(isa, layer, count, add):
+    x, weight, bias, grad, *expected = layer.solve()
+    expected[1] += np.resize(bias, layer.inputs).reshape(-1, *[1] * len(layer.size))
+    y, dx, dw, db = results = buffers(expected, add)
+    with threads(count):
+        assert run_passes(layer, x, weight, bias, grad, results, add) == [True] * 3
+    plain = unblock(y, layer.outputs), unblock(dx, layer.inputs), dw, db
+    for result, want in zip(plain, expected, strict=True):
+        want += 2 * add
+        assert np.abs(result - want).max(initial=0) <= TOLERANCE * np.abs(want).max(initial=0)
+
+
+SMALL = Layer(2, 19, 21, (9, 7))
+
+
+def test_results_repeat_bit_for_bit(isa):
+    layer = Layer(6, 32, 48, (30, 30))
+    arrays = layer.solve()
+    first, second = (buffers(arrays[4:], add=False) for _ in range(2))
+    with threads(7):
+        for results in (first, second):
+            run_passes(layer, *arrays[:4], results, add=False)
+    assert all(map(np.array_equal, first, second))
+
+
+@pytest.mark.parametrize(
+    "layer", [SMALL, Layer(1, 5, 3, (2, 2)), Layer(1, 3, 4, (9,), (5,), (2,), (2,))]
+)
+@settings(max_examples=40)
+@given(data=st.data(), value=st.sampled_from([np.nan, np.inf, -np.inf]), add=st.booleans())
+def test_a_value_that_is_not_finite_is_left_to_the_direct_kernel(isa, layer, data, value, add):
+    x, weight, bias, grad, *expected = layer.solve()
+    spoiled, done = data.draw(
+        st.sampled_from(
+            [(0, [False, True, False]), (1, [False, False, True]), (2, [True, False, False])]
+        )
+    )
+    array = (x, weight, grad)[spoiled]
+    array.flat[data.draw(st.integers(0, array.size - 1))] = value
+    results = buffers(expected, add)
+    assert run_passes(layer, x, weight, bias, grad, results, add) == done
+    untouched = buffers(expected, add)
+    for result, before, finished in zip(results, untouched, [*done, done[2]], strict=True):
+        assert finished or not add or np.array_equal(result, before)
+
+
+@pytest.mark.parametrize("add", [False, True])
+def test_an_overflow_in_the_transforms_is_left_to_the_direct_kernel(isa, add):
+    x, weight, _, grad, *_ = SMALL.solve()
+    x[0, 0, ::2] = 3e38
+    y = block(np.zeros_like(grad))
+    assert not winograd.forward(block(x), weight * 1e-10, None, (y, add), *SMALL.options)
+
+
+def test_each_parameter_gradient_alone(isa):
+    x, weight, bias, grad, _, _, want_dw, want_db = SMALL.solve()
+    dw, db = dirty(*weight.shape), dirty(*bias.shape)
+    assert winograd.weight_gradient(block(grad), block(x), (dw, False), None, *SMALL.options)
+    assert winograd.weight_gradient(block(grad), None, None, (db, False), *SMALL.options)
+    for result, want in ((dw, want_dw), (db, want_db)):
+        assert np.abs(result - want).max() <= TOLERANCE * np.abs(want).max()
+
+
+@pytest.mark.parametrize("name", PASSES)
+@pytest.mark.parametrize(
+    ("layer", "expected"),
+    [
+        (Layer(64, 16, 16, (32, 32)), True),
+        (Layer(32, 512, 512, (4, 4)), True),
+        (Layer(1, 64, 64, (57, 55)), True),
+        (Layer(16, 128, 32, (7, 7)), True),
+        (Layer(32, 64, 64, (512,), (5,), (16,), (8,)), True),
+        (Layer(8, 16, 32, (16, 16, 16), (3, 3, 3), (1, 1, 1), (1, 1, 1)), True),
+        (Layer(1, 512, 512, (2, 2)), False),  # transforming the filters costs more than it saves
+        (Layer(64, 256, 256, (1, 1)), False),  # tiles are mostly padding
+        (Layer(8, 64, 64, (8, 8), (3, 3), (8, 8), (8, 8)), False),
+        (Layer(0, 64, 64, (8, 8)), False),
+    ],
+)
+def test_where_it_pays(name, layer, expected):
+    with threads(2):
+        assert layer.pays(name) == expected
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "groups"), [((3, 3), (2, 1), 1), ((3, 3), (1, 1), 2), ((4, 4), (1, 1), 1)]
+)
+def test_unsupported_geometry_never_pays_and_is_refused(kernel, stride, groups):
+    options = stride, (1, 1), (1, 1), groups
+    assert not winograd.pays("forward", 32, 64, 64, (32, 32), kernel, *options)
+    x, y = dirty_blocked(1, 16, 8, 8), dirty_blocked(1, 16, 8, 8)
+    with pytest.raises(ValueError, match="use the direct convolution"):
+        winograd.forward(x, dirty(16, 16 // groups, *kernel), None, (y, False), *options)
