@@ -18,6 +18,16 @@ struct Range {
   int64_t first, count;
 };
 
+// e^x for x up to about 0, in half the instructions of `exp`. It is right to 3e-7 of the largest
+// weight, which is all that softmax needs, and exactly zero from -88 down.
+MT_INLINE Vec weight_of(Vec x) {
+  constexpr float kRounder = 0x1.8p23f + 127;  // leaves a biased exponent in the low bits
+  const Vec power = (x < -88.0f ? splat(-88.0f) : x) * 1.44269504f;
+  const Vec shifted = power + kRounder, fraction = power - (shifted - kRounder);
+  return (Vec)((Bits)shifted << 23) * polynomial(fraction, 1.0f, 0.693146978f, 0.240222421f,
+                                                 0.0555073374f, 0.00967151266f, 0.00132647269f);
+}
+
 // `head` counts through the whole batch.
 MT_INLINE float* row_of(const Attention& p, const Heads& view, int64_t head, int64_t row) {
   return view.data + head / p.heads * view.batch_stride + head % p.heads * view.head_stride +
@@ -130,6 +140,8 @@ struct RunningSoftmax {
 
   // What is subtracted from the scores. Never infinite on account of masked keys.
   MT_INLINE Vec shift() const { return largest == -kInfinity ? Vec{} : largest; }
+  MT_INLINE Vec divisor() const { return total == 0.0f ? splat(1.0f) : total; }
+  MT_INLINE Vec logsumexp() const { return shift() + log(divisor()); }
 
   // Turns scores into weights, and returns the factor by which all earlier weights shrink.
   MT_INLINE Vec weigh(float* scores, int64_t keys, int64_t stride) {
@@ -140,11 +152,11 @@ struct RunningSoftmax {
     }
     const Vec before = std::exchange(largest, new_largest), subtracted = shift();
     for (int64_t key = 0; key < keys; ++key) {
-      const Vec weight = exp(load(scores + key * stride) - subtracted);
+      const Vec weight = weight_of(load(scores + key * stride) - subtracted);
       store(scores + key * stride, weight);
       sum += weight;
     }
-    const Vec shrink = exp(before - subtracted);
+    const Vec shrink = weight_of(before - subtracted);
     total = total * shrink + sum;
     return shrink;
   }
@@ -175,15 +187,52 @@ void forward_block(QueryBlock& block) {
 
   for (int64_t query = 0; query < stride; query += kLanes) {
     const RunningSoftmax& done = softmax[query / kLanes];
-    const Vec total = done.total == 0.0f ? splat(1.0f) : done.total;
-    scale_columns(mixed + query, p.value_width, stride, 1.0f / total);
-    store_first(block.logsumexp() + query, done.shift() + log(total), block.lanes_from(query));
+    scale_columns(mixed + query, p.value_width, stride, 1.0f / done.divisor());
+    store_first(block.logsumexp() + query, done.logsumexp(), block.lanes_from(query));
   }
   block.write_transposed(mixed, p.value_width, p.output);
 }
 
+// A lone query, as when text is generated, would fill one lane. So here the keys take the lanes.
+void forward_query(const Attention& p, int64_t head, int64_t query, float* scores) {
+  const int64_t keys = p.causal ? std::min(p.keys, query + 1) : p.keys;
+  const int64_t padded = round_up(keys, kLanes);
+  multiply_dots({1,
+                 p.key_width,
+                 keys,
+                 rows_from(p, p.q, head, query),
+                 rows_from(p, p.k, head, 0).transposed(),
+                 {scores, keys}});
+  const Matrix mask = rows_from(p, p.mask, head, query);
+  for (int64_t key = 0; key < keys; ++key) {
+    scores[key] = p.scale * scores[key] + (p.mask.data ? *mask.from(0, key).data : 0);
+  }
+  std::fill(scores + keys, scores + padded, -kInfinity);
+
+  RunningSoftmax softmax;
+  for (int64_t key = 0; key < padded; key += kLanes) {
+    softmax.largest = maximum(softmax.largest, load(scores + key));
+  }
+  softmax.largest = fold_lanes(softmax.largest, [](Vec a, Vec b) { return maximum(a, b); });
+  softmax.weigh(scores, padded / kLanes, kLanes);
+  softmax.total = splat(sum_lanes(softmax.total));
+  scale_columns(scores, padded / kLanes, kLanes, 1.0f / softmax.divisor());
+  p.logsumexp[head * p.queries + query] = softmax.logsumexp()[0];
+  const Target output = {row_of(p, p.output, head, query), p.value_width};
+  matmul.multiply({1, keys, p.value_width, {scores, keys}, rows_from(p, p.v, head, 0), output}, {});
+}
+
+void forward_by_query(const Attention& p, int threads) {
+  const int64_t slot_floats = round_up(p.keys, kBlock);
+  const Scratch scratch(threads * slot_floats * sizeof(float));
+  parallel_for(threads, p.batch * p.heads * p.queries, [&](int64_t task, int slot) {
+    forward_query(p, task / p.queries, task % p.queries, scratch.as<float>() + slot * slot_floats);
+  });
+}
+
 void forward(const Attention& p) {
   const int threads = threads_for(product_nanoseconds(p));
+  if (p.queries <= 2 && p.keys >= 2 * kBlock) return forward_by_query(p, threads);
   const int64_t blocks = ceil_div(p.queries, queries_in_block(p));
   const int64_t slot_floats = (p.key_width + p.value_width + kMostKeys) * kMostQueries;
   const Scratch scratch(threads * slot_floats * sizeof(float));
@@ -235,7 +284,7 @@ void backward_block(QueryBlock& block, Range all_keys, const AttentionGradients&
     for (int64_t query = 0; query < stride; query += kLanes) {
       const Vec logsumexp = load_first(block.logsumexp() + query, block.lanes_from(query));
       for (int64_t i = query; i < keys.count * stride; i += stride) {
-        store(weights + i, exp(load(weights + i) - logsumexp));
+        store(weights + i, weight_of(load(weights + i) - logsumexp));
       }
     }
     if (grad.v.data) {

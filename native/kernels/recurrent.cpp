@@ -184,7 +184,7 @@ class StepWeights {
       if (packs_) {
         const Panels b = {packed(part), depth_, hidden_, packed_stride(hidden_),
                           depth_ * kPanelWidth};
-        multiply_panels(a, rows, b.slice(share.first_unit, units), c.from(0, column));
+        multiply_blocks(a, rows, b.slice(share.first_unit, units), c.from(0, column));
       } else {
         matmul.multiply({rows, depth_, units, a, matrix_.from(0, column), c.from(0, column)}, {});
       }
@@ -192,6 +192,20 @@ class StepWeights {
   }
 
  private:
+  // Block by block, so that weights too large for L2 still come into it only once in a step.
+  static void multiply_blocks(const Matrix& a, int64_t rows, const Panels& b, const Target& c) {
+    constexpr int64_t kDepth = 512;
+    for (int64_t column = 0; column < b.columns; column += kPanelWidth) {
+      const Panels panel = b.slice(column, std::min<int64_t>(kPanelWidth, b.columns - column));
+      Target to = c.from(0, column);
+      for (int64_t k = 0; k < b.depth; k += kDepth, to = {to.data, to.row_stride, true}) {
+        const Panels block = {panel.data + k * b.row_stride, std::min(kDepth, b.depth - k),
+                              panel.columns, b.row_stride};
+        multiply_panels(a.from(0, k), rows, block, to);
+      }
+    }
+  }
+
   float* packed(int part) const {
     return memory_.as<float>() + part * packed_size(depth_, hidden_);
   }

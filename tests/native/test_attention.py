@@ -102,6 +102,13 @@ def test_a_long_sequence(isa, causal, count):
     check((1, 2, 500, 500, 24, 24), causal=causal, count=count)
 
 
+@pytest.mark.parametrize("mask", MASKS)
+@pytest.mark.parametrize("queries", [1, 2])
+@pytest.mark.parametrize("causal", [False, True])
+def test_few_queries_and_many_keys(isa, mask, queries, causal):
+    check((2, 3, queries, 301, 24, 40), mask, causal)
+
+
 def test_an_empty_batch(isa):
     check((0, 2, 5, 5, 8, 8))
 

@@ -13,6 +13,8 @@ namespace {
 // Costs count vector multiply-adds.
 constexpr double kNanosecondsPerCost = kLanes == 16 ? 0.3 : 0.15;
 constexpr double kMoveCost = 6.0 / kLanes;  // of fetching and packing one float
+constexpr int64_t kL1Floats = 4096;         // half of the smallest level-1 cache
+constexpr int64_t kMostDotVectors = 8;      // of the smaller operand
 constexpr int64_t kStripRows = tile_rows(kTileVecs);
 constexpr int64_t kCopiedRows = 48;  // whole tiles, and whole squares to transpose
 
@@ -34,16 +36,17 @@ int64_t even_part(int64_t size, int64_t limit, int64_t unit) {
 }
 
 Blocking choose_blocking(const Product& p) {
-  const bool few_rows = p.rows <= 8 && p.b.row_stride == 1 && p.depth >= 16 * p.rows;
-  const bool few_columns =
-      p.columns <= kLanes / 2 && p.a.column_stride == 1 && p.depth >= 16 * p.columns;
+  const bool few_rows = p.rows <= kMostDotVectors && p.b.row_stride == 1 && p.depth >= 16 * p.rows;
+  const bool few_columns = p.columns <= std::min<int64_t>(kMostDotVectors, kLanes / 2) &&
+                           p.a.column_stride == 1 && p.depth >= 16 * p.columns;
   if (few_rows || few_columns) return {Method::dots, even_part(p.depth, 2048, kLanes), p.columns};
 
   if (p.b.column_stride == 1 && p.columns >= kLanes) {
-    const bool fits_l1 = p.depth * std::max(std::abs(p.b.row_stride), p.columns) <= 4096;
-    if (fits_l1) return {Method::in_place, p.depth, p.columns};
-    // Each row of the block is a stream that the prefetcher must follow.
-    if (p.rows <= 2 * kStripRows) return {Method::in_place, 16, p.columns};
+    const int64_t depth_in_l1 = kL1Floats / std::max(std::abs(p.b.row_stride), p.columns);
+    // Long rows are streams, of which the prefetcher can follow about 16.
+    if (p.depth <= depth_in_l1 || p.rows <= 2 * kStripRows) {
+      return {Method::in_place, std::min(p.depth, std::max<int64_t>(depth_in_l1, 16)), p.columns};
+    }
   }
 
   // The packed block takes a quarter of L2.
@@ -58,7 +61,7 @@ int64_t copied_stride(int64_t depth) { return round_up(depth, 2 * kBlock) + kBlo
 
 int64_t scratch_floats(const Product& p, const Blocking& blocking) {
   const int64_t stride = copied_stride(blocking.depth);
-  if (blocking.method == Method::dots) return 8 * stride;
+  if (blocking.method == Method::dots) return kMostDotVectors * stride;
   if (blocking.method == Method::in_place) return packed_size(blocking.depth, kLanes);
   return round_up(packed_size(blocking.depth, blocking.columns), kBlock) +
          std::min(p.rows, kCopiedRows) * stride;
@@ -88,11 +91,11 @@ void multiply_block_in_place(const Product& p, float* scratch) {
 
 void multiply_block_packed(const Product& p, float* scratch) {
   const Panels b = pack(p.b, p.depth, p.columns, scratch);
-  // Each step of a tile over a transposed a touches another cache line, which only matters
-  // when a is too large for L1.
-  if (p.a.column_stride == 1 || p.depth * std::abs(p.a.column_stride) <= 4096) {
-    return multiply_panels(p.a, p.rows, b, p.c);
-  }
+  // Each step of a tile over a transposed a touches another cache line. A copy pays if many panels
+  // reuse it, or if those lines are pages apart and so crowd each other out of the cache.
+  const int64_t panels = ceil_div(p.columns, kPanelWidth), step = std::abs(p.a.column_stride);
+  const bool copies = (step > kBlock && panels > 8) || (step >= 1024 && panels > 2);
+  if (!copies) return multiply_panels(p.a, p.rows, b, p.c);
   scratch += round_up(packed_size(p.depth, p.columns), kBlock);
   for (int64_t row = 0; row < p.rows; row += kCopiedRows) {
     const int64_t rows = std::min(kCopiedRows, p.rows - row);
