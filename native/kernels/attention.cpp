@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "kernels/matmul/blocks.h"
-#include "kernels/simd_math.h"
+#include "kernels/quick_math.h"
 #include "runtime/allocator.h"
 #include "runtime/pool.h"
 
@@ -17,16 +17,6 @@ constexpr int64_t kMostQueries = 64, kMostKeys = 96;  // in a block
 struct Range {
   int64_t first, count;
 };
-
-// e^x for x up to about 0, in half the instructions of `exp`. It is right to 3e-7 of the largest
-// weight, which is all that softmax needs, and exactly zero from -88 down.
-MT_INLINE Vec weight_of(Vec x) {
-  constexpr float kRounder = 0x1.8p23f + 127;  // leaves a biased exponent in the low bits
-  const Vec power = (x < -88.0f ? splat(-88.0f) : x) * 1.44269504f;
-  const Vec shifted = power + kRounder, fraction = power - (shifted - kRounder);
-  return (Vec)((Bits)shifted << 23) * polynomial(fraction, 1.0f, 0.693146978f, 0.240222421f,
-                                                 0.0555073374f, 0.00967151266f, 0.00132647269f);
-}
 
 // `head` counts through the whole batch.
 MT_INLINE float* row_of(const Attention& p, const Heads& view, int64_t head, int64_t row) {
@@ -152,11 +142,11 @@ struct RunningSoftmax {
     }
     const Vec before = std::exchange(largest, new_largest), subtracted = shift();
     for (int64_t key = 0; key < keys; ++key) {
-      const Vec weight = weight_of(load(scores + key * stride) - subtracted);
+      const Vec weight = quick_exp(load(scores + key * stride) - subtracted);
       store(scores + key * stride, weight);
       sum += weight;
     }
-    const Vec shrink = weight_of(before - subtracted);
+    const Vec shrink = quick_exp(before - subtracted);
     total = total * shrink + sum;
     return shrink;
   }
@@ -284,7 +274,7 @@ void backward_block(QueryBlock& block, Range all_keys, const AttentionGradients&
     for (int64_t query = 0; query < stride; query += kLanes) {
       const Vec logsumexp = load_first(block.logsumexp() + query, block.lanes_from(query));
       for (int64_t i = query; i < keys.count * stride; i += stride) {
-        store(weights + i, weight_of(load(weights + i) - logsumexp));
+        store(weights + i, quick_exp(load(weights + i) - logsumexp));
       }
     }
     if (grad.v.data) {

@@ -129,14 +129,18 @@ template <class Run>
 void for_each_phase(const Recurrence& p, int64_t phases, const Run& run) {
   if (p.batch == 0) return;
   const double weights = sizes_of(p.cell).gates * p.hidden * p.hidden;
-  const double step_time = (p.batch + 2) * (0.02 * weights + 2.0 * p.hidden);
-  const int threads = threads_for(phases * step_time);
-  const bool fits_cache = weights * sizeof(float) <= 0.75 * l2_cache_bytes();
+  const auto step_nanoseconds = [&](int64_t sequences) {
+    return (sequences + 2) * (0.02 * weights + 2.0 * p.hidden);
+  };
+  const int threads = threads_for(phases * step_nanoseconds(p.batch));
   const int64_t panels = ceil_div(p.hidden, kPanelWidth);
-  const int64_t most_groups = ceil_div(p.batch, fits_cache ? 1 : 32);
-  const int64_t most_slices = std::min<int64_t>(panels, threads_for(2 * step_time));
-  const int64_t groups = std::min<int64_t>(threads, most_groups);
-  const int64_t slices = std::min(most_slices, threads / groups);
+  // Weights that come from beyond L2 should serve many sequences, unless that leaves threads idle.
+  const bool fits_cache = weights * sizeof(float) <= 0.75 * l2_cache_bytes();
+  const int64_t wanted_groups =
+      fits_cache ? threads : std::max(ceil_div(p.batch, 32), threads / panels);
+  const int64_t groups = std::min<int64_t>({wanted_groups, threads, p.batch});
+  const int64_t slices = std::min<int64_t>(
+      {panels, threads / groups, threads_for(step_nanoseconds(p.batch / groups))});
 
   const auto share_of = [&](int64_t task) {
     const int64_t group = task / slices, slice = task % slices;
@@ -217,13 +221,12 @@ class StepWeights {
   Scratch memory_;
 };
 
-void forward(const Recurrence& p, const RecurrentForward& io) {
+void forward_steps(const Recurrence& p, const RecurrentForward& io) {
   const CellSizes sizes = sizes_of(p.cell);
   const CellKernels& cell = kCells[static_cast<int>(p.cell)];
   const int64_t hidden = p.hidden, gates = sizes.gates * hidden;
   const int64_t width = workspace_width(p.cell, hidden);
-  const Scratch own_workspace(p.workspace ? 0 : p.rows * width * sizeof(float));
-  float* const workspace = p.workspace ? p.workspace : own_workspace.as<float>();
+  float* const workspace = p.workspace;
   const auto state_at = [&](int64_t row, int state) {
     return workspace + row * width + (sizes.saved + state) * hidden;
   };
@@ -261,6 +264,38 @@ void forward(const Recurrence& p, const RecurrentForward& io) {
       cell.forward(row, hidden, share.first_unit, share.end_unit);
     }
   });
+}
+
+// With no backward to follow, a small workspace serves one stretch of steps after another, and
+// `last` carries the states between them.
+void forward_without_workspace(const Recurrence& p, RecurrentForward io) {
+  const int64_t most_rows = std::min(p.rows, std::max<int64_t>(2048, 8 * p.batch));
+  const Scratch workspace(most_rows * workspace_width(p.cell, p.hidden) * sizeof(float));
+  for (int state = 0; state < sizes_of(p.cell).states; ++state) {
+    std::copy_n(io.initial[state], p.batch * p.hidden, io.last[state]);
+    io.initial[state] = io.last[state];
+  }
+  float* const output = io.output;
+  const Timeline timeline(p);
+  for (int64_t begin = 0, end = 0; begin < p.steps; begin = end) {
+    Recurrence stretch = p;
+    for (stretch.rows = 0; end < p.steps && stretch.rows + timeline[end].sequences <= most_rows;
+         ++end) {
+      stretch.rows += timeline[end].sequences;
+    }
+    const Step earliest = timeline[p.reverse ? end - 1 : begin];
+    stretch.steps = end - begin;
+    stretch.batch = earliest.sequences;
+    stretch.batch_sizes += p.reverse ? p.steps - end : begin;
+    stretch.input = p.input.from(earliest.first_row, 0);
+    stretch.workspace = workspace.as<float>();
+    io.output = output + earliest.first_row * p.hidden;
+    forward_steps(stretch, io);
+  }
+}
+
+void forward(const Recurrence& p, const RecurrentForward& io) {
+  p.workspace ? forward_steps(p, io) : forward_without_workspace(p, io);
 }
 
 // Goes back through the steps and writes the gradients of each row's gates. `grad_states` has a
@@ -328,8 +363,14 @@ void backward(const Recurrence& p, const RecurrentGradients& grad) {
   multiply(grad.input, p.rows, gates, p.input_size, x_gates, {p.w_ih, p.input_size});
   multiply(grad.w_ih, gates, p.rows, p.input_size, x_gates.transposed(), p.input);
   multiply(grad.w_hh, gates, p.rows, hidden, h_gates.transposed(), previous_h);
-  if (grad.b_ih.data) matmul.column_sums(x_gates, p.rows, gates, grad.b_ih);
-  if (grad.b_hh.data) matmul.column_sums(h_gates, p.rows, gates, grad.b_hh);
+  if (!grad.b_ih.data && !grad.b_hh.data) return;
+
+  // One pass over the rows serves both biases.
+  const Scratch sums(stride * sizeof(float));
+  const Matrix summed = {sums.as<float>(), stride};
+  matmul.column_sums(x_gates, p.rows, h_offset + gates, {sums.as<float>()});
+  if (grad.b_ih.data) matmul.column_sums(summed, 1, gates, grad.b_ih);
+  if (grad.b_hh.data) matmul.column_sums(summed.from(0, h_offset), 1, gates, grad.b_hh);
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 // Where the halves are only ever summed (kSumsHalves), their gradients are one and the same.
 #pragma once
 
+#include "kernels/quick_math.h"
 #include "kernels/recurrent.h"
-#include "kernels/simd_math.h"
 
 namespace minitorch::MT_ISA {
 
@@ -20,17 +20,17 @@ struct Lstm {
   static constexpr bool kSumsHalves = true;
 
   MT_INLINE static void forward(const Vec* x, const Vec* h, Vec* state, Vec* saved) {
-    const Vec input = saved[0] = sigmoid(x[0] + h[0]);
-    const Vec forget = saved[1] = sigmoid(x[1] + h[1]);
-    const Vec candidate = saved[2] = tanh(x[2] + h[2]);
-    const Vec output = saved[3] = sigmoid(x[3] + h[3]);
+    const Vec input = saved[0] = quick_sigmoid(x[0] + h[0]);
+    const Vec forget = saved[1] = quick_sigmoid(x[1] + h[1]);
+    const Vec candidate = saved[2] = quick_tanh(x[2] + h[2]);
+    const Vec output = saved[3] = quick_sigmoid(x[3] + h[3]);
     state[1] = forget * state[1] + input * candidate;
-    state[0] = output * tanh(state[1]);
+    state[0] = output * quick_tanh(state[1]);
   }
 
   MT_INLINE static void backward(const Vec* saved, const Vec* state, Vec* grad, Vec* x, Vec*) {
     const Vec input = saved[0], forget = saved[1], candidate = saved[2], output = saved[3];
-    const Vec squashed = tanh(forget * state[1] + input * candidate);
+    const Vec squashed = quick_tanh(forget * state[1] + input * candidate);
     const Vec grad_c = grad[1] + grad[0] * output * tanh_slope(squashed);
     x[0] = grad_c * candidate * sigmoid_slope(input);
     x[1] = grad_c * state[1] * sigmoid_slope(forget);
@@ -46,9 +46,9 @@ struct Gru {
   static constexpr bool kSumsHalves = false;
 
   MT_INLINE static void forward(const Vec* x, const Vec* h, Vec* state, Vec* saved) {
-    const Vec reset = saved[0] = sigmoid(x[0] + h[0]);
-    const Vec update = saved[1] = sigmoid(x[1] + h[1]);
-    const Vec candidate = saved[2] = tanh(x[2] + reset * h[2]);
+    const Vec reset = saved[0] = quick_sigmoid(x[0] + h[0]);
+    const Vec update = saved[1] = quick_sigmoid(x[1] + h[1]);
+    const Vec candidate = saved[2] = quick_tanh(x[2] + reset * h[2]);
     saved[3] = h[2];
     state[0] = candidate + update * (state[0] - candidate);
   }
@@ -70,7 +70,7 @@ struct Elman {
   static constexpr bool kTanh = Kind == CellKind::rnn_tanh;
 
   MT_INLINE static void forward(const Vec* x, const Vec* h, Vec* state, Vec* saved) {
-    state[0] = saved[0] = kTanh ? tanh(x[0] + h[0]) : maximum(x[0] + h[0], Vec{});
+    state[0] = saved[0] = kTanh ? quick_tanh(x[0] + h[0]) : maximum(x[0] + h[0], Vec{});
   }
 
   MT_INLINE static void backward(const Vec* saved, const Vec*, Vec* grad, Vec* x, Vec*) {

@@ -114,8 +114,28 @@ def test_a_long_sequence(isa, mode):
 
 
 @pytest.mark.parametrize("mode", LAYERS)
-def test_forward_needs_no_workspace(isa, mode):
-    Case(mode, [5, 5, 2], 7, 20).check_forward(None)
+@pytest.mark.parametrize("batch_sizes", [[5, 5, 2], list(range(100, 0, -1))], ids=["short", "long"])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_forward_needs_no_workspace(isa, mode, batch_sizes, reverse):
+    Case(mode, batch_sizes, 7, 20, reverse).check_forward(None)
+
+
+def one_step(mode, values, gate_weights, state):
+    """The output of a cell of one unit, whose gates are each value times `gate_weights`."""
+    x, w_ih = values[:, None], np.array(gate_weights, np.float32)[:, None]
+    problem = (mode, x, np.array([len(x)]), False, w_ih, np.zeros_like(w_ih), None, None)
+    output = dirty(*x.shape)
+    recurrent.forward(*problem, (np.full_like(x, state),), output, (dirty(*x.shape),), None)
+    return output[:, 0]
+
+
+def test_activations_are_accurate_from_tiny_to_saturated(isa):
+    sizes = np.geomspace(1e-30, 1e30, 20_000, dtype=np.float32)
+    values = np.concatenate([sizes, -sizes, np.float32([0, np.nan])])
+    exact = torch.tensor(values, dtype=torch.float64)
+    tanh, sigmoid = one_step("RNN_TANH", values, [1], 0), one_step("GRU", values, [0, 1, 0], 1)
+    np.testing.assert_allclose(tanh, exact.tanh().numpy(), rtol=1e-6)
+    np.testing.assert_allclose(sigmoid, exact.sigmoid().numpy(), rtol=1e-6, atol=1e-9)
 
 
 def test_an_empty_batch_has_zero_weight_gradients(isa):

@@ -2,6 +2,7 @@
 #include "kernels/matmul/matmul.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "kernels/matmul/blocks.h"
 #include "runtime/allocator.h"
