@@ -33,8 +33,7 @@ int64_t queries_in_block(const Attention& p) {
   return p.causal && p.queries <= 4 * kMostQueries ? kMostQueries / 2 : kMostQueries;
 }
 
-// About how long one product over all the scores takes.
-double product_nanoseconds(const Attention& p) {
+double forward_nanoseconds(const Attention& p) {
   return 0.01 * p.batch * p.heads * round_up(p.queries, kLanes) * p.keys *
          (p.key_width + p.value_width + 16);
 }
@@ -221,7 +220,7 @@ void forward_by_query(const Attention& p, int threads) {
 }
 
 void forward(const Attention& p) {
-  const int threads = threads_for(product_nanoseconds(p));
+  const int threads = threads_for(forward_nanoseconds(p));
   if (p.queries <= 2 && p.keys >= 2 * kBlock) return forward_by_query(p, threads);
   const int64_t blocks = ceil_div(p.queries, queries_in_block(p));
   const int64_t slot_floats = (p.key_width + p.value_width + kMostKeys) * kMostQueries;
@@ -248,9 +247,9 @@ void dot_outputs(const QueryBlock& block, const Heads& gradient, float* dots) {
   }
 }
 
-// Adds this block's share to the gradients of these keys and values, and writes that of its
-// queries, for which `all_keys` must be all of them.
-void backward_block(QueryBlock& block, Range all_keys, const AttentionGradients& grad) {
+// Adds this block's share to the gradients of the keys and values in `span`, and writes the
+// gradient of its queries, which needs a span of all keys.
+void backward_block(QueryBlock& block, Range span, const AttentionGradients& grad) {
   const Attention& p = block.p;
   const int64_t head = block.head, stride = block.stride, queries = block.queries.count;
   const auto pack_rows = [&](const Heads& view, int64_t width) {
@@ -269,7 +268,7 @@ void backward_block(QueryBlock& block, Range all_keys, const AttentionGradients&
   dot_outputs(block, grad.output, dots);
   if (p.keys == 0) std::fill_n(grad_q, p.key_width * stride, 0.0f);
 
-  block.for_each_score_block(all_keys, [&](Range keys) {
+  block.for_each_score_block(span, [&](Range keys) {
     float* const weights = block.scores;
     for (int64_t query = 0; query < stride; query += kLanes) {
       const Vec logsumexp = load_first(block.logsumexp() + query, block.lanes_from(query));
@@ -310,7 +309,7 @@ void clear_unless_added(const Attention& p, const Heads& gradient, int64_t head,
 }
 
 void backward(const Attention& p, const AttentionGradients& grad) {
-  const int threads = threads_for(2.5 * product_nanoseconds(p));
+  const int threads = threads_for(2.5 * forward_nanoseconds(p));
   const int64_t heads = p.batch * p.heads, blocks = ceil_div(p.queries, queries_in_block(p));
   const int64_t slot_rows = 2 * p.key_width + p.value_width + 2 * kMostKeys + 1 +
                             packed_size(1, p.key_width) + packed_size(1, p.value_width);

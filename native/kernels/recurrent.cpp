@@ -148,11 +148,11 @@ void for_each_phase(const Recurrence& p, int64_t phases, const Run& run) {
                  panels * slice / slices * kPanelWidth,
                  std::min(p.hidden, panels * (slice + 1) / slices * kPanelWidth)};
   };
-  const int64_t stretch = slices == 1 ? phases : 1;
-  for (int64_t first = 0; first < phases; first += stretch) {
+  const int64_t together = slices == 1 ? phases : 1;
+  for (int64_t first = 0; first < phases; first += together) {
     parallel_for(threads, groups * slices, [&](int64_t task, int) {
       const Share share = share_of(task);
-      for (int64_t phase = first; phase < first + stretch; ++phase) run(phase, share);
+      for (int64_t phase = first; phase < first + together; ++phase) run(phase, share);
     });
   }
 }
@@ -226,9 +226,8 @@ void forward_steps(const Recurrence& p, const RecurrentForward& io) {
   const CellKernels& cell = kCells[static_cast<int>(p.cell)];
   const int64_t hidden = p.hidden, gates = sizes.gates * hidden;
   const int64_t width = workspace_width(p.cell, hidden);
-  float* const workspace = p.workspace;
   const auto state_at = [&](int64_t row, int state) {
-    return workspace + row * width + (sizes.saved + state) * hidden;
+    return p.workspace + row * width + (sizes.saved + state) * hidden;
   };
 
   const Timeline timeline(p);
@@ -241,7 +240,7 @@ void forward_steps(const Recurrence& p, const RecurrentForward& io) {
     }
   }
   const Matrix w_ih = {p.w_ih, p.input_size}, w_hh = {p.w_hh, hidden};
-  const Target x_gates = {workspace, width, false, io.b_ih};
+  const Target x_gates = {p.workspace, width, false, io.b_ih};
   matmul.multiply({p.rows, p.input_size, gates, p.input, w_ih.transposed(), x_gates}, {});
 
   const StepWeights weights(p, w_hh.transposed(), hidden, sizes.gates);
@@ -255,7 +254,7 @@ void forward_steps(const Recurrence& p, const RecurrentForward& io) {
                      h_gates.from(first, 0));
     for (int64_t i = first; i < first + count; ++i) {
       const int64_t index = step.first_row + i;
-      ForwardRow row = {workspace + index * width, h_gates.from(i, 0).data,
+      ForwardRow row = {p.workspace + index * width, h_gates.from(i, 0).data,
                         io.output + index * hidden};
       for (int state = 0; state < sizes.states; ++state) {
         row.next_state[state] =
@@ -279,9 +278,9 @@ void forward_without_workspace(const Recurrence& p, RecurrentForward io) {
   const Timeline timeline(p);
   for (int64_t begin = 0, end = 0; begin < p.steps; begin = end) {
     Recurrence stretch = p;
-    for (stretch.rows = 0; end < p.steps && stretch.rows + timeline[end].sequences <= most_rows;
-         ++end) {
-      stretch.rows += timeline[end].sequences;
+    stretch.rows = 0;
+    while (end < p.steps && stretch.rows + timeline[end].sequences <= most_rows) {
+      stretch.rows += timeline[end++].sequences;
     }
     const Step earliest = timeline[p.reverse ? end - 1 : begin];
     stretch.steps = end - begin;
@@ -335,8 +334,9 @@ void backward(const Recurrence& p, const RecurrentGradients& grad) {
     float* carried = grad_states.as<float>();
     for (int64_t i = 0; i < p.batch; ++i) {
       for (int state = 0; state < sizes.states; ++state, carried += hidden) {
-        for (int64_t unit = 0; unit < hidden; ++unit)
+        for (int64_t unit = 0; unit < hidden; ++unit) {
           visit(state, i * hidden + unit, carried[unit]);
+        }
       }
     }
   };
