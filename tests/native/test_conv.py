@@ -68,6 +68,7 @@ LARGE_LAYERS = [
     layer(2, 1100, 70, (5, 5), 1),
     layer(5, 20, 24, (37, 41), 3, stride=2, padding=1),
     layer(2, 3, 20, (70, 70), 7, stride=2, padding=3),
+    layer(3, 70, 3, (40, 40), 3, padding=1),
     layer(2, 40, 40, (5000,), 3, padding=1),
     layer(1, 2, 70, (1500,), 1200, stride=7, padding=30),
     layer(2, 270, 290, (5, 5), 3, padding=1, groups=2),
@@ -128,6 +129,21 @@ def check_passes(case, *, add=False, biased=True, lay_out=block, dtype=np.float3
 def test_any_geometry(isa, case, count, add, biased):
     with threads(count):
         check_passes(case, add=add, biased=biased)
+
+
+@settings(max_examples=40)
+@given(
+    layers(),
+    st.integers(1, 4),
+    st.integers(8, 70),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from(THREAD_COUNTS),
+)
+def test_few_channels_on_one_side(isa, case, few, many, last_layer, add, count):
+    inputs, outputs = (many, few) if last_layer else (few, many)
+    with threads(count):
+        check_passes(replace(case, in_channels=inputs, out_channels=outputs, groups=1), add=add)
 
 
 @pytest.mark.parametrize("count", [1, 3, 64])

@@ -8,8 +8,9 @@
 //   input gradient    pixels   terms         grad        weight    input's gradient
 //   weight gradient   terms    pixels        input       grad      weight's gradient
 //
-// regions.h writes the lists, product.h multiplies, and packing.h moves weights in and out of
-// panels. forward.cpp and weight_gradient.cpp cut the work to fit the caches and the threads.
+// conv.cpp hands each pass to a driver (drivers.h), which cuts it to fit the caches and the
+// threads. regions.h writes the lists, packing.h moves weights in and out of panels, product.h
+// multiplies.
 #pragma once
 
 #include "kernels/common.h"
@@ -28,13 +29,6 @@ struct Layout {
   int64_t block_channels;
   int64_t image_stride, block_stride, axis_strides[3];
 };
-
-static constexpr Layout blocked_layout(int64_t channels, const Window& window, int64_t Axis::* size,
-                                       int64_t block_channels = kBlock) {
-  const int64_t row = window.width.*size * block_channels, plane = window.height.*size * row;
-  const int64_t block = window.depth.*size * plane;
-  return {block_channels, blocks_of(channels) * block, block, {plane, row, block_channels}};
-}
 
 // `bias` may be null, and so may `plain`, which gives the layout of a float input that is not
 // blocked. Integer sums wrap.

@@ -55,12 +55,19 @@ void transpose_terms(const Weights<Element>& w, const Element* data, int64_t cou
 
 template <class Element, class Word>
 void pack_words(const Weights<Element>& w, const Panel& panel, int64_t pitch, Word* packed) {
+  constexpr int kChannelsAhead = 3;
   if (w.channel_stride == w.taps) {
     return transpose_terms(w, w.data, w.channels.size() * w.taps, panel, pitch, packed);
   }
   for (int64_t channel = 0; channel < w.channels.size(); ++channel) {
     const Element* from = w.data + channel * w.channel_stride;
     Word* to = packed + channel * w.taps * pitch;
+    // These short, distant stretches defeat the processor's own prefetching.
+    if (channel + kChannelsAhead < w.channels.size()) {
+      for (int64_t i = 0; i < panel.own.size() * w.taps; i += 64 / sizeof(Element)) {
+        __builtin_prefetch(from + kChannelsAhead * w.channel_stride + i);
+      }
+    }
     if (w.lane_stride == 1 && panel.own.begin == 0) {
       for (int lane = 0; lane < panel.own.end; lane += kLanes) {
         store_words(to + lane, (VectorOf<Word>)load_before(from + lane, w.limit));

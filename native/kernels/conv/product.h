@@ -12,9 +12,6 @@ constexpr int kPanelColumns = kTileVecs * kLanes;
 // level-1 cache. A set has eight ways.
 static constexpr int rows_for(int vecs) { return std::min(tile_rows(vecs), 8); }
 
-// A rough figure, to choose a thread count and to weigh arithmetic against memory traffic.
-constexpr double kNanosecondsPerProduct = 0.3 / kLanes;
-
 // The channels that one tile computes at a time: whole vectors, from channel `first` on, whose
 // `own` lanes are wanted. The others are padding or belong to another group.
 struct Panel {
@@ -39,7 +36,9 @@ void for_each_panel(Range channels, const Visit& visit) {
 }
 
 // Bounds on the number of panels that cover this many channels, and on their width.
-static constexpr int64_t most_panels(int64_t channels) { return channels / kPanelColumns + 4; }
+static constexpr int64_t most_panels(int64_t channels, int64_t groups) {
+  return ceil_div(channels, kPanelColumns) + (groups > 1 ? 2 : 0);
+}
 static constexpr int64_t pitch_for(int64_t channels) {
   return std::min<int64_t>(kPanelColumns, round_up(channels, kLanes));
 }

@@ -82,6 +82,9 @@ int64_t phases_of(const Axis& axis) { return std::min(axis.stride, axis.input); 
 
 // Each tap enters the source once and leaves it once.
 int64_t most_runs(const Axis& axis) { return 2 * axis.kernel + phases_of(axis) + 1; }
+int64_t most_runs(const Window& w) {
+  return most_runs(w.depth) + most_runs(w.height) + most_runs(w.width);
+}
 
 Run* cut_axis(const Axis& axis, Cut cut, Run* runs) {
   if (cut == Cut::outputs) return cut_at_borders(all_outputs(axis), axis.input, runs);
@@ -99,16 +102,16 @@ OffsetPair& pair_at(Offsets* entry) { return *reinterpret_cast<OffsetPair*>(entr
 
 }  // namespace
 
-Regions::Regions(int64_t batch, const Window& w, Cut cut)
-    : batch_(batch),
-      runs_((most_runs(w.depth) + most_runs(w.height) + most_runs(w.width)) * sizeof(Run)) {
+Regions::Regions(const Sweep& sweep)
+    : batch_(sweep.batch), runs_(most_runs(sweep.window) * sizeof(Run)) {
   bounds_[0] = runs_.as<Run>();
-  bounds_[1] = cut_axis(w.depth, cut, bounds_[0]);
-  bounds_[2] = cut_axis(w.height, cut, bounds_[1]);
-  bounds_[3] = cut_axis(w.width, cut, bounds_[2]);
+  bounds_[1] = cut_axis(sweep.window.depth, sweep.cut, bounds_[0]);
+  bounds_[2] = cut_axis(sweep.window.height, sweep.cut, bounds_[1]);
+  bounds_[3] = cut_axis(sweep.window.width, sweep.cut, bounds_[2]);
 }
 
-List list_pixels(const Share& share, const Layout& source, const Layout& target, Offsets* entries) {
+List list_pixels(const Sweep& sweep, const Share& share, Offsets* entries) {
+  const Layout &source = sweep.source.layout, &target = sweep.target.layout;
   const Run* runs[] = {&share.depth, &share.height, &share.width};
   OffsetPair origin = {}, steps[3];
   int64_t index[3], image = share.pixels.begin;
@@ -121,33 +124,30 @@ List list_pixels(const Share& share, const Layout& source, const Layout& target,
     image /= run.pixels;
   }
   const OffsetPair image_step = {source.image_stride, target.image_stride};
+
   auto [z, y, x] = index;
-  OffsetPair volume = origin + image * image_step;
-  OffsetPair plane = volume + z * steps[0], row = plane + y * steps[1], pixel = row + x * steps[2];
-  for (Offsets *entry = entries, *end = entries + share.pixels.size(); entry < end;) {
-    for (Offsets* stop = entry + std::min(end - entry, share.width.pixels - x); entry < stop;) {
-      pair_at(entry++) = pixel;
-      pixel += steps[2];
-    }
+  OffsetPair plane = origin + image * image_step + z * steps[0], row = plane + y * steps[1];
+  OffsetPair pixel = row + x * steps[2];
+  const int64_t count = share.pixels.size();
+  for (int64_t done = 0; done < count; x = 0, pixel = row) {
+    const int64_t end_of_row = std::min(count, done + share.width.pixels - x);
+    for (; done < end_of_row; ++done, pixel += steps[2]) pair_at(entries + done) = pixel;
     row += steps[1];
-    if (++y == share.height.pixels) {
-      plane += steps[0];
-      if (++z == share.depth.pixels) {
-        plane = volume += image_step;
-        z = 0;
-      }
-      row = plane;
-      y = 0;
-    }
-    pixel = row;
-    x = 0;
+    if (++y < share.height.pixels) continue;
+    y = 0;
+    row = plane += steps[0];
+    if (++z < share.depth.pixels) continue;
+    z = 0;
+    row = plane = origin + ++image * image_step;
   }
-  return {entries, share.pixels.size()};
+  return {entries, count};
 }
 
-List list_terms(const Share& share, const Layout& source, Range channels, const Window& window,
-                int64_t pitch, Offsets* entries) {
+List list_terms(const Sweep& sweep, const Share& share, Range channels, int64_t pitch,
+                Offsets* entries) {
   if (channels.size() == 0) return {entries, 0};
+  const Layout& source = sweep.source.layout;
+  const Window& window = sweep.window;
   const auto& [depth, height, width, pixels] = share;
   int64_t lane = channels.begin % source.block_channels;
   const int64_t first = channels.begin / source.block_channels * source.block_stride + lane;
@@ -167,7 +167,7 @@ List list_terms(const Share& share, const Layout& source, Range channels, const 
   }
 
   // The other channels' terms are the first one's, shifted.
-  const int64_t taps = entry - entries, channel_pitch = taps_of(window) * pitch;
+  const int64_t taps = entry - entries, channel_pitch = sweep.taps() * pitch;
   const OffsetPair next_lane = {1, channel_pitch};
   const OffsetPair next_block = {source.block_stride - source.block_channels + 1, channel_pitch};
   OffsetPair shift = {};

@@ -18,14 +18,38 @@ struct Range {
   Range within(Range other) const {
     return {std::max(begin, other.begin), std::min(end, other.end)};
   }
-  // The piece with this index, when cut into pieces of this length.
+  // One of the pieces of this length, of which the last may be shorter.
   Range piece(int64_t index, int64_t length) const {
     return within({begin + index * length, begin + (index + 1) * length});
   }
 };
 
+enum class Cut {
+  outputs,  // each output pixel is in one region
+  inputs,   // each input pixel is in one region
+  taps,     // each tap is in one region, with all the output pixels that use it
+};
+
+// The input or the output, or a gradient of the same shape.
+struct Side {
+  int64_t channels;  // in a group
+  int64_t area;      // pixels in an image
+  Layout layout;
+};
+
+// A pass visits each pixel of the target, and finds through the window the pixels of the source
+// that go with it. The target is the output, except with Cut::inputs.
+struct Sweep {
+  int64_t batch, groups;
+  Window window;
+  Cut cut;
+  Side source, target;
+
+  int64_t pixels() const { return batch * target.area; }
+  int64_t taps() const { return taps_of(window); }
+};
+
 // A pixel's offsets in the source and the target, or a term's in the source and a weight panel.
-// The source is the array that the window slides over, and the target has one pixel a position.
 struct Offsets {
   int64_t source, other;
 };
@@ -48,15 +72,9 @@ struct Share {
   Range pixels;
 };
 
-enum class Cut {
-  outputs,  // each output pixel is in one region
-  inputs,   // each input pixel is in one region, for the input gradient
-  taps,     // each tap is in one region, with all the output pixels that use it
-};
-
 class Regions {
  public:
-  Regions(int64_t batch, const Window& window, Cut cut);
+  explicit Regions(const Sweep& sweep);
 
   // Visits the share of each region that falls to this step of the work: a whole number of
   // `grain` pixels. The shares of one step lie in about the same part of the arrays.
@@ -83,10 +101,15 @@ class Regions {
   Run* bounds_[4];  // of the runs of the three axes
 };
 
-List list_pixels(const Share& share, const Layout& source, const Layout& target, Offsets* entries);
+// A bound on a share, when the steps have at most this many pixels on average.
+static constexpr int64_t largest_share(int64_t step_pixels, int64_t grain) {
+  return step_pixels + 2 * grain;
+}
 
+// These write their list to `entries`.
+List list_pixels(const Sweep& sweep, const Share& share, Offsets* entries);
 // The panel holds these channels as [channel][tap][pitch].
-List list_terms(const Share& share, const Layout& source, Range channels, const Window& window,
-                int64_t pitch, Offsets* entries);
+List list_terms(const Sweep& sweep, const Share& share, Range channels, int64_t pitch,
+                Offsets* entries);
 
 }  // namespace minitorch::MT_ISA::direct
