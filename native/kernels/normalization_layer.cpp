@@ -11,26 +11,27 @@ double row_nanoseconds(int64_t columns) { return 20 + 0.2 * columns; }
 
 void forward(int64_t rows, int64_t columns, const NormForward& a) {
   const float per_column = 1.0f / std::max<int64_t>(columns, 1), eps = a.eps;
-  parallel_ranges(rows, row_nanoseconds(columns), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const float* x = a.input + row * columns;
-      const float pivot = columns ? x[0] : 0;  // so that a large mean costs no accuracy
-      const float mean =
-          pivot + per_column * sum_along(columns, [&](auto at) { return at.load(x) - pivot; });
-      const float squares = sum_along(columns, [&](auto at) {
-        const Vec deviation = at.load(x) - mean;
-        return deviation * deviation;
+  parallel_ranges(
+      rows, row_nanoseconds(columns), [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+        for (int64_t row = begin; row < end; ++row) {
+          const float* x = a.input + row * columns;
+          const float pivot = columns ? x[0] : 0;  // so that a large mean costs no accuracy
+          const float mean =
+              pivot + per_column * sum_along(columns, [&](auto at) { return at.load(x) - pivot; });
+          const float squares = sum_along(columns, [&](auto at) {
+            const Vec deviation = at.load(x) - mean;
+            return deviation * deviation;
+          });
+          const float invstd = 1 / __builtin_sqrtf(squares * per_column + eps);
+          for_each_vector(0, columns, [&](auto at) {
+            const Vec normalized = (at.load(x) - mean) * invstd;
+            at.store(a.output + row * columns,
+                     normalized * at.load_or(a.weight, 1) + at.load_or(a.bias, 0));
+          });
+          a.mean[row] = mean;
+          a.invstd[row] = invstd;
+        }
       });
-      const float invstd = 1 / __builtin_sqrtf(squares * per_column + eps);
-      for_each_vector(0, columns, [&](auto at) {
-        const Vec normalized = (at.load(x) - mean) * invstd;
-        at.store(a.output + row * columns,
-                 normalized * at.load_or(a.weight, 1) + at.load_or(a.bias, 0));
-      });
-      a.mean[row] = mean;
-      a.invstd[row] = invstd;
-    }
-  });
 }
 
 // Adds this row's terms to those of `weight_sums` and `bias_sums` that are not null.
@@ -75,13 +76,14 @@ class PartialSums {
 
   void finish() const {
     if (!output_.data) return;
-    parallel_ranges(stride_ / kBlock, 2.0 * parts_, [&](int64_t begin, int64_t end) {
-      for_each_vector(begin * kBlock, std::min(end * kBlock, columns_), [&](auto at) {
-        Vec total{};
-        for (int64_t part = 0; part < parts_; ++part) total += at.load(sums(part));
-        at.store(output_.data, total, output_.add);
-      });
-    });
+    parallel_ranges(
+        stride_ / kBlock, 2.0 * parts_, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+          for_each_vector(begin * kBlock, std::min(end * kBlock, columns_), [&](auto at) {
+            Vec total{};
+            for (int64_t part = 0; part < parts_; ++part) total += at.load(sums(part));
+            at.store(output_.data, total, output_.add);
+          });
+        });
   }
 
  private:
@@ -98,7 +100,7 @@ void backward(int64_t rows, int64_t columns, const NormBackward& a) {
   const int threads = threads_for(2 * rows * row_nanoseconds(columns));
   const int64_t parts = std::min(rows, round_up(ceil_div(rows, kRowsPerPart), threads));
   const PartialSums weight(a.grad_weight, parts, columns), bias(a.grad_bias, parts, columns);
-  parallel_for(threads, parts, [&](int64_t part, int) {
+  parallel_for(threads, parts, [&](int64_t part, int) __attribute__((flatten)) {
     float *weight_sums = weight.start(part), *bias_sums = bias.start(part);
     const int64_t end = rows * (part + 1) / parts;
     for (int64_t row = rows * part / parts; row < end; ++row) {

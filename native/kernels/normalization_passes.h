@@ -23,7 +23,7 @@ struct Slab {
 
   // Calls visit(offset) for each pixel.
   template <class Visit>
-  [[gnu::flatten]] MT_INLINE void for_each_pixel(const Visit& visit) const {
+  MT_INLINE void for_each_pixel(const Visit& visit) const {
     if (begin == end) return;
     const int64_t gap = image_stride - image_pixels * kBlock, whole = image_pixels;
     int64_t offset = first_offset(), run = whole - begin % whole;
@@ -35,7 +35,7 @@ struct Slab {
 
   // Calls visit(slab) on pieces so short that float32 sums over them stay accurate.
   template <class Visit>
-  [[gnu::flatten]] MT_INLINE void for_each_piece(const Visit& visit) const {
+  MT_INLINE void for_each_piece(const Visit& visit) const {
     constexpr int64_t kPiece = 256;
     for (int64_t first = begin; first < end; first += kPiece) {
       visit(Slab{origin, image_stride, image_pixels, first, std::min(first + kPiece, end)});
@@ -70,7 +70,7 @@ struct Moments {
 };
 
 // Each piece is measured from its own first pixel, so a large mean cancels before it is squared.
-inline Moments measure_moments(const Slab& slab, const float* input) {
+[[gnu::flatten]] inline Moments measure_moments(const Slab& slab, const float* input) {
   Moments total;
   slab.for_each_piece([&](const Slab& piece) {
     const float* first = input + piece.first_offset();
@@ -109,8 +109,8 @@ struct GradSums {
 };
 
 // Without an input, only the plain sums.
-inline GradSums measure_grad(const Slab& slab, const float* grad, const float* input,
-                             const float* lane_means) {
+[[gnu::flatten]] inline GradSums measure_grad(const Slab& slab, const float* grad,
+                                              const float* input, const float* lane_means) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
   GradSums total;
   slab.for_each_piece([&](const Slab& piece) {
@@ -138,8 +138,8 @@ struct LaneFormula {
 };
 
 // A null `input` or `grad` leaves its term out.
-inline void apply_formula(const Slab& slab, const LaneFormula& formula, const float* input,
-                          const float* grad, Output target) {
+[[gnu::flatten]] inline void apply_formula(const Slab& slab, const LaneFormula& formula,
+                                           const float* input, const float* grad, Output target) {
   const Pixel mean = load_pixel(formula.mean), slope = load_pixel(formula.slope);
   const Pixel constant = load_pixel(formula.offset), gain = load_pixel(formula.gain);
   slab.for_each_pixel([&](int64_t offset) {

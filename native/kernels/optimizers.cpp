@@ -14,7 +14,7 @@ void update_all(const OptimizerStep& s, const RuleFor& rule_for) {
   // The threads share the parameters' cache lines as if these were laid end to end.
   int64_t lines = 0;
   for (int64_t i = 0; i < s.count; ++i) lines += ceil_div(s.parameters[i].size, kBlock);
-  parallel_ranges(lines, 6, [&](int64_t begin, int64_t end) {
+  parallel_ranges(lines, 6, [&](int64_t begin, int64_t end) __attribute__((flatten)) {
     const float sign = s.maximize ? -1 : 1, decay = s.weight_decay;
     for (int64_t i = 0, first = 0; first < end * kBlock; ++i) {
       const Parameter p = s.parameters[i];

@@ -32,9 +32,6 @@ MT_INLINE Pixel operator*(const Pixel& a, const Pixel& b) {
 MT_INLINE Pixel operator*(const Pixel& a, float b) {
   return pixel_of([&](int i) { return a.part[i] * b; });
 }
-MT_INLINE Pixel operator/(const Pixel& a, float b) {
-  return pixel_of([&](int i) { return a.part[i] / b; });
-}
 
 // `value` in the first `channels` lanes, and zero in the padding.
 MT_INLINE Pixel filled_pixel(float value, int64_t channels = kBlock) {

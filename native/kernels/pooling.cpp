@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "kernels/normalization.h"
 #include "kernels/pixel.h"
 #include "runtime/allocator.h"
 
@@ -116,13 +117,14 @@ MT_INLINE void store_winners(Winners winners, int64_t offset, Ints taps) {
   }
 }
 
-MT_INLINE Ints load_winners(Winners winners, int64_t offset) {
-  if (winners.wide) {
-    Ints taps;
-    std::memcpy(&taps, winners.wide + offset, sizeof(taps));
-    return taps;
-  }
-  const Bytes bytes = *reinterpret_cast<const Bytes*>(winners.narrow + offset);
+MT_INLINE Ints load_winners(const int32_t* from) {
+  Ints taps;
+  std::memcpy(&taps, from, sizeof(taps));
+  return taps;
+}
+
+MT_INLINE Ints load_winners(const uint8_t* from) {
+  const Bytes bytes = *reinterpret_cast<const Bytes*>(from);
 #if defined(__AVX512F__) && MT_LANES == 16
   return (Ints)_mm512_maskz_cvtepu8_epi32(0xffff, (__m128i)bytes);
 #elif defined(__AVX2__) && MT_LANES == 8
@@ -132,53 +134,97 @@ MT_INLINE Ints load_winners(Winners winners, int64_t offset) {
 #endif
 }
 
-// One output pixel's window.
-struct View {
+// Neighbouring output pixels whose windows have the same shape, so that one walk serves them all.
+template <int Columns>
+struct Tile {
+  static constexpr int kColumns = Columns, kVecs = Columns * kVecsPerBlock;
+
   const Window& window;
-  Spans depth, height, width;
+  const Tables& tables;
   const float* plane;
-  RowPart row;
+  const RowPart& row;
   int64_t column;
 
-  // Calls visit(pixel, tap) on the taps inside the input, in order.
+  // Where the tile's vectors lie in the output, end to end.
+  MT_INLINE int64_t offset() const { return row.offset + column * kBlock; }
+
+  // Calls visit(i, what the i-th vector reads, tap) on the taps inside the input, in order.
   template <class Visit>
   MT_INLINE void for_each_tap(const Visit& visit) const {
-    walk(depth, row.depth, [&](int64_t d, int64_t depth_tap) {
-      walk(height, row.height, [&](int64_t h, int64_t height_tap) {
-        const float* from = plane + (d * window.height.input + h) * window.width.input * kBlock;
-        const int64_t row_tap =
-            (depth_tap * window.height.kernel + height_tap) * window.width.kernel;
-        walk(width, column, [&](int64_t w, int64_t tap) {
-          visit(load_pixel(from + w * kBlock), static_cast<int32_t>(row_tap + tap));
+    const Axis &height = window.height, &width = window.width;
+    walk(tables.depth.inputs, row.depth, [&](int64_t d, int64_t depth_tap) {
+      walk(tables.height.inputs, row.height, [&](int64_t h, int64_t height_tap) {
+        const float* from = plane + (d * height.input + h) * width.input * kBlock;
+        const int64_t row_tap = (depth_tap * height.kernel + height_tap) * width.kernel;
+        walk(tables.width.inputs, column, [&](int64_t w, int64_t tap) {
+          unroll<kVecs>([&](int i) {
+            const float* pixel = from + (w + i / kVecsPerBlock * width.stride) * kBlock;
+            visit(i, load(pixel + i % kVecsPerBlock * kLanes), static_cast<int32_t>(row_tap + tap));
+          });
         });
       });
     });
   }
 
-  MT_INLINE float divisor() const {
-    return depth.of[row.depth].size * height.of[row.height].size * width.of[column].size;
-  }
+  MT_INLINE const Span& depth() const { return tables.depth.inputs.of[row.depth]; }
+  MT_INLINE const Span& height() const { return tables.height.inputs.of[row.height]; }
+  MT_INLINE const Span& width() const { return tables.width.inputs.of[column]; }
 
-  // Negative if the window lies wholly in the padding.
+  MT_INLINE float divisor() const { return depth().size * height().size * width().size; }
+  MT_INLINE bool in_padding() const { return !depth().count || !height().count || !width().count; }
   MT_INLINE int32_t first_tap() const {
-    const Span &d = depth.of[row.depth], &h = height.of[row.height], &w = width.of[column];
-    if (d.count == 0 || h.count == 0 || w.count == 0) return -1;
-    return (d.tap * window.height.kernel + h.tap) * window.width.kernel + w.tap;
+    return (depth().tap * window.height.kernel + height().tap) * window.width.kernel + width().tap;
   }
 };
 
-// Calls reduce(view, offset) for each output pixel.
+// Calls reduce(tile) on tiles that cover the output.
 template <class Reduce>
 void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
+  using WideTile = Tile<4 / kVecsPerBlock>;
   const Window& w = p.window;
   const Tables t(p, false);
+  const auto is_whole = [&](int64_t column) {
+    return !p.adaptive && t.width.inputs.of[column].count == w.width.kernel;
+  };
   const Planes outputs = {p.batch * p.blocks, w.depth.output, w.height.output, w.width.output};
-  const double taps = p.adaptive ? input_pixels(w) / (output_pixels(w) + 1e-9) : taps_of(w);
-  parallel_row_parts(outputs, 2 + taps, [&](const RowPart& row) __attribute__((flatten)) {
+  const double taps = p.adaptive ? input_pixels(w) / (output_pixels(w) + 1.0) : taps_of(w);
+  parallel_row_parts(outputs, 2 + taps, [&](const RowPart row) __attribute__((flatten)) {
     const float* plane = input + row.plane * input_pixels(w) * kBlock;
-    View view = {w, t.depth.inputs, t.height.inputs, t.width.inputs, plane, row, row.begin};
-    for (; view.column < row.end; ++view.column) reduce(view, row.offset + view.column * kBlock);
+    for (int64_t column = row.begin; column < row.end; ++column) {
+      const int64_t last = column + WideTile::kColumns - 1;
+      if (last > column && last < row.end && is_whole(column) && is_whole(last)) {
+        reduce(WideTile{w, t, plane, row, column});
+        column = last;
+      } else {
+        reduce(Tile<1>{w, t, plane, row, column});
+      }
+    }
   });
+}
+
+// What one row of the output gives one row of the input. `source` is the output row's offset.
+struct RowPair {
+  int64_t source;
+  int32_t tap;
+  float share;
+  Output target;
+};
+
+// Kept out of line, so that its few variables have the registers to themselves.
+template <class Part>
+[[gnu::noinline, gnu::flatten]] void add_row(const AxisTables& width, const RowPart& row,
+                                             const RowPair pair, const Part part) {
+  const Spans readers = width.readers;
+  const Span* windows = width.inputs.of;
+  for (int64_t column = row.begin, end = row.end; column < end; ++column) {
+    float* target = pair.target.data + column * kBlock;
+    Pixel sum = pair.target.add ? load_pixel(target) : Pixel{};
+    walk(readers, column, [&](int64_t output, int32_t tap) {
+      const float share = pair.share * windows[output].share;
+      sum = sum + part(pair.source + output * kBlock, pair.tap + tap, share);
+    });
+    store(target, sum);
+  }
 }
 
 // Each input pixel gets the sum of part(output offset, tap, share) over the windows that read it.
@@ -187,69 +233,79 @@ void pool_backward(const Pooling& p, Output grad_input, const Part& part) {
   const Window& w = p.window;
   const Tables t(p, true);
   const Planes inputs = {p.batch * p.blocks, w.depth.input, w.height.input, w.width.input};
-  const double readers = taps_of(w) * output_pixels(w) / (input_pixels(w) + 1.0);
-  parallel_row_parts(inputs, 2 + readers, [&](const RowPart row) __attribute__((flatten)) {
-    float* target = grad_input.data + row.offset;
-    bool add = grad_input.add;
+  const double readers = taps_of(w) / (input_pixels(w) + 1.0) * output_pixels(w);
+  parallel_row_parts(inputs, 2 + readers, [&](const RowPart& row) __attribute__((flatten)) {
+    Output target = {grad_input.data + row.offset, grad_input.add};
     walk(t.depth.readers, row.depth, [&](int64_t d, int64_t depth_tap) {
       walk(t.height.readers, row.height, [&](int64_t h, int64_t height_tap) {
-        const int64_t first =
-            ((row.plane * w.depth.output + d) * w.height.output + h) * w.width.output;
-        const int64_t row_tap = (depth_tap * w.height.kernel + height_tap) * w.width.kernel;
-        const float row_share = t.depth.inputs.of[d].share * t.height.inputs.of[h].share;
-        for (int64_t column = row.begin; column < row.end; ++column) {
-          Pixel sum{};
-          walk(t.width.readers, column, [&](int64_t output, int64_t tap) {
-            sum = sum + part((first + output) * kBlock, static_cast<int32_t>(row_tap + tap),
-                             row_share * t.width.inputs.of[output].share);
-          });
-          store(target + column * kBlock, sum, add);
-        }
-        add = true;
+        const int64_t source_row = (row.plane * w.depth.output + d) * w.height.output + h;
+        const int32_t tap = (depth_tap * w.height.kernel + height_tap) * w.width.kernel;
+        const float share = t.depth.inputs.of[d].share * t.height.inputs.of[h].share;
+        add_row(t.width, row, {source_row * w.width.output * kBlock, tap, share, target}, part);
+        target.add = true;
       });
     });
-    if (!add) std::fill(target + row.begin * kBlock, target + row.end * kBlock, 0.0f);  // unread
+    if (target.add) return;
+    std::fill(target.data + row.begin * kBlock, target.data + row.end * kBlock, 0.0f);  // unread
   });
 }
 
 // The first of equal values wins, and so does the last NaN.
 void max_forward(const Pooling& p, int64_t channels, const float* input, float* output,
                  Winners winners) {
-  pool_forward(p, input, [=, &p](const View& view, int64_t offset) {
-    const int32_t first_tap = view.first_tap();
-    Pixel best = filled_pixel(-__builtin_inff());
-    Ints taps[kVecsPerBlock];
-    unroll<kVecsPerBlock>([&](int i) { taps[i] = Ints{} + std::max(first_tap, 0); });
-    view.for_each_tap([&](const Pixel& pixel, int32_t tap) {
-      unroll<kVecsPerBlock>([&](int i) {
-        const Vec value = pixel.part[i];
-        const Ints wins = (value > best.part[i]) | (value != value);
-        best.part[i] = wins ? value : best.part[i];
-        taps[i] = wins ? Ints{} + tap : taps[i];
-      });
+  constexpr float kLowest = -__builtin_inff();
+  pool_forward(p, input, [=, &p]<int Columns>(const Tile<Columns>& tile) {
+    constexpr int kVecs = Tile<Columns>::kVecs;
+    Vec best[kVecs];
+    Ints taps[kVecs];
+    unroll<kVecs>([&](int i) {
+      best[i] = splat(kLowest);
+      taps[i] = Ints{} + tile.first_tap();
     });
-    if (first_tap < 0) [[unlikely]] {
-      best = filled_pixel(-__builtin_inff(), channels - view.row.plane % p.blocks * kBlock);
+    tile.for_each_tap([&](int i, Vec value, int32_t tap) {
+      const Ints wins = (value > best[i]) | (value != value);
+      best[i] = wins ? value : best[i];
+      taps[i] = wins ? Ints{} + tap : taps[i];
+    });
+    if (tile.in_padding()) [[unlikely]] {
+      const Pixel lowest = filled_pixel(kLowest, channels - tile.row.plane % p.blocks * kBlock);
+      unroll<kVecs>([&](int i) { best[i] = lowest.part[i % kVecsPerBlock]; });
     }
-    store(output + offset, best);
-    unroll<kVecsPerBlock>([&](int i) { store_winners(winners, offset + i * kLanes, taps[i]); });
+    const int64_t offset = tile.offset();
+    unroll<kVecs>([&](int i) {
+      store(output + offset + i * kLanes, best[i]);
+      store_winners(winners, offset + i * kLanes, taps[i]);
+    });
   });
 }
 
 void max_backward(const Pooling& p, const float* grad, Winners winners, Output grad_input) {
-  pool_backward(p, grad_input, [=](int64_t offset, int32_t tap, float) {
-    return pixel_of([&](int i) {
-      const Vec value = load(grad + offset + i * kLanes);
-      return load_winners(winners, offset + i * kLanes) == tap ? value : Vec{};
+  const auto run = [&](const auto* taps) {
+    pool_backward(p, grad_input, [=](int64_t offset, int32_t tap, float) {
+      return pixel_of([&](int i) {
+        const Vec value = load(grad + offset + i * kLanes);
+        return load_winners(taps + offset + i * kLanes) == tap ? value : Vec{};
+      });
     });
-  });
+  };
+  winners.narrow ? run(winners.narrow) : run(winners.wide);
 }
 
 void average_forward(const Pooling& p, const float* input, float* output) {
-  pool_forward(p, input, [=](const View& view, int64_t offset) {
-    Pixel sum{};
-    view.for_each_tap([&](const Pixel& pixel, int32_t) { sum = sum + pixel; });
-    store(output + offset, sum / view.divisor());
+  // One running sum over a large plane would lose digits, and would leave threads idle.
+  constexpr int64_t kLargePlane = 1024;
+  const int64_t pixels = input_pixels(p.window), lanes = p.blocks * kBlock;
+  if (p.adaptive && output_pixels(p.window) == 1 && pixels > kLargePlane) {
+    normalization.spatial_sum({p.batch, lanes, pixels}, input, {output});
+    for (int64_t i = 0; i < p.batch * lanes; ++i) output[i] /= pixels;
+    return;
+  }
+  pool_forward(p, input, [=]<int Columns>(const Tile<Columns>& tile) {
+    constexpr int kVecs = Tile<Columns>::kVecs;
+    Vec sums[kVecs] = {};
+    tile.for_each_tap([&](int i, Vec value, int32_t) { sums[i] += value; });
+    const float divisor = tile.divisor();
+    unroll<kVecs>([&](int i) { store(output + tile.offset() + i * kLanes, sums[i] / divisor); });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "kernels/row_loop.h"
 #include "kernels/simd_math.h"
 #include "runtime/pool.h"
 
@@ -67,20 +68,35 @@ void words(TwisterState& state, uint32_t* out, int64_t count) {
 // A float takes the low 24 bits of one word. A double takes the low 53 of two, high half first.
 constexpr uint32_t kFloatBits = (1 << 24) - 1, kDoubleHighBits = (1 << 21) - 1;
 
-// The multiply-add rounds once on every CPU: without the instruction, the C library does it.
-template <class T>
-void uniform(TwisterState& state, T* out, int64_t count, T low, T high) {
-  draw(state, count, sizeof(T) / 4, [=](const uint32_t* raw, int64_t first, int64_t items) {
-    const T width = high - low;
+// Rounds once on every CPU: where the instruction is missing, the C library does the work.
+MT_INLINE Vec fused_multiply_add(Vec x, float factor, float term) {
+#if defined(__AVX512F__) && MT_LANES == 16
+  return _mm512_fmadd_ps(x, splat(factor), splat(term));
+#elif defined(__FMA__) && MT_LANES == 8
+  return _mm256_fmadd_ps(x, splat(factor), splat(term));
+#else
+  return by_lane([=](float value) { return __builtin_fmaf(value, factor, term); }, x);
+#endif
+}
+
+[[gnu::flatten]] void uniform(TwisterState& state, float* out, int64_t count, float low,
+                              float high) {
+  draw(state, count, 1, [=](const uint32_t* raw, int64_t first, int64_t items) {
+    for_each_vector(0, items, [=](auto at) {
+      const Vec unit =
+          to_floats((Ints)(temper(load_bits(raw + at.column)) & kFloatBits)) * 0x1p-24f;
+      const Vec value = fused_multiply_add(unit, high - low, low);
+      at.store(out + first, value == high ? splat(low) : value);
+    });
+  });
+}
+
+void uniform(TwisterState& state, double* out, int64_t count, double low, double high) {
+  draw(state, count, 2, [=](const uint32_t* raw, int64_t first, int64_t items) {
     for (int64_t i = 0; i < items; ++i) {
-      T value;
-      if constexpr (sizeof(T) == 4) {
-        const int32_t bits = temper(raw[i]) & kFloatBits;
-        value = __builtin_fmaf(bits * 0x1p-24f, width, low);
-      } else {
-        const int32_t upper = temper(raw[2 * i]) & kDoubleHighBits;
-        value = __builtin_fma(upper * 0x1p-21 + temper(raw[2 * i + 1]) * 0x1p-53, width, low);
-      }
+      const int64_t upper = temper(raw[2 * i]) & kDoubleHighBits;
+      const double unit = (upper << 32 | temper(raw[2 * i + 1])) * 0x1p-53;
+      const double value = __builtin_fma(unit, high - low, low);
       out[first + i] = value == high ? low : value;
     }
   });
@@ -110,13 +126,13 @@ void box_muller(double* group, double mean, double deviation) {
 
 template <class T>
 void normal(TwisterState& state, T* out, int64_t count, T mean, T deviation) {
-  uniform<T>(state, out, count, 0, 1);
+  uniform(state, out, count, 0, 1);
   parallel_ranges(count / kNormalGroup, 30, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) box_muller(out + i * kNormalGroup, mean, deviation);
   });
   if (count % kNormalGroup == 0) return;
   T* last = out + count - kNormalGroup;
-  uniform<T>(state, last, kNormalGroup, 0, 1);
+  uniform(state, last, kNormalGroup, 0, 1);
   box_muller(last, mean, deviation);
 }
 
@@ -133,22 +149,22 @@ MT_INLINE Bits half_of_pairs(const uint32_t* raw) {
 
 // True where a uniform double is below p. Compared as integers, the first word nearly always
 // decides, so the second is seldom even tempered.
-void bernoulli(TwisterState& state, float* out, int64_t count, double p, float scale) {
+[[gnu::flatten]] void bernoulli(TwisterState& state, float* out, int64_t count, double p,
+                                float scale) {
   const uint64_t limit = __builtin_ceil(p * 0x1p53);
   const int32_t upper_limit = limit >> 32;
   const uint32_t lower_limit = limit;
   draw(state, count, 2, [=](const uint32_t* raw, int64_t first, int64_t items) {
-    const auto mask = [=](int64_t i) __attribute__((always_inline)) {
-      const Ints upper = (Ints)(half_of_pairs<0>(raw + 2 * i) & kDoubleHighBits);
-      const Vec decided = upper < upper_limit ? splat(scale) : Vec{};
-      if (!any(upper == upper_limit)) [[likely]]
-        return decided;
-      const Vec by_lower = half_of_pairs<1>(raw + 2 * i) < lower_limit ? splat(scale) : Vec{};
-      return upper == upper_limit ? by_lower : decided;
-    };
-    int64_t i = 0;
-    for (; i + kLanes <= items; i += kLanes) store(out + first + i, mask(i));
-    if (i < items) store_first(out + first + i, mask(i), items - i);
+    for_each_vector(0, items, [=](auto at) {
+      const uint32_t* pairs = raw + 2 * at.column;
+      const Ints upper = (Ints)(half_of_pairs<0>(pairs) & kDoubleHighBits);
+      Vec mask = upper < upper_limit ? splat(scale) : Vec{};
+      if (any(upper == upper_limit)) [[unlikely]] {
+        const Vec by_lower = half_of_pairs<1>(pairs) < lower_limit ? splat(scale) : Vec{};
+        mask = upper == upper_limit ? by_lower : mask;
+      }
+      at.store(out + first, mask);
+    });
   });
 }
 
@@ -164,7 +180,7 @@ void permutation(TwisterState& state, int64_t* out, int64_t count) {
 
 }  // namespace
 
-const RandomKernels random = {words,          uniform<float>, normal<float>, uniform<double>,
-                              normal<double>, bernoulli,      permutation};
+const RandomKernels random = {words,          uniform,   normal<float>, uniform,
+                              normal<double>, bernoulli, permutation};
 
 }  // namespace minitorch::MT_ISA

@@ -58,36 +58,45 @@ class Links {
   Scratch starts_, links_;
 };
 
+// Adds one source row, or a row of `filler` if it is null, to one target row. Kept out of line, so
+// that its few variables have the registers to themselves.
+[[gnu::noinline, gnu::flatten]] void add_row(const Links& width, const RowPart& row,
+                                             const float* source, float weight, const Pixel& filler,
+                                             float zero, Output target) {
+  const Pixel nothing = filled_pixel(zero);
+  for (int64_t column = row.begin, end = row.end; column < end; ++column) {
+    Pixel sum = nothing;
+    for (const Link link : width.of(column)) {
+      if (!source || link.source == kFillIndex) [[unlikely]] {
+        sum = sum + filler * link.weight;
+      } else {
+        sum = sum + load_pixel(source + link.source * kBlock) * link.weight;
+      }
+    }
+    store(target.data + column * kBlock, sum * weight, target.add);
+  }
+}
+
 void gather(const Resample& p, bool adjoint, int64_t channels, float fill, const float* source,
             Output output) {
   const Links depth(p.depth, adjoint), height(p.height, adjoint), width(p.width, adjoint);
   const Planes targets = {p.batch * p.blocks, depth.targets, height.targets, width.targets};
   const double taps = p.depth.taps * p.height.taps * p.width.taps;
-  parallel_row_parts(targets, 2 + taps, [&](const RowPart row) __attribute__((flatten)) {
+  const float zero = adjoint ? 0.0f : -0.0f;  // -0 + x is x, even for x = -0
+  parallel_row_parts(targets, 2 + taps, [&](const RowPart& row) {
     const Pixel filler = filled_pixel(fill, channels - row.plane % p.blocks * kBlock);
-    const Pixel nothing = filled_pixel(adjoint ? 0.0f : -0.0f);  // -0 + x is x, even for x = -0
-    float* target = output.data + row.offset;
-    bool add = output.add;
+    Output target = {output.data + row.offset, output.add};
     for (const Link d : depth.of(row.depth)) {
       for (const Link h : height.of(row.height)) {
-        const bool filled_row = d.source == kFillIndex || h.source == kFillIndex;
-        const int64_t first =
-            ((row.plane * depth.sources + d.source) * height.sources + h.source) * width.sources;
-        for (int64_t column = row.begin; column < row.end; ++column) {
-          Pixel sum = nothing;
-          for (const Link w : width.of(column)) {
-            if (filled_row || w.source == kFillIndex) {
-              sum = sum + filler * w.weight;
-            } else {
-              sum = sum + load_pixel(source + (first + w.source) * kBlock) * w.weight;
-            }
-          }
-          store(target + column * kBlock, sum * (d.weight * h.weight), add);
-        }
-        add = true;
+        const bool filled = d.source == kFillIndex || h.source == kFillIndex;
+        const int64_t index = (row.plane * depth.sources + d.source) * height.sources + h.source;
+        const float* from = filled ? nullptr : source + index * width.sources * kBlock;
+        add_row(width, row, from, d.weight * h.weight, filler, zero, target);
+        target.add = true;
       }
     }
-    if (!add) std::fill(target + row.begin * kBlock, target + row.end * kBlock, 0.0f);  // unread
+    if (target.add) return;
+    std::fill(target.data + row.begin * kBlock, target.data + row.end * kBlock, 0.0f);  // unread
   });
 }
 

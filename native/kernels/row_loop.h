@@ -1,4 +1,5 @@
 // Loops along a plain row of floats, in which one body serves the whole vectors and the tail.
+// Mark the function around them `flatten`, or the compiler may leave the body out of line.
 #pragma once
 
 #include <algorithm>
@@ -34,14 +35,14 @@ struct RowPlace {
 
 // Calls body(place) on vectors that cover columns [begin, end).
 template <class Body>
-[[gnu::flatten]] MT_INLINE void for_each_vector(int64_t begin, int64_t end, const Body& body) {
+MT_INLINE void for_each_vector(int64_t begin, int64_t end, const Body& body) {
   for (; begin + kLanes <= end; begin += kLanes) body(RowPlace<false>{begin, kLanes});
   if (begin < end) body(RowPlace<true>{begin, static_cast<int>(end - begin)});
 }
 
 // The sum of term(place) along a row, in stretches so that rounding errors grow slowly.
 template <class Term>
-[[gnu::flatten]] MT_INLINE float sum_along(int64_t columns, const Term& term) {
+MT_INLINE float sum_along(int64_t columns, const Term& term) {
   constexpr int64_t kStretch = 64 * kLanes;
   Vec total{};
   for (int64_t begin = 0; begin < columns; begin += kStretch) {

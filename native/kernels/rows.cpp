@@ -1,5 +1,4 @@
-// A large table's rows come from main memory, so every loop asks for them well before it needs
-// them.
+// A large table's rows come from main memory, so every loop asks for them ahead of time.
 #include "kernels/rows.h"
 
 #include <bit>
@@ -25,13 +24,14 @@ MT_INLINE void prefetch(const float* row, int64_t width) {
 // Calls body(offset in the values, offset in the tables) for each index.
 template <class Body, class... Tables>
 void for_each_row(const Rows& p, const Body& body, const Tables*... tables) {
-  parallel_ranges(p.count, sizeof...(tables) * row_nanoseconds(p), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (i + kRowsAhead < end)
-        (prefetch(tables + p.indices[i + kRowsAhead] * p.width, p.width), ...);
-      body(i * p.width, p.indices[i] * p.width);
-    }
-  });
+  parallel_ranges(p.count, sizeof...(tables) * row_nanoseconds(p),
+                  [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+                    for (int64_t i = begin; i < end; ++i) {
+                      if (i + kRowsAhead < end)
+                        (prefetch(tables + p.indices[i + kRowsAhead] * p.width, p.width), ...);
+                      body(i * p.width, p.indices[i] * p.width);
+                    }
+                  });
 }
 
 void gather(const Rows& p, const float* table, float* values) {
@@ -51,7 +51,7 @@ int64_t owner_of(int64_t offset, int64_t owners) {
 void scatter_add(const Rows& p, const float* values, float scale, float* table) {
   constexpr int kMostOwners = 16;  // for each of them reads all the indices
   const int owners = std::min(threads_for(p.count * row_nanoseconds(p)), kMostOwners);
-  parallel_for(owners, owners, [&](int64_t owner, int) {
+  parallel_for(owners, owners, [&](int64_t owner, int) __attribute__((flatten)) {
     constexpr int64_t kBatch = 1024;
     int64_t owned[kBatch];
     for (int64_t next = 0; next < p.count;) {
@@ -105,20 +105,22 @@ int64_t coalesce(const Rows& p, const float* values, int64_t* distinct, float* s
     count += i == 0 || sorted[i].row != sorted[i - 1].row;
   }
   starts[count] = p.count;
-  parallel_ranges(count, row_nanoseconds(p) * p.count / count, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      distinct[row] = sorted[starts[row]].row;
-      for (int64_t i = starts[row]; i < starts[row + 1]; ++i) {
-        if (i + kRowsAhead < p.count) {
-          prefetch(values + sorted[i + kRowsAhead].position * p.width, p.width);
-        }
-        const float* from = values + sorted[i].position * p.width;
-        const bool add = i > starts[row];
-        for_each_vector(0, p.width,
-                        [&](auto at) { at.store(sums + row * p.width, at.load(from), add); });
-      }
-    }
-  });
+  parallel_ranges(count, row_nanoseconds(p) * p.count / count,
+                  [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+                    for (int64_t row = begin; row < end; ++row) {
+                      distinct[row] = sorted[starts[row]].row;
+                      for (int64_t i = starts[row]; i < starts[row + 1]; ++i) {
+                        if (i + kRowsAhead < p.count) {
+                          prefetch(values + sorted[i + kRowsAhead].position * p.width, p.width);
+                        }
+                        const float* from = values + sorted[i].position * p.width;
+                        const bool add = i > starts[row];
+                        for_each_vector(0, p.width, [&](auto at) {
+                          at.store(sums + row * p.width, at.load(from), add);
+                        });
+                      }
+                    }
+                  });
   return count;
 }
 

@@ -9,9 +9,10 @@ namespace {
 
 template <class Body>
 void for_each_row(int64_t rows, int64_t columns, const Body& body) {
-  parallel_ranges(rows, 15 + 0.4 * columns, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) body(row);
-  });
+  parallel_ranges(rows, 15 + 0.4 * columns,
+                  [&](int64_t begin, int64_t end) __attribute__((flatten)) {
+                    for (int64_t row = begin; row < end; ++row) body(row);
+                  });
 }
 
 // A NaN is passed over here, for it reaches the whole row through the sum.

@@ -115,6 +115,12 @@ def test_adaptive_average(isa, geometry, largest, rng, kind, count):
     assert_close(unblock(y, x.shape[1]), expected)
 
 
+def test_the_global_average_of_a_large_plane_keeps_its_digits(isa):
+    x, y = np.random.default_rng(0).random((2, 3, 300, 300), np.float32), dirty_blocked(2, 3, 1, 1)
+    pooling.adaptive_forward(block(x), y)
+    assert_close(unblock(y, 3), x.mean((2, 3), np.float64, keepdims=True), 2e-7)
+
+
 def test_mismatched_arrays_are_refused():
     x, window = dirty(1, 2, 4, 16), ((2,), (2,), (0,), (1,))
     with pytest.raises(ValueError, match="output must have shape"):
