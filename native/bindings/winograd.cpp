@@ -26,8 +26,8 @@ Geometry describe(py::handle x, py::handle y, const Shape& weight, const Shape& 
   const Winograd conv = {batch, weight[1], weight[0],
                          make_window(input_size, output_size, kernel, stride, padding, dilation)};
   require(groups == 1 && winograd_kernels().supports(conv),
-          "Winograd needs one group, stride 1, and a kernel of 3x3, Dx3x3, or 3 or 5 in a row; "
-          "use the direct convolution");
+          "Winograd needs one group, stride 1, and a kernel whose last two axes are 3x3, 5x5, 1x3, "
+          "1x5 or 1x7; use the direct convolution");
   return {conv, blocked_shape(batch, weight[1], input_size),
           blocked_shape(batch, weight[0], output_size), weight};
 }

@@ -9,6 +9,7 @@ from minitorch._native import winograd
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
 
 TOLERANCE = 5e-5  # of the largest value
+KERNELS = [(3, 3), (5, 5), (3,), (5,), (7,), (1, 5), (3, 3, 3), (2, 3, 3)]
 PASSES = ("forward", "input_gradient", "weight_gradient")
 
 
@@ -48,7 +49,7 @@ class Layer:
 
 @st.composite
 def layers(draw):
-    kernel = draw(st.sampled_from([(3, 3), (3, 3), (3,), (5,), (1, 5), (3, 3, 3), (2, 3, 3)]))
+    kernel = draw(st.sampled_from(KERNELS))
     axes = []
     for taps in kernel:
         padding, dilation = draw(st.integers(0, 4)), draw(st.sampled_from([1, 1, 2, 3]))
@@ -83,6 +84,7 @@ def buffers(expected, add):
 @example(Layer(3, 100, 130, (20, 20)), 16, False)  # more threads than panels
 @example(Layer(2, 40, 50, (2, 2)), 3, False)  # F(2x2, 3x3)
 @example(Layer(2, 512, 40, (100,), (5,), (8,), (4,)), 2, False)
+@example(Layer(2, 512, 32, (8, 9), (5, 5), (2, 2)), 2, False)  # the least accurate scheme
 def test_all_passes(isa, layer, count, add):
     x, weight, bias, grad, *expected = layer.solve()
     expected[1] += np.resize(bias, layer.inputs).reshape(-1, *[1] * len(layer.size))

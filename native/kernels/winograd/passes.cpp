@@ -45,18 +45,57 @@ struct Cut {
   Pieces tiles, sources, targets;
 };
 
-using TileTransform = decltype(Scheme::transform_input);
+// A transformed operand that all tasks read. The threads either fill one copy together, or each its
+// own when it first asks. fill(piece, planes) writes one of its pieces.
+template <class Fill>
+class Common {
+ public:
+  Common(const Plan& plan, int64_t rows, int64_t blocks, int64_t pieces, Fill fill)
+      : own_copies_(plan.own_copies),
+        buffer_(plan, rows, blocks, own_copies_ ? plan.threads : 1),
+        pieces_(pieces),
+        fill_(fill) {
+    if (own_copies_) return;
+    parallel_for(plan.threads, pieces, [&](int64_t piece, int) { fill(piece, buffer_.planes()); });
+  }
 
-// Transforms tiles with all threads, for all of them to use.
-void transform_shared(const Plan& plan, TileTransform transform, const float* array, Range tiles,
-                      int64_t blocks, Planes to) {
+  Planes planes(int slot) {
+    if (!own_copies_) return buffer_.planes();
+    if (!std::exchange(filled_[slot], true)) {
+      for (int64_t piece = 0; piece < pieces_; ++piece) fill_(piece, buffer_.planes(slot));
+    }
+    return buffer_.planes(slot);
+  }
+
+ private:
+  bool own_copies_, filled_[kMaxThreads] = {};
+  Buffer buffer_;
+  int64_t pieces_;
+  Fill fill_;
+};
+
+auto common_filters(const Plan& plan, const float* weight) {
+  const int64_t sources = plan.layer.source_blocks(), targets = plan.layer.target_blocks();
+  return Common(
+      plan, sources * kBlock, targets, sources * targets, [=, &plan](int64_t piece, Planes all) {
+        const int64_t target = piece / sources, source = piece % sources;
+        plan.scheme->transform_filters(plan.layer, weight, {source, source + 1},
+                                       {target, target + 1}, all.from(source * kBlock, target));
+      });
+}
+
+auto common_tiles(const Plan& plan, const float* array, Side side, Range tiles) {
+  const bool source = side == Side::source;
+  const int64_t blocks = source ? plan.layer.source_blocks() : plan.layer.target_blocks();
+  const auto transform = source ? plan.scheme->transform_input : plan.scheme->transform_grad;
   const Pieces runs = {tiles.size(), 32};
-  parallel_for(plan.threads, runs.count() * blocks, [&](int64_t task, int) {
-    const Range run = runs[task / blocks];
-    const int64_t block = task % blocks;
-    transform(plan.layer, array, run.after(tiles.begin), {block, block + 1},
-              to.from(run.begin, block));
-  });
+  return Common(plan, tiles.size(), blocks, runs.count() * blocks,
+                [=, &plan](int64_t piece, Planes all) {
+                  const Range run = runs[piece / blocks];
+                  const int64_t block = piece % blocks;
+                  transform(plan.layer, array, run.after(tiles.begin), {block, block + 1},
+                            all.from(run.begin, block));
+                });
 }
 
 // All filters are transformed first. Then each task takes a few tiles from input to output.
@@ -65,16 +104,11 @@ bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
-  const int64_t source_blocks = cut.sources.total, target_blocks = cut.targets.total;
-  const Buffer filters(plan, source_blocks * kBlock, target_blocks);
+  const int64_t source_blocks = cut.sources.total;
   const Buffer inputs(plan, cut.tiles.size, source_blocks, plan.threads);
   const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
+  auto filters = common_filters(plan, weight);
 
-  parallel_for(plan.threads, target_blocks * source_blocks, [&](int64_t task, int) {
-    const int64_t target = task / source_blocks, source = task % source_blocks;
-    scheme.transform_filters(layer, weight, {source, source + 1}, {target, target + 1},
-                             filters.planes().from(source * kBlock, target));
-  });
   std::atomic<bool> finite = true;
   parallel_for(plan.threads, cut.tiles.count(), [&](int64_t task, int slot) {
     const Range tiles = cut.tiles[task];
@@ -85,7 +119,7 @@ bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight
       if (i == 0) ahead.add_tiles(output.data, Side::target, tiles);
       if (i + 1 == cut.targets.count()) ahead.add_tiles(input, Side::source, cut.tiles[task + 1]);
       sum_over_sources({scheme.points(), tiles.size(), source_blocks, targets.size(), false},
-                       inputs.planes(slot), filters.planes().from(0, targets.begin),
+                       inputs.planes(slot), filters.planes(slot).from(0, targets.begin),
                        outputs.planes(slot), ahead);
       if (!scheme.restore_output(layer, outputs.planes(slot), tiles, targets, bias, output)) {
         finite = false;
@@ -102,15 +136,13 @@ bool convolve_by_filters(const Plan& plan, const float* input, const float* weig
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
-  const Buffer inputs(plan, cut.tiles.size, cut.sources.total);
   const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
   const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
 
   std::atomic<bool> finite = true;
   for (int64_t round = 0; round < cut.tiles.count(); ++round) {
     const Range tiles = cut.tiles[round];
-    transform_shared(plan, scheme.transform_input, input, tiles, cut.sources.total,
-                     inputs.planes());
+    auto inputs = common_tiles(plan, input, Side::source, tiles);
     const Pieces shares = {tiles.size(),
                            round_up(ceil_div(tiles.size(), plan.tile_shares), kRowGroup)};
     parallel_for(plan.threads, shares.count() * cut.targets.count(), [&](int64_t task, int slot) {
@@ -123,7 +155,7 @@ bool convolve_by_filters(const Plan& plan, const float* input, const float* weig
         const bool last = i + 1 == cut.sources.count();
         ahead.add_filters(weight, cut.sources[last ? 0 : i + 1], cut.targets[column + last]);
         sum_over_sources({scheme.points(), rows.size(), sources.size(), targets.size(), i > 0},
-                         inputs.planes().from(rows.begin, sources.begin), filters.planes(slot),
+                         inputs.planes(slot).from(rows.begin, sources.begin), filters.planes(slot),
                          outputs.planes(slot), ahead);
       }
       if (!scheme.restore_output(layer, outputs.planes(slot), rows.after(tiles.begin), targets,
@@ -184,16 +216,13 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
-  const Buffer inputs(plan, cut.tiles.size, cut.sources.total);
-  const Buffer grads(plan, cut.tiles.size, cut.targets.total);
   const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
 
   std::atomic<bool> finite = true;
   for (int64_t round = 0; round < cut.tiles.count(); ++round) {
     const Range tiles = cut.tiles[round];
-    transform_shared(plan, scheme.transform_input, input, tiles, cut.sources.total,
-                     inputs.planes());
-    transform_shared(plan, scheme.transform_grad, grad, tiles, cut.targets.total, grads.planes());
+    auto inputs = common_tiles(plan, input, Side::source, tiles);
+    auto grads = common_tiles(plan, grad, Side::target, tiles);
     const int64_t panels = cut.targets.count() * cut.sources.count();
     parallel_for(plan.threads, panels, [&](int64_t task, int slot) {
       const Range targets = cut.targets[task / cut.sources.count()];
@@ -201,8 +230,8 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
       Lookahead ahead(layer, scheme);
       ahead.add_filters(result.data, sources, targets);
       sum_over_tiles({scheme.points(), tiles.size(), sources.size(), targets.size(), false},
-                     inputs.planes().from(0, sources.begin), grads.planes().from(0, targets.begin),
-                     filters.planes(slot), ahead);
+                     inputs.planes(slot).from(0, sources.begin),
+                     grads.planes(slot).from(0, targets.begin), filters.planes(slot), ahead);
       const Output sum = {result.data, result.add || round > 0};
       if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, sum)) {
         finite = false;

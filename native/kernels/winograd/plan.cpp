@@ -11,6 +11,7 @@ namespace {
 constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCost = 10;
 // The direct kernel, for a multiply-add, and to pack one tap of 16 filters.
 constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
+constexpr double kLeastGain = 1.1;  // a near tie goes to the kernel that rounds less
 constexpr double kNanosecondsPerCost = 0.3;
 
 constexpr int64_t kBlockBytes = kBlock * sizeof(float);
@@ -58,13 +59,13 @@ void cut_by_tiles(Plan& plan, bool weight_gradient) {
   plan.source_blocks_at_once = layer.source_blocks();
   plan.target_blocks_at_once =
       weight_gradient ? layer.target_blocks() : std::min<int64_t>(layer.target_blocks(), 4);
-  // Tiles get the room that the filters leave in the cache. Filters that leave none pass through it
-  // for each run of tiles, and so do sums in any case, which calls for long runs.
+  // Tiles get the room that the filters leave in the cache, in multiples of the register tile's 12
+  // rows. Long runs are better if the filters leave none, or are sums to be loaded and stored.
   const int64_t tile_bytes = plan.scheme->points() * kBlockBytes *
                              (plan.source_blocks_at_once + plan.target_blocks_at_once);
   const int64_t room = (0.8 * l2_cache_bytes() - filter_bytes(plan)) / tile_bytes;
   const int64_t run =
-      room < 6 ? 48 : std::clamp<int64_t>(room / 24 * 12, weight_gradient ? 48 : 12, 48);
+      weight_gradient || room < 6 ? 48 : std::clamp<int64_t>(room / 24 * 12, 12, 48);
   plan.tiles_at_once = even_piece(plan.tiles, run, plan.threads);
 }
 
@@ -85,19 +86,36 @@ void cut_by_filters(Plan& plan, bool weight_gradient) {
   }
 }
 
-// A cost for each tile, and one for each time that all filters are transformed.
-double cost_of(const Plan& plan, double tiles, double filter_passes) {
+// What a pass costs, in its parts.
+struct Costs {
+  double products, sources, targets, filters;
+  double total() const { return products + sources + targets + filters; }
+};
+
+Costs costs_of(const Plan& plan, double tiles, double filter_passes) {
+  const double points = plan.scheme->points();
   const double sources = plan.layer.source_blocks(), targets = plan.layer.target_blocks();
   const double filters = sources * kBlock * targets;
-  return plan.scheme->points() *
-         (tiles * (filters * kProductCost + sources * kSourceCost + targets * kTargetCost) +
-          filter_passes * filters * kFilterCost);
+  return {points * tiles * filters * kProductCost, points * tiles * sources * kSourceCost,
+          points * tiles * targets * kTargetCost, points * filter_passes * filters * kFilterCost};
+}
+
+// Handing fresh data to another core is slow, so a little work is better done again by each.
+bool copies_pay(const Plan& plan, const Costs& costs, bool weight_gradient) {
+  double bytes = filter_bytes(plan), cost = costs.filters;
+  if (plan.split == Split::filters) {
+    const int64_t blocks =
+        plan.layer.source_blocks() + (weight_gradient ? plan.layer.target_blocks() : 0);
+    bytes = plan.scheme->points() * plan.tiles_at_once * blocks * kBlockBytes;
+    cost = costs.sources + (weight_gradient ? costs.targets : 0);
+  }
+  return bytes < 1.5 * l2_cache_bytes() && cost * (plan.threads - 1) < costs.total() / 4;
 }
 
 Plan plan_with(const Scheme& scheme, const Layer& layer, bool weight_gradient) {
   Plan plan = {.layer = layer, .scheme = &scheme, .tiles = scheme.tiles(layer)};
   if (plan.tiles == 0) return plan;
-  plan.threads = threads_for(cost_of(plan, plan.tiles, 1) * kNanosecondsPerCost);
+  plan.threads = threads_for(costs_of(plan, plan.tiles, 1).total() * kNanosecondsPerCost);
   plan.split = choose_split(plan, weight_gradient);
   int64_t filter_passes;
   if (plan.split == Split::tiles) {
@@ -108,7 +126,9 @@ Plan plan_with(const Scheme& scheme, const Layer& layer, bool weight_gradient) {
     filter_passes = ceil_div(plan.tiles, plan.tiles_at_once) * plan.tile_shares;
   }
   const int64_t rows = weight_gradient ? plan.tiles : round_up(plan.tiles, kRowGroup);
-  plan.cost = cost_of(plan, rows, filter_passes);
+  const Costs costs = costs_of(plan, rows, filter_passes);
+  plan.own_copies = copies_pay(plan, costs, weight_gradient);
+  plan.cost = costs.total();
   return plan;
 }
 
@@ -152,7 +172,7 @@ Plan plan_for(const Winograd& p, WinogradPass pass) {
 bool beats_direct(const Winograd& p, WinogradPass pass) {
   if (!is_supported(p)) return false;
   const Plan plan = plan_for(p, pass);
-  return plan.tiles > 0 && plan.cost < direct_cost(plan.layer);
+  return plan.tiles > 0 && plan.cost * kLeastGain < direct_cost(plan.layer);
 }
 
 }  // namespace minitorch::MT_ISA

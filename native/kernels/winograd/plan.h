@@ -18,6 +18,7 @@ struct Plan {
   int threads = 1;
   int64_t tiles_at_once = 0, source_blocks_at_once = 0, target_blocks_at_once = 0;
   int64_t tile_shares = 1;  // a split by filters also cuts its tiles, if threads outnumber panels
+  bool own_copies = false;  // whether each thread transforms for itself what all of them read
   double cost = 0;
 };
 

@@ -32,6 +32,8 @@ struct Layer {
   Window window;
   bool mirrored;                         // whether the taps are read in reverse
   int64_t source_stride, target_stride;  // between filters in the weights
+  // What padding reads. Were it a constant, the compiler would unfuse products to fold it in.
+  alignas(64) float zeros[kBlock] = {};
 
   int64_t source_blocks() const { return window.depth.kernel * blocks_of(sources); }
   int64_t target_blocks() const { return blocks_of(targets); }

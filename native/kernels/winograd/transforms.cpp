@@ -7,48 +7,63 @@
 namespace minitorch::MT_ISA {
 namespace {
 
+// Unrolling over a tile's rows or columns pays only if most of the tile then stays in registers.
+template <int Lines, int Points, class Body>
+MT_INLINE void for_each_line(const Body& body) {
+  if constexpr (Points <= kRegisters + 4) {
+    unroll<Lines>(body);
+  } else {
+#pragma GCC unroll 1
+    for (int line = 0; line < Lines; ++line) body(line);
+  }
+}
+
 // Stores Down x Across' at the points, where read_row(i, row) fills row i of x.
 template <const Matrix& Down, const Matrix& Across, class ReadRow>
 MT_INLINE void transform(const ReadRow& read_row, float* to, int64_t point_stride) {
   Vec halfway[Down.columns][Across.points];
-  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
-    Vec row[Across.columns];
-    read_row(i, row);
-    to_points<Across>(row, halfway[i]);
-  });
-  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
-    Vec column[Down.columns], result[Down.points];
+  for_each_line<Down.columns, Down.points * Across.points>([&](int i)
+                                                               __attribute__((always_inline)) {
+                                                                 Vec row[Across.columns];
+                                                                 read_row(i, row);
+                                                                 to_points<Across>(row, halfway[i]);
+                                                               });
+  for_each_line<Across.points, Down.points * Across.points>(
+      [&](int j) __attribute__((always_inline)) {
+        Vec column[Down.columns], result[Down.points];
 #pragma GCC unroll 10
-    for (int i = 0; i < Down.columns; ++i) column[i] = halfway[i][j];
-    to_points<Down>(column, result);
+        for (int i = 0; i < Down.columns; ++i) column[i] = halfway[i][j];
+        to_points<Down>(column, result);
 #pragma GCC unroll 10
-    for (int i = 0; i < Down.points; ++i) {
-      store(to, result[i]);
-      to += point_stride;
-    }
-  });
+        for (int i = 0; i < Down.points; ++i) {
+          store(to, result[i]);
+          to += point_stride;
+        }
+      });
 }
 
 // The way back: calls write_row(i, row) for each row of Down' x Across.
 template <const Matrix& Down, const Matrix& Across, class WriteRow>
 MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& write_row) {
   Vec halfway[Across.points][Down.columns];
-  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
-    Vec column[Down.points];
+  for_each_line<Across.points, Down.points * Across.points>(
+      [&](int j) __attribute__((always_inline)) {
+        Vec column[Down.points];
 #pragma GCC unroll 10
-    for (int i = 0; i < Down.points; ++i) {
-      column[i] = load(from);
-      from += point_stride;
-    }
-    from_points<Down>(column, halfway[j]);
-  });
-  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
-    Vec row[Across.points], result[Across.columns];
+        for (int i = 0; i < Down.points; ++i) {
+          column[i] = load(from);
+          from += point_stride;
+        }
+        from_points<Down>(column, halfway[j]);
+      });
+  for_each_line<Down.columns, Down.points * Across.points>(
+      [&](int i) __attribute__((always_inline)) {
+        Vec row[Across.points], result[Across.columns];
 #pragma GCC unroll 10
-    for (int j = 0; j < Across.points; ++j) row[j] = halfway[j][i];
-    from_points<Across>(row, result);
-    write_row(i, result);
-  });
+        for (int j = 0; j < Across.points; ++j) row[j] = halfway[j][i];
+        from_points<Across>(row, result);
+        write_row(i, result);
+      });
 }
 
 // Notices an infinity or a NaN among the values that it is shown.
@@ -67,12 +82,13 @@ struct Patch {
   MT_INLINE bool has_column(int j) const { return __builtin_expect(columns >> j & 1, 1); }
 
   template <int Columns>
-  MT_INLINE void read_row(const float* array, int i, Vec (&row)[Columns]) const {
+  MT_INLINE void read_row(const float* array, const float* zeros, int i,
+                          Vec (&row)[Columns]) const {
     const uint32_t present = has_row(i) ? columns : 0;
     int64_t at = start + i * row_step;
 #pragma GCC unroll 10
     for (int j = 0; j < Columns; ++j, at += column_step) {
-      row[j] = __builtin_expect(present >> j & 1, 1) ? load(array + at) : Vec{};
+      row[j] = load(present >> j & 1 ? array + at : zeros);
     }
   }
 };
@@ -124,8 +140,9 @@ template <class Down, class Across, Side side>
 void transform_tiles(const Layer& layer, const float* array, Range tiles, Range blocks, Planes to) {
   for_each_patch<Down, Across, side>(
       layer, tiles, blocks, to, [&](const Patch& patch, int64_t, float* at) {
-        const auto read_row = [&](int i, auto& row)
-                                  __attribute__((always_inline)) { patch.read_row(array, i, row); };
+        const auto read_row = [&](int i, auto& row) __attribute__((always_inline)) {
+          patch.read_row(array, layer.zeros, i, row);
+        };
         if constexpr (side == Side::source) {
           transform<Down::B, Across::B>(read_row, at, to.point_stride);
         } else {
@@ -277,10 +294,9 @@ constexpr Scheme scheme() {
 }  // namespace
 
 constinit const Scheme kSchemes[kSchemeCount] = {
-    scheme<Filtering<4, 3>, Filtering<4, 3>>(),
-    scheme<Filtering<2, 3>, Filtering<2, 3>>(),
-    scheme<Filtering<1, 1>, Filtering<6, 3>>(),
-    scheme<Filtering<1, 1>, Filtering<6, 5>>(),
+    scheme<Filtering<4, 3>, Filtering<4, 3>>(), scheme<Filtering<2, 3>, Filtering<2, 3>>(),
+    scheme<Filtering<4, 5>, Filtering<4, 5>>(), scheme<Filtering<1, 1>, Filtering<6, 3>>(),
+    scheme<Filtering<1, 1>, Filtering<6, 5>>(), scheme<Filtering<1, 1>, Filtering<4, 7>>(),
 };
 
 }  // namespace minitorch::MT_ISA

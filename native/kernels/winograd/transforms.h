@@ -38,7 +38,7 @@ struct Scheme {
   }
 };
 
-constexpr int kSchemeCount = 4;
+constexpr int kSchemeCount = 6;
 extern const Scheme kSchemes[kSchemeCount];
 
 }  // namespace minitorch::MT_ISA

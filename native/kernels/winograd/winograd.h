@@ -1,4 +1,4 @@
-// Winograd's minimal filtering: convolution with stride 1 in a quarter to a half of the
+// Winograd's minimal filtering: convolution with stride 1 in a sixth to a half of the
 // multiplications.
 //
 // The output is cut into small tiles. The input under a tile, d, and each filter, g, are evaluated
@@ -11,8 +11,9 @@
 // each point. The input gradient is the first line again, with mirrored filters.
 //
 //   matrices.h       A, B and G for one axis
-//   transforms.cpp   applying them to tiles and filters
-//   products.cpp     the matrix products
+//   tiles.h          where the tiles lie
+//   transforms.cpp   applying the matrices to tiles and filters
+//   products.cpp     the matrix products, which prefetch for the transforms (lookahead.cpp)
 //   plan.cpp         the choice of tile, of loop order, and of Winograd at all
 //   passes.cpp       the three passes
 #pragma once
