@@ -16,11 +16,13 @@ struct Plan {
   int64_t parts, steps_per_part, step_pixels;
 };
 
-// In equal chunks that leave room for a slab wide enough to repay the reading of the source.
+// In equal chunks that leave room for a slab wide enough to repay the reading of the source, and
+// for steps long enough to repay the reading of the weights.
 int64_t chunk_channels(const Sweep& s) {
+  constexpr int64_t kPixels = 256;
   const int64_t sources = std::max<int64_t>(s.source.channels, 1);
   const int64_t width = std::min<int64_t>(round_up(s.target.channels, kBlock), 4 * kBlock);
-  const int64_t most = std::max<int64_t>(cache_room() / (s.taps() * width), 1);
+  const int64_t most = std::max<int64_t>(cache_room() / std::max(s.taps() * width, kPixels), 1);
   const int64_t unit = most >= kBlock ? kBlock : 1;
   const int64_t chunks = ceil_div(sources, most / unit * unit);
   return std::min(sources, round_up(ceil_div(sources, chunks), unit));

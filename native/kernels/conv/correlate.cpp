@@ -86,6 +86,12 @@ Plan make_plan(const Sweep& s) {
   return plan;
 }
 
+// Regions of one tap have the longest sums, but only the channels are left to fill the tiles.
+bool prefers_single_taps(const Sweep& s, const Plan& plan) {
+  const bool short_sums = s.pixels() / plan.parts < 32 * s.taps();
+  return plan.chunk_channels >= (short_sums ? kBlock / 2 : 2 * kBlock);
+}
+
 template <class Word>
 VectorOf<Word> sum_pixels(const Word* from, int64_t count) {
   using Vector = VectorOf<Word>;
@@ -220,8 +226,7 @@ void correlate(const Sweep& whole, const Word* source, const Word* target, Outpu
   Sweep sweep = whole;
   if (!weight.data) sweep.source.channels = 0;
   const Plan plan = make_plan(sweep);
-  // Given channels enough to fill the tiles, regions of one tap have the longest sums.
-  if (sweep.cut == Cut::outputs && plan.chunk_channels >= 2 * kBlock) sweep.cut = Cut::taps;
+  if (sweep.cut == Cut::outputs && prefers_single_taps(sweep, plan)) sweep.cut = Cut::taps;
   const Regions regions(sweep);
 
   const int64_t sources = sweep.source.channels, targets = sweep.target.channels;

@@ -22,7 +22,8 @@ MT_INLINE Vec load_before(const Element* from, const Element* limit) {
   return load_last_elements(from, limit);
 }
 
-// Packs `count` terms that lie side by side in each lane, starting at `data`.
+// Packs `count` terms that lie side by side in each lane, starting at `data`. It loads whole
+// vectors and drops what lies past the last term, so only the end of the array needs care.
 template <class Element, class Word>
 void transpose_terms(const Weights<Element>& w, const Element* data, int64_t count,
                      const Panel& panel, int64_t pitch, Word* packed) {
@@ -56,7 +57,7 @@ void transpose_terms(const Weights<Element>& w, const Element* data, int64_t cou
 template <class Element, class Word>
 void pack_words(const Weights<Element>& w, const Panel& panel, int64_t pitch, Word* packed) {
   constexpr int kChannelsAhead = 3;
-  if (w.channel_stride == w.taps) {
+  if (w.channel_stride == w.taps) {  // the forward pass: one transposition
     return transpose_terms(w, w.data, w.channels.size() * w.taps, panel, pitch, packed);
   }
   for (int64_t channel = 0; channel < w.channels.size(); ++channel) {
@@ -68,7 +69,7 @@ void pack_words(const Weights<Element>& w, const Panel& panel, int64_t pitch, Wo
         __builtin_prefetch(from + kChannelsAhead * w.channel_stride + i);
       }
     }
-    if (w.lane_stride == 1 && panel.own.begin == 0) {
+    if (w.lane_stride == 1 && panel.own.begin == 0) {  // one tap: already in order
       for (int lane = 0; lane < panel.own.end; lane += kLanes) {
         store_words(to + lane, (VectorOf<Word>)load_before(from + lane, w.limit));
       }

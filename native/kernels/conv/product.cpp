@@ -6,7 +6,7 @@ namespace {
 template <class Word>
 struct Epilogue {
   Word bias[kPanelColumns];
-  Ints own[kTileVecs];
+  Ints own[kTileVecs];  // masks
 };
 
 template <class Vector>
