@@ -50,6 +50,21 @@ struct Place {
   const Tap *first_tap, *end_tap;
 };
 
+// Runs through a plane in equal steps, ahead of the arithmetic. The CPU's own prefetcher loses
+// track of several rows that advance in turn.
+struct Prefetcher {
+  static constexpr int64_t kLead = 128 * kBlock;
+  int64_t step;
+  const float *next, *limit;
+
+  Prefetcher(const float* plane, int64_t step, int64_t steps_done)
+      : step(step), next(plane + steps_done * step + kLead), limit(next) {}
+
+  MT_INLINE void advance() {
+    for (limit += step; next < limit; next += kBlock) __builtin_prefetch(next, 0, 2);
+  }
+};
+
 class Walk {
  public:
   Walk(const Window& window, bool backward)
@@ -88,12 +103,17 @@ class Walk {
     }
   }
 
-  // Calls visit(row, strip) for the strips [begin, end) of a plane.
+  // Calls visit(row, strip) for the strips [begin, end) of a plane, and prefetches both its sides.
   template <class Visit>
-  MT_INLINE void for_each_strip(int64_t begin, int64_t end, const Visit& visit) const {
+  MT_INLINE void for_each_strip(int64_t begin, int64_t end, const float* source,
+                                const float* target, const Visit& visit) const {
+    Prefetcher sources(source, source_plane() / strips_per_plane(), begin);
+    Prefetcher targets(target, target_plane() / strips_per_plane(), begin);
     const Place *rows = places_.as<Place>(), *strips = rows + row_count_;
     int64_t row = begin / strip_count_, strip = begin % strip_count_;
     for (int64_t left = end - begin; left > 0; --left) {
+      sources.advance();
+      targets.advance();
       visit(rows[row], strips[strip]);
       if (++strip == strip_count_) {
         strip = 0;
@@ -161,6 +181,21 @@ MT_INLINE void for_each_vector(uint32_t pixels, const Visit& visit) {
   }
 }
 
+// The same, with no test for each pixel in the usual case.
+template <class Visit>
+MT_INLINE void for_most_vectors(uint32_t pixels, const Visit& visit) {
+  if (pixels == kWholeStrip) return for_each_vector(kWholeStrip, visit);
+  for_each_vector(pixels, visit);
+}
+
+// Calls body(step) with the usual steps as constants, which saves computing each pixel's address.
+template <class Body>
+MT_INLINE void with_step(int64_t step, const Body& body) {
+  if (step == kBlock) return body(std::integral_constant<int, kBlock>{});
+  if (step == 2 * kBlock) return body(std::integral_constant<int, 2 * kBlock>{});
+  body(step);
+}
+
 // [channel][count] as [block][count][16]. Null gives zeros.
 struct Packed : Scratch {
   Packed(const float* plain, int64_t channels, int64_t count)
@@ -173,6 +208,30 @@ struct Packed : Scratch {
   }
 };
 
+// The strips [begin, end) of one plane, from filter[tap][16] and bias[16].
+template <class Step>
+[[gnu::noinline]] void convolve_plane(const Walk& walk, Step step, int64_t begin, int64_t end,
+                                      const float* source, const float* filter, const float* bias,
+                                      Output target) {
+  walk.for_each_strip(begin, end, source, target.data, [&](const Place& row, const Place& strip) {
+    Vec sums[kStrip][kVecsPerBlock];
+    for_each_vector(kWholeStrip, [&](int i, int v) { sums[i][v] = load(bias + v * kLanes); });
+    for_each_tap(row, strip, [&](const Tap& tap) {
+      Vec factors[kVecsPerBlock];
+      for_each_vector(1, [&](int, int v) { factors[v] = load(filter + tap.weight + v * kLanes); });
+      const float* from = source + tap.source;
+      for_most_vectors(tap.pixels, [&](int i, int v) {
+        sums[i][v] += factors[v] * load(from + i * step + v * kLanes);
+      });
+    });
+    float* to = target.data + row.target + strip.target;
+    for_each_vector(strip.pixels, [&](int i, int v) {
+      store(to + v * kLanes, sums[i][v], target.add);
+      if (v == kVecsPerBlock - 1) to += walk.target_step();
+    });
+  });
+}
+
 // The forward pass or the input gradient, with as many channels on one side as on the other.
 void convolve(const Depthwise& p, bool backward, const float* source, const float* weight,
               const float* bias, Output target) {
@@ -181,32 +240,17 @@ void convolve(const Depthwise& p, bool backward, const float* source, const floa
   const Packed weights(weight, channels, taps), biases(bias, channels, 1);
   const Walk walk(p.window, backward);
 
-  const auto convolve_plane = [&](int64_t plane, int64_t begin, int64_t end) {
-    const float* from = source + plane * walk.source_plane();
-    float* to = target.data + plane * walk.target_plane();
-    const float* filter = weights.as<float>() + plane % blocks * taps * kBlock;
-    const float* start = biases.as<float>() + plane % blocks * kBlock;
-    const int64_t source_step = walk.source_step(), target_step = walk.target_step();
-    walk.for_each_strip(begin, end, [&](const Place& row, const Place& strip) {
-      Vec sums[kStrip][kVecsPerBlock];
-      for_each_vector(kWholeStrip, [&](int i, int v) { sums[i][v] = load(start + v * kLanes); });
-      for_each_tap(row, strip, [&](const Tap& tap) {
-        Vec factors[kVecsPerBlock];
-        for_each_vector(1,
-                        [&](int, int v) { factors[v] = load(filter + tap.weight + v * kLanes); });
-        for_each_vector(tap.pixels, [&](int i, int v) {
-          sums[i][v] += factors[v] * load(from + (tap.source + i * source_step) + v * kLanes);
-        });
-      });
-      for_each_vector(strip.pixels, [&](int i, int v) {
-        store(to + row.target + strip.target + i * target_step + v * kLanes, sums[i][v],
-              target.add);
-      });
+  const auto visit = [&](int64_t plane, int64_t begin, int64_t end) {
+    const int64_t block = plane % blocks;
+    with_step(walk.source_step(), [&](auto step) {
+      convolve_plane(walk, step, begin, end, source + plane * walk.source_plane(),
+                     weights.as<float>() + block * taps * kBlock,
+                     biases.as<float>() + block * kBlock,
+                     {target.data + plane * walk.target_plane(), target.add});
     });
   };
-  parallel_ranges(
-      p.batch * blocks * walk.strips_per_plane(), taps * kNanosecondsPerTap,
-      [&](int64_t begin, int64_t end) { walk.for_each_plane(begin, end, convolve_plane); });
+  parallel_ranges(p.batch * blocks * walk.strips_per_plane(), taps * kNanosecondsPerTap,
+                  [&](int64_t begin, int64_t end) { walk.for_each_plane(begin, end, visit); });
 }
 
 // A multiplier is met by widening: an array with a copy of each input channel for each output
@@ -302,28 +346,31 @@ template <class Term>
 MT_INLINE void add_terms(float* total, uint32_t pixels, const Term& term) {
   Vec sums[2][kVecsPerBlock] = {};  // two chains, for latency
   for_each_vector(1, [&](int, int v) { sums[0][v] = load(total + v * kLanes); });
-  for_each_vector(pixels, [&](int i, int v) { sums[i % 2][v] += term(i, v); });
+  for_most_vectors(pixels, [&](int i, int v) { sums[i % 2][v] += term(i, v); });
   for_each_vector(1, [&](int, int v) { store(total + v * kLanes, sums[0][v] + sums[1][v]); });
 }
 
 // Adds what the strips [begin, end) of one plane give to totals[tap][16], unless `input` is null,
 // and to bias_total[16].
-void sum_plane(const Walk& walk, int64_t begin, int64_t end, const float* grad, const float* input,
-               float* totals, float* bias_total) {
-  const int64_t step = walk.source_step();
-  walk.for_each_strip(begin, end, [&](const Place& row, const Place& strip) {
-    Vec grads[kStrip][kVecsPerBlock] = {};
-    for_each_vector(strip.pixels, [&](int i, int v) {
-      grads[i][v] = load(grad + row.target + strip.target + i * kBlock + v * kLanes);
-    });
-    add_terms(bias_total, kWholeStrip, [&](int i, int v) { return grads[i][v]; });
-    if (!input) return;
-    for_each_tap(row, strip, [&](const Tap& tap) {
-      add_terms(totals + tap.weight, tap.pixels, [&](int i, int v) {
-        return grads[i][v] * load(input + (tap.source + i * step) + v * kLanes);
+template <class Step>
+[[gnu::noinline]] void sum_plane(const Walk& walk, Step step, int64_t begin, int64_t end,
+                                 const float* grad, const float* input, float* totals,
+                                 float* bias_total) {
+  walk.for_each_strip(
+      begin, end, input ? input : grad, grad, [&](const Place& row, const Place& strip) {
+        Vec grads[kStrip][kVecsPerBlock] = {};
+        const float* first = grad + row.target + strip.target;
+        for_most_vectors(strip.pixels, [&](int i, int v) {
+          grads[i][v] = load(first + i * kBlock + v * kLanes);
+        });
+        add_terms(bias_total, kWholeStrip, [&](int i, int v) { return grads[i][v]; });
+        if (!input) return;
+        for_each_tap(row, strip, [&](const Tap& tap) {
+          const float* from = input + tap.source;
+          add_terms(totals + tap.weight, tap.pixels,
+                    [&](int i, int v) { return grads[i][v] * load(from + i * step + v * kLanes); });
+        });
       });
-    });
-  });
 }
 
 void weight_gradient(const Depthwise& p, const float* grad, const float* input, Output weight_grad,
@@ -344,13 +391,15 @@ void weight_gradient(const Depthwise& p, const float* grad, const float* input, 
     const int64_t part = task / blocks, block = task % blocks;
     float* totals = partial.as<float>() + task * totals_size;
     std::memset(totals, 0, totals_size * sizeof(float));
-    walk.for_each_plane(strips * part / parts, strips * (part + 1) / parts,
-                        [&](int64_t image, int64_t begin, int64_t end) {
-                          const int64_t plane = image * blocks + block;
-                          sum_plane(walk, begin, end, grad + plane * walk.target_plane(),
-                                    source ? source + plane * walk.source_plane() : nullptr, totals,
-                                    totals + taps * kBlock);
-                        });
+    const auto visit = [&](int64_t image, int64_t begin, int64_t end) {
+      const int64_t plane = image * blocks + block;
+      with_step(walk.source_step(), [&](auto step) {
+        sum_plane(walk, step, begin, end, grad + plane * walk.target_plane(),
+                  source ? source + plane * walk.source_plane() : nullptr, totals,
+                  totals + taps * kBlock);
+      });
+    };
+    walk.for_each_plane(strips * part / parts, strips * (part + 1) / parts, visit);
   });
 
   for (int64_t channel = 0; channel < channels; channel += kLanes) {
