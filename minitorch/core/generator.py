@@ -1,0 +1,96 @@
+"""The state of PyTorch's random stream: a 32-bit Mersenne Twister."""
+
+import math
+import operator
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from minitorch.core import devices
+from minitorch.core.tensor import Tensor, from_array
+
+DEFAULT_SEED = 67280421310721
+WORDS = 624
+
+# PyTorch's state as bytes, so that one saved by either library restores in the other.
+_STATE = np.dtype(
+    {
+        "names": ["seed", "left", "seeded", "next", "words", "normal", "has_normal"],
+        "formats": ["<u8", "<i4", "<i4", "<u8", ("<u8", WORDS), "<f8", "<i4"],
+        "offsets": [0, 8, 12, 16, 24, 5024, 5040],
+        "itemsize": 5056,
+    }
+)
+
+
+class Generator:
+    """A stream of random numbers. The same seed gives the same numbers as in PyTorch."""
+
+    device = devices.cpu
+
+    def __init__(self, device: devices.Device = "cpu") -> None:
+        devices.require_cpu("Generator", device)
+        self.lock = threading.RLock()
+        self.manual_seed(DEFAULT_SEED)
+
+    def manual_seed(self, seed: int) -> "Generator":
+        """Restart the stream from `seed`."""
+        seed = operator.index(seed)
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError(f"manual_seed: the seed must fit in 64 bits, got {seed}")
+        words = [seed & 0xFFFFFFFF]
+        for i in range(1, WORDS):
+            words.append((1812433253 * (words[-1] ^ words[-1] >> 30) + i) & 0xFFFFFFFF)
+        with self.lock:
+            self._seed = seed % 2**64
+            self.state = np.array([*words, WORDS], np.uint32)  # the words, then the position
+            self.spare_normal = math.nan  # Box-Muller makes two at a time
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that."""
+        return self.manual_seed(int.from_bytes(os.urandom(8))).initial_seed()
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    def get_state(self) -> Tensor:
+        """The position in the stream, as a uint8 tensor."""
+        record = np.zeros(1, _STATE)
+        with self.lock:
+            position, has_normal = int(self.state[WORDS]), not math.isnan(self.spare_normal)
+            normal = self.spare_normal if has_normal else 0
+            left = WORDS + 1 - position
+            record[0] = self._seed, left, 1, position, self.state[:WORDS], normal, has_normal
+        return from_array(record.view(np.uint8))
+
+    def set_state(self, new_state: Tensor) -> "Generator":
+        """Go back to a position that `get_state` gave."""
+        if not isinstance(new_state, Tensor) or new_state.dtype.numpy != np.uint8:
+            raise TypeError("set_state: expected the uint8 tensor that get_state returned")
+        if new_state.shape != (_STATE.itemsize,):
+            raise RuntimeError(
+                f"set_state: expected {_STATE.itemsize} bytes, got {new_state.shape}"
+            )
+        record = new_state._look().copy().view(_STATE)[0]
+        if not record["seeded"] or not 1 <= record["left"] <= WORDS + 1:
+            raise RuntimeError("set_state: these bytes are not a state that get_state returned")
+        with self.lock:
+            self._seed = int(record["seed"])
+            self.state = np.append(record["words"], WORDS + 1 - record["left"]).astype(np.uint32)
+            self.spare_normal = float(record["normal"]) if record["has_normal"] else math.nan
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Generator, (), self.get_state()
+
+    def __setstate__(self, state: Tensor) -> None:
+        self.set_state(state)
+
+
+default_generator = Generator()
+default_generator.seed()
+os.register_at_fork(after_in_child=lambda: setattr(default_generator, "lock", threading.RLock()))

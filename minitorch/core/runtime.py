@@ -1,0 +1,66 @@
+"""Sets the native runtime up: the instruction set and the number of threads."""
+
+import contextlib
+import math
+import operator
+import os
+from pathlib import Path
+
+from minitorch import _native
+
+
+def get_num_threads() -> int:
+    """How many threads a kernel may use."""
+    return _native.num_threads()
+
+
+def set_num_threads(count: int) -> None:
+    """Limit the threads that a kernel may use."""
+    _native.set_num_threads(operator.index(count))
+
+
+def _physical_cores() -> int:
+    """The cores that this process may run on, counting hardware threads of one core once."""
+    if not hasattr(os, "sched_getaffinity"):
+        return os.cpu_count() or 1
+    cpus = os.sched_getaffinity(0)
+    try:
+        siblings = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+        return len({Path(siblings.format(cpu)).read_text() for cpu in cpus})
+    except OSError:
+        return len(cpus)
+
+
+def cgroup_quota(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> float:
+    """The tightest CPU quota on this process's control groups and their parents, in cores."""
+    quota = math.inf
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        # Version 2 has one tree with no name; version 1 has one for each controller.
+        files = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        path = Path(group.lstrip("/"))
+        for folder in (path, *path.parents):
+            with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+                text = " ".join((root / controllers / folder / name).read_text() for name in files)
+                allowed, period = map(int, text.split())
+                if allowed > 0:
+                    quota = min(quota, allowed / period)
+    return quota
+
+
+def available_cores() -> int:
+    """The cores that affinity and cgroup quotas leave to this process."""
+    return math.ceil(min(_physical_cores(), cgroup_quota()))
+
+
+def configure() -> None:
+    """Apply MINITORCH_ISA and OMP_NUM_THREADS."""
+    if isa := os.environ.get("MINITORCH_ISA"):
+        if isa not in _native.supported_isas():
+            choices = ", ".join(_native.supported_isas())
+            raise RuntimeError(f"MINITORCH_ISA={isa}: this CPU runs only {choices}")
+        _native.set_isa(isa)
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    set_num_threads(int(asked) if asked.isdecimal() and int(asked) else available_cores())
