@@ -1,0 +1,22 @@
+"""Reverse-mode differentiation."""
+
+from minitorch.autograd import function, graph
+from minitorch.autograd.anomaly import detect_anomaly, is_anomaly_enabled, set_detect_anomaly
+from minitorch.autograd.entry import backward, grad
+from minitorch.autograd.function import Function
+from minitorch.autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from minitorch.autograd.numerical import GradcheckError, gradcheck, gradgradcheck
+
+__all__ = [
+    "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "function", "grad",
+    "gradcheck", "gradgradcheck", "graph", "inference_mode", "is_anomaly_enabled",
+    "is_grad_enabled", "is_inference_mode_enabled", "no_grad", "set_detect_anomaly",
+    "set_grad_enabled",
+]  # fmt: skip

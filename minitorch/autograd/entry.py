@@ -1,0 +1,113 @@
+"""The two ways to start a backward pass."""
+
+from collections.abc import Iterable, Sequence
+
+from minitorch.autograd.engine import BackwardPass
+from minitorch.autograd.graph import Edge
+from minitorch.autograd.mutation import edge_of
+from minitorch.core.tensor import Tensor
+
+Tensors = Tensor | Iterable[Tensor]
+Seeds = Tensor | Sequence[Tensor | None] | None
+
+
+def backward(
+    tensors: Tensors,
+    grad_tensors: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensors | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
+    targets = None
+    if inputs is not None:
+        inputs = _listed(inputs)
+        targets = _edges("backward", "inputs", inputs)
+        for tensor in inputs:
+            tensor.retain_grad()
+    _run("backward", _listed(tensors), grad_tensors, targets, retain_graph, create_graph)
+
+
+def grad(
+    outputs: Tensors,
+    inputs: Tensors,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    materialize_grads: bool = False,
+) -> tuple[Tensor, ...]:
+    """The gradients of `outputs` with respect to each of `inputs`. No leaf's `.grad` changes."""
+    inputs = _listed(inputs)
+    targets = _edges("grad", "inputs", inputs)
+    done = _run("grad", _listed(outputs), grad_outputs, targets, retain_graph, create_graph)
+    results: list = [done.captured.get(port) for _, port in targets]
+    for index, tensor in enumerate(inputs):
+        if results[index] is None and materialize_grads:
+            results[index] = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
+        elif results[index] is None and not allow_unused:
+            raise RuntimeError(
+                f"grad: the differentiated Tensor at index {index} appears to not have been used "
+                "in the graph. Set allow_unused=True to get None for it."
+            )
+    return tuple(results)
+
+
+def _run(
+    op: str,
+    outputs: list[Tensor],
+    given: Seeds,
+    targets: list[Edge] | None,
+    retain_graph: bool | None,
+    create_graph: bool,
+) -> BackwardPass:
+    given = (
+        [None] * len(outputs) if given is None else [given] if isinstance(given, Tensor) else given
+    )
+    if len(given) != len(outputs):
+        raise RuntimeError(f"{op}: got {len(outputs)} tensors but {len(given)} gradients")
+    roots = _edges(op, "tensors", outputs)
+    seeds = [_seed(op, output, seed) for output, seed in zip(outputs, given, strict=True)]
+    retain_graph = create_graph if retain_graph is None else retain_graph
+    backward_pass = BackwardPass(targets, op == "backward", retain_graph)
+    backward_pass.run(roots, seeds, create_graph)
+    return backward_pass
+
+
+def _listed(tensors: Tensors) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _edges(op: str, role: str, tensors: list[Tensor]) -> list[Edge]:
+    if not tensors:
+        raise RuntimeError(f"{op}: `{role}` cannot be empty")
+    edges = []
+    for index, tensor in enumerate(tensors):
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{op}: element {index} of {role} is a {type(tensor).__name__}")
+        if (edge := edge_of(tensor)) is None:
+            raise RuntimeError(
+                f"{op}: element {index} of {role} does not require grad and does not have a grad_fn"
+            )
+        edges.append(edge)
+    return edges
+
+
+def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
+    if seed is None:
+        if output.numel() != 1:
+            raise RuntimeError(
+                f"{op}: grad can be implicitly created only for scalar outputs, but this one has "
+                f"shape {list(output.shape)}. Reduce it with sum() or mean(), or pass a gradient."
+            )
+        return output.new_ones(output._shape)
+    if not isinstance(seed, Tensor):
+        raise TypeError(f"{op}: a gradient must be a tensor or None, not {type(seed).__name__}")
+    if seed._shape != output._shape:
+        raise RuntimeError(
+            f"{op}: Mismatch in shape: the gradient has {list(seed.shape)} "
+            f"and its tensor has {list(output.shape)}"
+        )
+    return seed

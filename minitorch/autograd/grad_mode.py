@@ -1,0 +1,104 @@
+"""Context managers, also usable as decorators, for the calling thread's autograd switches."""
+
+import functools
+import inspect
+from collections.abc import Callable, Generator
+from typing import Any, TypeVar, cast
+
+from minitorch.core.modes import mode as _mode
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class ModeChange:
+    """Sets fields of the thread's mode, and puts them back."""
+
+    def __init__(self, **fields: Any) -> None:
+        self._fields = fields
+        self._before: list[dict[str, Any]] = []
+
+    def __enter__(self) -> None:
+        self._before.append({name: getattr(_mode, name) for name in self._fields})
+        vars(_mode).update(self._fields)
+
+    def __exit__(self, *exception: object) -> None:
+        vars(_mode).update(self._before.pop())
+
+    def __call__(self, function: Function) -> Function:
+        fields = self._fields
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with ModeChange(**fields):
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            """The mode holds while the generator runs, and not while it is suspended."""
+            steps = function(*args, **kwargs)
+            resume, value = steps.send, None
+            while True:
+                try:
+                    with ModeChange(**fields):
+                        item = resume(value)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, value = steps.send, (yield item)
+                except BaseException as error:
+                    resume, value = steps.throw, error
+
+        wrapper = generate if inspect.isgeneratorfunction(function) else call
+        return cast(Function, functools.wraps(function)(wrapper))
+
+
+class _BareDecorator(ModeChange):
+    """Lets `@no_grad` stand for `@no_grad()`."""
+
+    def __new__(cls, argument: Any = None, **options: Any) -> Any:
+        return cls()(argument) if callable(argument) else super().__new__(cls)
+
+
+class no_grad(_BareDecorator):
+    """Ops record no history inside."""
+
+    def __init__(self) -> None:
+        super().__init__(grad_enabled=False)
+
+
+class enable_grad(_BareDecorator):
+    """Ops record history inside, even under `no_grad`."""
+
+    def __init__(self) -> None:
+        super().__init__(grad_enabled=True)
+
+
+class inference_mode(_BareDecorator):
+    """Like `no_grad`. Tensors made inside may be used freely afterwards."""
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__(grad_enabled=not mode, inference=mode)
+
+
+class set_grad_enabled(ModeChange):
+    """Turns recording on or off at once; as a context manager, also turns it back."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(grad_enabled=bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        if not self._before:
+            super().__enter__()
+
+    def __call__(self, function: Function) -> Function:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def is_grad_enabled() -> bool:
+    """Whether ops on this thread record history."""
+    return _mode.grad_enabled
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
+    return _mode.inference

@@ -1,0 +1,120 @@
+"""History under views and in-place ops.
+
+A view remembers its base. Writing through a view gives the *base* a new history: what it was,
+with that region replaced. Every view of it then takes its own history afresh from the base, the
+next time that someone asks for it.
+"""
+
+from typing import Any, NamedTuple
+
+from minitorch.autograd.grad_mode import enable_grad
+from minitorch.autograd.graph import Edge, Gradients, Node, Port, attach
+from minitorch.autograd.leaves import AccumulateGrad
+from minitorch.core.layouts import strided
+from minitorch.core.modes import mode
+from minitorch.core.requests import Requests
+from minitorch.core.shapes import Geometry
+from minitorch.core.tensor import Tensor
+
+
+class ViewHistory(NamedTuple):
+    version: int
+    base_edge: Edge | None
+    recorded: bool  # False for a view taken under no_grad, which never follows its base
+
+
+def mark_view(view: Tensor, source: Tensor) -> None:
+    """Note that `view` came from `source`, if the two do share memory."""
+    if view._storage is source._storage:
+        base = source._base
+        recorded = mode.grad_enabled
+        if base is None:
+            base = source
+        elif not source._history[2]:
+            recorded = False
+        view._base = base
+        view._history = (view._storage.version, base._edge, recorded)
+
+
+def edge_of(value: Any) -> Edge | None:
+    """Where the gradient of `value` goes. None if it needs none, or is not a tensor."""
+    if not isinstance(value, Tensor):
+        return None
+    if value._base is not None and value._history[0] != value._storage.version:
+        _follow_base(value, value._base)
+    return value._edge
+
+
+def _follow_base(view: Tensor, base: Tensor) -> None:
+    history = ViewHistory(*view._history)
+    view._history = (view._storage.version, base._edge, history.recorded)
+    if history.recorded and base._edge is not history.base_edge and base._storage is view._storage:
+        with enable_grad():
+            if view.layout is strided:
+                _replace_edge(view, base.as_strided(*view._geometry())._edge)
+            else:
+                _replace_edge(view, base.reshape(-1).reshape(view._shape)._edge)
+
+
+def _replace_edge(tensor: Tensor, edge: Edge | None) -> None:
+    """Hooks stay with the old value, but `retain_grad` follows the tensor."""
+    if tensor._edge and edge:
+        edge[1].retainer, tensor._edge[1].retainer = tensor._edge[1].retainer, None
+    tensor._edge = edge
+
+
+def check_in_place(op: str, tensor: Tensor, recording: object = True) -> None:
+    """Refuse a write that history could not describe."""
+    base = tensor if tensor._base is None else tensor._base
+    if base._edge and isinstance(base._edge[0], AccumulateGrad):
+        what = "a leaf Variable" if base is tensor else "a view of a leaf Variable"
+        raise RuntimeError(
+            f"{op}: {what} that requires grad is being used in an in-place operation. "
+            "Do it under no_grad(), or on a clone()."
+        )
+    if (
+        base is not tensor
+        and (recording or base._edge)
+        and not ViewHistory(*tensor._history).recorded
+    ):
+        raise RuntimeError(
+            f"{op}: a view that was created in no_grad mode is being modified inplace with grad "
+            "mode enabled. Take the view and write to it in the same mode."
+        )
+
+
+def rebase(node: Node, tensor: Tensor) -> None:
+    """Make `node` the history of a tensor that it has just written to."""
+    if not tensor.dtype.is_floating_point:
+        return
+    port = Port(tensor)
+    node.ports = (port,)
+    rebase_onto(tensor, (node, port))
+
+
+def rebase_onto(tensor: Tensor, edge: Edge) -> None:
+    _replace_edge(tensor, edge)
+    base = tensor._base
+    if base is None or base._storage is not tensor._storage:
+        return
+    splice = CopySlices((base._edge, edge))
+    splice.saved = (base._geometry(), tensor._geometry())
+    spliced = base._alias()
+    attach(splice, spliced)
+    _replace_edge(base, spliced._edge)
+    tensor._history = (tensor._storage.version, base._edge, True)
+
+
+class CopySlices(Node):
+    """A base after a write through a view. Its inputs are the old base and the written view."""
+
+    def apply(self, grads: Gradients, requests: Requests) -> Gradients:
+        base: Geometry
+        base, view = self.unpack()
+        (grad,) = grads
+        assert grad is not None
+        outside = grad.new_empty_strided(base.shape, base.strides).copy_(grad)
+        region = outside.as_strided(view.shape, view.strides, view.offset - base.offset)
+        inside = region.clone()
+        region.zero_()
+        return outside, inside
