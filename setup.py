@@ -1,13 +1,16 @@
-"""Builds the native module: the kernels once for each instruction set, the rest once."""
+"""Runs the table's generator, then compiles the kernels once for each instruction set."""
 
+import importlib.util
 import os
 import platform
 import shlex
 import subprocess
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import pybind11
 from setuptools import Extension, setup
@@ -34,6 +37,14 @@ if platform.machine() == "x86_64":
     }
 # For tests: keep each build's vector width but not its instructions, so that any CPU runs it.
 PORTABLE_VECTORS = bool(os.environ.get("MINITORCH_PORTABLE_VECTORS"))
+
+
+def load_generator() -> ModuleType:
+    """By path, since importing minitorch needs what the generator has yet to write."""
+    spec = importlib.util.spec_from_file_location("codegen", "minitorch/codegen/__init__.py")
+    sys.modules["codegen"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 @dataclass
@@ -77,6 +88,16 @@ def compilation_units(build: Path) -> list[Unit]:
 
 class BuildNative(build_ext):
     """Compiles in parallel, and only what changed."""
+
+    def run(self) -> None:
+        codegen = load_generator()
+        in_checkout = self.inplace or self.editable_mode
+        package = Path("." if in_checkout else self.build_lib, "minitorch")
+        try:
+            codegen.build(package, include=Path(self.build_temp))
+        except codegen.TableError as error:
+            raise SystemExit(str(error)) from None
+        super().run()
 
     def build_extension(self, extension: Extension) -> None:
         build = Path(self.build_temp)

@@ -1,0 +1,72 @@
+"""The table's compiler: parse, check, emit. It imports nothing else of minitorch, so that
+setup.py can run it before anything is built."""
+
+import zlib
+from pathlib import Path
+
+from . import emit_functions, emit_loops, emit_stubs, exports, symbols
+from .check import load
+from .emit_reference import listing, reference
+from .faults import Fault, TableError
+from .symbols import BUILT_IN_TABLE
+
+__all__ = ["BUILT_IN_TABLE", "TableError", "build", "listing", "load", "reference", "user_module"]
+
+_PACKAGE_INIT = '''\
+"""{notice}"""
+
+import zlib
+from pathlib import Path
+
+_TABLE = Path(__file__).parents[2] / "native_functions.yaml"
+if zlib.crc32(_TABLE.read_bytes()) != {checksum}:
+    raise ImportError(
+        f"{{_TABLE}} has changed since minitorch was built. Rebuild it: `make build` in a checkout."
+    )
+'''
+
+
+def _notice(table: Path) -> str:
+    return f"Generated from {table.name!r}. Edit that, not this."
+
+
+def build(package: Path, include: Path) -> None:
+    """Write what the built-in table yields: Python under `package`, C++ under `include`."""
+    ops = load(BUILT_IN_TABLE)
+    notice = _notice(BUILT_IN_TABLE)
+    header = f'"""{notice}"""'
+    generated = package / "ops" / "generated"
+    checksum = zlib.crc32(BUILT_IN_TABLE.read_bytes())
+    files = {
+        generated / "__init__.py": _PACKAGE_INIT.format(notice=notice, checksum=checksum),
+        generated / "functions.py": emit_functions.module(ops, header),
+        generated / "functions.pyi": emit_stubs.functions_stub(ops, header),
+        package / "core" / "methods.pyi": emit_stubs.methods_stub(ops, header),
+        include / "generated" / "formulas.h": emit_loops.loops(ops, f"// {notice}"),
+    }
+    for file, python_module in (("public.py", ""), ("nn.py", "nn")):
+        names = exports.public_names(ops, python_module)
+        statement = f"from minitorch.ops.generated.functions import {', '.join(names)}"
+        files[generated / file] = f"{header}\n\n{statement}\n\n__all__ = {names!r}\n"
+    for path, text in files.items():
+        # An untouched header spares the compiler.
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+
+
+def user_module(table: Path) -> str:
+    """The source of a module with the ops of a user's table."""
+    ops = load(table)
+    if table.resolve() != BUILT_IN_TABLE:
+        taken = set(exports.methods(load(BUILT_IN_TABLE)))
+        taken |= {f.name.removeprefix("tensor_") for _, f, _ in symbols.composed_methods()}
+        for op in ops:
+            with op.entry.at("variants"):
+                if clash := taken.intersection(exports.methods([op])):
+                    raise Fault(
+                        f"Tensor has a method {min(clash)} already; give the op another name"
+                    )
+                if op.entry.operator:
+                    raise Fault("Tensor's operators belong to the built-in table")
+    return emit_functions.module(ops, f'"""{_notice(table)}"""')

@@ -1,0 +1,194 @@
+"""Checks a table as a whole, and resolves every name in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import symbols
+from .derivatives import Backward, analyse
+from .faults import Fault
+from .formulas import CONSTANTS, NUMPY, Translator, parse_expression
+from .table import BACKENDS, VARIANTS, Entry, read_table, split_list
+
+ARITHMETIC_OPERATORS = (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and",
+    "or",
+    "xor",
+)
+OPERATORS = (*ARITHMETIC_OPERATORS, "eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert")
+PYTHON_NAMES = {"len", "range", "tuple", "list", "sorted", "reversed", "zip", "int", "float"}
+
+
+@dataclass(frozen=True)
+class Op:
+    """An entry that has passed its checks."""
+
+    entry: Entry
+    kernels: dict[str, str]  # importable names, by backend
+    check: str
+    backward: Backward
+    imports: dict[str, str]  # what its derivatives need: the statement that gives each name
+    position: int  # among the overloads of its name
+
+    @property
+    def name(self) -> str:
+        """As users see it in errors and traces."""
+        return self.entry.schema.name.lstrip("_")
+
+    @property
+    def function(self) -> str:
+        return self.entry.schema.full_name.replace(".", "__")
+
+    @property
+    def constant(self) -> str:
+        return self.function.upper() + "_OP"
+
+    @property
+    def node(self) -> str:
+        return f"{self.name.title().replace('_', '')}Backward{self.position}"
+
+    @property
+    def has_native_loop(self) -> bool:
+        """Users' tables need no compiler, so their formulas run on NumPy."""
+        entry = self.entry
+        on_floats = (
+            bool(entry.elementwise) and entry.result != "bool" and entry.dtypes != "integral"
+        )
+        return on_floats and entry.path == symbols.BUILT_IN_TABLE
+
+
+def load(path: Path) -> list[Op]:
+    """Read and check a table. Raises TableError at the first mistake."""
+    if path.resolve() == symbols.BUILT_IN_TABLE:
+        path = symbols.BUILT_IN_TABLE
+    entries = read_table(path)
+    own = {entry.schema.name for entry in entries}
+    shared = {name: f"from {m} import {name}" for name, m in symbols.derivative_helpers().items()}
+    if path != symbols.BUILT_IN_TABLE:
+        for entry in read_table(symbols.BUILT_IN_TABLE):
+            name = entry.schema.name
+            shared[name] = f"from minitorch.ops.generated.functions import {name}"
+        shared |= {name: f"from minitorch import {name}" for name in ("where", "ones_like")}
+    shared |= {name: f"from math import {name}" for name in CONSTANTS}
+
+    ops: list[Op] = []
+    for entry in entries:
+        _check_unique(entry, ops)
+        _check_variants(entry)
+        kernels = _resolve_kernels(entry)
+        with entry.at("check"):
+            count = len(entry.schema.arguments)
+            check = entry.check and symbols.resolve(path, "check", entry.check, count)
+        backward = analyse(entry)
+        imports = _check_derivatives(entry, backward, own, shared)
+        stem = entry.schema.name.strip("_")
+        position = sum(op.entry.schema.name.strip("_") == stem for op in ops)
+        ops.append(Op(entry, kernels, check, backward, imports, position))
+    return ops
+
+
+def _defined_names(entry: Entry) -> set[str]:
+    name = entry.schema.full_name
+    return {name, f"{name}_"} if "inplace" in entry.variants else {name}
+
+
+def _check_unique(entry: Entry, earlier: list[Op]) -> None:
+    with entry.at():
+        for op in earlier:
+            if clash := _defined_names(entry) & _defined_names(op.entry):
+                raise Fault(
+                    f"duplicate of {min(clash)}, which line {op.entry.lines['func']} defines; "
+                    "an overload needs a name of its own, as in name.overload(...)"
+                )
+
+
+def _check_variants(entry: Entry) -> None:
+    schema = entry.schema
+    first = schema.arguments[0] if schema.arguments else None
+    on_tensor = first and first.kind.is_tensor and not (first.is_list or first.optional)
+    with entry.at("variants"):
+        for variant in entry.variants:
+            if variant not in VARIANTS:
+                raise Fault(f"unknown variant {variant!r}; choose from {', '.join(VARIANTS)}")
+            if variant in ("method", "inplace") and not on_tensor:
+                raise Fault(f"the {variant} variant needs a Tensor as the first argument")
+            if variant in ("inplace", "out") and any(r.alias for r in schema.returns):
+                raise Fault(f"an op that returns an alias has no {variant} variant")
+        if "inplace" in entry.variants and len(schema.returns) != 1:
+            raise Fault("the inplace variant needs exactly one result")
+    with entry.at("operator"):
+        if entry.operator and entry.operator not in OPERATORS:
+            raise Fault(f"unknown operator {entry.operator!r}; choose from {', '.join(OPERATORS)}")
+    with entry.at():
+        if not schema.tensors and any(a.type in ("Dim", "Dims") for a in schema.arguments):
+            raise Fault("a Dim needs a tensor to be a dimension of")
+
+
+def _resolve_kernels(entry: Entry) -> dict[str, str]:
+    schema = entry.schema
+    kernels = {}
+    for backends, kernel in entry.dispatch.items():
+        with entry.at(f"dispatch.{backends}"):
+            for backend in split_list(backends):
+                if backend not in BACKENDS:
+                    raise Fault(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+                if entry.elementwise and backend in ("Strided", "Blocked"):
+                    raise Fault(f"the elementwise formula already gives the {backend} kernel")
+                count = len(schema.arguments)
+                kernels[backend] = symbols.resolve(entry.path, backend, kernel, count)
+    with entry.at("elementwise"):
+        if entry.elementwise:
+            _check_elementwise(entry)
+        elif not kernels.keys() & {"Strided", "Composite"}:
+            raise Fault("missing kernel: give `elementwise`, or a Strided kernel under `dispatch`")
+    return kernels
+
+
+def _check_elementwise(entry: Entry) -> None:
+    schema = entry.schema
+    for argument in schema.arguments:
+        plain = not (argument.is_list or argument.optional or argument.alias)
+        if not plain or argument.type not in ("Tensor", "Mask", "Scalar", "float", "int", "bool"):
+            raise Fault(f"an elementwise op takes tensors and numbers only, unlike {argument.name}")
+    if len(schema.returns) != 1 or not any(a.type == "Tensor" for a in schema.arguments):
+        raise Fault("an elementwise op takes a Tensor and returns one")
+    names = [argument.name for argument in schema.arguments]
+    Translator(NUMPY, names).value(parse_expression(entry.elementwise))
+
+
+def _check_derivatives(
+    entry: Entry, backward: Backward, own_ops: set[str], shared: dict[str, str]
+) -> dict[str, str]:
+    arguments = ", ".join(argument.name for argument in entry.schema.arguments)
+    tensors = [argument.name for argument in entry.schema.arguments if argument.type == "Tensor"]
+    seen: set[str] = set()
+    for key in entry.derivatives:
+        with entry.at(f"derivatives.{key}"):
+            for name in split_list(key):
+                if name not in tensors:
+                    raise Fault(
+                        f"a derivative is given for {name!r}, which names no Tensor argument; "
+                        f"the arguments are {arguments}"
+                    )
+                if name in seen:
+                    raise Fault(f"duplicate derivative for {name!r}")
+                seen.add(name)
+    with entry.at("derivatives"):
+        if len(entry.differentiable) > 1 and any(a.is_list for a in entry.differentiable):
+            raise Fault("a list of tensors must be the only differentiable argument")
+
+    local = {"grad", "grads", "requests", *(value.name for value in backward.saved)}
+    imports = {}
+    for derivative in [] if backward.is_formula else backward.derivatives:
+        with entry.at(f"derivatives.{derivative.key}"):
+            for name in sorted(derivative.names - local - own_ops - PYTHON_NAMES):
+                if name not in shared:
+                    raise Fault(f"a derivative mentions {name!r}; the arguments are {arguments}")
+                imports[name] = shared[name]
+    return imports

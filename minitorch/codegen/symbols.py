@@ -1,0 +1,93 @@
+"""Finds the functions that a table names. Ours are read, not imported: they may not be built yet."""
+
+import ast
+import contextlib
+import functools
+import importlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from .faults import Fault
+
+PACKAGE = Path(__file__).resolve().parent.parent
+BUILT_IN_TABLE = PACKAGE / "native_functions.yaml"
+# Where the built-in table's `module.function` names point, for each key that has them.
+FOLDERS = {
+    "Strided": "kernels.strided",
+    "Blocked": "kernels.blocked",
+    "Opaque": "kernels.opaque",
+    "Sparse": "kernels.sparse",
+    "Composite": "ops.composites",
+    "check": "ops.checks",
+}
+
+
+@functools.cache
+def functions_in(path: Path) -> dict[str, ast.FunctionDef]:
+    body = ast.parse(path.read_bytes()).body if path.exists() else []
+    return {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
+
+
+def derivative_helpers() -> dict[str, str]:
+    """The functions that any derivative may call by their bare names, with their modules."""
+    return {
+        name: f"minitorch.ops.derivatives.{path.stem}"
+        for path in sorted((PACKAGE / "ops" / "derivatives").glob("*.py"))
+        for name in functions_in(path)
+        if not name.startswith("_")
+    }
+
+
+def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
+    """Each function in ops/ that is marked as part of Tensor: its module, itself, and the mark."""
+    for path in sorted((PACKAGE / "ops").glob("*.py")):
+        for function in functions_in(path).values():
+            for decorator in function.decorator_list:
+                mark = ast.unparse(decorator).partition("(")[0]
+                if mark in ("method", "attribute"):
+                    yield path.stem, function, mark
+
+
+def resolve(table: Path, role: str, name: str, argument_count: int) -> str:
+    """The importable name of a kernel or check: a user's own, or else one of ours."""
+    module, _, function = name.rpartition(".")
+    what = "check" if role == "check" else f"{role} kernel"
+    if not all(part.isidentifier() for part in name.split(".")) or not module:
+        raise Fault(f"missing {what} {name!r}: name it as module.function")
+    ours = f"{FOLDERS[role]}.{module}"
+    definition = functions_in(PACKAGE / f"{ours.replace('.', '/')}.py").get(function)
+    if table != BUILT_IN_TABLE:
+        problem = _import_problem(table.resolve().parent, module, function)
+        if problem is None:
+            return name
+        if definition is None:
+            raise Fault(f"missing {what} {name!r}: {problem}")
+    if definition is None:
+        raise Fault(f"missing {what} {name!r}: minitorch.{ours} defines no {function}")
+    taken = [argument.arg for argument in definition.args.args if argument.arg != "requests"]
+    required = len(taken) - len(definition.args.defaults)
+    if argument_count < required or (argument_count > len(taken) and not definition.args.vararg):
+        raise Fault(
+            f"{what} {name} takes {len(taken)} arguments, but the schema has {argument_count}"
+        )
+    return f"minitorch.{ours}.{function}"
+
+
+def _import_problem(folder: Path, module: str, function: str) -> str | None:
+    with _on_path(folder), _on_path(Path.cwd()):
+        try:
+            found = importlib.import_module(module)
+        except Exception as error:  # the user's module may raise anything
+            return f"importing {module} failed with {error!r}"
+    return None if callable(getattr(found, function, None)) else f"{module} defines no {function}"
+
+
+@contextlib.contextmanager
+def _on_path(folder: Path) -> Iterator[None]:
+    sys.path.append(str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

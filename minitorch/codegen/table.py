@@ -1,0 +1,148 @@
+"""Reads a YAML table into entries that remember their lines."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from .faults import Fault, TableError, located
+from .schema import Schema, Value, parse_schema
+
+BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite")
+VARIANTS = ("function", "method", "inplace", "out")
+NON_DIFFERENTIABLE = "non_differentiable"
+# Each key whose value is one word, with the words that it takes. The first is the default.
+CHOICES = {
+    "python_module": ("", "nn"),
+    "result": ("promoted", "float", "bool"),
+    "dtypes": ("all", "float", "numeric", "integral"),
+    "half": ("widen", "keep"),
+    "memory_format": ("contiguous", "follow"),
+    "autocast": ("", "lower", "float32"),
+}
+KEYS = ("func", "doc", "variants", "operator", "check", "dispatch", "elementwise", "derivatives")
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    lines: dict[str, int]  # of each key, and of each item as "key.item"
+    schema: Schema
+    doc: str
+    variants: tuple[str, ...]
+    operator: str
+    check: str
+    dispatch: dict[str, str]
+    elementwise: str
+    derivatives: dict[str, str]  # by the arguments' names, joined with commas
+    python_module: str
+    result: str
+    dtypes: str
+    half: str
+    memory_format: str
+    autocast: str
+
+    def at(self, key: str = "func") -> AbstractContextManager[None]:
+        """Gives faults raised inside the place of this key."""
+        return located(self.path, self.lines.get(key, self.lines["func"]), self.schema.full_name)
+
+    @property
+    def is_helper(self) -> bool:
+        return self.schema.name.startswith("_")
+
+    @property
+    def differentiable(self) -> list[Value]:
+        """The arguments that get an edge. One that lacks a derivative raises in backward."""
+        if self.result == "bool" or all(r.type != "Tensor" for r in self.schema.returns):
+            return []
+        exempt = [
+            name
+            for names, formula in self.derivatives.items()
+            for name in split_list(names)
+            if formula == NON_DIFFERENTIABLE
+        ]
+        return [a for a in self.schema.arguments if a.type == "Tensor" and a.name not in exempt]
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    return tuple(part.strip() for part in text.split(","))
+
+
+def read_table(path: Path) -> list[Entry]:
+    try:
+        root = yaml.compose(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise TableError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise TableError(f"{path}:1: not valid YAML; save it as UTF-8: {error}") from None
+    if not isinstance(root, yaml.SequenceNode):
+        raise TableError(f"{path}:1: a table is a list of entries, each starting with `- func:`")
+    return [_read_entry(path, node) for node in root.value]
+
+
+def _line(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
+
+
+def _text(node: yaml.Node) -> str:
+    if isinstance(node, yaml.SequenceNode) and all(n.id == "scalar" for n in node.value):
+        return ", ".join(map(_text, node.value))
+    if not isinstance(node, yaml.ScalarNode) or not node.value.strip():
+        raise Fault("expected a value; quote a formula that has commas and stands in {braces}")
+    return " ".join(node.value.split())
+
+
+def _items(path: Path, node: yaml.Node, op: str) -> dict[str, tuple[int, yaml.Node]]:
+    """A mapping's values, each with its key's line."""
+    with located(path, _line(node), op):
+        if not isinstance(node, yaml.MappingNode):
+            raise Fault("expected `key: value` pairs")
+    items = {}
+    for key, value in node.value:
+        with located(path, _line(key), op):
+            if _text(key) in items:
+                raise Fault(f"duplicate key {_text(key)!r}")
+            items[_text(key)] = (_line(key), value)
+    return items
+
+
+def _read_entry(path: Path, node: yaml.Node) -> Entry:
+    items = _items(path, node, "")
+    lines = {key: line for key, (line, _) in items.items()}
+    with located(path, lines.get("func", _line(node))):
+        if "func" not in items:
+            raise Fault(f"an entry needs a `func` schema; this one has only {', '.join(items)}")
+        schema = parse_schema(_text(items["func"][1]))
+
+    words: dict[str, str] = {}
+    mappings: dict[str, dict[str, str]] = {"dispatch": {}, "derivatives": {}}
+    for key, (line, value) in items.items():
+        with located(path, line, schema.full_name):
+            if key not in KEYS and key not in CHOICES:
+                raise Fault(f"unknown key {key!r}; the keys are {', '.join((*KEYS, *CHOICES))}")
+            if key not in mappings:
+                words[key] = _text(value)
+                if key in CHOICES and words[key] not in CHOICES[key]:
+                    choices = ", ".join(filter(None, CHOICES[key]))
+                    raise Fault(f"unknown {key} {words[key]!r}; choose from {choices}")
+                continue
+        for item, (item_line, text) in _items(path, value, schema.full_name).items():
+            lines[f"{key}.{item}"] = item_line
+            with located(path, item_line, schema.full_name):
+                mappings[key][item] = _text(text)
+
+    return Entry(
+        path,
+        lines,
+        schema,
+        doc=words.get("doc", ""),
+        variants=split_list(words.get("variants", "function")),
+        operator=words.get("operator", ""),
+        check=words.get("check", ""),
+        dispatch=mappings["dispatch"],
+        elementwise=words.get("elementwise", ""),
+        derivatives=mappings["derivatives"],
+        **{key: words.get(key, choices[0]) for key, choices in CHOICES.items()},
+    )
