@@ -92,7 +92,7 @@ MT_INLINE Vec log(Vec x) {
 // The second factor undoes the rounding of 1 + x.
 MT_INLINE Vec log1p(Vec x) {
   const Vec sum = 1.0f + x;
-  return (sum == 1.0f) | (x == kInfinity) ? x : log(sum) * (x / (sum - 1.0f));
+  return ((sum == 1.0f) | (x == kInfinity)) ? x : log(sum) * (x / (sum - 1.0f));
 }
 
 // Taylor's series near zero; beyond, formula 7.1.26 of Abramowitz and Stegun.
@@ -143,6 +143,18 @@ inline Vec hypot(Vec x, Vec y) {
 
 inline Vec fmod(Vec x, Vec y) {
   return by_lane([](float a, float b) { return __builtin_fmodf(a, b); }, x, y);
+}
+
+// These two follow Python: the remainder has the divisor's sign.
+inline Vec remainder(Vec x, Vec y) {
+  const Vec rest = fmod(x, y);
+  return ((rest != 0.0f) & ((rest < 0.0f) != (y < 0.0f))) ? rest + y : rest;
+}
+
+inline Vec floor_divide(Vec x, Vec y) {
+  const Vec rest = fmod(x, y), whole = round((x - rest) / y);
+  const Vec quotient = ((rest != 0.0f) & ((rest < 0.0f) != (y < 0.0f))) ? whole - 1.0f : whole;
+  return y == 0.0f ? x / y : (quotient == 0.0f ? copysign(quotient, x / y) : quotient);
 }
 
 // The exponent is nearly always one small constant.

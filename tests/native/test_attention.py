@@ -3,8 +3,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minitorch._native import attention
 from native_arrays import THREAD_COUNTS, dirty, threads
+
+from minitorch._native import attention
 
 lengths = st.integers(0, 20) | st.integers(21, 210)
 widths = st.sampled_from([1, 5, 16, 32, 40, 64, 83])

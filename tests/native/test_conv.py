@@ -7,8 +7,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minitorch._native import conv
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+
+from minitorch._native import conv
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minitorch._native import conv
 from native_arrays import THREAD_COUNTS, block, threads, unblock
 
+from minitorch._native import conv
 from tests.native.test_conv import LARGE_LAYERS, check_passes, layers
 
 FULL_RANGE = {"dtype": np.int16, "largest": 2**15 - 1}

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minitorch._native import matmul
 from native_arrays import THREAD_COUNTS, dirty, threads
+
+from minitorch._native import matmul
 
 # Each gives a view of NaNs, which spoil the result if anything outside the view is used.
 LAYOUTS = {

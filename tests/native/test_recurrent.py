@@ -5,9 +5,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from minitorch._native import recurrent
 from native_arrays import THREAD_COUNTS, dirty, threads
 from torch.nn.utils.rnn import PackedSequence
+
+from minitorch._native import recurrent
 
 LAYERS = {
     "LSTM": torch.nn.LSTM,

@@ -5,8 +5,9 @@ import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from minitorch._native import winograd
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+
+from minitorch._native import winograd
 
 TOLERANCE = 5e-5  # of the largest value
 KERNELS = [(3, 3), (5, 5), (3,), (5,), (7,), (1, 5), (3, 3, 3), (2, 3, 3)]

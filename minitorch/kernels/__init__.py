@@ -1,0 +1,1 @@
+"""The kernels, one folder for each backend, and the dispatcher that picks among them."""

@@ -1,0 +1,69 @@
+"""From tensors and write requests to the arrays that the bindings take."""
+
+import numpy as np
+
+from minitorch.core import buffers
+from minitorch.core.buffers import FLOAT32, Blocked
+from minitorch.core.requests import WRITE, Request
+from minitorch.core.shapes import Order, Shape
+from minitorch.core.tensor import Tensor, from_array, from_blocked
+from minitorch.kernels import copying
+
+# A write request as a binding takes it: the array, and whether to add to it. None skips.
+NativeRequest = tuple[np.ndarray, bool] | None
+
+
+def blocked(tensor: Tensor) -> np.ndarray:
+    """The blocked array: as it lies, or else reordered into a temporary."""
+    return (tensor._blocked() or buffers.to_blocked(tensor._look())).array
+
+
+def contiguous(tensor: Tensor) -> np.ndarray:
+    array = tensor._look()
+    return array if array.flags.c_contiguous else copying.copied(array)
+
+
+def optional(tensor: Tensor | None) -> np.ndarray | None:
+    return None if tensor is None else contiguous(tensor)
+
+
+def new_blocked(shape: Shape, order: Order, dtype: np.dtype = FLOAT32) -> tuple[Tensor, np.ndarray]:
+    lanes = Blocked(shape, dtype, order)
+    return from_blocked(lanes), lanes.array
+
+
+def new_plain(shape: Shape) -> tuple[Tensor, np.ndarray]:
+    array = buffers.empty(shape)
+    return from_array(array), array
+
+
+def _addable(request: Request, shape: Shape, dtype: np.dtype) -> Tensor | None:
+    """Only sums go straight to a target: any other may be one of the kernel's own operands."""
+    target = request.target
+    fits = target is not None and target._shape == shape and target.dtype.numpy == dtype
+    return target if fits and request.adds else None
+
+
+def blocked_output(
+    request: Request, shape: Shape, order: Order = None, dtype: np.dtype = FLOAT32
+) -> tuple[Tensor | None, NativeRequest]:
+    if not request.wanted:
+        return None, None
+    target = None if request is WRITE else _addable(request, shape, dtype)
+    if target is not None and (lanes := target._blocked()):
+        return target, (lanes.array, True)
+    tensor, array = new_blocked(shape, order, dtype)
+    return tensor, (array, False)
+
+
+def plain_output(
+    request: Request, shape: Shape, seen_as: Shape | None = None, dtype: np.dtype = FLOAT32
+) -> tuple[Tensor | None, NativeRequest]:
+    """A contiguous output, which the binding may see in another shape."""
+    if not request.wanted:
+        return None, None
+    target = None if request is WRITE else _addable(request, shape, dtype)
+    if target is None or target._blocked() or not target.is_contiguous():
+        target = from_array(buffers.empty(shape, dtype))
+    array = target._look()
+    return target, (array if seen_as is None else array.reshape(seen_as), target is request.target)

@@ -1,0 +1,58 @@
+"""Max and average pooling on blocked data."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from minitorch import _native
+from minitorch.core.requests import Requests
+from minitorch.core.tensor import Tensor
+from minitorch.kernels.blocked import operands
+from minitorch.kernels.windows import Averaging, Window
+
+
+def _tap_dtype(window: Window) -> np.dtype:
+    return np.dtype(np.uint8 if math.prod(window.kernel) <= 256 else np.int32)
+
+
+def max_pool(input: Tensor, window: Window) -> tuple[Tensor, Tensor]:
+    shape, order = (*input._shape[:2], *window.output), input._channels_last()
+    output, values = operands.new_blocked(shape, order)
+    taps, winners = operands.new_blocked(shape, order, _tap_dtype(window))
+    _native.pooling.max_forward(operands.blocked(input), values, winners, shape[1], *window[2:])
+    return output, taps
+
+
+def max_pool_backward(grad: Tensor, taps: Tensor, window: Window, requests: Requests) -> Any:
+    result, output = operands.blocked_output(requests[0], (*grad._shape[:2], *window.input))
+    _native.pooling.max_backward(
+        operands.blocked(grad), operands.blocked(taps), output, *window[2:]
+    )
+    return result
+
+
+def _sliding(averaging: Averaging, window: Window) -> tuple[Any, ...]:
+    divisor = averaging.divisor or 0
+    return window.kernel, window.stride, window.padding, averaging.count_include_pad, divisor
+
+
+def avg_pool(input: Tensor, averaging: Averaging) -> Tensor:
+    shape = (*input._shape[:2], *averaging.output)
+    result, values = operands.new_blocked(shape, input._channels_last())
+    source = operands.blocked(input)
+    if averaging.window:
+        _native.pooling.average_forward(source, values, *_sliding(averaging, averaging.window))
+    else:
+        _native.pooling.adaptive_forward(source, values)
+    return result
+
+
+def avg_pool_backward(grad: Tensor, averaging: Averaging, requests: Requests) -> Any:
+    result, output = operands.blocked_output(requests[0], (*grad._shape[:2], *averaging.input))
+    source = operands.blocked(grad)
+    if averaging.window:
+        _native.pooling.average_backward(source, output, *_sliding(averaging, averaging.window))
+    else:
+        _native.pooling.adaptive_backward(source, output)
+    return result

@@ -1,0 +1,76 @@
+"""Copies and casts that leave each side in the format that it has."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minitorch import _native
+from minitorch.core import buffers, dtypes, layouts
+from minitorch.core.buffers import FLOAT32, Blocked
+from minitorch.core.dtypes import Number
+from minitorch.core.shapes import Order, Shape
+from minitorch.core.tensor import Tensor, from_array, from_blocked
+
+_COPY_LOOP = _native.elementwise.find("_copy")
+# Below this many elements a second thread does not pay for the longer way to it.
+_SMALLEST_NATIVE_COPY = 8192
+
+
+def copy_array(target: np.ndarray, source: np.ndarray) -> None:
+    """`target[...] = source`, with C's casts and without NumPy's warnings about them."""
+    if source.dtype != target.dtype:
+        with np.errstate(all="ignore"):
+            np.copyto(target, source, casting="unsafe")
+    elif target.size >= _SMALLEST_NATIVE_COPY and target.dtype == FLOAT32:
+        _native.elementwise.map(_COPY_LOOP, [source], [(target, False)], None)
+    else:
+        np.copyto(target, source)
+
+
+def copied(source: np.ndarray, dtype: np.dtype | None = None, order: Order = None) -> np.ndarray:
+    target = buffers.empty(source.shape, source.dtype if dtype is None else dtype, order)
+    copy_array(target, source)
+    return target
+
+
+def order_for(tensor: Tensor, memory_format: layouts.memory_format | None) -> Order:
+    if memory_format is None or memory_format is layouts.preserve_format:
+        return tensor._order()
+    return memory_format.order
+
+
+def converted(tensor: Tensor, dtype: dtypes.dtype, order: Order) -> Tensor:
+    """A strided copy in the same format."""
+    source = tensor._blocked()
+    if source is None:
+        return from_array(copied(tensor._look(), dtype.numpy, order))
+    target = Blocked(source.shape, dtype.numpy, order)
+    copy_array(target.array, source.array)
+    return from_blocked(target)
+
+
+def assign(target: Tensor, source: Tensor) -> None:
+    """Write `source`, broadcast, into `target`."""
+    blocked = target._blocked()
+    if blocked is None:
+        copy_array(target._look(), source._peek())
+        return
+    lanes = source._blocked()
+    if lanes is None or lanes.shape != blocked.shape:
+        lanes = buffers.to_blocked(np.broadcast_to(source._peek(), blocked.shape))
+    copy_array(blocked.array, lanes.array)
+
+
+def fill(target: np.ndarray, value: Tensor | Number) -> None:
+    copy_array(target, value._look() if isinstance(value, Tensor) else np.asarray(value))
+
+
+def joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
+    shape = tensors[0]._shape
+    return (*shape[:dim], sum(tensor._shape[dim] for tensor in tensors), *shape[dim + 1 :])
+
+
+def joined_order(tensors: Sequence[Tensor]) -> Order:
+    """Channels-last only if all are."""
+    orders = {tensor._channels_last() for tensor in tensors}
+    return orders.pop() if len(orders) == 1 else None

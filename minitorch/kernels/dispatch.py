@@ -1,0 +1,185 @@
+"""From a dispatch key to a kernel.
+
+An op builds one route for each key that it meets, and keeps it. From the outside in, a route
+handles the layout, then 16-bit floats, then tries the Blocked kernel, then the Strided one.
+"""
+
+import functools
+import importlib
+import inspect
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from minitorch.core import keys, trace
+from minitorch.core.modes import mode
+from minitorch.core.requests import Requests
+from minitorch.core.tensor import Tensor
+from minitorch.kernels.elementwise import Formula
+
+# Takes the op's arguments and one request for each output. Returns a tensor or a tuple of them.
+Route = Callable[[tuple[Any, ...], Requests], Any]
+
+_ops: "weakref.WeakValueDictionary[int, Op]" = weakref.WeakValueDictionary()
+
+
+def key_of(values: Iterable[Any]) -> int:
+    key = 0
+    for value in values:
+        if isinstance(value, Tensor):
+            key |= value._key
+    return key
+
+
+def tensors_in(values: Any) -> Iterator[Tensor]:
+    """The tensors among an op's arguments or results, those in lists included."""
+    if isinstance(values, Tensor):
+        yield values
+    elif type(values) in (tuple, list):
+        for value in values:
+            yield from tensors_in(value)
+
+
+def map_tensors(function: Callable[[Tensor], Any], values: Any) -> Any:
+    if isinstance(values, Tensor):
+        return function(values)
+    if type(values) in (tuple, list):
+        return tuple([map_tensors(function, value) for value in values])
+    return values
+
+
+class Op(dict[int, Route]):
+    """One entry of the table at run time. `op[key]` is the route for that key."""
+
+    def __init__(
+        self,
+        name: str,
+        kernels: dict[str, str],
+        *,
+        formula: Formula | None = None,
+        mutated: tuple[int, ...] = (),
+        returns_view: bool = False,
+        widens: bool = False,
+        follows_memory_format: bool = False,
+    ) -> None:
+        self.name = name
+        self.kernels = kernels
+        self.formula = formula
+        self.mutated = mutated
+        self.returns_view = returns_view
+        self.widens = widens
+        self.follows_memory_format = follows_memory_format
+        _ops[id(self)] = self
+
+    def __missing__(self, key: int) -> Route:
+        self[key] = route = self._build_route(key)
+        return route
+
+    def _build_route(self, key: int) -> Route:
+        # These build on Op, and most programs need none of them.
+        from minitorch.kernels import widening
+        from minitorch.kernels.opaque import fallback as opaque
+        from minitorch.kernels.strided import adapter
+
+        if key & keys.OPAQUE:
+            return self.with_fallback("Opaque", opaque.through_strided(self))
+        if key & keys.HALF and self.widens:
+            return widening.through_float32(self)
+        if self.formula:
+            return self.traced("blocked", self.name, self.formula.run)
+
+        if "Strided" not in self.kernels:
+            reference = _unrecorded(self.composite)
+        else:
+            kernel = self.kernel("Strided")
+            reference = _as_route(kernel)
+            if not hasattr(kernel, "on_tensors"):
+                reference = adapter.on_arrays(self, reference)
+            reference = self.traced("strided", getattr(kernel, "__name__", self.name), reference)
+        is_float32 = key & ~keys.INTEGRAL == keys.FLOAT32
+        if is_float32 or hasattr(self.kernel("Blocked"), "any_dtype"):
+            return self.with_fallback("Blocked", reference)
+        return reference
+
+    def kernel(self, backend: str) -> Any:
+        """The backend's kernel, imported on first use. None if it has none."""
+        if backend not in self.kernels:
+            return None
+        module, _, name = self.kernels[backend].rpartition(".")
+        return getattr(importlib.import_module(module), name)
+
+    @functools.cached_property
+    def composite(self) -> Route:
+        """The op, made of other ops."""
+        return _as_route(self.kernel("Composite"))
+
+    def with_fallback(self, backend: str, fallback: Route) -> Route:
+        """The backend's kernel; `fallback` if there is none or it returns NotImplemented."""
+        kernel = self.kernel(backend)
+        if kernel is None:
+            return fallback
+        preferred = self.traced(backend.lower(), kernel.__name__, _as_route(kernel))
+
+        def route(args: tuple[Any, ...], requests: Requests) -> Any:
+            result = preferred(args, requests)
+            return fallback(args, requests) if result is NotImplemented else result
+
+        return route
+
+    def traced(self, backend: str, kernel: str, untraced: Route) -> Route:
+        if not trace.listeners:
+            return untraced
+
+        def route(args: tuple[Any, ...], requests: Requests) -> Any:
+            operands = list(tensors_in(args))
+            formats = tuple(operand.format for operand in operands)
+            event = trace.Event(self.name, backend, kernel, formats)
+            with trace.timing(event):
+                results = untraced(args, requests)
+                if results is NotImplemented:
+                    event.kernel = ""
+                event.formats += tuple(result.format for result in tensors_in(results))
+                event.shapes = tuple(operand._shape for operand in operands)
+                event.request = "inplace" if self.mutated == (0,) else _served(requests, results)
+            return results
+
+        return route
+
+
+def _as_route(kernel: Callable[..., Any]) -> Route:
+    """A kernel gets the requests if it has a parameter for them."""
+    if inspect.isfunction(kernel) and "requests" in inspect.signature(kernel).parameters:
+        return lambda args, requests: kernel(*args, requests=requests)
+    return lambda args, requests: kernel(*args)
+
+
+def _unrecorded(composite: Route) -> Route:
+    """As a kernel, a composite leaves history and autocast to the op that it serves."""
+
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        before = mode.grad_enabled, mode.autocast
+        mode.grad_enabled, mode.autocast = False, None
+        try:
+            return composite(args, requests)
+        finally:
+            mode.grad_enabled, mode.autocast = before
+
+    return route
+
+
+def _served(requests: Requests, results: Any) -> str:
+    """What was done with each output: a kernel may pass over a target and write afresh."""
+    outputs = results if isinstance(results, tuple) else (results,)
+    kinds = [
+        request.kind if request.target is None or request.target is output else "write"
+        for request, output in zip(requests, outputs, strict=False)
+    ]
+    return ",".join(kinds) or "inplace"
+
+
+def _forget_routes() -> None:
+    for op in list(_ops.values()):
+        op.clear()
+
+
+trace.on_switch.append(_forget_routes)

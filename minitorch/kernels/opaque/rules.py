@@ -1,0 +1,45 @@
+"""Which ops share an opaque tensor's memory, which copy it, and which refuse."""
+
+from typing import Any, NoReturn
+
+from minitorch.core import layouts, shapes
+from minitorch.core.layouts import opaque
+from minitorch.core.shapes import Shape
+from minitorch.core.tensor import Tensor, from_array
+from minitorch.kernels import copying
+from minitorch.kernels.strided import copies
+
+
+def to_dense(self: Tensor) -> Tensor:
+    return copies.to_dense(self)
+
+
+def to_opaque(self: Tensor, format: str) -> Tensor:
+    return copies.to_opaque(self, format)
+
+
+def clone(self: Tensor, memory_format: layouts.memory_format | None) -> Tensor:
+    return copying.converted(self, self.dtype, None)._set_layout(opaque)
+
+
+def reshape(self: Tensor, shape: Shape) -> Tensor:
+    """Itself for the same shape; shared memory if plain; a plain copy if blocked."""
+    shape = shapes.infer_size("reshape", shape, self.numel())
+    if shape == self._shape:
+        return self
+    plain = to_dense(self) if self._blocked() else self
+    return plain._view_as_array(plain._look().reshape(shape), 0)._set_layout(opaque)
+
+
+def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Always a copy, in plain format."""
+    array = self._peek().swapaxes(dim0, dim1) if self._shape else self._look()
+    return from_array(copying.copied(array))._set_layout(opaque)
+
+
+def refuse_view(self: Tensor, size: Any) -> NoReturn:
+    raise RuntimeError("view: an opaque tensor has no views. Call reshape instead.")
+
+
+def refuse_strides(self: Tensor, size: Shape, stride: Shape, offset: int | None) -> NoReturn:
+    raise RuntimeError("as_strided: an opaque tensor has no strides. Call to_dense() first.")

@@ -1,0 +1,1 @@
+"""The reference kernels: NumPy, for every dtype. They take arrays and return arrays."""

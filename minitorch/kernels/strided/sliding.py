@@ -1,0 +1,36 @@
+"""A sliding window, one tap at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from minitorch.core.shapes import Shape
+from minitorch.kernels.windows import Window
+
+
+def padded_canvas(leading: Shape, window: Window, fill: Any, dtype: np.dtype) -> np.ndarray:
+    """An array with room for the input and for all that the taps read around it."""
+    sizes = [
+        max(padding + size, (outputs - 1) * stride + (kernel - 1) * dilation + 1)
+        for size, outputs, kernel, stride, padding, dilation in zip(*window, strict=True)
+    ]
+    return np.full((*leading, *sizes), fill, dtype)
+
+
+def interior(canvas: np.ndarray, window: Window) -> np.ndarray:
+    spans = zip(window.padding, window.input, strict=True)
+    return canvas[(..., *(slice(padding, padding + size) for padding, size in spans))]
+
+
+def padded(input: np.ndarray, window: Window, fill: Any = 0) -> np.ndarray:
+    canvas = padded_canvas(input.shape[: -len(window.input)], window, fill, input.dtype)
+    interior(canvas, window)[...] = input
+    return canvas
+
+
+def taps(canvas: np.ndarray, window: Window) -> Iterator[tuple[Shape, np.ndarray]]:
+    """Each tap, row by row, with the view of the canvas that it reads for every output."""
+    for tap in np.ndindex(*window.kernel):
+        axes = zip(tap, window.dilation, window.stride, window.output, strict=True)
+        yield tap, canvas[(..., *(slice(t * d, t * d + s * n, s) for t, d, s, n in axes))]

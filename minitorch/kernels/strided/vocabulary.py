@@ -1,0 +1,73 @@
+"""The functions of elementwise formulas, on NumPy arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import (
+    abs,
+    atan2,
+    ceil,
+    copysign,
+    cos,
+    exp,
+    expm1,
+    floor,
+    hypot,
+    log,
+    log1p,
+    maximum,
+    minimum,
+    round,
+    sin,
+    sqrt,
+    tan,
+    tanh,
+    trunc,
+    where,
+)  # fmt: skip
+
+__all__ = [
+    "abs", "atan2", "ceil", "copysign", "cos", "erf", "exp", "expm1", "floor", "floor_divide",
+    "fmod", "hypot", "indicator", "log", "log1p", "maximum", "minimum", "pow", "remainder", "round",
+    "sigmoid", "sin", "sqrt", "tan", "tanh", "trunc", "where",
+]  # fmt: skip
+
+erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def indicator(condition: Any) -> np.ndarray:
+    return np.asarray(condition).view(np.int8)
+
+
+def sigmoid(x: Any) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+def pow(base: Any, exponent: Any) -> np.ndarray:
+    if np.result_type(base, exponent).kind != "i":
+        return np.power(base, exponent)
+    # Of the integers, only 1 and -1 have a whole reciprocal.
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+
+
+def _divisor(dividend: Any, divisor: Any) -> Any:
+    if (
+        np.result_type(dividend, divisor).kind in "iub"
+        and np.size(dividend)
+        and not np.all(divisor)
+    ):
+        raise RuntimeError("ZeroDivisionError: integer division by zero")
+    return divisor
+
+
+def floor_divide(a: Any, b: Any) -> np.ndarray:
+    return np.floor_divide(a, _divisor(a, b))
+
+
+def remainder(a: Any, b: Any) -> np.ndarray:
+    return np.remainder(a, _divisor(a, b))
+
+
+def fmod(a: Any, b: Any) -> np.ndarray:
+    return np.fmod(a, _divisor(a, b))

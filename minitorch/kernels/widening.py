@@ -1,0 +1,45 @@
+"""16-bit floats widen, take the float32 kernel, and round once."""
+
+from typing import Any
+
+from minitorch.core import dtypes, keys
+from minitorch.core.requests import Requests, without_targets
+from minitorch.core.tensor import Tensor
+from minitorch.kernels import copying
+from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
+
+
+def through_float32(op: Op) -> Route:
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        # The first floating-point operand decides: float32 statistics do not widen a result.
+        narrow = next(t.dtype for t in tensors_in(args) if t.dtype.is_floating_point)
+        wide = map_tensors(_widen, args)
+        results = op[key_of(tensors_in(wide))](wide, without_targets(requests))
+        for position in op.mutated:
+            for target, written in zip(
+                *map(tensors_in, (args[position], wide[position])), strict=True
+            ):
+                if written is not target:
+                    copying.assign(target, written)
+        if any(isinstance(argument, dtypes.dtype) for argument in args):
+            return results  # the caller chose
+        # Further results are statistics for backward, or gradients that the engine will cast.
+        if isinstance(results, tuple):
+            return _round(results[0], narrow), *results[1:]
+        return _round(results, narrow)
+
+    return route
+
+
+def _widen(tensor: Tensor) -> Tensor:
+    return _cast(tensor, dtypes.float32) if tensor._key & keys.HALF else tensor
+
+
+def _round(result: Tensor | None, dtype: dtypes.dtype) -> Tensor | None:
+    if result is None or result.dtype is not dtypes.float32 or not dtype.key & keys.HALF:
+        return result
+    return _cast(result, dtype)
+
+
+def _cast(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
+    return copying.converted(tensor, dtype, tensor._order())

@@ -1,0 +1,1266 @@
+# Every primitive op: its schema, its forms, its kernels and its derivatives.
+# The build turns this into minitorch/ops/generated/ and the native elementwise loops.
+# docs/table.md explains each key. An op made of other ops is a plain function in minitorch/ops/.
+
+# ---- Arithmetic ----
+
+- func: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  variants: function, method, inplace, out
+  operator: add
+  elementwise: self + alpha * other
+  derivatives:
+    self: grad
+    other: scaled(grad, alpha)
+
+- func: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
+  variants: function, method, inplace, out
+  operator: sub
+  check: pointwise.subtract
+  elementwise: self - alpha * other
+  derivatives:
+    self: grad
+    other: scaled(grad, -alpha)
+
+- func: mul(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: mul
+  elementwise: self * other
+  derivatives: {self: grad * other, other: grad * self}
+
+- func: _div(Tensor self, Tensor other) -> Tensor
+  variants: inplace, out
+  operator: truediv
+  result: float
+  elementwise: self / other
+  derivatives: {self: grad / other, other: -grad * (self / other) / other}
+
+- func: floor_divide(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: floordiv
+  dtypes: numeric
+  elementwise: self // other
+  derivatives: {self: zeros_like(grad), other: zeros_like(grad)}
+
+- func: remainder(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: mod
+  dtypes: numeric
+  elementwise: self % other
+  derivatives: {self: grad, other: -grad * (self // other)}
+
+- func: fmod(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: fmod(self, other)
+  derivatives: {self: grad, other: -grad * trunc(self / other)}
+
+- func: pow(Tensor self, Tensor exponent) -> Tensor
+  variants: function, method, inplace, out
+  operator: pow
+  check: pointwise.power
+  elementwise: self ** exponent
+  derivatives:
+    self: where(exponent == 0, 0, grad * exponent * self ** (exponent - 1))
+    exponent: where(self == 0 and exponent >= 0, 0, grad * result * log(self))
+
+- func: neg(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  operator: neg
+  dtypes: numeric
+  elementwise: -self
+  derivatives: {self: -grad}
+
+- func: abs(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  operator: abs
+  dtypes: numeric
+  elementwise: abs(self)
+  derivatives: {self: grad * ((self > 0) - (self < 0))}
+
+- func: sign(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  elementwise: (self > 0) - (self < 0)
+  derivatives: {self: zeros_like(grad)}
+
+- func: copysign(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: copysign(self, other)
+  derivatives:
+    self: where(self == 0, 0, grad * result / self)
+    other: 0
+
+- func: square(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: self * self
+  derivatives: {self: 2 * grad * self}
+
+- func: reciprocal(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: 1 / self
+  derivatives: {self: -grad * result * result}
+
+- func: sqrt(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: sqrt(self)
+  derivatives: {self: grad / (2 * result)}
+
+- func: rsqrt(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: 1 / sqrt(self)
+  derivatives: {self: -0.5 * grad * result * result * result}
+
+- func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  variants: function, method, inplace, out
+  elementwise: self + value * tensor1 * tensor2
+  derivatives: {self: grad, tensor1: grad * value * tensor2, tensor2: grad * value * tensor1}
+
+- func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: float
+  elementwise: self + value * tensor1 / tensor2
+  derivatives:
+    self: grad
+    tensor1: grad * value / tensor2
+    tensor2: -grad * value * (tensor1 / tensor2) / tensor2
+
+- func: lerp(Tensor self, Tensor end, Tensor weight) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: float
+  elementwise: where(abs(weight) < 0.5, self + weight * (end - self), end - (1 - weight) * (end - self))
+  derivatives: {self: grad * (1 - weight), end: grad * weight, weight: grad * (end - self)}
+
+# ---- Rounding, limits and choices ----
+
+- func: floor(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: floor(self)
+  derivatives: {self: zeros_like(grad)}
+
+- func: ceil(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: ceil(self)
+  derivatives: {self: zeros_like(grad)}
+
+- func: trunc(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: trunc(self)
+  derivatives: {self: zeros_like(grad)}
+
+- func: round(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: numeric
+  elementwise: round(self)
+  derivatives: {self: zeros_like(grad)}
+
+- func: round.decimals(Tensor self, *, int decimals) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: float
+  elementwise: round(self * 10 ** decimals) / 10 ** decimals
+  derivatives: {self: zeros_like(grad)}
+
+- func: maximum(Tensor self, Tensor other) -> Tensor
+  variants: function, method, out
+  elementwise: maximum(self, other)
+  derivatives:
+    self: where(self == other, grad / 2, where(self < other, 0, grad))
+    other: where(self == other, grad / 2, where(self > other, 0, grad))
+
+- func: minimum(Tensor self, Tensor other) -> Tensor
+  variants: function, method, out
+  elementwise: minimum(self, other)
+  derivatives:
+    self: where(self == other, grad / 2, where(self > other, 0, grad))
+    other: where(self == other, grad / 2, where(self < other, 0, grad))
+
+- func: clamp_min(Tensor self, Tensor min) -> Tensor
+  variants: function, method, inplace, out
+  elementwise: maximum(self, min)
+  derivatives:
+    self: where(self >= min, grad, 0)
+    min: where(self < min, grad, 0)
+
+- func: clamp_max(Tensor self, Tensor max) -> Tensor
+  variants: function, method, inplace, out
+  elementwise: minimum(self, max)
+  derivatives:
+    self: where(self <= max, grad, 0)
+    max: where(self > max, grad, 0)
+
+- func: _clamp(Tensor self, Tensor min, Tensor max) -> Tensor
+  variants: inplace, out
+  elementwise: minimum(maximum(self, min), max)
+  derivatives:
+    self: where(min <= self <= max, grad, 0)
+    min: where(self < min < max, grad, 0)
+    max: where(self > max or max < min, grad, 0)
+
+- func: _where(Mask condition, Tensor self, Tensor other) -> Tensor
+  variants: out
+  elementwise: where(condition, self, other)
+  derivatives:
+    self: where(condition, grad, 0)
+    other: where(condition, 0, grad)
+
+- func: _masked_fill(Tensor self, Mask mask, Scalar value) -> Tensor
+  variants: inplace
+  elementwise: where(mask, value, self)
+  derivatives:
+    self: where(mask, 0, grad)
+
+- func: _nan_to_num(Tensor self, float nan, float posinf, float neginf) -> Tensor
+  variants: inplace, out
+  dtypes: float
+  elementwise: where(self != self, nan, where(self == inf, posinf, where(self == -inf, neginf, self)))
+  derivatives:
+    self: where(abs(self) < inf, grad, 0)
+
+- func: _copy(Tensor self) -> Tensor
+  doc: The loop behind large copies.
+  elementwise: self
+
+# ---- Exponentials and trigonometry ----
+
+- func: exp(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: exp(self)
+  derivatives: {self: grad * result}
+
+- func: expm1(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: expm1(self)
+  derivatives: {self: grad * (result + 1)}
+
+- func: log(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: log(self)
+  derivatives: {self: grad / self}
+
+- func: log1p(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: log1p(self)
+  derivatives: {self: grad / (self + 1)}
+
+- func: log2(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: log(self) / 0.6931471805599453
+  derivatives: {self: grad / (self * 0.6931471805599453)}
+
+- func: log10(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: log(self) / 2.302585092994046
+  derivatives: {self: grad / (self * 2.302585092994046)}
+
+- func: sigmoid(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: sigmoid(self)
+  derivatives: {self: grad * result * (1 - result)}
+
+- func: erf(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: erf(self)
+  derivatives: {self: grad * 1.1283791670955126 * exp(-self * self)}
+
+- func: sin(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: sin(self)
+  derivatives: {self: grad * cos(self)}
+
+- func: cos(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: cos(self)
+  derivatives: {self: -grad * sin(self)}
+
+- func: tan(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: tan(self)
+  derivatives: {self: grad * (1 + result * result)}
+
+- func: asin(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: atan2(self, sqrt((1 - self) * (1 + self)))
+  derivatives: {self: grad / sqrt(1 - self * self)}
+
+- func: acos(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: atan2(sqrt((1 - self) * (1 + self)), self)
+  derivatives: {self: -grad / sqrt(1 - self * self)}
+
+- func: atan(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: atan2(self, 1)
+  derivatives: {self: grad / (1 + self * self)}
+
+- func: sinh(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: (expm1(self) - expm1(-self)) / 2
+  derivatives: {self: grad * (exp(self) + exp(-self)) / 2}
+
+- func: cosh(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: (exp(self) + exp(-self)) / 2
+  derivatives: {self: grad * (expm1(self) - expm1(-self)) / 2}
+
+- func: tanh(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: tanh(self)
+  derivatives: {self: grad * (1 - result * result)}
+
+- func: atan2(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: atan2(self, other)
+  derivatives:
+    self: where(self == other == 0, 0, grad * other / (self * self + other * other))
+    other: where(self == other == 0, 0, -grad * self / (self * self + other * other))
+
+- func: hypot(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  dtypes: float
+  elementwise: hypot(self, other)
+  derivatives: {self: grad * self / result, other: grad * other / result}
+
+- func: logaddexp(Tensor self, Tensor other) -> Tensor
+  variants: function, method, out
+  dtypes: float
+  elementwise: maximum(self, other) + log1p(exp(where(self == other, 0, -abs(self - other))))
+  derivatives: {self: grad * sigmoid(self - other), other: grad * sigmoid(other - self)}
+
+- func: xlogy(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: where(self == 0 and other == other, 0, self * log(other))
+  derivatives:
+    self: where(self == 0 and other <= 0, 0, grad * log(other))
+    other: grad * self / other
+
+- func: erfinv(Tensor self) -> Tensor
+  doc: The inverse of `erf`.
+  variants: function, method, inplace, out
+  dtypes: float
+  dispatch: {Strided: special.erfinv}
+  derivatives: {self: grad * 0.886226925452758 * exp(result * result)}
+
+# ---- Comparisons and logic ----
+
+- func: eq(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: eq
+  result: bool
+  elementwise: self == other
+
+- func: ne(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: ne
+  result: bool
+  elementwise: self != other
+
+- func: lt(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: lt
+  result: bool
+  elementwise: self < other
+
+- func: le(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: le
+  result: bool
+  elementwise: self <= other
+
+- func: gt(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: gt
+  result: bool
+  elementwise: self > other
+
+- func: ge(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: ge
+  result: bool
+  elementwise: self >= other
+
+- func: isnan(Tensor self) -> Tensor
+  variants: function, method
+  result: bool
+  elementwise: self != self
+
+- func: isinf(Tensor self) -> Tensor
+  variants: function, method
+  result: bool
+  elementwise: abs(self) == inf
+
+- func: isfinite(Tensor self) -> Tensor
+  variants: function, method
+  result: bool
+  elementwise: abs(self) < inf
+
+- func: logical_not(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: bool
+  elementwise: not self
+
+- func: logical_and(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: bool
+  elementwise: self and other
+
+- func: logical_or(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: bool
+  elementwise: self or other
+
+- func: logical_xor(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  result: bool
+  elementwise: (self != 0) ^ (other != 0)
+
+- func: bitwise_not(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  operator: invert
+  dtypes: integral
+  elementwise: "~self"
+
+- func: bitwise_and(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: and
+  dtypes: integral
+  elementwise: self & other
+
+- func: bitwise_or(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: or
+  dtypes: integral
+  elementwise: self | other
+
+- func: bitwise_xor(Tensor self, Tensor other) -> Tensor
+  variants: function, method, inplace, out
+  operator: xor
+  dtypes: integral
+  elementwise: self ^ other
+
+# ---- Activations ----
+
+- func: relu(Tensor self) -> Tensor
+  variants: function, method, inplace
+  dtypes: numeric
+  elementwise: maximum(self, 0)
+  derivatives:
+    self: where(result <= 0, 0, grad)
+
+- func: leaky_relu(Tensor self, float negative_slope=0.01) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: where(self > 0, self, self * negative_slope)
+  derivatives:
+    self: where(self > 0, grad, grad * negative_slope)
+
+- func: _prelu(Tensor self, Tensor weight) -> Tensor
+  dtypes: float
+  elementwise: where(self > 0, self, self * weight)
+  derivatives:
+    self: where(self > 0, grad, grad * weight)
+    weight: where(self > 0, 0, grad * self)
+
+- func: threshold(Tensor self, Scalar threshold, Scalar value) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: numeric
+  elementwise: where(self <= threshold, value, self)
+  derivatives:
+    self: where(self <= threshold, 0, grad)
+
+- func: hardtanh(Tensor self, Scalar min_val=-1.0, Scalar max_val=1.0) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: numeric
+  check: pointwise.limits
+  elementwise: minimum(maximum(self, min_val), max_val)
+  derivatives:
+    self: where(self <= min_val or self >= max_val, 0, grad)
+
+- func: hardsigmoid(Tensor self) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: minimum(maximum(self + 3, 0), 6) / 6
+  derivatives:
+    self: where(-3 < self < 3, grad / 6, 0)
+
+- func: hardswish(Tensor self) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: self * minimum(maximum(self + 3, 0), 6) / 6
+  derivatives:
+    self: where(self <= -3, 0, where(self < 3, grad * (self / 3 + 0.5), grad))
+
+- func: elu(Tensor self, float alpha=1.0) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: where(self > 0, self, alpha * expm1(self))
+  derivatives:
+    self: where(self > 0, grad, grad * alpha * exp(where(self > 0, 0, self)))
+
+- func: silu(Tensor self) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: self * sigmoid(self)
+  derivatives: {self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))}
+
+- func: mish(Tensor self) -> Tensor
+  variants: function, inplace
+  python_module: nn
+  dtypes: float
+  elementwise: self * tanh(log1p(exp(self)))
+  derivatives:
+    self: grad * (tanh(log1p(exp(self))) + self * sigmoid(self) * (1 - tanh(log1p(exp(self))) ** 2))
+
+- func: softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor
+  python_module: nn
+  dtypes: float
+  elementwise: where(self * beta > threshold, self, log1p(exp(self * beta)) / beta)
+  derivatives:
+    self: where(self * beta > threshold, grad, grad * sigmoid(self * beta))
+
+- func: logsigmoid(Tensor self) -> Tensor
+  python_module: nn
+  dtypes: float
+  elementwise: minimum(self, 0) - log1p(exp(-abs(self)))
+  derivatives: {self: grad * sigmoid(-self)}
+
+- func: _gelu(Tensor self) -> Tensor
+  dtypes: float
+  elementwise: 0.5 * self * (1 + erf(self * 0.7071067811865476))
+  derivatives:
+    self: >-
+      grad * (0.5 * (1 + erf(self * 0.7071067811865476))
+      + self * 0.3989422804014327 * exp(-0.5 * self * self))
+
+- func: _gelu_tanh(Tensor self) -> Tensor
+  doc: GELU by its tanh approximation, as (1 + tanh(u)) / 2 is sigmoid(2 u).
+  dtypes: float
+  elementwise: self * sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self))
+  derivatives:
+    self: >-
+      grad * sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self))
+      * (1 + (1 - sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self)))
+      * self * (1.5957691216057308 + 0.21406444881780073 * self * self))
+
+# ---- Losses, before their reduction ----
+
+- func: _mse_loss(Tensor self, Tensor target) -> Tensor
+  dtypes: float
+  autocast: float32
+  elementwise: (self - target) * (self - target)
+  derivatives: {self: 2 * grad * (self - target), target: 2 * grad * (target - self)}
+
+- func: _huber_loss(Tensor self, Tensor target, float delta) -> Tensor
+  dtypes: float
+  autocast: float32
+  elementwise: >-
+    where(abs(self - target) < delta, 0.5 * (self - target) * (self - target),
+    delta * (abs(self - target) - 0.5 * delta))
+  derivatives:
+    self: grad * minimum(maximum(self - target, -delta), delta)
+    target: grad * minimum(maximum(target - self, -delta), delta)
+
+- func: _binary_cross_entropy(Tensor self, Tensor target) -> Tensor
+  dtypes: float
+  autocast: float32
+  elementwise: (target - 1) * maximum(log1p(-self), -100) - target * maximum(log(self), -100)
+  derivatives:
+    self: grad * (self - target) / maximum((1 - self) * self, 1e-12)
+    target: grad * (log1p(-self) - log(self))
+
+- func: _binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor pos_weight) -> Tensor
+  dtypes: float
+  autocast: float32
+  elementwise: >-
+    (1 - target) * self
+    + (1 + (pos_weight - 1) * target) * (log1p(exp(-abs(self))) - minimum(self, 0))
+  derivatives:
+    self: grad * ((1 + (pos_weight - 1) * target) * sigmoid(self) - pos_weight * target)
+    target: grad * ((pos_weight - 1) * (log1p(exp(-abs(self))) - minimum(self, 0)) - self)
+    pos_weight: grad * target * (log1p(exp(-abs(self))) - minimum(self, 0))
+
+# ---- New tensors and copies ----
+
+- func: _empty(int[] shape, ScalarType dtype, int[]? strides) -> Data
+  dispatch: {Strided: copies.empty}
+
+- func: _empty_like(Data self, ScalarType dtype, MemoryFormat? memory_format) -> Data
+  half: keep
+  dispatch: {Strided: copies.empty_like}
+
+- func: _arange(Scalar start, Scalar step, int count, ScalarType dtype) -> Data
+  dispatch: {Strided: copies.arange}
+
+- func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
+  doc: A copy with memory of its own, in the same layout and format.
+  variants: function, method
+  half: keep
+  check: copies.clone
+  dispatch: {Strided: copies.clone, Blocked: copies.clone, Opaque: rules.clone}
+  derivatives: {self: grad}
+
+- func: _to_copy(Tensor self, ScalarType dtype, MemoryFormat? memory_format) -> Tensor
+  half: keep
+  check: copies.to_copy
+  dispatch: {Strided: copies.to_copy, Blocked: copies.to_copy}
+  derivatives: {self: grad}
+
+- func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
+  doc: Write `src`, broadcast and cast, over the tensor.
+  variants: method
+  half: keep
+  check: copies.copy
+  dispatch: {Strided: copies.copy_, Blocked: copies.copy_}
+  derivatives: {self: zeros_like(grad), src: grad}
+
+- func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
+  doc: Set every element to the 0-d tensor `value`.
+  variants: function, method
+  half: keep
+  check: copies.fill_from_tensor
+  dispatch: {Strided: copies.fill_, Blocked: copies.fill_}
+  derivatives: {self: zeros_like(grad), value: grad}
+
+- func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
+  doc: Set every element to `value`.
+  variants: function, method
+  half: keep
+  check: copies.fill
+  dispatch: {Strided: copies.fill_, Blocked: copies.fill_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: zero_(Tensor(a!) self) -> Tensor(a!)
+  doc: Set every element to zero.
+  variants: function, method
+  half: keep
+  dispatch: {Strided: copies.zero_, Blocked: copies.zero_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: _cat(Tensor[] tensors, int dim) -> Tensor
+  half: keep
+  dispatch: {Strided: copies.cat, Blocked: copies.cat}
+  derivatives:
+    tensors: cat_backward(grad, tensors.shapes, dim)
+
+- func: _channels(Tensor self, int first, int count) -> Tensor
+  doc: Some channels of a blocked tensor, still blocked.
+  half: keep
+  dispatch: {Blocked: copies.channels, Composite: viewing.channels}
+
+- func: flip(Tensor self, int[] dims) -> Tensor
+  doc: A copy with the order of elements reversed along `dims`.
+  variants: function, method
+  half: keep
+  memory_format: follow
+  check: copies.flip
+  dispatch: {Strided: copies.flip}
+  derivatives: {self: grad.flip(dims)}
+
+- func: to_opaque(Tensor self, str format="plain") -> Tensor
+  doc: A copy in the opaque layout. The formats are plain, nCw16c, nChw16c and nCdhw16c.
+  variants: method
+  half: keep
+  check: copies.to_opaque
+  dispatch:
+    Strided: copies.to_opaque
+    Opaque: rules.to_opaque
+  derivatives: {self: grad}
+
+- func: _to_dense(Tensor self) -> Tensor
+  half: keep
+  dispatch: {Strided: copies.to_dense, Opaque: rules.to_dense}
+  derivatives: {self: grad}
+
+# ---- Views. Of an opaque tensor, what would be a view is a copy. ----
+
+- func: _view(Tensor(a) self, int[] size) -> Tensor(a)
+  dispatch: {Strided: views.view, Opaque: rules.refuse_view}
+  derivatives: {self: grad.reshape(self.shape)}
+
+- func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
+  doc: The same elements in another shape; a view if the strides allow it. One size may be -1.
+  variants: function, method
+  dispatch: {Strided: views.reshape, Opaque: rules.reshape}
+  derivatives: {self: grad.reshape(self.shape)}
+
+- func: transpose(Tensor(a) self, Dim dim0, Dim dim1) -> Tensor(a)
+  doc: A view with two dimensions swapped.
+  variants: function, method
+  dispatch: {Strided: views.transpose, Opaque: rules.transpose}
+  derivatives:
+    self: grad.transpose(dim0, dim1)
+
+- func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
+  doc: A view with the dimensions in the order `dims`.
+  variants: function, method
+  dispatch: {Strided: views.permute}
+  derivatives:
+    self: permute_backward(grad, dims)
+
+- func: expand(Tensor(a) self, int[] size) -> Tensor(a)
+  doc: A view that repeats dimensions of size 1, and new leading ones. -1 keeps a size.
+  variants: method
+  dispatch: {Strided: views.expand}
+  derivatives: {self: grad}
+
+- func: squeeze(Tensor(a) self, Dims dim=None) -> Tensor(a)
+  doc: A view without those of the dimensions `dim` that have size 1.
+  variants: function, method
+  dispatch: {Strided: views.squeeze}
+  derivatives: {self: grad.reshape(self.shape)}
+
+- func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
+  doc: A view with a new dimension of size 1 at `dim`.
+  variants: function, method
+  dispatch: {Strided: views.unsqueeze}
+  derivatives: {self: grad.reshape(self.shape)}
+
+- func: select(Tensor(a) self, Dim dim, int index) -> Tensor(a)
+  doc: A view of position `index` along `dim`, without that dimension.
+  variants: function, method
+  dispatch: {Strided: views.select}
+  derivatives:
+    self: "into_view(grad, self.shape, lambda whole: whole.select(dim, index), requests)"
+
+- func: _slice(Tensor(a) self, int dim, int start, int end, int step) -> Tensor(a)
+  dispatch: {Strided: views.slice_}
+  derivatives:
+    self: "into_view(grad, self.shape, lambda whole: _slice(whole, dim, start, end, step), requests)"
+
+- func: diagonal(Tensor(a) self, int offset=0, Dim dim1=0, Dim dim2=1) -> Tensor(a)
+  doc: A view of a diagonal of two dimensions, as a new last one.
+  variants: function, method
+  dispatch: {Strided: views.diagonal}
+  derivatives:
+    self: "into_view(grad, self.shape, lambda whole: whole.diagonal(offset, dim1, dim2), requests)"
+
+- func: unfold(Tensor(a) self, Dim dimension, int size, int step) -> Tensor(a)
+  doc: A view of the windows of `size` along a dimension, each as a new last dimension.
+  variants: method
+  dispatch: {Strided: views.unfold}
+  derivatives:
+    self: unfold_backward(grad, self.shape, dimension, size, step)
+
+- func: as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)
+  doc: Any view of the tensor's storage.
+  variants: function, method
+  dispatch: {Strided: views.as_strided, Opaque: rules.refuse_strides}
+  derivatives:
+    self: as_strided_backward(grad, self.geometry, result.geometry)
+
+- func: _view_dtype(Data self, ScalarType dtype) -> Data
+  half: keep
+  dispatch: {Strided: views.view_dtype, Opaque: rules.refuse_view}
+
+# ---- Indexing. `indices` has an int64 tensor, or None for all, for each leading dimension. ----
+
+- func: _index(Tensor self, Data?[] indices) -> Tensor
+  half: keep
+  dispatch: {Strided: indexing.index}
+  derivatives:
+    self: index_backward(grad, self.shape, indices, requests)
+
+- func: _index_put_(Tensor(a!) self, Data?[] indices, Tensor values, bool accumulate) -> Tensor(a!)
+  half: keep
+  dispatch: {Strided: indexing.index_put_, Blocked: rows.index_put_}
+  derivatives:
+    self: grad if accumulate else _index_put_(grad.clone(), indices, grad.new_zeros(()), False)
+    values: _index(grad, indices)
+
+- func: _nonzero(Data self) -> Data
+  half: keep
+  dispatch: {Strided: indexing.nonzero}
+
+- func: _argsort(Data self, int dim, bool descending, int count) -> Data
+  doc: Where the first `count` elements of a stable sort lie. NaN is the largest.
+  dispatch: {Strided: indexing.argsort}
+
+- func: _unique(Data self, int? dim) -> (Data values, Data inverse, Data counts)
+  dispatch: {Strided: indexing.unique}
+
+- func: _searchsorted(Data boundaries, Data values, bool right) -> Data
+  dispatch: {Strided: indexing.searchsorted}
+
+# ---- Reductions ----
+
+- func: sum(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The sum over `dim`, or over everything. Integers and bools add up as int64.
+  variants: function, method, out
+  dispatch: {Strided: reductions.sum_, Blocked: reductions.sum_}
+  derivatives:
+    self: spread(grad, self.shape, dim)
+
+- func: mean(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The mean over `dim`, or over everything.
+  variants: function, method, out
+  check: reductions.mean
+  dispatch: {Strided: reductions.mean, Blocked: reductions.mean}
+  derivatives:
+    self: mean_backward(grad, self.shape, dim)
+
+- func: prod(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
+  doc: The product over `dim`, or over everything.
+  variants: function, method, out
+  autocast: float32
+  dispatch: {Strided: reductions.prod}
+  derivatives:
+    self: prod_backward(grad, self, dim)
+
+- func: amax(Tensor self, Dims dim=None, bool keepdim=False) -> Tensor
+  doc: The largest value over `dim`. Ties share the gradient.
+  variants: function, method, out
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.amax}
+  derivatives:
+    self: share_among_ties(grad, self, result, dim)
+
+- func: argmax(Data self, Dim? dim=None, bool keepdim=False) -> Data
+  doc: Where the first largest value lies along `dim`, or in the flattened tensor.
+  variants: function, method, out
+  dtypes: numeric
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.argmax}
+
+- func: max(Tensor self) -> Tensor
+  doc: The largest element.
+  variants: function, method, out
+  check: reductions.has_elements
+  dispatch: {Strided: reductions.max_}
+  derivatives:
+    self: share_among_ties(grad, self, result, range(self.ndim))
+
+- func: max.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Data indices)
+  doc: The largest values along `dim`, and where they lie.
+  variants: function, method, out
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.max_along}
+  derivatives:
+    self: to_winners(grad, self.shape, dim, indices)
+
+- func: max.other(Tensor self, Tensor other) -> Tensor
+  doc: The same as `maximum`.
+  variants: function, method, out
+  dispatch: {Composite: pointwise.maximum}
+
+- func: amin(Tensor self, Dims dim=None, bool keepdim=False) -> Tensor
+  doc: The smallest value over `dim`. Ties share the gradient.
+  variants: function, method, out
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.amin}
+  derivatives:
+    self: share_among_ties(grad, self, result, dim)
+
+- func: argmin(Data self, Dim? dim=None, bool keepdim=False) -> Data
+  doc: Where the first smallest value lies along `dim`, or in the flattened tensor.
+  variants: function, method, out
+  dtypes: numeric
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.argmin}
+
+- func: min(Tensor self) -> Tensor
+  doc: The smallest element.
+  variants: function, method, out
+  check: reductions.has_elements
+  dispatch: {Strided: reductions.min_}
+  derivatives:
+    self: share_among_ties(grad, self, result, range(self.ndim))
+
+- func: min.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Data indices)
+  doc: The smallest values along `dim`, and where they lie.
+  variants: function, method, out
+  check: reductions.has_extreme
+  dispatch: {Strided: reductions.min_along}
+  derivatives:
+    self: to_winners(grad, self.shape, dim, indices)
+
+- func: min.other(Tensor self, Tensor other) -> Tensor
+  doc: The same as `minimum`.
+  variants: function, method, out
+  dispatch: {Composite: pointwise.minimum}
+
+- func: all(Data self, Dims dim=None, bool keepdim=False) -> Data
+  doc: Whether every element over `dim` is not zero.
+  variants: function, method, out
+  dispatch: {Strided: reductions.all_}
+
+- func: any(Data self, Dims dim=None, bool keepdim=False) -> Data
+  doc: Whether some element over `dim` is not zero.
+  variants: function, method, out
+  dispatch: {Strided: reductions.any_}
+
+- func: cumsum(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The running sum along `dim`.
+  variants: function, method, inplace, out
+  dispatch: {Strided: reductions.cumsum}
+  derivatives: {self: grad.flip(dim).cumsum(dim).flip(dim)}
+
+- func: cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
+  doc: The running product along `dim`.
+  variants: function, method, inplace, out
+  dispatch: {Strided: reductions.cumprod}
+  derivatives:
+    self: cumprod_backward(grad, self, result, dim)
+
+- func: _softmax(Tensor self, int dim) -> Tensor
+  dtypes: float
+  dispatch: {Strided: reductions.softmax, Blocked: softmax.softmax}
+  derivatives:
+    self: _softmax_backward(grad, result, dim, False, requests)
+
+- func: _log_softmax(Tensor self, int dim) -> Tensor
+  dtypes: float
+  dispatch: {Strided: reductions.log_softmax, Blocked: softmax.log_softmax}
+  derivatives:
+    self: _softmax_backward(grad, result, dim, True, requests)
+
+- func: _softmax_backward(Tensor grad_output, Tensor output, int dim, bool logarithm) -> Tensor
+  dispatch: {Blocked: softmax.softmax_backward, Composite: softmax.softmax_backward}
+
+- func: >-
+    _cross_entropy(Tensor logits, Data target, Tensor? weight, int ignore_index, float smoothing,
+    str reduction) -> (Tensor loss, Tensor logsumexp, Tensor divisor)
+  doc: For logits (rows, classes) and a class for each row.
+  dtypes: float
+  autocast: float32
+  check: layers.cross_entropy
+  dispatch: {Blocked: softmax.cross_entropy, Composite: softmax.cross_entropy}
+  derivatives:
+    logits: >-
+      _cross_entropy_backward(grad, logits, target, weight, ignore_index, smoothing, reduction,
+      logsumexp, divisor, requests)
+
+- func: >-
+    _cross_entropy_backward(Tensor grad_output, Tensor logits, Data target, Tensor? weight,
+    int ignore_index, float smoothing, str reduction, Tensor logsumexp, Tensor divisor) -> Tensor
+  dispatch: {Blocked: softmax.cross_entropy_backward, Composite: softmax.cross_entropy_backward}
+
+# ---- Matrices ----
+
+- func: _mm(Tensor self, Tensor mat2) -> Tensor
+  doc: Matrices with the same batch shape, or any number of rows against one matrix.
+  autocast: lower
+  check: layers.matmul
+  dispatch: {Strided: matrices.matmul, Blocked: matrices.matmul}
+  derivatives:
+    self: _mm(grad, mat2.mT, requests)
+    mat2: transposed_product(self, grad, mat2.ndim, requests)
+
+- func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
+  autocast: lower
+  check: layers.linear
+  dispatch: {Strided: matrices.linear, Blocked: matrices.linear}
+  derivatives:
+    input: _mm(grad, weight, requests)
+    weight: transposed_product(grad, input, 2, requests)
+    bias: grad
+
+- func: _qr(Tensor self, bool complete) -> (Tensor q, Tensor r)
+  dtypes: float
+  dispatch: {Strided: matrices.qr}
+
+- func: _singular_values(Tensor self) -> (Tensor values, Tensor u, Tensor vh)
+  dtypes: float
+  dispatch: {Strided: matrices.singular_values}
+  derivatives: {self: (u * grad.unsqueeze(-2)) @ vh}
+
+# ---- Convolution, in 1 to 3 dimensions. Each pass is a derivative of the other two. ----
+# `window` is a kernels.windows.Window. int16 operands give int32.
+
+- func: >-
+    _convolution(Tensor input, Tensor weight, Tensor? bias, object window, int groups) -> Tensor
+  autocast: lower
+  memory_format: follow
+  check: layers.convolution
+  dispatch: {Strided: convolution.forward, Blocked: convolution.forward}
+  derivatives:
+    input, weight, bias: _convolution_backward(grad, input, weight, window, groups, requests)
+
+- func: >-
+    _convolution_backward(Tensor grad_output, Tensor input, Tensor weight, object window,
+    int groups) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  dispatch: {Blocked: convolution.backward, Composite: convolution.backward}
+
+- func: >-
+    _convolution_transpose(Tensor input, Tensor weight, Tensor? bias, object window, int groups)
+    -> Tensor
+  doc: Also a convolution's gradient for its input.
+  autocast: lower
+  memory_format: follow
+  check: layers.convolution
+  dispatch: {Strided: convolution.input_gradient, Blocked: convolution.input_gradient}
+  derivatives:
+    input: _convolution(grad, weight, None, window, groups, requests)
+    weight: _convolution_weight(input, grad, window, groups, requests)
+    bias: channel_sums(grad)
+
+- func: _convolution_weight(Tensor grad_output, Tensor input, object window, int groups) -> Tensor
+  dispatch: {Strided: convolution.weight_gradient, Blocked: convolution.weight_gradient}
+  derivatives:
+    grad_output: _convolution(input, grad, None, window, groups, requests)
+    input: _convolution_transpose(grad_output, grad, None, window, groups, requests)
+
+# ---- Pooling and resampling ----
+
+- func: _max_pool(Tensor input, object window) -> (Tensor output, Data taps)
+  doc: Also gives the tap of its window that each maximum came from.
+  memory_format: follow
+  dispatch: {Strided: pooling.max_pool, Blocked: pooling.max_pool}
+  derivatives:
+    input: _max_pool_backward(grad, taps, window, requests)
+
+- func: _max_pool_backward(Tensor grad_output, Data taps, object window) -> Tensor
+  dispatch: {Strided: pooling.max_pool_backward, Blocked: pooling.max_pool_backward}
+  derivatives:
+    grad_output: grad.flatten(2).gather(2, _pooled_pixels(taps, window).flatten(2)).reshape(taps.shape)
+
+- func: _pooled_pixels(Data taps, object window) -> Data
+  doc: The number of the input pixel that each tap read.
+  dispatch: {Strided: pooling.pooled_pixels}
+
+- func: _avg_pool(Tensor input, object averaging) -> Tensor
+  doc: "`averaging` is a kernels.windows.Averaging."
+  memory_format: follow
+  dispatch: {Strided: pooling.avg_pool, Blocked: pooling.avg_pool}
+  derivatives:
+    input: _avg_pool_backward(grad, averaging, requests)
+
+- func: _avg_pool_backward(Tensor grad_output, object averaging) -> Tensor
+  dispatch: {Strided: pooling.avg_pool_backward, Blocked: pooling.avg_pool_backward}
+  derivatives:
+    grad_output: _avg_pool(grad, averaging)
+
+- func: _resample(Tensor input, object tables, Scalar fill) -> Tensor
+  doc: Padding and interpolation. `tables` has a kernels.windows.AxisTable for each spatial axis.
+  memory_format: follow
+  dispatch: {Strided: resample.resample, Blocked: resample.resample}
+  derivatives:
+    input: _resample_backward(grad, tables, requests)
+
+- func: _resample_backward(Tensor grad_output, object tables) -> Tensor
+  dispatch: {Strided: resample.resample_backward, Blocked: resample.resample_backward}
+  derivatives:
+    grad_output: _resample(grad, tables, 0)
+
+# ---- Fused layers. The Composite kernels serve other dtypes, and second derivatives. ----
+
+- func: >-
+    _batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean,
+    Tensor(b!)? running_var, bool training, float momentum, float eps)
+    -> (Tensor output, Tensor mean, Tensor invstd)
+  dtypes: float
+  dispatch: {Blocked: normalization.batch_norm, Composite: normalization.batch_norm}
+  derivatives:
+    input, weight, bias: >-
+      _batch_norm_backward(grad, input, weight, mean, invstd, training, eps, requests)
+    running_mean, running_var: non_differentiable
+
+- func: >-
+    _batch_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
+    Tensor invstd, bool training, float eps)
+    -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  dispatch:
+    Blocked: normalization.batch_norm_backward
+    Composite: normalization.batch_norm_backward
+
+- func: >-
+    _group_norm(Tensor input, Tensor? weight, Tensor? bias, int groups, float eps)
+    -> (Tensor output, Tensor mean, Tensor invstd)
+  dtypes: float
+  dispatch: {Blocked: normalization.group_norm, Composite: normalization.group_norm}
+  derivatives:
+    input, weight, bias: >-
+      _group_norm_backward(grad, input, weight, mean, invstd, groups, eps, requests)
+
+- func: >-
+    _group_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
+    Tensor invstd, int groups, float eps)
+    -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  dispatch:
+    Blocked: normalization.group_norm_backward
+    Composite: normalization.group_norm_backward
+
+- func: >-
+    _layer_norm(Tensor input, Tensor? weight, Tensor? bias, int rank, float eps)
+    -> (Tensor output, Tensor mean, Tensor invstd)
+  doc: Over the last `rank` dimensions.
+  dtypes: float
+  dispatch: {Blocked: normalization.layer_norm, Composite: normalization.layer_norm}
+  derivatives:
+    input, weight, bias: _layer_norm_backward(grad, input, weight, mean, invstd, rank, eps, requests)
+
+- func: >-
+    _layer_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
+    Tensor invstd, int rank, float eps)
+    -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
+  dispatch:
+    Blocked: normalization.layer_norm_backward
+    Composite: normalization.layer_norm_backward
+
+- func: >-
+    _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale)
+    -> (Tensor output, Tensor logsumexp)
+  doc: For (batch, heads, length, width). `mask`, of the scores' full shape, is added to them.
+  dtypes: float
+  autocast: lower
+  dispatch: {Blocked: sequences.attention, Composite: sequences.attention}
+  derivatives:
+    query, key, value: >-
+      _attention_backward(grad, query, key, value, mask, causal, scale, output, logsumexp, requests)
+
+- func: >-
+    _attention_backward(Tensor grad_output, Tensor query, Tensor key, Tensor value, Tensor? mask,
+    bool causal, float scale, Tensor output, Tensor logsumexp)
+    -> (Tensor grad_query, Tensor grad_key, Tensor grad_value)
+  dispatch: {Blocked: sequences.attention_backward, Composite: sequences.attention_backward}
+
+- func: >-
+    _recurrent(Tensor input, Tensor h_0, Tensor? c_0, Tensor w_ih, Tensor w_hh, Tensor? b_ih,
+    Tensor? b_hh, str mode, int[] batch_sizes, bool reverse)
+    -> (Tensor output, Tensor h_n, Tensor? c_n, Data? workspace)
+  doc: >-
+    One layer and direction of an LSTM, GRU, RNN_TANH or RNN_RELU, over the rows of a packed
+    sequence. `h_n` and `c_n` of 16-bit operands are float32.
+  dtypes: float
+  dispatch: {Blocked: sequences.recurrent, Composite: sequences.recurrent}
+  derivatives:
+    input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-
+      _recurrent_backward(*grads[:3], workspace, input, h_0, c_0, w_ih, w_hh, b_ih, b_hh, mode,
+      batch_sizes, reverse, requests)
+
+- func: >-
+    _recurrent_backward(Tensor? grad_output, Tensor? grad_h_n, Tensor? grad_c_n, Data? workspace,
+    Tensor input, Tensor h_0, Tensor? c_0, Tensor w_ih, Tensor w_hh, Tensor? b_ih, Tensor? b_hh,
+    str mode, int[] batch_sizes, bool reverse)
+    -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)
+  dispatch: {Blocked: sequences.recurrent_backward, Composite: sequences.recurrent_backward}
+
+- func: >-
+    _embedding(Tensor weight, Data indices, int? padding_idx, bool scale_grad_by_freq, bool sparse)
+    -> Tensor
+  half: keep
+  check: layers.embedding
+  dispatch: {Strided: indexing.embedding, Blocked: rows.embedding}
+  derivatives:
+    weight: >-
+      embedding_backward(grad, weight.shape, indices, padding_idx, scale_grad_by_freq, sparse,
+      requests)
+
+# ---- Random numbers, from PyTorch's streams ----
+
+- func: uniform_(Tensor(a!) self, float a=0.0, float b=1.0, *, Generator? generator=None) -> Tensor(a!)
+  doc: Fill with numbers drawn evenly from [a, b).
+  variants: method
+  dtypes: float
+  half: keep
+  check: random.uniform
+  dispatch: {Strided: random.uniform_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: >-
+    normal_(Tensor(a!) self, float mean=0.0, float std=1.0, *, Generator? generator=None)
+    -> Tensor(a!)
+  doc: Fill with numbers drawn from a normal distribution.
+  variants: method
+  dtypes: float
+  check: random.normal
+  dispatch: {Strided: random.normal_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: exponential_(Tensor(a!) self, float lambd=1.0, *, Generator? generator=None) -> Tensor(a!)
+  doc: Fill with numbers drawn from an exponential distribution of rate `lambd`.
+  variants: method
+  dtypes: float
+  check: random.exponential
+  dispatch: {Strided: random.exponential_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)
+  doc: Fill with 1 at each element's probability `p`, and 0 otherwise.
+  variants: method
+  check: random.bernoulli
+  dispatch: {Strided: random.bernoulli_each_}
+  derivatives: {self: zeros_like(grad), p: zeros_like(grad)}
+
+- func: bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)
+  doc: Fill with 1 at probability `p`, and 0 otherwise.
+  variants: method
+  check: random.bernoulli
+  dispatch: {Strided: random.bernoulli_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: _random_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
+  doc: Fill with whole numbers drawn evenly from [low, high).
+  dispatch: {Strided: random.random_}
+  derivatives: {self: zeros_like(grad)}
+
+- func: _randperm(int n, Generator? generator) -> Data
+  dispatch: {Strided: random.randperm}
+
+- func: _dropout_mask(Data like, float keep) -> Data
+  doc: 1 / keep at probability `keep` and 0 otherwise, with the shape, dtype and format of `like`.
+  half: keep
+  dispatch: {Strided: random.dropout_mask, Blocked: random.dropout_mask}
+
+# ---- Optimizer steps, each over all the parameters of a group ----
+# A list of state is None when its option is off. `steps` are 0-d tensors, which the op advances.
+
+- func: >-
+    _sgd_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[]? momentum_buffers, bool first,
+    float lr, float weight_decay, bool maximize, float momentum, float dampening, bool nesterov)
+    -> ()
+  doc: On the `first` step the momentum buffers are only written.
+  dispatch: {Blocked: optimizers.sgd, Composite: optimizers.sgd}
+
+- func: >-
+    _adam_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] exp_avgs,
+    Tensor(d!)[] exp_avg_sqs, Tensor(e!)[]? max_exp_avg_sqs, float lr, float weight_decay,
+    bool maximize, float beta1, float beta2, float eps, bool decoupled) -> ()
+  dispatch: {Blocked: optimizers.adam, Composite: optimizers.adam}
+
+- func: >-
+    _adadelta_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
+    Tensor(c!)[] square_avgs, Tensor(d!)[] acc_deltas, float lr, float weight_decay, bool maximize,
+    float rho, float eps) -> ()
+  dispatch: {Blocked: optimizers.adadelta, Composite: optimizers.adadelta}
+
+- func: >-
+    _adagrad_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] sums,
+    float lr, float weight_decay, bool maximize, float lr_decay, float eps) -> ()
+  dispatch: {Blocked: optimizers.adagrad, Composite: optimizers.adagrad}
+
+- func: >-
+    _rmsprop_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
+    Tensor(c!)[] square_avgs, Tensor(d!)[]? grad_avgs, Tensor(e!)[]? momentum_buffers, float lr,
+    float weight_decay, bool maximize, float alpha, float eps, float momentum) -> ()
+  dispatch: {Blocked: optimizers.rmsprop, Composite: optimizers.rmsprop}

@@ -1,0 +1,21 @@
+"""Every op: those that the table generates, and those composed of them, by topic.
+
+Importing this package gives Tensor its methods. Its names are the top-level functions.
+"""
+
+from minitorch.ops.generated.public import *
+
+# isort: split
+from minitorch.ops import pickling, subscripts
+from minitorch.ops.arithmetic import *
+from minitorch.ops.conversion import *
+from minitorch.ops.convolution import *
+from minitorch.ops.creation import *
+from minitorch.ops.exchange import *
+from minitorch.ops.gathering import *
+from minitorch.ops.history import *
+from minitorch.ops.joining import *
+from minitorch.ops.products import *
+from minitorch.ops.random import *
+from minitorch.ops.shape import *
+from minitorch.ops.softmaxes import *

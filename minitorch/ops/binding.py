@@ -1,0 +1,90 @@
+"""How functions become Tensor's methods, operators and attributes."""
+
+import collections
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from minitorch.core.tensor import Tensor, from_array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPERANDS = (Tensor, float, int, np.number, np.bool_)
+
+
+def method(function: Function) -> Function:
+    """Also make it a method. A `tensor_` prefix, which keeps a name such as `float` free, goes."""
+    setattr(Tensor, function.__name__.removeprefix("tensor_"), function)
+    return function
+
+
+def attribute(
+    setter: Callable[[Tensor, Any], None] | None = None,
+) -> Callable[[Function], Function]:
+    """Make the decorated function a property of Tensor."""
+
+    def install(getter: Function) -> Function:
+        setattr(Tensor, getter.__name__, property(getter, setter))
+        return getter
+
+    return install
+
+
+def _foreign(other: Any) -> Any:
+    """NumPy's arrays and bfloat16 scalars as operands. Anything else is not ours to handle."""
+    if isinstance(other, np.ndarray):
+        return from_array(other.copy())
+    return other.item() if isinstance(other, np.generic) and other.dtype.kind == "V" else None
+
+
+def operator(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    def apply(self: Tensor, other: Any) -> Tensor:
+        if not isinstance(other, _OPERANDS) and (other := _foreign(other)) is None:
+            return NotImplemented
+        return op(self, other)
+
+    return apply
+
+
+def reflected(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    return operator(lambda self, other: op(other, self))
+
+
+def overloaded(
+    name: str, overloads: Sequence[tuple[Callable[..., bool], Callable[..., Any], str]]
+) -> Callable[..., Any]:
+    """One function that calls the first overload whose test the arguments pass."""
+
+    def select(*args: Any, **kwargs: Any) -> Any:
+        for fits, function, _ in overloads:
+            try:
+                if not fits(*args, **kwargs):
+                    continue
+            except TypeError:  # other parameters
+                continue
+            return function(*args, **kwargs)
+        given = [type(a).__name__ for a in args] + [
+            f"{k}={type(v).__name__}" for k, v in kwargs.items()
+        ]
+        raise TypeError(
+            f"{name}() received an invalid combination of arguments: got ({', '.join(given)}), "
+            "but expected one of:" + "".join(f"\n  {schema}" for _, _, schema in overloads)
+        )
+
+    select.__name__ = select.__qualname__ = name
+    select.__doc__ = "\n\n".join(
+        f"{text}\n    {function.__doc__}" for _, function, text in overloads
+    )
+    return select
+
+
+def named_results(op: str, fields: Sequence[str]) -> Any:
+    """The tuple type of an op with several results. It pickles as a plain tuple."""
+
+    def __repr__(self: Any) -> str:
+        items = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
+        return f"torch.return_types.{op}(\n{items})"
+
+    members = {"__repr__": __repr__, "__reduce__": lambda self: (tuple, (tuple(self),))}
+    return type(op, (collections.namedtuple(op, fields),), members)

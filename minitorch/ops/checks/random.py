@@ -1,0 +1,33 @@
+"""Checks of the distributions' parameters."""
+
+import math
+
+from minitorch.core import shapes
+from minitorch.core.generator import Generator
+from minitorch.core.tensor import Tensor
+
+
+def uniform(self: Tensor, a: float, b: float, generator: Generator | None) -> None:
+    if not 0 <= b - a < math.inf:
+        raise RuntimeError(
+            f"uniform_: expected a finite range [from, to), but got from={a}, to={b}"
+        )
+
+
+def normal(self: Tensor, mean: float, std: float, generator: Generator | None) -> None:
+    if not std >= 0:
+        raise RuntimeError(f"normal_: expected std >= 0.0, but got {std}")
+
+
+def exponential(self: Tensor, lambd: float, generator: Generator | None) -> None:
+    if not lambd > 0:
+        raise RuntimeError(f"exponential_: expected lambda > 0.0, but got {lambd}")
+
+
+def bernoulli(self: Tensor, p: Tensor | float, generator: Generator | None) -> None:
+    if isinstance(p, Tensor) and not (
+        p.is_floating_point() and shapes.expands_to(p._shape, self._shape)
+    ):
+        raise RuntimeError(f"bernoulli_: p must be floats that broadcast to {list(self._shape)}")
+    if not (((p >= 0) & (p <= 1)).all() if isinstance(p, Tensor) else 0 <= p <= 1):
+        raise RuntimeError(f"bernoulli_: expected p to be in [0, 1], but got {p}")

@@ -1,0 +1,129 @@
+"""The optimizers' equations, for any dtype and layout."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from minitorch.core.tensor import Tensor
+
+Tensors = Sequence[Tensor]
+
+
+def _descents(
+    params: Tensors, gradients: Tensors, weight_decay: float, maximize: bool
+) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """Each parameter, with the gradient that it should descend."""
+    for i, (p, g) in enumerate(zip(params, gradients, strict=True)):
+        g = -g if maximize else g
+        yield i, p, g.add(p, alpha=weight_decay) if weight_decay else g
+
+
+def sgd(
+    params: Tensors,
+    gradients: Tensors,
+    momentum_buffers: Tensors | None,
+    first: bool,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    momentum: float,
+    dampening: float,
+    nesterov: bool,
+) -> None:
+    """v = momentum * v + (1 - dampening) * g;  p -= lr * v"""
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        if momentum_buffers is not None:
+            v = momentum_buffers[i]
+            v = v.copy_(g) if first else v.mul_(momentum).add_(g, alpha=1 - dampening)
+            g = g.add(v, alpha=momentum) if nesterov else v
+        p.add_(g, alpha=-lr)
+
+
+def adam(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    exp_avgs: Tensors,
+    exp_avg_sqs: Tensors,
+    max_exp_avg_sqs: Tensors | None,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decoupled: bool,
+) -> None:
+    """p -= lr * m / (sqrt(v) + eps), for the unbiased running means m of g and v of g^2."""
+    for i, p, g in _descents(params, gradients, 0 if decoupled else weight_decay, maximize):
+        step = steps[i].add_(1).item()
+        if decoupled:
+            p.mul_(1 - lr * weight_decay)
+        m = exp_avgs[i].lerp_(g, 1 - beta1)
+        v = exp_avg_sqs[i].mul_(beta2).addcmul_(g, g, value=1 - beta2)
+        if max_exp_avg_sqs is not None:
+            v = max_exp_avg_sqs[i].clamp_min_(v)
+        p.addcdiv_(m, v.sqrt() / math.sqrt(1 - beta2**step) + eps, value=-lr / (1 - beta1**step))
+
+
+def adadelta(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    square_avgs: Tensors,
+    acc_deltas: Tensors,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    rho: float,
+    eps: float,
+) -> None:
+    """p -= lr * d, where d = g * sqrt(mean of d^2 + eps) / sqrt(mean of g^2 + eps)."""
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        steps[i].add_(1)
+        v = square_avgs[i].mul_(rho).addcmul_(g, g, value=1 - rho)
+        d = (acc_deltas[i] + eps).sqrt() / (v + eps).sqrt() * g
+        acc_deltas[i].mul_(rho).addcmul_(d, d, value=1 - rho)
+        p.add_(d, alpha=-lr)
+
+
+def adagrad(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    sums: Tensors,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    lr_decay: float,
+    eps: float,
+) -> None:
+    """sum += g^2;  p -= lr * g / (sqrt(sum) + eps)"""
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        rate = lr / (1 + (steps[i].add_(1).item() - 1) * lr_decay)
+        p.addcdiv_(g, sums[i].addcmul_(g, g).sqrt() + eps, value=-rate)
+
+
+def rmsprop(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    square_avgs: Tensors,
+    grad_avgs: Tensors | None,
+    momentum_buffers: Tensors | None,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    alpha: float,
+    eps: float,
+    momentum: float,
+) -> None:
+    """p -= lr * g / (sqrt(v) + eps), for the running mean v of g^2, or else its variance."""
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        steps[i].add_(1)
+        v = square_avgs[i].mul_(alpha).addcmul_(g, g, value=1 - alpha)
+        if grad_avgs is not None:
+            v = v - grad_avgs[i].lerp_(g, 1 - alpha).square()
+        change = g / (v.sqrt() + eps)
+        if momentum_buffers is not None:
+            change = momentum_buffers[i].mul_(momentum).add_(change)
+        p.add_(change, alpha=-lr)

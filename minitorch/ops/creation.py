@@ -1,0 +1,201 @@
+"""New tensors of a given shape."""
+
+import math
+from typing import Any
+
+from minitorch.core import devices, dtypes, layouts
+from minitorch.core.devices import Device
+from minitorch.core.dtypes import Number
+from minitorch.core.layouts import strided
+from minitorch.core.shapes import Shape, dense_strides
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, writing
+from minitorch.ops.binding import method
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "arange", "empty", "empty_like", "empty_strided", "eye", "full", "full_like", "linspace", "ones",
+    "ones_like", "zeros", "zeros_like",
+]  # fmt: skip
+
+
+class Options:
+    """The keywords that every factory takes."""
+
+    def __init__(
+        self,
+        op: str,
+        default_dtype: dtypes.dtype | None = None,
+        *,
+        dtype: Any = None,
+        layout: layouts.layout | None = None,
+        device: Device = None,
+        requires_grad: bool = False,
+        pin_memory: bool = False,
+        memory_format: layouts.memory_format | None = None,
+        out: Tensor | None = None,
+    ) -> None:
+        devices.require_cpu(op, device)
+        if dtype is None:
+            dtype = out.dtype if out is not None else default_dtype or dtypes.get_default_dtype()
+        self.op, self.dtype = op, arguments.scalar_type(op, "dtype", dtype)
+        self.layout, self.memory_format = layout, memory_format
+        self.requires_grad, self.out = requires_grad, out
+
+    def empty(self, *size: Any) -> Tensor:
+        shape = arguments.size(self.op, size)
+        order = self.memory_format and self.memory_format.order
+        if order and len(order) != len(shape):
+            raise RuntimeError(f"{self.op}: {self.memory_format} needs rank {len(order)}: {shape}")
+        return table._empty(shape, self.dtype, dense_strides(shape, order) if order else None)
+
+    def empty_like(self, input: Tensor) -> Tensor:
+        return table._empty_like(input, self.dtype, self.memory_format)
+
+    def finish(self, tensor: Tensor) -> Tensor:
+        if self.layout is not None and self.layout is not tensor.layout:
+            convert = {strided: "to_dense", layouts.opaque: "to_opaque"}.get(
+                self.layout, "to_sparse"
+            )
+            tensor = getattr(tensor, convert)()
+        if self.out is not None:
+            tensor = writing.store(self.op, tensor, self.out)
+        return tensor.requires_grad_() if self.requires_grad else tensor
+
+
+def like(op: str, input: Tensor, options: dict[str, Any]) -> Options:
+    return Options(op, arguments.tensor(op, "input", input).dtype, **options)
+
+
+def sizes_of(op: str, spread: tuple[Any, ...], size: Any) -> tuple[Any, ...]:
+    if not spread and size is None:
+        raise TypeError(f"{op}() needs a size; for a 0-d tensor, pass ()")
+    return spread or (size,)
+
+
+def empty(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
+    """A tensor whose values are whatever its memory held."""
+    new = Options("empty", **options)
+    return new.finish(new.empty(*sizes_of("empty", sizes, size)))
+
+
+def zeros(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
+    """A tensor of zeros."""
+    new = Options("zeros", **options)
+    return new.finish(new.empty(*sizes_of("zeros", sizes, size)).zero_())
+
+
+def ones(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
+    """A tensor of ones."""
+    new = Options("ones", **options)
+    return new.finish(new.empty(*sizes_of("ones", sizes, size)).fill_(1))
+
+
+def full(size: Any, fill_value: Number | Tensor, **options: Any) -> Tensor:
+    """A tensor filled with one value, whose type decides the dtype."""
+    value = arguments.number("full", "fill_value", fill_value)
+    new = Options("full", dtypes.of_number(value), **options)
+    return new.finish(new.empty(size).fill_(value))
+
+
+def empty_strided(size: Shape, stride: Shape, **options: Any) -> Tensor:
+    """An uninitialised tensor with exactly these strides."""
+    new = Options("empty_strided", **options)
+    shape, strides = arguments.size(new.op, (size,)), arguments.size(new.op, (stride,))
+    if len(shape) != len(strides):
+        raise RuntimeError(f"empty_strided: size {shape} and stride {strides} differ in length")
+    return new.finish(table._empty(shape, new.dtype, strides))
+
+
+def empty_like(input: Tensor, **options: Any) -> Tensor:
+    """An uninitialised tensor with the shape, dtype, layout and strides of `input`."""
+    new = like("empty_like", input, options)
+    return new.finish(new.empty_like(input))
+
+
+def zeros_like(input: Tensor, **options: Any) -> Tensor:
+    """Zeros, with the shape, dtype, layout and strides of `input`."""
+    new = like("zeros_like", input, options)
+    return new.finish(new.empty_like(input).zero_())
+
+
+def ones_like(input: Tensor, **options: Any) -> Tensor:
+    """Ones, with the shape, dtype, layout and strides of `input`."""
+    return full_like(input, 1, **options)
+
+
+def full_like(input: Tensor, fill_value: Number | Tensor, **options: Any) -> Tensor:
+    """One value, with the shape, dtype, layout and strides of `input`."""
+    new = like("full_like", input, options)
+    return new.finish(
+        new.empty_like(input).fill_(arguments.number(new.op, "fill_value", fill_value))
+    )
+
+
+def _inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"dtype": options.get("dtype") or self.dtype}
+
+
+@method
+def new_empty(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
+    """`empty`, with this tensor's dtype."""
+    return empty(*sizes, **_inherit(self, options))
+
+
+@method
+def new_zeros(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
+    """`zeros`, with this tensor's dtype."""
+    return zeros(*sizes, **_inherit(self, options))
+
+
+@method
+def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
+    """`ones`, with this tensor's dtype."""
+    return ones(*sizes, **_inherit(self, options))
+
+
+@method
+def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
+    """`full`, with this tensor's dtype."""
+    return full(size, fill_value, **_inherit(self, options))
+
+
+@method
+def new_empty_strided(self: Tensor, size: Shape, stride: Shape, **options: Any) -> Tensor:
+    """`empty_strided`, with this tensor's dtype."""
+    return empty_strided(size, stride, **_inherit(self, options))
+
+
+def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
+    """start, start + step, ... up to but without `end`. `arange(n)` counts from 0."""
+    bounds = (0, start, step) if end is None else (start, end, step)
+    start, end, step = (arguments.number("arange", "start, end and step", x) for x in bounds)
+    whole = all(isinstance(x, int) for x in (start, end, step))
+    new = Options("arange", dtypes.int64 if whole else None, **options)
+    if not step or not math.isfinite(end - start) or (end - start) * step < 0:
+        raise RuntimeError(f"arange: cannot get from {start} to {end} in steps of {step}")
+    count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
+    if not new.dtype.is_floating_point:
+        start, step = int(start), int(step)
+    return new.finish(table._arange(start, step, count, new.dtype))
+
+
+def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
+    """`steps` evenly spaced values from `start` to `end`, both included."""
+    new = Options("linspace", **options)
+    start, end = (arguments.real("linspace", "start and end", x) for x in (start, end))
+    if not new.dtype.is_floating_point:
+        start, end = int(start), int(end)
+    (count,) = arguments.size("linspace", (steps,))
+    values = table._arange(start, (end - start) / max(count - 1, 1), count, dtypes.float64)
+    if count > 1:
+        values[-1] = end
+    return new.finish(values.to(new.dtype))
+
+
+def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
+    """A matrix with ones on its diagonal and zeros elsewhere."""
+    new = Options("eye", **options)
+    result = new.empty(n, n if m is None else m).zero_()
+    result.diagonal().fill_(1)
+    return new.finish(result)

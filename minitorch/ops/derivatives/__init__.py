@@ -1,0 +1,1 @@
+"""Functions that the table's derivatives call by their bare names. They use ordinary ops only."""

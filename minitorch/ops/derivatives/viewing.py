@@ -1,0 +1,99 @@
+"""For the derivatives of views, indexing and joining."""
+
+from collections.abc import Callable, Sequence
+
+from minitorch.core import dtypes, shapes
+from minitorch.core.layouts import strided
+from minitorch.core.requests import Requests
+from minitorch.core.shapes import Geometry, Shape
+from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
+
+
+def _running_sum(requests: Requests) -> Tensor | None:
+    """The gradient gathered so far, if part of it may be added to in place."""
+    target = requests[0].target
+    return target if target is not None and target.layout is strided else None
+
+
+def into_view(
+    grad: Tensor, shape: Shape, view: Callable[[Tensor], Tensor], requests: Requests
+) -> Tensor:
+    """For a view of distinct elements. Many pieces of one tensor share one gradient buffer."""
+    whole = _running_sum(requests)
+    if whole is None:
+        whole = grad.new_zeros(shape)
+        view(whole).copy_(grad)
+    else:
+        view(whole).add_(grad)
+    return whole
+
+
+def index_backward(
+    grad: Tensor, shape: Shape, indices: Sequence[Tensor | None], requests: Requests
+) -> Tensor:
+    whole = _running_sum(requests)
+    return table._index_put_(grad.new_zeros(shape) if whole is None else whole, indices, grad, True)
+
+
+def embedding_backward(
+    grad: Tensor,
+    shape: Shape,
+    indices: Tensor,
+    padding_idx: int | None,
+    scale_grad_by_freq: bool,
+    sparse: bool,
+    requests: Requests,
+) -> Tensor:
+    rows = indices.to_dense().reshape(-1).long()
+    values = grad.to_dense().reshape(len(rows), shape[1])
+    if padding_idx is not None:
+        (kept,) = (rows != padding_idx).nonzero(as_tuple=True)
+        rows, values = rows[kept], values[kept]
+    if scale_grad_by_freq:
+        _, inverse, counts = table._unique(rows, None)
+        values = values / counts[inverse].unsqueeze(1)
+    return index_backward(values, shape, [rows], requests)
+
+
+def permute_backward(grad: Tensor, dims: Shape) -> Tensor:
+    return grad.permute(sorted(range(len(dims)), key=lambda position: dims[position] % len(dims)))
+
+
+def cat_backward(grad: Tensor, sizes: Sequence[Shape], dim: int) -> list[Tensor]:
+    pieces, start = [], 0
+    for shape in sizes:
+        if dim == 1 and grad._blocked():
+            pieces.append(table._channels(grad, start, shape[dim]))
+        else:
+            pieces.append(grad.narrow(dim, start, shape[dim]))
+        start += shape[dim]
+    return pieces
+
+
+def unfold_backward(grad: Tensor, shape: Shape, dim: int, size: int, step: int) -> Tensor:
+    if not shape:
+        return grad.sum()
+    positions = table._arange(0, 1, shape[dim], dtypes.int64).unfold(0, size, step)
+    windows = grad.permute(*range(dim + 1), len(shape), *range(dim + 1, len(shape)))
+    return table._index_put_(grad.new_zeros(shape), [*[None] * dim, positions], windows, True)
+
+
+def as_strided_backward(grad: Tensor, source: Geometry, view: Geometry) -> Tensor:
+    """Lay the gradient out as the storage, and read it back as the source."""
+    start = min(source.offset, view.offset)
+    source, view = (g._replace(offset=g.offset - start) for g in (source, view))
+    length = max(g.offset + shapes.span(g.shape, g.strides) for g in (source, view))
+
+    def laid_out(values: Tensor, where: Geometry) -> Tensor:
+        storage = grad.new_zeros(length)
+        if shapes.may_overlap_itself(where.shape, where.strides):
+            positions = table._arange(0, 1, length, dtypes.int64).as_strided(*where)
+            return table._index_put_(storage, [positions], values, True)
+        storage.as_strided(*where).copy_(values)
+        return storage
+
+    storage = laid_out(grad, view)
+    if shapes.may_overlap_itself(source.shape, source.strides):  # aliases share the gradient
+        storage = storage / laid_out(grad.new_ones(source.shape), source).clamp_min(1)
+    return storage.as_strided(*source)

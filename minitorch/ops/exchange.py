@@ -1,0 +1,244 @@
+"""Tensors from and to Python's numbers and lists, NumPy and DLPack."""
+
+from typing import Any
+
+import numpy as np
+
+from minitorch.core import dtypes
+from minitorch.core.layouts import strided
+from minitorch.core.modes import mode
+from minitorch.core.shapes import Size
+from minitorch.core.tensor import Tensor, from_array
+from minitorch.kernels import copying
+from minitorch.ops import arguments
+from minitorch.ops.binding import method
+from minitorch.ops.creation import Options
+from minitorch.ops.generated import functions as table
+
+__all__ = ["as_tensor", "from_dlpack", "from_numpy", "is_tensor", "tensor"]
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a Tensor."""
+    return isinstance(obj, Tensor)
+
+
+def from_numpy(ndarray: np.ndarray) -> Tensor:
+    """A tensor that shares the array's memory."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"from_numpy: expected np.ndarray (got {type(ndarray).__name__})")
+    if not ndarray.dtype.isnative:
+        raise ValueError(
+            "from_numpy: the array's byte order is not native. Convert it with astype()."
+        )
+    dtypes.from_numpy_dtype(ndarray.dtype)
+    if not ndarray.flags.aligned or any(s < 0 or s % ndarray.itemsize for s in ndarray.strides):
+        raise ValueError(
+            f"from_numpy: a tensor cannot share strides {ndarray.strides}, for at least one is "
+            "negative or is not aligned to whole elements. Pass array.copy()."
+        )
+    return from_array(ndarray.view(np.ndarray))  # the caller may reshape theirs in place
+
+
+def tensor(data: Any, **options: Any) -> Tensor:
+    """A new tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
+    if isinstance(data, Tensor):
+        new = Options("tensor", data.dtype, **options)
+        return new.finish(table._to_copy(data.detach(), new.dtype, None))
+    array = _read(data)
+    inferred = None if options.get("dtype") else _infer_dtype(data, array)
+    new = Options("tensor", inferred, **options)
+    if isinstance(data, np.ndarray):
+        with np.errstate(all="ignore"):
+            return new.finish(from_array(array.astype(new.dtype.numpy)))
+    if new.dtype.category == dtypes.INTEGER and array.size:
+        for extreme in (array.min(), array.max()):
+            arguments.check_fits("tensor", extreme.item(), new.dtype)
+    return new.finish(from_array(copying.copied(array, new.dtype.numpy)))
+
+
+def _read(data: Any) -> np.ndarray:
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"tensor: the nested sequences differ in length: {error}") from None
+    except RuntimeError:  # tensors that require grad, among the items
+        array = np.asarray(_without_history(data))
+    if array.dtype.kind not in "biuf" and array.dtype not in dtypes.FROM_NUMPY:
+        if isinstance(data, str | np.ndarray) or array.dtype.kind == "c":
+            raise TypeError(f"tensor: cannot hold {type(data).__name__} data of type {array.dtype}")
+        kind = ValueError if array.dtype.kind in "US" else RuntimeError
+        raise kind(
+            f"tensor: could not infer a dtype; expected numbers within 64 bits: {data!r:.80}"
+        )
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _without_history(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return [_without_history(item) for item in data]
+    return data.detach() if isinstance(data, Tensor) else data
+
+
+def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
+    """As NumPy infers it, except that a Python float has the default dtype."""
+    if isinstance(data, np.ndarray | np.generic) or array.dtype != np.float64:
+        return dtypes.from_numpy_dtype(array.dtype)
+    return dtypes.float64 if _holds_float64(data) else dtypes.get_default_dtype()
+
+
+def _holds_float64(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return not set(map(type, data)) <= arguments.NUMBERS and any(map(_holds_float64, data))
+    dtype = getattr(data, "dtype", None)
+    return dtype is dtypes.float64 or (isinstance(dtype, np.dtype) and dtype == np.float64)
+
+
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:
+    """Like `tensor`, but shares the memory of a tensor or an array where it can."""
+    if isinstance(data, np.ndarray):
+        data = from_numpy(data)
+    if isinstance(data, Tensor):
+        return data.to(device=device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
+
+
+@method
+def new_tensor(self: Tensor, data: Any, **options: Any) -> Tensor:
+    """`tensor`, with this tensor's dtype."""
+    return tensor(data, **options | {"dtype": options.get("dtype") or self.dtype})
+
+
+def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
+    """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
+    if len(args) == 1 and isinstance(args[0], Tensor):
+        return args[0].to(dtype).view_as(args[0])
+    if (
+        len(args) == 1
+        and isinstance(args[0], list | tuple | range | np.ndarray)
+        and not isinstance(args[0], Size)
+    ):
+        return as_tensor(args[0], dtype, device)
+    return Options("Tensor", dtype, device=device).empty(*args or (0,))
+
+
+def _new(cls: type[Tensor], *args: Any, device: Any = None) -> Tensor:
+    given = args[0].dtype if args and isinstance(args[0], Tensor) else dtypes.get_default_dtype()
+    result = construct(given, *args, device=device)
+    result.__class__ = cls
+    return result
+
+
+setattr(Tensor, "__new__", staticmethod(_new))  # noqa: B010
+
+
+@method
+def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
+    """Like `Tensor(...)`, with this tensor's dtype."""
+    return construct(self.dtype, *args, device=device)
+
+
+def _values(self: Tensor) -> np.ndarray:
+    return (self if self.layout is strided else self.detach().to_dense())._look()
+
+
+@method
+def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
+    """An array that shares the tensor's memory."""
+    if self.layout is not strided:
+        raise TypeError(
+            f"can't convert a tensor of layout {self.layout} to NumPy. Call to_dense() first."
+        )
+    if self.requires_grad and mode.grad_enabled and not force:
+        raise RuntimeError(
+            "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
+        )
+    return self._look().view()
+
+
+@method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    return np.array(numpy(self), dtype, copy=copy)
+
+
+@method
+def __array_wrap__(self: Tensor, array: np.ndarray, *context: Any) -> Tensor:
+    return from_numpy(array)
+
+
+@method
+def __dlpack__(self: Tensor, **options: Any) -> Any:
+    if self.requires_grad or self.layout is not strided or self.dtype is dtypes.bfloat16:
+        raise BufferError(
+            "DLPack takes strided tensors that need no gradient and are not bfloat16. "
+            "Use detach(), to_dense() or float() first."
+        )
+    return self._look().__dlpack__(**options)
+
+
+@method
+def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    return self._look().__dlpack_device__()
+
+
+def from_dlpack(ext_tensor: Any) -> Tensor:
+    """A tensor that shares the memory of any object with `__dlpack__`."""
+    return from_numpy(np.from_dlpack(ext_tensor))
+
+
+@method
+def tolist(self: Tensor) -> Any:
+    """The values as nested lists, or as a number for a 0-d tensor."""
+    return _values(self).tolist()
+
+
+@method
+def item(self: Tensor) -> Any:
+    """The only element, as a Python number."""
+    if self.numel() != 1:
+        raise RuntimeError(
+            f"item: a Tensor with {self.numel()} elements cannot be converted to Scalar"
+        )
+    return _values(self).item()
+
+
+def _only_element(self: Tensor) -> Any:
+    if self.numel() != 1:
+        raise ValueError(
+            f"only one element tensors can be converted to Python scalars, not {self.shape}"
+        )
+    return _values(self).item()
+
+
+@method
+def __bool__(self: Tensor) -> bool:
+    if self.numel() != 1:
+        amount = "more than one value" if self.numel() else "no values"
+        raise RuntimeError(
+            f"Boolean value of Tensor with {amount} is ambiguous. Use any() or all()."
+        )
+    return bool(item(self))
+
+
+@method
+def __int__(self: Tensor) -> int:
+    return int(_only_element(self))
+
+
+@method
+def __float__(self: Tensor) -> float:
+    return float(_only_element(self))
+
+
+@method
+def __index__(self: Tensor) -> int:
+    if self.dtype.is_floating_point or self.numel() != 1:
+        raise TypeError("only integer tensors of a single element can be converted to an index")
+    return int(item(self))
+
+
+@method
+def __format__(self: Tensor, specification: str) -> str:
+    return (
+        object.__format__(self, specification) if self._shape else format(item(self), specification)
+    )

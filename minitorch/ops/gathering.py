@@ -1,0 +1,241 @@
+"""Gathers and scatters, all by way of `_index` and `_index_put_`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.dtypes import Number
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, writing
+from minitorch.ops.binding import method
+from minitorch.ops.creation import arange
+from minitorch.ops.generated import functions as table
+from minitorch.ops.shape import broadcast_tensors
+
+__all__ = [
+    "gather", "index_add", "index_copy", "index_fill", "index_put", "index_select", "masked_select",
+    "nonzero", "scatter", "scatter_add",
+]  # fmt: skip
+
+
+def _at_least_1d(tensor: Tensor) -> Tensor:
+    return tensor if tensor._shape else tensor.unsqueeze(0)
+
+
+def _checked_index(op: str, index: Tensor, dim: int, size: int, error: type[Exception]) -> Tensor:
+    if arguments.tensor(op, "index", index).numel():
+        if index.dtype not in (dtypes.int64, dtypes.int32):
+            raise RuntimeError(f"{op}: expected dtype int32 or int64 for index, not {index.dtype}")
+        for extreme in (index.min().item(), index.max().item()):
+            if not 0 <= extreme < size:
+                raise error(
+                    f"{op}: index {extreme} is out of bounds for dimension {dim} with size {size}"
+                )
+    return _at_least_1d(index.to_dense().long())
+
+
+def _require_same_dtype(op: str, target: Tensor, source: Tensor) -> None:
+    if arguments.tensor(op, "source", source).dtype is not target.dtype:
+        raise RuntimeError(
+            f"{op}: expected a {target.dtype} source like the target, got {source.dtype}"
+        )
+
+
+def _grid(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor]:
+    """An index for every dimension: `index` along `dim`, and each element's own place elsewhere."""
+    dim, shape = arguments.dim(op, "dim", dim, input), input._shape or (1,)
+    index = _checked_index(op, index, dim, shape[dim], RuntimeError)
+    others = [d for d in range(index.ndim) if d != dim]
+    if index.ndim != len(shape) or any(index._shape[d] > shape[d] for d in others):
+        raise RuntimeError(
+            f"{op}: index {list(index._shape)} must have as many dimensions as the tensor "
+            f"{list(shape)}, and be no larger apart from dimension {dim}"
+        )
+    return [
+        index if d == dim else arange(size).reshape(size, *[1] * (len(shape) - d - 1))
+        for d, size in enumerate(index._shape)
+    ]
+
+
+@method
+def gather(
+    input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
+) -> Tensor:
+    """result[i][j] = input[i][index[i][j]] for `dim` 1, and likewise for the others."""
+    if not arguments.tensor("gather", "index", index).numel():
+        return writing.store("gather", input.flatten()[:0].reshape(index._shape), out)
+    result = table._index(_at_least_1d(input), _grid("gather", input, dim, index))
+    return writing.store("gather", result if index._shape else result.squeeze(0), out)
+
+
+def _put(
+    self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
+) -> Tensor:
+    if self._shape:
+        return table._index_put_(self, indices, values, accumulate)
+    table._index_put_(self.reshape(1), indices, values, accumulate)
+    return self
+
+
+def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulate: bool) -> Tensor:
+    if not arguments.tensor(op, "index", index).numel():
+        return self
+    grid = _grid(op, self, dim, index)
+    if not isinstance(src, Tensor):
+        return _put(self, grid, self.new_full((), src), accumulate)
+    _require_same_dtype(op, self, src)
+    src, shape = _at_least_1d(src), index._shape or (1,)
+    if src.ndim != len(shape) or any(a < b for a, b in zip(src._shape, shape, strict=True)):
+        raise RuntimeError(
+            f"{op}: index {list(shape)} must be no larger than src {list(src._shape)}"
+        )
+    return _put(self, grid, src[tuple(map(slice, shape))], accumulate)
+
+
+@method
+def scatter_(
+    self: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Any = None,
+    *,
+    value: Any = None,
+    reduce: str | None = None,
+) -> Tensor:
+    """self[i][index[i][j]] = src[i][j] for `dim` 1. `reduce` may be "add" or "multiply"."""
+    src = value if src is None else src
+    if reduce not in (None, "add", "multiply"):
+        raise RuntimeError(f"scatter: reduce must be 'add' or 'multiply', not {reduce!r}")
+    if reduce != "multiply":
+        return _scatter("scatter", self, dim, index, src, reduce == "add")
+    for position in range(_at_least_1d(index).size(dim)):  # no two of these meet
+        part = _at_least_1d(index).narrow(dim, position, 1)
+        factor = _at_least_1d(src).narrow(dim, position, 1) if isinstance(src, Tensor) else src
+        self.mul_(_scatter("scatter", self.new_ones(self._shape), dim, part, factor, False))
+    return self
+
+
+@method
+def scatter(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`scatter_` on a copy."""
+    return scatter_(input.clone(), *args, **kwargs)
+
+
+@method
+def scatter_add_(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """self[i][index[i][j]] += src[i][j] for `dim` 1. Repeated positions add up."""
+    return _scatter(
+        "scatter_add", self, dim, index, arguments.tensor("scatter_add", "src", src), True
+    )
+
+
+@method
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """`scatter_add_` on a copy."""
+    return scatter_add_(input.clone(), dim, index, src)
+
+
+def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | None]:
+    dim = arguments.dim(op, "dim", dim, input)
+    if arguments.tensor(op, "index", index).ndim > 1:
+        raise IndexError(f"{op}: the index must be a vector, but has shape {list(index._shape)}")
+    size = (input._shape or (1,))[dim]
+    return [*[None] * dim, _checked_index(op, index, dim, size, IndexError)]
+
+
+@method
+def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The positions `index` along `dim`."""
+    result = table._index(_at_least_1d(input), _along("index_select", input, dim, index))
+    return writing.store("index_select", result if input._shape else result.squeeze(0), out)
+
+
+def _put_slices(
+    op: str, self: Tensor, dim: int, index: Tensor, source: Tensor, add: bool
+) -> Tensor:
+    _require_same_dtype(op, self, source)
+    indices = _along(op, self, dim, index)
+    expected = list(self._shape or (1,))
+    expected[len(indices) - 1] = index.numel()
+    if list(source._shape or (1,)) != expected:
+        raise RuntimeError(f"{op}: source must have shape {expected}, not {list(source._shape)}")
+    return _put(self, indices, source, add)
+
+
+@method
+def index_add_(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+) -> Tensor:
+    """Add alpha times the slices of `source` to the positions `index` along `dim`."""
+    scaled = source if alpha == 1 else (source * alpha).to(source.dtype)
+    return _put_slices("index_add", self, dim, index, scaled, True)
+
+
+@method
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
+) -> Tensor:
+    """`index_add_` on a copy."""
+    return index_add_(input.clone(), dim, index, source, alpha=alpha)
+
+
+@method
+def index_copy_(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """Write the slices of `source` to the positions `index` along `dim`."""
+    return _put_slices("index_copy", self, dim, index, source, False)
+
+
+@method
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """`index_copy_` on a copy."""
+    return index_copy_(input.clone(), dim, index, source)
+
+
+@method
+def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
+    """Write `value` to the positions `index` along `dim`."""
+    index = index + (index < 0) * _at_least_1d(self).size(dim)
+    return _put(
+        self, _along("index_fill", self, dim, index), self.new_empty(()).fill_(value), False
+    )
+
+
+@method
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
+    """`index_fill_` on a copy."""
+    return index_fill_(input.clone(), dim, index, value)
+
+
+@method
+def index_put_(
+    self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """self[indices] = values, or with `accumulate` += for each time that a position appears."""
+    _require_same_dtype("index_put", self, values)
+    positions: list[Tensor] = []
+    for index in arguments.sequence("index_put", "indices", indices, arguments.tensor):
+        positions += nonzero(index, as_tuple=True) if index.dtype is dtypes.bool_ else [index]
+    return table._index_put_(self, positions, values, accumulate)
+
+
+@method
+def index_put(
+    input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """`index_put_` on a copy."""
+    return index_put_(input.clone(), indices, values, accumulate)
+
+
+@method
+def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The elements where `mask` is true, as a vector."""
+    input, mask = broadcast_tensors(input, arguments.mask("masked_select", "mask", mask))
+    return writing.store("masked_select", input[mask], out)
+
+
+@method
+def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
+    """The positions of the elements that are not zero: a row each, or a vector for each dimension."""
+    if as_tuple:
+        return table._nonzero(_at_least_1d(input)).unbind(1)
+    return writing.store("nonzero", table._nonzero(input), out)

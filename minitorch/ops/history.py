@@ -1,0 +1,170 @@
+"""Tensor's side of autograd."""
+
+import warnings
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from minitorch import autograd
+from minitorch.autograd import leaves
+from minitorch.autograd.hooks import Hooks, RemovableHandle
+from minitorch.autograd.leaves import AccumulateGrad
+from minitorch.autograd.mutation import edge_of
+from minitorch.core.layouts import strided
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments
+from minitorch.ops.binding import attribute, method
+
+__all__ = ["detach"]
+
+
+def _set_requires_grad(self: Tensor, wanted: bool) -> None:
+    wanted = arguments.boolean("requires_grad", "requires_grad", wanted)
+    if is_leaf(self):
+        leaves.set_requires_grad(self, wanted)
+    elif not wanted:
+        raise RuntimeError(
+            "you can only change requires_grad flags of leaf variables. For a computed tensor "
+            "without its history, use detach()."
+        )
+
+
+@attribute(_set_requires_grad)
+def requires_grad(self: Tensor) -> bool:
+    """Whether backward computes a gradient for this tensor."""
+    return edge_of(self) is not None
+
+
+@method
+def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+    """Set `requires_grad`, and return the tensor."""
+    _set_requires_grad(self, requires_grad)
+    return self
+
+
+@attribute()
+def is_leaf(self: Tensor) -> bool:
+    """Whether the tensor has no recorded history."""
+    edge = edge_of(self)
+    return edge is None or isinstance(edge[0], AccumulateGrad)
+
+
+@attribute()
+def grad_fn(self: Tensor) -> Any:
+    """The node of the op that made this tensor, or None for a leaf."""
+    return None if is_leaf(self) else self._edge[0]
+
+
+def _set_grad(self: Tensor, grad: Tensor | None) -> None:
+    if grad is not None:
+        arguments.tensor("grad", "grad", grad)
+        if grad is self or grad._shape != self._shape or grad.dtype is not self.dtype:
+            raise RuntimeError(
+                f"grad: a {self.dtype} tensor of size {list(self._shape)} needs another such tensor "
+                f"as its gradient, but got {grad.dtype} of size {list(grad._shape)}"
+            )
+        if grad.layout is strided:
+            grad._look()
+    self._grad = grad
+
+
+@attribute(_set_grad)
+def grad(self: Tensor) -> Any:
+    """The gradient that backward has gathered for a leaf, or None."""
+    total = self._grad
+    if (
+        total is None
+        and self._edge is not self._leaf_edge
+        and self._edge
+        and not retains_grad(self)
+    ):
+        message = "The .grad attribute of a Tensor that is not a leaf stays None; use retain_grad()"
+        warnings.warn(message, stacklevel=2)
+    return total
+
+
+def _set_data(self: Tensor, new: Tensor) -> None:
+    arguments.tensor("data", "data", new)
+    if self._edge and not new.dtype.is_floating_point:
+        raise RuntimeError(f"data: a tensor that requires grad cannot take {new.dtype} data")
+    if new.layout is strided:
+        new._look()
+    self._adopt(data(new))
+    self._base = None
+    leaves.data_changed(self)
+
+
+@attribute(_set_data)
+def data(self: Tensor) -> Tensor:
+    """The same memory, out of autograd's sight: writes to it do not even count as changes."""
+    alias = self._alias()
+    alias._storage = self._storage.unversioned()
+    return alias
+
+
+@method
+def detach(input: Tensor) -> Tensor:
+    """The same memory with no history. Backward still notices writes to it."""
+    return input._alias()
+
+
+@method
+def detach_(self: Tensor) -> Tensor:
+    """Forget this tensor's history."""
+    if self._base is not None:
+        raise RuntimeError("detach_: can't detach a view in place. Use detach() instead.")
+    self._edge = None
+    return self
+
+
+@method
+def backward(
+    self: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Any = None,
+) -> None:
+    """Add this tensor's gradient to the `.grad` of each leaf that it was computed from."""
+    autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+
+def _edge_for(op: str, self: Tensor) -> Any:
+    if (edge := edge_of(self)) is None:
+        raise RuntimeError(f"{op}: this tensor doesn't require grad, so it will get no gradient")
+    return edge
+
+
+@method
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Call `hook(grad)` when backward has this tensor's gradient. It may return another."""
+    port = _edge_for("register_hook", self)[1]
+    if port.hooks is None:
+        port.hooks = Hooks()
+    return port.hooks.add(hook)
+
+
+@method
+def register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], Any]
+) -> RemovableHandle:
+    """Call `hook(leaf)` each time that backward has added to a leaf's `.grad`."""
+    node = _edge_for("register_post_accumulate_grad_hook", self)[0]
+    if not isinstance(node, AccumulateGrad):
+        raise RuntimeError("register_post_accumulate_grad_hook: the tensor must be a leaf")
+    return node.after_hooks.add(hook)
+
+
+@method
+def retain_grad(self: Tensor) -> None:
+    """Have backward fill `.grad` although this tensor is not a leaf."""
+    port = _edge_for("retain_grad", self)[1]
+    if not is_leaf(self):
+        port.retainer = weakref.ref(self)
+
+
+@attribute()
+def retains_grad(self: Tensor) -> bool:
+    """Whether `retain_grad` was called on this non-leaf."""
+    edge = edge_of(self)
+    return edge is not None and edge[1].retainer is not None

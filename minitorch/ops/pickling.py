@@ -1,0 +1,54 @@
+"""Copying and pickling tensors. A pickle holds plain values, so it does not depend on the CPU."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from minitorch.core import layouts
+from minitorch.core.layouts import opaque, strided
+from minitorch.core.tensor import Tensor, from_array
+from minitorch.kernels import copying
+from minitorch.ops.binding import method
+
+_INTERNAL = frozenset(("layout", "_offset", "_grad", "_leaf_edge", "_history"))
+
+
+def user_attributes(tensor: Tensor) -> dict[str, Any]:
+    return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
+
+
+# Pickles name these two functions, so they keep their names and parameters.
+def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Tensor:
+    values = from_array(np.require(array, requirements=["W", "A"]))
+    return values.to_opaque(format) if layout is opaque else values
+
+
+def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
+    return values._alias(cls).requires_grad_(requires_grad)
+
+
+@method
+def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
+    attributes = user_attributes(self)
+    if type(self) is not Tensor or self.requires_grad or attributes:
+        return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes or None
+    return rebuild_values, (self.to_dense()._look(), self.layout, self.format)
+
+
+@method
+def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    if not self.is_leaf:
+        raise RuntimeError("deepcopy: only leaf tensors can be copied. Use detach().clone().")
+    if self.layout is strided:  # tensors that share a storage get copies that share one
+        owner = self._storage.owner
+        if id(owner) not in memo:
+            memo[id(owner)] = (owner, from_array(copying.copied(owner.flat())))
+        whole = memo[id(owner)][1]
+        values = whole.view(self.dtype)._view(*self._geometry())
+    else:
+        values = self.detach().clone()
+    memo[id(self)] = result = rebuild_tensor(type(self), values, self.requires_grad)
+    result._grad = copy.deepcopy(None if self._grad is None else self._grad.detach(), memo)
+    vars(result).update(copy.deepcopy(user_attributes(self), memo))
+    return result

@@ -1,0 +1,139 @@
+"""Matrix products."""
+
+from minitorch.core import shapes
+from minitorch.core.dtypes import Number
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, autocast, writing
+from minitorch.ops.binding import method, operator, reflected
+from minitorch.ops.generated import functions as table
+
+__all__ = ["addmm", "baddbmm", "bmm", "dot", "matmul", "mm", "mv"]
+
+
+def _require_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
+    given = (arguments.tensor(op, "input", a).ndim, arguments.tensor(op, "other", b).ndim)
+    if given != ranks:
+        raise RuntimeError(
+            f"{op}: expected a {ranks[0]}-D and a {ranks[1]}-D tensor, but got shapes "
+            f"{list(a.shape)} and {list(b.shape)}. matmul takes any ranks."
+        )
+
+
+@method
+def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of two matrices."""
+    _require_ranks("mm", input, mat2, (2, 2))
+    return writing.store("mm", table._mm(input, mat2), out)
+
+
+@method
+def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The products of two equally long batches of matrices."""
+    _require_ranks("bmm", input, mat2, (3, 3))
+    if len(input) != len(mat2):
+        raise RuntimeError(f"bmm: the batches of {list(input.shape)} and {list(mat2.shape)} differ")
+    return writing.store("bmm", table._mm(input, mat2), out)
+
+
+@method
+def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The product of a matrix and a vector."""
+    _require_ranks("mv", input, vec, (2, 1))
+    return matmul(input, vec, out=out)
+
+
+@method
+def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inner product of two vectors."""
+    _require_ranks("dot", input, tensor, (1, 1))
+    return matmul(input, tensor, out=out)
+
+
+@method
+def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The matrix product, broadcast over leading dimensions. A vector is a row or a column."""
+    a, b = arguments.tensor("matmul", "input", input), arguments.tensor("matmul", "other", other)
+    if not a._shape or not b._shape:
+        raise RuntimeError("matmul: both arguments need to be at least 1D. For a scalar, use *.")
+    if b.ndim == 1:
+        result = matmul(a, b.unsqueeze(1)).squeeze(-1)
+    elif b.ndim == 2 or (a.ndim > 1 and a._shape[:-2] == b._shape[:-2]):
+        result = table._mm(a, b)
+    elif a.ndim == 1:
+        result = matmul(a.unsqueeze(0), b).squeeze(-2)
+    else:
+        batch = shapes.broadcast("matmul", a._shape[:-2], b._shape[:-2])
+        result = table._mm(a.expand(batch + a._shape[-2:]), b.expand(batch + b._shape[-2:]))
+    return writing.store("matmul", result, out)
+
+
+@method
+def __matmul__(self: Tensor, other: Tensor) -> Tensor:
+    return matmul(self, other) if isinstance(other, Tensor) else operator(matmul)(self, other)
+
+
+@method
+def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
+    return reflected(matmul)(self, other)
+
+
+def _added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    (input,) = autocast.lower(input)
+    if input.dtype is not product.dtype or not shapes.expands_to(input._shape, product._shape):
+        raise RuntimeError(
+            f"{op}: cannot add {input.dtype} {list(input.shape)} to a product of {product.dtype} "
+            f"{list(product.shape)}"
+        )
+    if not product.is_floating_point():
+        beta, alpha = int(beta), int(alpha)
+    if beta == 0:  # even NaN in `input` is then ignored
+        input = input.masked_fill(input.new_ones(()).bool(), 0)
+    return table.add(input if beta == 1 else input * beta, product, alpha=alpha)
+
+
+@method
+def addmm(
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta * input + alpha * (mat1 @ mat2)"""
+    return writing.store("addmm", _added("addmm", input, mm(mat1, mat2), beta, alpha), out)
+
+
+@method
+def addmm_(
+    self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """`addmm`, in place."""
+    return writing.assign("addmm_", self, lambda x: addmm(x, mat1, mat2, beta=beta, alpha=alpha))
+
+
+@method
+def baddbmm(
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta * input + alpha * bmm(batch1, batch2)"""
+    return writing.store("baddbmm", _added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input @ weight.T + bias"""
+    arguments.tensor("linear", "input", input)
+    if len(arguments.tensor("linear", "weight", weight)._shape) == 1:
+        product = matmul(input, weight)
+    elif bias is None or arguments.tensor("linear", "bias", bias)._shape == weight._shape[:1]:
+        return table._linear(input, weight, bias)
+    else:
+        product = table._linear(input, weight, None)
+    return product if bias is None else _added("linear", bias, product, 1, 1)

@@ -1,0 +1,142 @@
+"""Seeds, and new random tensors."""
+
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.generator import Generator, default_generator
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments
+from minitorch.ops.binding import method
+from minitorch.ops.creation import Options, like, sizes_of
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "rand",
+    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "seed",
+    "set_rng_state",
+]  # fmt: skip
+
+
+def manual_seed(seed: int) -> Generator:
+    """Restart the default random stream. The same seed gives PyTorch's numbers."""
+    return default_generator.manual_seed(int(seed))
+
+
+def seed() -> int:
+    """Restart the default random stream from an unpredictable seed, and return that."""
+    return default_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed that the default random stream started from."""
+    return default_generator.initial_seed()
+
+
+def get_rng_state() -> Tensor:
+    """The position in the default random stream."""
+    return default_generator.get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Go back to a position that `get_rng_state` gave."""
+    default_generator.set_state(new_state)
+
+
+def rand(
+    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Any
+) -> Tensor:
+    """Numbers drawn evenly from [0, 1)."""
+    new = Options("rand", **options)
+    return new.finish(new.empty(*sizes_of("rand", sizes, size)).uniform_(generator=generator))
+
+
+def randn(
+    *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Any
+) -> Tensor:
+    """Numbers drawn from the standard normal distribution."""
+    new = Options("randn", **options)
+    return new.finish(new.empty(*sizes_of("randn", sizes, size)).normal_(generator=generator))
+
+
+def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """`rand`, in the shape and dtype of `input`."""
+    new = like("rand_like", input, options)
+    return new.finish(new.empty_like(input).uniform_(generator=generator))
+
+
+def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """`randn`, in the shape and dtype of `input`."""
+    new = like("randn_like", input, options)
+    return new.finish(new.empty_like(input).normal_(generator=generator))
+
+
+def _whole_range(dtype: dtypes.dtype) -> tuple[int, int]:
+    """The lowest and highest whole numbers between which `dtype` holds them all."""
+    if dtype.is_floating_point:
+        largest = int(2 / dtypes.finfo(dtype).eps)
+        return -largest, largest
+    return (0, 1) if dtype is dtypes.bool_ else (dtypes.iinfo(dtype).min, dtypes.iinfo(dtype).max)
+
+
+@method
+def random_(
+    self: Tensor, *bounds: Any, to: int | None = None, generator: Generator | None = None
+) -> Tensor:
+    """Fill with whole numbers from [from, to), from [0, to), or from 0 to the dtype's largest."""
+    lowest, highest = _whole_range(self.dtype)
+    bounds = bounds if to is None else (*bounds, to)
+    low, high = bounds if len(bounds) == 2 else (0, *(bounds or [None]))
+    low, high = arguments.integers(
+        "random_", "from and to", (low, highest + 1 if high is None else high)
+    )
+    fits = self.dtype.is_floating_point or lowest <= low < high <= highest + 1
+    if low >= high or not fits:
+        raise RuntimeError(f"random_: [{low}, {high}) must be a range of values of {self.dtype}")
+    return table._random_(self, low, high, generator)
+
+
+def _bounds(op: str, args: tuple[Any, ...], low: Any, high: Any) -> tuple[Any, Any]:
+    given = [*[low] * (low is not None), *args, *[high] * (high is not None)]
+    if len(given) not in (1, 2):
+        raise TypeError(f"{op}() takes `high`, or `low` and `high`, but got {given}")
+    return (0, given[0]) if len(given) == 1 else (given[0], given[1])
+
+
+def randint(
+    *args: Any,
+    low: Any = None,
+    high: Any = None,
+    size: Any = None,
+    generator: Generator | None = None,
+    **options: Any,
+) -> Tensor:
+    """`randint(low=0, high, size)`: whole numbers drawn evenly from [low, high)."""
+    if size is None and args:
+        args, size = args[:-1], args[-1]
+    if not isinstance(size, list | tuple):
+        raise arguments.wrong_type("randint", "size", size, "a tuple of ints")
+    new = Options("randint", dtypes.int64, **options)
+    return new.finish(
+        random_(new.empty(size), *_bounds("randint", args, low, high), generator=generator)
+    )
+
+
+def randint_like(
+    input: Tensor,
+    *args: Any,
+    low: Any = None,
+    high: Any = None,
+    generator: Generator | None = None,
+    **options: Any,
+) -> Tensor:
+    """`randint`, in the shape and dtype of `input`."""
+    new = like("randint_like", input, options)
+    bounds = _bounds("randint_like", args, low, high)
+    return new.finish(random_(new.empty_like(input), *bounds, generator=generator))
+
+
+def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> Tensor:
+    """The numbers from 0 to n - 1 in a random order."""
+    new = Options("randperm", dtypes.int64, **options)
+    (count,) = arguments.size("randperm", (n,))
+    return new.finish(table._randperm(count, generator).to(new.dtype))

@@ -1,0 +1,260 @@
+"""Views composed of the table's, and ops that change a tensor's own shape."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from minitorch.autograd import leaves
+from minitorch.autograd.mutation import check_in_place, edge_of
+from minitorch.core import dtypes, shapes
+from minitorch.core.layouts import strided
+from minitorch.core.modes import mode
+from minitorch.core.shapes import Size
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments
+from minitorch.ops.binding import attribute, method
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "narrow", "split",
+    "t", "unbind", "unflatten",
+]  # fmt: skip
+
+
+@method
+def view(self: Tensor, *shape: Any, size: Any = None, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The same memory in another shape, or as another dtype. Raises if the strides forbid it."""
+    wanted = dtype or (size if size is not None else shape[0] if len(shape) == 1 else shape)
+    if isinstance(wanted, dtypes.dtype):
+        return table._view_dtype(self, wanted)
+    return table._view(self, arguments.integers("view", "size", wanted))
+
+
+@method
+def view_as(self: Tensor, other: Tensor) -> Tensor:
+    """`view`, in the shape of `other`."""
+    return table._view(self, other._shape)
+
+
+@method
+def reshape_as(self: Tensor, other: Tensor) -> Tensor:
+    """`reshape`, to the shape of `other`."""
+    return self.reshape(other._shape)
+
+
+@method
+def expand_as(self: Tensor, other: Tensor) -> Tensor:
+    """`expand`, to the shape of `other`."""
+    return self.expand(other._shape)
+
+
+@method
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """The same as `expand`."""
+    return input.expand(size)
+
+
+def broadcast_shapes(*sizes: int | Sequence[int]) -> Size:
+    """The shape that these broadcast to."""
+    op = "broadcast_shapes"
+    return Size(shapes.broadcast(op, *(arguments.size(op, (size,)) for size in sizes)))
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """Each tensor, expanded to the shape that they broadcast to."""
+    shape = shapes.broadcast("broadcast_tensors", *(tensor._shape for tensor in tensors))
+    return tuple([tensor if tensor._shape == shape else tensor.expand(shape) for tensor in tensors])
+
+
+@method
+def sum_to_size(self: Tensor, *size: Any) -> Tensor:
+    """Undo broadcasting from `size` by summing."""
+    shape = arguments.size("sum_to_size", size)
+    if not shapes.expands_to(shape, self._shape):
+        raise RuntimeError(f"sum_to_size: {list(shape)} is not expandable to {list(self._shape)}")
+    new = self.ndim - len(shape)
+    grown = [dim for dim, size in enumerate(shape, new) if size != self._shape[dim]]
+    if not grown:
+        return self.sum(tuple(range(new))) if new else self
+    if not new:
+        return self.sum(grown, keepdim=True)
+    return self.sum([*range(new), *grown]).reshape(shape)
+
+
+@method
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """`reshape`, with the dimensions from `start_dim` to `end_dim` merged."""
+    shape = arguments.tensor("flatten", "input", input)._shape
+    start = arguments.dim("flatten", "start_dim", start_dim, input)
+    end = arguments.dim("flatten", "end_dim", end_dim, input) + 1
+    if start >= end:
+        raise RuntimeError(f"flatten: start_dim {start_dim} cannot come after end_dim {end_dim}")
+    if shape and end == start + 1:
+        return input
+    return input.reshape((*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+
+
+@method
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """`reshape`, with one dimension split into `sizes`."""
+    dim = input._existing_dim("unflatten", dim)
+    shape = input._shape
+    parts = shapes.infer_size(
+        "unflatten", arguments.integers("unflatten", "sizes", sizes), shape[dim]
+    )
+    return input.reshape((*shape[:dim], *parts, *shape[dim + 1 :]))
+
+
+@method
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
+    if input.ndim > 2:
+        raise RuntimeError(
+            f"t() expects a tensor with <= 2 dimensions, not {input.ndim}. Use transpose."
+        )
+    return input.transpose(0, -1)
+
+
+@attribute()
+def T(self: Tensor) -> Tensor:
+    """A view with the dimensions reversed."""
+    return self.permute(range(self.ndim)[::-1]) if self.ndim > 2 else t(self)
+
+
+@attribute()
+def mT(self: Tensor) -> Tensor:
+    """A view with the last two dimensions swapped."""
+    if self.ndim == 1:
+        raise RuntimeError("mT is only supported on matrices or batches of matrices")
+    return self.transpose(max(self.ndim - 2, 0), -1)
+
+
+def _cuttable_dim(op: str, input: Tensor, dim: int) -> int:
+    if not arguments.tensor(op, "input", input)._shape:
+        raise RuntimeError(f"{op} expects at least a 1-dimensional tensor")
+    return arguments.dim(op, "dim", dim, input)
+
+
+@method
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """A view of `length` positions along `dim`, from `start`."""
+    dim = _cuttable_dim("narrow", input, dim)
+    start, length = arguments.integers("narrow", "start and length", (start, length))
+    size = input._shape[dim]
+    if not -size <= start <= size:
+        raise IndexError(f"narrow: start {start} is out of range for size {size}")
+    start += size if start < 0 else 0
+    if not 0 <= length <= size - start:
+        raise RuntimeError(
+            f"narrow: start ({start}) + length ({length}) must lie within size {size}"
+        )
+    return table._slice(input, dim, start, start + length, 1)
+
+
+@method
+def split(
+    tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None
+) -> tuple[Tensor, ...]:
+    """Views of pieces along `dim`: of one size, the last maybe smaller, or of the sizes listed."""
+    dim = _cuttable_dim("split", tensor, dim)
+    total = tensor._shape[dim]
+    given = split_size if split_size_or_sections is None else split_size_or_sections
+    sizes = arguments.integers("split", "split_size", given)
+    if not isinstance(given, list | tuple) and sizes[0] > 0:
+        sizes = tuple([min(sizes[0], total - start) for start in range(0, total or 1, sizes[0])])
+    if sum(sizes) != total or min(sizes, default=0) < 0:
+        raise RuntimeError(f"split: sizes {given} must sum to {total}, the size of dimension {dim}")
+    pieces, start = [], 0
+    for size in sizes:
+        pieces.append(table._slice(tensor, dim, start, start + size, 1))
+        start += size
+    return tuple(pieces)
+
+
+@method
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of at most `chunks` pieces along `dim`, of one size but for the last."""
+    total = input._shape[_cuttable_dim("chunk", input, dim)]
+    if arguments.integer("chunk", "chunks", chunks) < 1:
+        raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got {chunks}")
+    return split(input, -(-total // chunks) or [0] * chunks, dim)
+
+
+@method
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each position along `dim`."""
+    return tuple([input.select(dim, index) for index in range(input.size(dim))])
+
+
+@method
+def __len__(self: Tensor) -> int:
+    if not self._shape:
+        raise TypeError("len() of a 0-d tensor")
+    return self._shape[0]
+
+
+@method
+def __iter__(self: Tensor) -> Iterator[Tensor]:
+    if not self._shape:
+        raise TypeError("iteration over a 0-d tensor")
+    return (self.select(0, index) for index in range(self._shape[0]))
+
+
+def _become(op: str, self: Tensor, view: Tensor) -> Tensor:
+    """Take over the shape, strides and history of one of the tensor's own views."""
+    if mode.grad_enabled:
+        check_in_place(op, self, edge_of(self))
+        self._edge = view._edge
+    elif self._edge and not self.is_leaf:
+        raise RuntimeError(f"{op}: a tensor with history cannot change its shape under no_grad")
+    self._adopt(view)
+    self._storage.version += 1
+    leaves.data_changed(self)
+    return self
+
+
+@method
+def transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`transpose`, in place."""
+    if self.is_opaque:
+        raise RuntimeError(
+            "transpose_: an opaque tensor has no strides to swap. Call transpose instead."
+        )
+    return _become("transpose_", self, self.transpose(dim0, dim1))
+
+
+@method
+def t_(self: Tensor) -> Tensor:
+    """`t`, in place."""
+    t(self)
+    return transpose_(self, 0, -1)
+
+
+@method
+def squeeze_(self: Tensor, dim: Any = None) -> Tensor:
+    """`squeeze`, in place."""
+    return _become("squeeze_", self, self.squeeze(dim))
+
+
+@method
+def unsqueeze_(self: Tensor, dim: int) -> Tensor:
+    """`unsqueeze`, in place."""
+    return _become("unsqueeze_", self, self.unsqueeze(dim))
+
+
+@method
+def resize_(self: Tensor, *size: Any) -> Tensor:
+    """Take a new shape, contiguously. A tensor that outgrows its storage moves to a new one."""
+    shape = arguments.size("resize_", size)
+    if shape == self._shape:
+        return self
+    if self.requires_grad or self.layout is not strided:
+        raise RuntimeError("resize_: only strided tensors that need no gradient can be resized")
+    kept = self._storage.nbytes() // self.dtype.itemsize - self._offset
+    memory = self._view((kept,), (1,), self._offset)
+    if math.prod(shape) > kept:
+        old, memory = memory, self.new_empty(math.prod(shape))
+        memory[:kept] = old
+        self._base = None
+    self._adopt(memory._view(shape, shapes.dense_strides(shape), memory._offset))
+    return self

@@ -1,0 +1,91 @@
+"""The in-place and `out=` forms of ops."""
+
+from collections.abc import Callable
+from typing import Any
+
+from minitorch.autograd.mutation import edge_of
+from minitorch.core.modes import mode
+from minitorch.core.requests import WRITE, Request
+from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import Route, tensors_in
+from minitorch.kernels.elementwise import check_target
+
+
+def check_writable(op: str, target: Tensor) -> None:
+    array = target._array
+    if array is None or array.flags.carray:
+        return
+    if not array.flags.writeable:
+        raise RuntimeError(f"{op}: the tensor shares a read-only NumPy array. clone() it first.")
+    steps = zip(array.shape, array.strides, strict=True)
+    if array.size and op not in ("fill_", "zero_") and any(n > 1 and not step for n, step in steps):
+        raise RuntimeError(
+            f"{op}: more than one element of the written-to tensor refers to a single memory "
+            "location, as after expand(). clone() it first."
+        )
+
+
+def count_write(written: Any) -> None:
+    """Advance the version of a tensor, of each in a list, or of nothing."""
+    if isinstance(written, Tensor):
+        written._storage.version += 1
+    else:
+        for tensor in written or ():
+            tensor._storage.version += 1
+
+
+def refuse_history(op: str, args: tuple[Any, ...]) -> None:
+    """For an in-place form with no derivative: its target's history would become a lie."""
+    if mode.grad_enabled and edge_of(args[0]):
+        raise RuntimeError(f"{op} has no derivative, but its target requires grad. Use no_grad().")
+
+
+def write_in_place(op: str, route: Route, args: tuple[Any, ...]) -> None:
+    target = args[0]
+    check_writable(op, target)
+    _deliver(op, route(args, (Request("inplace", target),)), target)
+
+
+def assign(op: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+    """The in-place form of a composed op. `compute` gets a copy, which it may save for backward."""
+    result = compute(target.clone() if mode.grad_enabled else target)
+    check_target(op, target, result._shape, result.dtype)
+    return target.copy_(result)
+
+
+def write_out(op: str, route: Route, args: tuple[Any, ...], out: Any, count: int) -> Any:
+    targets = (out,) if count == 1 else tuple(out) if isinstance(out, list | tuple) else ()
+    if len(targets) != count or not all(isinstance(target, Tensor) for target in targets):
+        raise TypeError(f"{op}(): argument 'out' must be {'Tensor' if count == 1 else 'Tensors'}")
+    if mode.grad_enabled and any(map(edge_of, tensors_in((args, targets)))):
+        raise RuntimeError(
+            f"{op}(): functions with out=... arguments don't support automatic differentiation, "
+            "but one of the arguments requires grad."
+        )
+    for target in targets:
+        check_writable(op, target)
+    if count == 1:
+        return store(op, route(args, (Request("write", out),)), out)
+    results = route(args, (WRITE,) * count)
+    return tuple([store(op, *pair) for pair in zip(results, targets, strict=True)])
+
+
+def store(op: str, result: Tensor, out: Tensor | None) -> Tensor:
+    """Serve an `out=` argument from a finished result. `out` takes the result's shape."""
+    if out is None:
+        return result
+    if mode.grad_enabled and (edge_of(result) or edge_of(out)):
+        raise RuntimeError(f"{op}(): out=... does not support automatic differentiation")
+    if out._shape != result._shape:
+        check_target(op, out, out._shape, result.dtype)
+        out.resize_(result._shape)
+    _deliver(op, result, out)
+    return out
+
+
+def _deliver(op: str, result: Tensor, target: Tensor) -> None:
+    if result is target:
+        target._storage.version += 1
+    else:
+        check_target(op, target, result._shape, result.dtype)
+        target._alias().copy_(result._alias())

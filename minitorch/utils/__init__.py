@@ -1,0 +1,1 @@
+"""Data loading, activation checkpointing and other tools. Each loads on first use."""
