@@ -1,0 +1,30 @@
+"""Adadelta (Zeiler, 2012)."""
+
+from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, descent, options_of
+from minitorch.optim.optimizer import Group, ParamsT
+
+
+class Adadelta(Groupwise):
+    """p -= lr * d, where d = g * sqrt(mean of d^2 + eps) / sqrt(mean of g^2 + eps)."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        capturable: bool = False,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
+        state = self._state_lists(params, "step", "square_avg", "acc_delta")
+        options = float(group["rho"]), float(group["eps"])
+        table._adadelta_step(params, gradients, *state, *descent(group), *options)

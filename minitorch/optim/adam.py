@@ -1,0 +1,35 @@
+"""Adam (Kingma and Ba, 2014)."""
+
+from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, descent, options_of
+from minitorch.optim.optimizer import Group, ParamsT
+
+
+class Adam(Groupwise):
+    """p -= lr * m / (sqrt(v) + eps), for the unbiased running means m of g and v of g^2."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
+        largest = "max_exp_avg_sq" if group["amsgrad"] else None
+        state = self._state_lists(params, "step", "exp_avg", "exp_avg_sq", largest)
+        options = map(float, (*group["betas"], group["eps"]))
+        decoupled = bool(group["decoupled_weight_decay"])
+        table._adam_step(params, gradients, *state, *descent(group), *options, decoupled)

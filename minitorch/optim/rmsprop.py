@@ -1,0 +1,33 @@
+"""RMSprop (Hinton, 2012)."""
+
+from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, descent, options_of
+from minitorch.optim.optimizer import Group, ParamsT
+
+
+class RMSprop(Groupwise):
+    """p -= lr * g / (sqrt(v) + eps), for the running mean v of g^2, or else its variance."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        super().__init__(params, options_of(locals()))
+
+    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
+        mean = "grad_avg" if group["centered"] else None
+        velocity = "momentum_buffer" if group["momentum"] > 0 else None
+        state = self._state_lists(params, "step", "square_avg", mean, velocity)
+        options = float(group["alpha"]), float(group["eps"]), float(group["momentum"])
+        table._rmsprop_step(params, gradients, *state, *descent(group), *options)

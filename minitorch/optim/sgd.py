@@ -1,0 +1,49 @@
+"""Stochastic gradient descent."""
+
+from minitorch import ops
+from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, descent, options_of
+from minitorch.optim.optimizer import Group, ParamsT
+
+
+class SGD(Groupwise):
+    """v = momentum * v + (1 - dampening) * g;  p -= lr * v"""
+
+    _takes_sparse = True
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        if nesterov and (momentum <= 0 or dampening != 0):
+            raise ValueError(
+                "SGD: Nesterov momentum needs momentum > 0 and dampening = 0, "
+                f"but got {momentum} and {dampening}"
+            )
+        super().__init__(params, options_of(locals()))
+
+    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
+        momentum = float(group["momentum"])
+        options = *descent(group), momentum, float(group["dampening"]), bool(group["nesterov"])
+        if not momentum:
+            table._sgd_step(params, gradients, None, False, *options)
+            return
+        buffers = [self.state[p].get("momentum_buffer") for p in params]
+        if not any(buffer is None for buffer in buffers):
+            table._sgd_step(params, gradients, buffers, False, *options)
+            return
+        for p, g, buffer in zip(params, gradients, buffers, strict=True):
+            if first := buffer is None:
+                buffer = self.state[p]["momentum_buffer"] = ops.zeros_like(g if g.is_sparse else p)
+            table._sgd_step([p], [g], [buffer], first, *options)
