@@ -3,19 +3,36 @@
 Importing this package gives Tensor its methods. Its names are the top-level functions.
 """
 
+import types as _types
+import typing as _typing
+
 from minitorch.ops.generated.public import *
 
 # isort: split
 from minitorch.ops import pickling, subscripts
 from minitorch.ops.arithmetic import *
+from minitorch.ops.comparing import *
 from minitorch.ops.conversion import *
 from minitorch.ops.convolution import *
 from minitorch.ops.creation import *
+from minitorch.ops.diagonals import *
 from minitorch.ops.exchange import *
 from minitorch.ops.gathering import *
 from minitorch.ops.history import *
 from minitorch.ops.joining import *
+from minitorch.ops.norms import *
+from minitorch.ops.printing import *
 from minitorch.ops.products import *
 from minitorch.ops.random import *
+from minitorch.ops.rearranging import *
 from minitorch.ops.shape import *
 from minitorch.ops.softmaxes import *
+from minitorch.ops.sorting import *
+from minitorch.ops.statistics import *
+
+if not _typing.TYPE_CHECKING:  # a type checker cannot compute this list, and follows the imports
+    __all__ = [
+        name
+        for name, value in globals().items()
+        if not name.startswith("_") and not isinstance(value, _types.ModuleType)
+    ]

@@ -51,10 +51,19 @@ def _grid(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor]:
             f"{op}: index {list(index._shape)} must have as many dimensions as the tensor "
             f"{list(shape)}, and be no larger apart from dimension {dim}"
         )
+    return _with_own_places(dim, index)
+
+
+def _with_own_places(dim: int, index: Tensor) -> list[Tensor]:
     return [
-        index if d == dim else arange(size).reshape(size, *[1] * (len(shape) - d - 1))
+        index if d == dim else arange(size).reshape(size, *[1] * (index.ndim - d - 1))
         for d, size in enumerate(index._shape)
     ]
+
+
+def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`gather`, for a caller that knows its `dim` and `index` to be valid."""
+    return table._index(input, _with_own_places(dim, index)) if input._shape else input.clone()
 
 
 @method
@@ -235,7 +244,7 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
 
 @method
 def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
-    """The positions of the elements that are not zero: a row each, or a vector for each dimension."""
+    """The positions of the elements that are not zero: a row each, or a vector a dimension."""
     if as_tuple:
         return table._nonzero(_at_least_1d(input)).unbind(1)
     return writing.store("nonzero", table._nonzero(input), out)

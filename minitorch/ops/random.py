@@ -4,16 +4,19 @@ from typing import Any
 
 from minitorch.core import dtypes
 from minitorch.core.generator import Generator, default_generator
+from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method
-from minitorch.ops.creation import Options, like, sizes_of
+from minitorch.ops.creation import Options, empty_like, like, sizes_of
+from minitorch.ops.forms import composed, widened
 from minitorch.ops.generated import functions as table
+from minitorch.ops.sorting import searchsorted
 
 __all__ = [
-    "Generator", "default_generator", "get_rng_state", "initial_seed", "manual_seed", "rand",
-    "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm", "seed",
-    "set_rng_state",
+    "Generator", "bernoulli", "default_generator", "get_rng_state", "initial_seed", "manual_seed",
+    "multinomial", "normal", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like",
+    "randperm", "seed", "set_rng_state",
 ]  # fmt: skip
 
 
@@ -140,3 +143,73 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
     new = Options("randperm", dtypes.int64, **options)
     (count,) = arguments.size("randperm", (n,))
     return new.finish(table._randperm(count, generator).to(new.dtype))
+
+
+def normal(
+    mean: Tensor | float = 0.0,
+    std: Tensor | float = 1.0,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    **options: Any,
+) -> Tensor:
+    """Normal numbers: one for each element of `mean` and `std`, or for two numbers, `size`."""
+    new = Options("normal", **options)
+    if not isinstance(mean, Tensor) and not isinstance(std, Tensor):
+        result = new.empty(*sizes_of("normal", (), size))
+        return new.finish(result.normal_(mean, std, generator=generator))
+    # Drawing over this sum keeps both in the graph, where their gradient is zero.
+    result = table.add(mean, std).contiguous()
+    if isinstance(std, Tensor):
+        if not (std >= 0).all():
+            raise RuntimeError(f"normal: std must not be negative, but holds {std.min().item()}")
+        result.normal_(generator=generator).mul_(std.detach())
+    else:
+        result.normal_(0, std, generator=generator)
+    return new.finish(result.add_(mean.detach() if isinstance(mean, Tensor) else mean))
+
+
+@method
+@composed
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """1 with each element's probability, or with `p`, and 0 otherwise."""
+    result = input.clone(memory_format=contiguous_format)
+    return result.bernoulli_(input if p is None else p, generator=generator)
+
+
+@method
+@composed
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """For each row of weights, `num_samples` positions drawn in proportion to them."""
+    weights = input.detach()
+    if input.ndim not in (1, 2) or num_samples < 1:
+        raise RuntimeError(
+            f"multinomial needs a vector or a matrix of weights and 1 or more samples, but got "
+            f"shape {list(input._shape)} and {num_samples} samples"
+        )
+    if num_samples > input._shape[-1] and not replacement:
+        raise RuntimeError(
+            f"multinomial: cannot draw {num_samples} of {input._shape[-1]} without replacement"
+        )
+    wide = widened("multinomial", weights)
+    totals = wide.sum(-1, keepdim=True)
+    if not ((wide >= 0).all() and totals.isfinite().all() and (totals > 0).all()):
+        raise RuntimeError(
+            "multinomial: invalid distribution: the weights contain inf, nan or a negative number, "
+            "or a row sums to zero. From logits, take softmax first."
+        )
+    if replacement and num_samples > 1:
+        draws = rand(*input._shape[:-1], num_samples, dtype=dtypes.float64, generator=generator)
+        sums = wide.cumsum(-1)
+        return searchsorted(sums / sums[..., -1:], draws)
+    # Each position waits an exponential time, at its weight's rate. The first to arrive win.
+    speeds = weights / empty_like(weights).exponential_(generator=generator)
+    return speeds.argmax(-1, keepdim=True) if num_samples == 1 else speeds.topk(num_samples).indices

@@ -16,8 +16,8 @@ from minitorch.ops.binding import attribute, method
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "narrow", "split",
-    "t", "unbind", "unflatten",
+    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "movedim",
+    "narrow", "split", "t", "unbind", "unflatten",
 ]  # fmt: skip
 
 
@@ -103,6 +103,25 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
         "unflatten", arguments.integers("unflatten", "sizes", sizes), shape[dim]
     )
     return input.reshape((*shape[:dim], *parts, *shape[dim + 1 :]))
+
+
+@method
+def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
+    """A view with the `source` dimensions at `destination`, and the others in their order."""
+    rank = arguments.tensor("movedim", "input", input).ndim
+    moved, places = (
+        [
+            shapes.wrap_dim("movedim", dim, rank)
+            for dim in arguments.integers("movedim", "dims", dims)
+        ]
+        for dims in (source, destination)
+    )
+    if not len(moved) == len(places) == len(set(moved)) == len(set(places)):
+        raise RuntimeError(f"movedim: {source} and {destination} must pair up, and repeat nothing")
+    order = [dim for dim in range(rank) if dim not in moved]
+    for place, dim in sorted(zip(places, moved, strict=True)):
+        order.insert(place, dim)
+    return input.permute(order[:rank])
 
 
 @method

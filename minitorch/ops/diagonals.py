@@ -1,0 +1,128 @@
+"""The diagonals and triangles of matrices."""
+
+from typing import Any
+
+from minitorch.core import dtypes, shapes
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, writing
+from minitorch.ops.binding import method
+from minitorch.ops.creation import Options, arange, empty
+from minitorch.ops.forms import composed
+from minitorch.ops.joining import cat
+
+__all__ = [
+    "block_diag",
+    "diag",
+    "diag_embed",
+    "trace",
+    "tril",
+    "tril_indices",
+    "triu",
+    "triu_indices",
+]
+
+
+def _offsets(op: str, shape: tuple[int, ...]) -> Tensor:
+    """For each place in a matrix, how far above the main diagonal it lies."""
+    if len(shape) < 2:
+        raise RuntimeError(f"{op} needs at least 2 dimensions, but got shape {list(shape)}")
+    return arange(shape[-1]) - arange(shape[-2]).unsqueeze(1)
+
+
+@method
+@composed
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A copy with zeros above the given diagonal."""
+    last = arguments.integer("tril", "diagonal", diagonal)
+    return input.masked_fill(_offsets("tril", input._shape) > last, 0).contiguous()
+
+
+@method
+@composed
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A copy with zeros below the given diagonal."""
+    first = arguments.integer("triu", "diagonal", diagonal)
+    return input.masked_fill(_offsets("triu", input._shape) < first, 0).contiguous()
+
+
+@method
+def tril_(self: Tensor, diagonal: int = 0) -> Tensor:
+    """`tril`, in place."""
+    return writing.assign("tril_", self, lambda x: tril(x, diagonal))
+
+
+@method
+def triu_(self: Tensor, diagonal: int = 0) -> Tensor:
+    """`triu`, in place."""
+    return writing.assign("triu_", self, lambda x: triu(x, diagonal))
+
+
+def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
+    new = Options(op, dtypes.int64, **options)
+    return new.finish(mask.nonzero().T.contiguous().to(new.dtype))
+
+
+def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the places that `tril` keeps."""
+    return _positions("tril_indices", _offsets("tril_indices", (row, col)) <= offset, options)
+
+
+def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the places that `triu` keeps."""
+    return _positions("triu_indices", _offsets("triu_indices", (row, col)) >= offset, options)
+
+
+@method
+@composed
+def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """Matrices in `dim1` and `dim2` that are zero but for the last dimension on a diagonal."""
+    shape, side = list(input._shape[:-1]), input.size(-1) + abs(offset)
+    for dim in sorted(shapes.wrap_dim("diag_embed", d, input.ndim + 1) for d in (dim1, dim2)):
+        shape.insert(dim, side)
+    result = input.new_zeros(shape)
+    result.diagonal(offset, dim1, dim2).copy_(input)
+    return result
+
+
+@method
+@composed
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The matrix with a vector on its diagonal, or a copy of the diagonal of a matrix."""
+    if input.ndim not in (1, 2):
+        raise RuntimeError(f"diag needs a vector or a matrix, but got shape {list(input._shape)}")
+    return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
+
+
+@method
+@composed
+def trace(input: Tensor) -> Tensor:
+    """The sum of the diagonal of a matrix."""
+    if input.ndim != 2:
+        raise RuntimeError(f"trace needs a matrix, but got shape {list(input._shape)}")
+    return input.diagonal().sum()
+
+
+@method
+def fill_diagonal_(self: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
+    """Fill the places whose indices are all equal. With `wrap`, a tall matrix starts over."""
+    if self.ndim < 2 or (self.ndim > 2 and len(set(self._shape)) > 1):
+        raise RuntimeError(f"fill_diagonal_ needs a matrix or a cube, not {list(self._shape)}")
+    side = min(self._shape)
+    rows = arange(len(self) if wrap else side)
+    rows = rows[rows % (side + 1) < side]
+    self[(rows, *[rows % (side + 1)] * (self.ndim - 1))] = fill_value
+    return self
+
+
+def block_diag(*tensors: Tensor) -> Tensor:
+    """A matrix with these along its diagonal, and zeros elsewhere."""
+    given = arguments.sequence("block_diag", "tensors", tensors, arguments.tensor)
+    if any(block.ndim > 2 for block in given):
+        raise RuntimeError(f"block_diag takes matrices, but got {[list(b.shape) for b in given]}")
+    blocks = [block if block.ndim == 2 else block.reshape(1, block.numel()) for block in given]
+    width, left, rows = sum(block.size(1) for block in blocks), 0, []
+    for block in blocks:
+        rows.append(block.new_zeros(len(block), width))
+        rows[-1][:, left : left + block.size(1)] = block
+        left += block.size(1)
+    return cat(rows) if rows else empty(1, 0)

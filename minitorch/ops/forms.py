@@ -1,0 +1,65 @@
+"""What composed ops share with the table's: argument checks, `out=`, and precision."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, writing
+
+Result = TypeVar("Result")
+
+_NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def composed(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Refuse other values for `Tensor` parameters, and accept `out`, `axis` and `keepdims`."""
+    op, code = function.__name__, function.__code__
+    tensors = [
+        (position, name)
+        for position, name in enumerate(code.co_varnames[: code.co_argcount])
+        if function.__annotations__[name] is Tensor
+    ]
+
+    @functools.wraps(function)
+    def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
+        for position, name in tensors:
+            arguments.tensor(op, name, args[position] if position < len(args) else kwargs.get(name))
+        if kwargs:
+            kwargs = {_NUMPY_SPELLINGS.get(name, name): value for name, value in kwargs.items()}
+        result = function(*args, **kwargs)
+        return result if out is None else _stored(op, result, out)
+
+    return call
+
+
+def _stored(op: str, result: Any, out: Any) -> Any:
+    if isinstance(result, Tensor):
+        return writing.store(op, result, arguments.tensor(op, "out", out))
+    targets = arguments.sequence(op, "out", out, arguments.tensor)
+    if len(targets) != len(result):
+        raise TypeError(f"{op}(): 'out' must hold {len(result)} tensors, not {len(targets)}")
+    stored = [writing.store(op, *pair) for pair in zip(result, targets, strict=True)]
+    return tuple.__new__(type(result), stored)
+
+
+def widened(op: str, input: Tensor) -> Tensor:
+    """Floats of 32 bits or more, so that an op of several steps rounds only at its end."""
+    if not input.dtype.is_floating_point:
+        raise RuntimeError(f"{op} needs a floating-point tensor, not {input.dtype}. Use .float().")
+    return input.to(dtypes.float32) if input.dtype.itemsize == 2 else input
+
+
+def as_float(input: Tensor) -> Tensor:
+    """Integers and bools in the default dtype, and floats as they are."""
+    return input if input.dtype.is_floating_point else input.to(dtypes.get_default_dtype())
+
+
+def guarded_power(base: Tensor, exponent: float) -> Tensor:
+    """base ** exponent, with a gradient of 0 where base is 0 and the slope is infinite."""
+    if not base.requires_grad or exponent >= 1:
+        return base.sqrt() if exponent == 0.5 else base.pow(exponent)
+    zero = base == 0
+    power = base.masked_fill(zero, 1).pow(exponent)
+    return power.masked_fill(zero, 0 if exponent > 0 else float("inf"))

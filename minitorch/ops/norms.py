@@ -1,0 +1,129 @@
+"""Norms and distances."""
+
+import math
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments, autocast
+from minitorch.ops.binding import method
+from minitorch.ops.forms import composed, guarded_power, widened
+from minitorch.ops.generated import functions as table
+
+__all__ = ["cdist", "dist", "norm"]
+
+# With more points than this, Euclidean distances go through a matrix product.
+_FEW_POINTS = 25
+
+
+def _converted(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
+    if dtype is not None and dtypes.promote_types(input.dtype, dtype) is not dtype:
+        raise RuntimeError(f"{op}: dtype={dtype} would narrow the input, which is {input.dtype}")
+    return input if dtype is None else input.to(dtype)
+
+
+@composed
+def vector_norm(
+    x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
+) -> Tensor:
+    """sum(|x| ** ord) ** (1 / ord) over `dim`. Order 0 counts, and inf takes the largest."""
+    op = "vector_norm"
+    x, ord = _converted(op, x, dtype), arguments.number(op, "ord", ord)
+    values, dims = widened(op, x), arguments.dims(op, "dim", dim, x)
+    if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
+        raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")
+    if ord == 2:
+        result = guarded_power(values.square().sum(dims, keepdim), 0.5)
+    elif ord == 0:
+        result = values.masked_fill(values.isnan(), 1).sign().abs().sum(dims, keepdim)
+    elif ord == 1:
+        result = values.abs().sum(dims, keepdim)
+    elif math.isinf(ord):
+        result = (table.amax if ord > 0 else table.amin)(values.abs(), dims, keepdim)
+    else:
+        result = guarded_power(guarded_power(values.abs(), ord).sum(dims, keepdim), 1 / ord)
+    return result if result.dtype is x.dtype else result.to(x.dtype)
+
+
+@composed
+def matrix_norm(
+    A: Tensor,
+    ord: float | str = "fro",
+    dim: Any = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
+) -> Tensor:
+    """The norm of matrices: "fro", "nuc", or that of order 1, 2 or inf, or their negatives."""
+    op = "matrix_norm"
+    A, dim = _converted(op, A, dtype), arguments.integers(op, "dim", dim)
+    if A.ndim < 2 or len(dim) != 2 or len(arguments.dims(op, "dim", dim, A)) != 2:
+        raise RuntimeError(f"{op} needs two dimensions of {list(A._shape)}, but dim is {dim}")
+    if ord == "fro":
+        return vector_norm(A, 2, dim, keepdim)
+    if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise RuntimeError(f"{op}: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+    matrices = widened(op, A).movedim(dim, (-2, -1))
+    if ord in ("nuc", 2, -2):
+        sizes = table._singular_values(matrices)[0]
+    else:
+        sizes = matrices.abs().sum(-2 if ord in (1, -1) else -1)
+    if isinstance(ord, str) or (ord > 0 and not sizes._shape[-1]):
+        result = sizes.sum(-1)
+    else:
+        result = sizes.amax(-1) if ord > 0 else sizes.amin(-1)
+    return (result[..., None, None].movedim((-2, -1), dim) if keepdim else result).to(A.dtype)
+
+
+@method
+@composed
+def norm(
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Any = None,
+    keepdim: bool = False,
+    dtype: Any = None,
+) -> Tensor:
+    """The vector norm of order `p` over `dim`, or with "nuc" the sum of the singular values."""
+    if p == "nuc":
+        return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
+    if isinstance(p, str) and p != "fro":
+        raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', not {p!r}")
+    return vector_norm(input, 2 if p in (None, "fro") else p, dim, keepdim, dtype=dtype)
+
+
+@method
+@composed
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm of input - other."""
+    return vector_norm(input - other, p)
+
+
+@composed
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    """The `p`-norm distance from each row of `x1` to each row of `x2`."""
+    x1, x2 = autocast.float32(x1, x2)
+    if min(x1.ndim, x2.ndim) < 2 or x1._shape[-1] != x2._shape[-1] or x1.dtype is not x2.dtype:
+        raise RuntimeError(
+            f"cdist needs matrices with the same dtype and number of columns, but got {x1.dtype} "
+            f"{list(x1._shape)} and {x2.dtype} {list(x2._shape)}"
+        )
+    if p < 0:
+        raise RuntimeError(f"cdist: p must not be negative, but is {p}")
+    use_product = {
+        "use_mm_for_euclid_dist_if_necessary": max(x1._shape[-2], x2._shape[-2]) > _FEW_POINTS,
+        "use_mm_for_euclid_dist": True,
+        "donot_use_mm_for_euclid_dist": False,
+    }
+    if compute_mode not in use_product:
+        raise ValueError(f"cdist: compute_mode {compute_mode!r} is not one of {list(use_product)}")
+    a, b = widened("cdist", x1), widened("cdist", x2)
+    if (p == 2 and use_product[compute_mode]) or not a._shape[-1]:
+        squares = a.square().sum(-1, True) + b.square().sum(-1, True).mT
+        return guarded_power(squares.sub(a @ b.mT, alpha=2).clamp(min=0), 0.5).to(x1.dtype)
+    return vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1).to(x1.dtype)

@@ -1,0 +1,150 @@
+"""Sorting, and searching what is sorted. Every sort is stable, and NaN counts as the largest."""
+
+import itertools
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.dtypes import Number
+from minitorch.core.promotion import result_type
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments
+from minitorch.ops.binding import method, named_results
+from minitorch.ops.exchange import as_tensor
+from minitorch.ops.forms import composed
+from minitorch.ops.gathering import pick
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "argsort", "bucketize", "kthvalue", "searchsorted", "sort", "topk", "unique",
+    "unique_consecutive",
+]  # fmt: skip
+
+_Sorted = named_results("sort", ("values", "indices"))
+_Top = named_results("topk", ("values", "indices"))
+_Kth = named_results("kthvalue", ("values", "indices"))
+
+
+def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
+    dim = arguments.dim(op, "dim", dim, input)
+    return dim, (input._shape or (1,))[dim]
+
+
+@method
+@composed
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
+    """The positions that put the elements in order along `dim`."""
+    dim, size = _dim_and_size("argsort", input, dim)
+    return table._argsort(input, dim, bool(descending), size).contiguous()
+
+
+@method
+@composed
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
+    """The elements in order along `dim`, and where each came from."""
+    dim = arguments.dim("sort", "dim", dim, input)
+    indices = argsort(input, dim, descending)
+    return _Sorted(pick(input, dim, indices), indices)
+
+
+@method
+@composed
+def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    """The `k` largest or smallest elements along `dim` in order, and their positions."""
+    dim, size = _dim_and_size("topk", input, dim)
+    k = arguments.integer("topk", "k", k)
+    if not 0 <= k <= size:
+        raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of size {size}")
+    indices = table._argsort(input, dim, bool(largest), k).contiguous()
+    return _Top(pick(input, dim, indices), indices)
+
+
+@method
+@composed
+def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    """The `k`-th smallest element along `dim`, counting from 1, and its position."""
+    dim, size = _dim_and_size("kthvalue", input, dim)
+    if not size:
+        raise IndexError(f"kthvalue: dimension {dim} of {list(input._shape)} has no elements")
+    if not 1 <= k <= size:
+        raise RuntimeError(f"kthvalue: k={k} is out of range for dimension {dim} of size {size}")
+    indices = table._argsort(input, dim, False, k)
+    if input._shape:
+        indices = indices.narrow(dim, k - 1, 1).contiguous()
+    pair = (pick(input, dim, indices), indices)
+    return _Kth(*(pair if keepdim else [part.squeeze(dim) for part in pair]))
+
+
+def _those_wanted(parts: Any, return_inverse: bool, return_counts: bool) -> Any:
+    values, inverse, counts = parts
+    extras = [inverse] * return_inverse + [counts] * return_counts
+    return (values, *extras) if extras else values
+
+
+@method
+@composed
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+) -> Any:
+    """The distinct elements, or slices along `dim`, in order.
+
+    On request, also which of them each of the input's is, and how often each appears.
+    """
+    dim = None if dim is None else input._existing_dim("unique", dim)
+    return _those_wanted(table._unique(input, dim), return_inverse, return_counts)
+
+
+@method
+@composed
+def unique_consecutive(
+    input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
+) -> Any:
+    """Like `unique`, but merges only equal neighbours, and keeps the order."""
+    slices = input.detach().flatten() if dim is None else input.detach().movedim(dim, 0)
+    starts = slices.new_ones(len(slices), dtype=dtypes.bool_)
+    starts[1:] = (slices[1:] != slices[:-1]).any(tuple(range(1, slices.ndim)))
+    values, inverse = slices[starts].movedim(0, dim or 0), starts.cumsum(0) - 1
+    parts = values, inverse.reshape(input._shape if dim is None else -1), inverse.bincount()
+    return _those_wanted(parts, return_inverse, return_counts)
+
+
+@composed
+def searchsorted(
+    sorted_sequence: Tensor,
+    input: Tensor | Number,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    """Where each value would go in its sorted row: before its equals, or with `right` after."""
+    if side not in (None, "left", "right") or (right and side == "left"):
+        raise RuntimeError(f"searchsorted: side={side!r} must be 'left' or 'right', as `right` is")
+    right = right or side == "right"
+    dtype = result_type(sorted_sequence, input)
+    rows, values = sorted_sequence.detach().to(dtype), as_tensor(input, dtype)
+    if not rows._shape or (rows.ndim > 1 and rows._shape[:-1] != values._shape[:-1]):
+        raise RuntimeError(
+            f"searchsorted: the sorted tensor {list(rows._shape)} must be a vector, or differ from "
+            f"the values {list(values._shape)} only in its last dimension"
+        )
+    if sorter is not None:
+        rows = rows.gather(-1, sorter)
+    places = values.new_empty(values._shape, dtype=dtypes.int32 if out_int32 else dtypes.int64)
+    for row in itertools.product(*map(range, rows._shape[:-1])):
+        places[row] = table._searchsorted(rows[row], values[row], right)
+    return places
+
+
+@composed
+def bucketize(
+    input: Tensor | Number, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
+) -> Tensor:
+    """The bucket between sorted `boundaries` that each value falls in."""
+    if boundaries.ndim != 1:
+        raise RuntimeError(f"bucketize: boundaries must be a vector, not {list(boundaries._shape)}")
+    return searchsorted(boundaries, input, out_int32=out_int32, right=right)

@@ -1,0 +1,216 @@
+"""Reductions composed of the table's: spreads, middles, counts and sums that pass over NaN."""
+
+import math
+import warnings
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.ops import arguments
+from minitorch.ops.binding import method, named_results
+from minitorch.ops.creation import zeros
+from minitorch.ops.exchange import tensor
+from minitorch.ops.forms import as_float, composed, guarded_power, widened
+from minitorch.ops.gathering import pick
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "aminmax", "bincount", "count_nonzero", "histc", "logsumexp", "median", "nanmean", "nansum",
+    "quantile", "std", "std_mean", "var", "var_mean",
+]  # fmt: skip
+
+_Extremes = named_results("aminmax", ("min", "max"))
+_Median = named_results("median", ("values", "indices"))
+
+
+def _moments(
+    op: str,
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """The variance and the mean, in float32 or wider."""
+    if isinstance(dim, bool):  # var(x, False)
+        dim, unbiased = None, dim
+    if correction is None:
+        correction = unbiased is None or unbiased
+    values, dims = widened(op, input), arguments.dims(op, "dim", dim, input)
+    freedom = math.prod([input._shape[d] for d in dims]) - correction
+    if freedom <= 0:
+        message = f"{op}(): degrees of freedom is <= 0: there are too few elements to reduce"
+        warnings.warn(message, stacklevel=4)
+    mean = values.mean(dims, keepdim=True)
+    variance = (values - mean).square().sum(dims, keepdim) / max(freedom, 0)
+    return variance, mean.reshape(variance._shape)
+
+
+@method
+@composed
+def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`var(input, dim=None, unbiased=True, keepdim=False, *, correction=1)`: the variance.
+
+    The squared deviations are divided by their count less `correction`.
+    """
+    return _moments("var", input, *args, **kwargs)[0].to(input.dtype)
+
+
+@method
+@composed
+def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """The square root of `var`, with its arguments."""
+    return guarded_power(_moments("std", input, *args, **kwargs)[0], 0.5).to(input.dtype)
+
+
+@composed
+def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """`var` and the mean."""
+    variance, mean = _moments("var_mean", input, *args, **kwargs)
+    return variance.to(input.dtype), mean.to(input.dtype)
+
+
+@composed
+def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+    """`std` and the mean."""
+    variance, mean = _moments("std_mean", input, *args, **kwargs)
+    return guarded_power(variance, 0.5).to(input.dtype), mean.to(input.dtype)
+
+
+@method
+@composed
+def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+    """log(sum(exp(x))) over `dim`, without overflow."""
+    input = as_float(input)
+    values = widened("logsumexp", input)
+    if not values.numel():
+        return input.sum(dim, keepdim).log()
+    shift = values.detach().amax(dim, keepdim=True).nan_to_num(0.0, 0.0, 0.0)
+    total = (values - shift).exp().sum(dim, keepdim)
+    return (total.log() + shift.reshape(total._shape)).to(input.dtype)
+
+
+@method
+@composed
+def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The smallest and the largest value."""
+    return _Extremes(input.amin(dim, keepdim), input.amax(dim, keepdim))
+
+
+@method
+@composed
+def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
+    """How many elements over `dim` are not zero."""
+    return (input != 0).sum(dim)
+
+
+@method
+@composed
+def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """`sum`, passing over NaN."""
+    return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
+
+
+@method
+@composed
+def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """`mean`, passing over NaN."""
+    input = input.to(dtype)
+    total = nansum(widened("nanmean", input), dim, keepdim)
+    return (total / (~input.isnan()).sum(dim, keepdim)).to(input.dtype)
+
+
+@method
+@composed
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """The lower middle value, or NaN if there is one. With a `dim`, its position too."""
+    if dim is None:
+        if not input.numel():
+            return input.new_full((), math.nan if input.is_floating_point() else 0)
+        middle = median(input.flatten(), 0).values
+        if not middle.requires_grad:
+            return middle
+        ties = input[(input == middle) | input.isnan()]  # they share the gradient
+        return ties.amax()
+    dim = arguments.dim("median", "dim", dim, input)
+    position = input.kthvalue(((input._shape or (1,))[dim] + 1) // 2, dim, True).indices
+    has_nan, first_nan = input.isnan().max(dim, True)
+    position = first_nan.where(has_nan, position)
+    pair = (pick(input, dim, position), position)
+    return _Median(*(pair if keepdim else [part.squeeze(dim) for part in pair]))
+
+
+_RANK_ROUNDING = {"lower": table.floor, "higher": table.ceil, "nearest": table.round}
+
+
+@method
+@composed
+def quantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """The values below which the shares `q` of the elements lie, with the shares leading."""
+    shares = q if isinstance(q, Tensor) else tensor(q, dtype=input.dtype)
+    if interpolation not in ("linear", "midpoint", *_RANK_ROUNDING):
+        raise RuntimeError(
+            "quantile: interpolation must be linear, lower, higher, midpoint or nearest, "
+            f"not {interpolation!r}"
+        )
+    if not input.numel() or shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
+        raise RuntimeError(
+            f"quantile needs some elements, and a number or a vector q in [0, 1], but got shape "
+            f"{list(input._shape)} and q={q}"
+        )
+    values = widened("quantile", input)
+    rows = values.flatten() if dim is None else values.movedim(dim, -1)
+    rows = rows.reshape(rows._shape or 1).sort().values
+    last = rows._shape[-1] - 1
+    ranks = (shares.reshape(-1) * last).masked_fill(rows[..., -1:].isnan(), last)
+    below = _RANK_ROUNDING.get(interpolation, table.floor)(ranks.detach())
+    result = pick(rows, rows.ndim - 1, below.long())
+    if interpolation not in _RANK_ROUNDING:
+        above = pick(rows, rows.ndim - 1, ranks.ceil().long())
+        result = result.lerp(above, ranks - below if interpolation == "linear" else 0.5)
+    kept = input.detach().amax(dim, keepdim)._shape
+    return result.movedim(-1, 0).reshape(shares._shape + kept).to(input.dtype)
+
+
+@method
+@composed
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... appears, or the sum of the weights where it does."""
+    if input.numel() and input.dtype.category != dtypes.INTEGER:
+        raise NotImplementedError(f"bincount counts integers, not {input.dtype}. Use .long().")
+    if input.ndim != 1 or minlength < 0 or (input.numel() and input.min() < 0):
+        raise RuntimeError("bincount needs a vector of integers and a minlength, none negative")
+    if weights is not None and weights._shape != input._shape:
+        raise RuntimeError(f"bincount: weights {weights.shape} must be shaped as {input.shape}")
+    if not input.numel():
+        return zeros(minlength, dtype=dtypes.int64)
+    if weights is None:
+        weights = tensor(1)
+    elif weights.dtype is not dtypes.float32:
+        weights = weights.double()
+    counts = weights.new_zeros(max(int(input.max()) + 1, minlength))
+    return table._index_put_(counts, [input.long()], weights, True)
+
+
+@method
+@composed
+def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """How many elements fall in each of `bins` equal parts of [min, max], or of their own range."""
+    values = widened("histc", input.detach()).flatten()
+    if min == max and values.numel():
+        min, max = values.min().item(), values.max().item()
+    if min == max:
+        min, max = min - 1, max + 1
+    if bins < 1 or not 0 < max - min < math.inf:
+        raise RuntimeError(f"histc: cannot cut [{min}, {max}] into {bins} bins")
+    inside = values[(values >= min) & (values <= max)]
+    places = ((inside - min) * bins / (max - min)).long().clamp(max=bins - 1)
+    return bincount(places, minlength=bins).to(input.dtype)
