@@ -1,0 +1,182 @@
+"""Activations. With `inplace`, the result is written over the input."""
+
+import warnings
+from typing import Any
+
+from minitorch import ops
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.common import widened
+from minitorch.ops import arguments, autocast, writing
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish",
+    "hardtanh", "leaky_relu", "log_softmax", "mish", "prelu", "relu", "relu6", "selu", "silu",
+    "softmax", "softmin", "softshrink", "softsign", "tanhshrink", "threshold",
+]  # fmt: skip
+
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """max(x, 0)"""
+    return table.relu_(input) if inplace else table.relu(input)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """x clamped to [0, 6]"""
+    return (table.hardtanh_ if inplace else table.hardtanh)(input, 0, 6)
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """x clamped to [min_val, max_val]"""
+    return (table.hardtanh_ if inplace else table.hardtanh)(input, min_val, max_val)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """x if x > 0 else negative_slope * x"""
+    return (table.leaky_relu_ if inplace else table.leaky_relu)(input, negative_slope)
+
+
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a learned slope: one for all, or one for each channel."""
+    input, weight = autocast.lower(
+        arguments.tensor("prelu", "input", input), arguments.tensor("prelu", "weight", weight)
+    )
+    channels = input._shape[1] if input.ndim > 1 else 1
+    if weight._shape not in ((), (1,), (channels,)) or weight.dtype is not input.dtype:
+        raise RuntimeError(
+            f"prelu: input {input._shape} needs 1 or {channels} slopes of {input.dtype}, "
+            f"but weight is {weight.dtype} {weight._shape}"
+        )
+    shape = (-1, *[1] * (input.ndim - 2)) if input.ndim else ()
+    return table._prelu(input, weight.reshape(shape))
+
+
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """x if x > threshold else value"""
+    return (table.threshold_ if inplace else table.threshold)(input, threshold, value)
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x if x > 0 else alpha * (exp(x) - 1)"""
+    return (table.elu_ if inplace else table.elu)(input, alpha)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """The scaled `elu` that keeps a mean of 0 and a variance of 1."""
+    if inplace:
+        return writing.assign("selu", input, selu)
+    return (table.elu(widened(input), SELU_ALPHA) * SELU_SCALE).to(input.dtype)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """x if x > 0 else alpha * (exp(x / alpha) - 1)"""
+    if alpha == 0:
+        raise RuntimeError("celu: alpha divides the input, so it cannot be 0")
+    if inplace:
+        return writing.assign("celu", input, lambda x: celu(x, alpha))
+    dtypes.require("celu", input.dtype, "float")
+    below = (widened(input).clamp(max=0) / alpha).expm1() * alpha
+    return input.relu() + below.to(input.dtype)
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """x times the normal distribution's CDF at x, or with "tanh" an approximation of it."""
+    if approximate not in ("none", "tanh"):
+        raise RuntimeError(f"gelu: approximate must be 'none' or 'tanh', not {approximate!r}")
+    arguments.tensor("gelu", "input", input)
+    return table._gelu(input) if approximate == "none" else table._gelu_tanh(input)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """x * sigmoid(x)"""
+    return table.silu_(input) if inplace else table.silu(input)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x * tanh(softplus(x))"""
+    return table.mish_(input) if inplace else table.mish(input)
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """relu6(x + 3) / 6"""
+    return table.hardsigmoid_(input) if inplace else table.hardsigmoid(input)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """x * hardsigmoid(x)"""
+    return table.hardswish_(input) if inplace else table.hardswish(input)
+
+
+def softsign(input: Tensor) -> Tensor:
+    """x / (1 + |x|)"""
+    return input / (input.abs() + 1)
+
+
+def tanhshrink(input: Tensor) -> Tensor:
+    """x - tanh(x)"""
+    return input - input.tanh()
+
+
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """0 if |x| <= lambd else x"""
+    return input.masked_fill(input.abs() <= lambd, 0)
+
+
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """x moved towards 0 by `lambd`, and no further."""
+    if lambd < 0:
+        raise RuntimeError(f"softshrink: lambd must not be negative, but is {lambd}")
+    return input - input.clamp(-lambd, lambd)
+
+
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half along `dim`, gated by the sigmoid of the second."""
+    if not input.ndim or input.size(dim) % 2:
+        raise RuntimeError(f"glu: cannot halve dimension {dim} of shape {input._shape}")
+    values, gates = input.chunk(2, dim)
+    return values * gates.sigmoid()
+
+
+def _softmax_dim(op: str, input: Tensor, dim: int | None) -> int:
+    if dim is None:
+        dim = 0 if input.ndim in (0, 1, 3) else 1
+        warnings.warn(f"{op}: an implicit dimension is deprecated. Pass dim={dim}.", stacklevel=3)
+    return dim
+
+
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    """exp(x) / sum(exp(x)) along `dim`"""
+    return ops.softmax(input, _softmax_dim("softmax", input, dim), dtype)
+
+
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    """softmax(-x)"""
+    return ops.softmax(-input, _softmax_dim("softmin", input, dim), dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    """x - log(sum(exp(x))) along `dim`"""
+    return ops.log_softmax(input, _softmax_dim("log_softmax", input, dim), dtype)
+
+
+def gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
+) -> Tensor:
+    """A differentiable sample of a category. If `hard` it is one-hot, with the soft gradient."""
+    noise = logits.new_empty(logits._shape).exponential_().log()
+    soft = ((logits - noise) / tau).softmax(dim)
+    if not hard:
+        return soft
+    winners = logits.new_zeros(logits._shape).scatter_(dim, soft.argmax(dim, keepdim=True), 1.0)
+    return winners - soft.detach() + soft

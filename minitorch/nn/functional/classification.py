@@ -1,0 +1,166 @@
+"""Losses over the scores of classes, which lie along dimension 1 (or 0 for a single sample)."""
+
+import math
+
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.common import chosen_reduction, reduced
+from minitorch.ops import arguments, autocast
+from minitorch.ops.generated import functions as table
+
+__all__ = ["cross_entropy", "multi_margin_loss", "nll_loss", "one_hot"]
+
+
+def _as_rows(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Scores as (rows, classes), and the class of each row."""
+    shape = input._shape
+    if target.dtype is not dtypes.int64:
+        if target.dtype is not dtypes.uint8:
+            raise RuntimeError(
+                f"{op}: expected int64 class numbers, but got {target.dtype}. Use target.long()."
+            )
+        target = target.long()
+    if len(shape) == 1 and target._shape in ((), (1,)):
+        return input.unsqueeze(0), target.reshape(1)
+    if len(shape) < 2 or target._shape != shape[:1] + shape[2:]:
+        error = RuntimeError if len(shape) > 1 and target._shape[:1] == shape[:1] else ValueError
+        raise error(
+            f"{op}: input (N, C, ...) needs a target (N, ...) with the same batch size, "
+            f"but got input {shape} and target {target._shape}"
+        )
+    if len(shape) == 2:
+        return input, target
+    return input.permute(0, *range(2, len(shape)), 1).flatten(0, -2), target.flatten()
+
+
+def _per_sample(losses: Tensor, input: Tensor) -> Tensor:
+    """Undo `_as_rows`."""
+    return losses.reshape(input._shape[:1] + input._shape[2:] if input.ndim > 1 else ())
+
+
+def _check_weight(op: str, weight: Tensor | None, classes: int, input: Tensor) -> None:
+    if weight is not None and (weight._shape != (classes,) or weight.dtype is not input.dtype):
+        raise RuntimeError(
+            f"{op}: weight needs one {input.dtype} value for each of {classes} classes, "
+            f"but is {weight.dtype} {weight._shape}"
+        )
+
+
+def _soft_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None, smoothing: float
+) -> Tensor:
+    input, target, weight = autocast.float32(input, target, weight)
+    dim = min(input.ndim - 1, 1)
+    classes = input.size(dim)
+    if smoothing:
+        target = target * (1 - smoothing) + smoothing / classes
+    if weight is not None:
+        _check_weight("cross_entropy", weight, classes, weight)
+        target = target * weight.reshape(classes, *[1] * (input.ndim - 2))
+    return -(input.log_softmax(dim) * target).sum(dim)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """-log softmax(input) at the target: class numbers, or probabilities of the input's shape."""
+    op, reduction = "cross_entropy", chosen_reduction(size_average, reduce, reduction)
+    if label_smoothing > 1:
+        raise RuntimeError(f"{op}: label_smoothing must be from 0 to 1, but is {label_smoothing}")
+    smoothing = max(float(label_smoothing), 0.0)
+    if arguments.tensor(op, "input", input)._shape == arguments.tensor(op, "target", target)._shape:
+        if not target.is_floating_point() or ignore_index >= 0:
+            raise RuntimeError(
+                f"{op}: a target of the input's shape {input._shape} holds probabilities, so it "
+                f"must be floating-point (it is {target.dtype}) and takes no ignore_index"
+            )
+        return reduced(_soft_cross_entropy(input, target, weight, smoothing), reduction)
+    rows, classes = _as_rows(op, input, target)
+    loss = table._cross_entropy(rows, classes, weight, int(ignore_index), smoothing, reduction)[0]
+    return _per_sample(loss, input) if reduction == "none" else loss
+
+
+def _extremes(classes: Tensor) -> tuple[float, float]:
+    values = classes.to_dense().numpy()
+    return (values.min(), values.max()) if values.size else (math.inf, -math.inf)
+
+
+def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
+    lowest, highest = _extremes(classes)
+    if lowest < 0 or highest >= rows._shape[1]:
+        wrong = lowest if lowest < 0 else highest
+        raise IndexError(f"{op}: Target {wrong} is out of bounds for {rows._shape[1]} classes")
+    return rows.gather(1, classes.unsqueeze(1)).squeeze(1)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability that `input` gives the target class."""
+    op, reduction = "nll_loss", chosen_reduction(size_average, reduce, reduction)
+    input, weight = autocast.float32(arguments.tensor(op, "input", input), weight)
+    dtypes.require(op, input.dtype, "float")
+    rows, classes = _as_rows(op, input, arguments.tensor(op, "target", target))
+    _check_weight(op, weight, rows._shape[1], input)
+    lowest, highest = _extremes(classes)
+    if weight is None and not lowest <= ignore_index <= highest:
+        losses, shares = -_at_classes(op, rows, classes), None
+    else:
+        ignored = classes == ignore_index
+        classes = classes.masked_fill(ignored, 0)
+        scores = _at_classes(op, rows, classes)
+        shares = (~ignored).to(input.dtype) if weight is None else weight[classes] * ~ignored
+        losses = (-scores * shares).masked_fill(ignored, 0)
+    if reduction == "mean" and shares is not None:
+        return losses.sum() / shares.sum()
+    return _per_sample(losses, input) if reduction == "none" else reduced(losses, reduction)
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The hinge loss of the target's score against each other score, averaged over classes."""
+    op = "multi_margin_loss"
+    if p not in (1, 2):
+        raise ValueError(f"{op}: p must be 1 or 2, but is {p}")
+    input, weight = autocast.float32(input, weight)
+    rows, classes = _as_rows(op, input if input.ndim else input.reshape(1), target)
+    _check_weight(op, weight, rows._shape[1], input)
+    hinges = (margin - _at_classes(op, rows, classes).unsqueeze(1) + rows).relu() ** p
+    losses = hinges.scatter(1, classes.unsqueeze(1), 0.0).mean(1)
+    if weight is not None:
+        losses = losses * weight[classes]
+    return reduced(losses.reshape(target._shape), reduction, size_average, reduce)
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A new last dimension with 1 at each class number. By default it just fits the largest."""
+    if arguments.tensor("one_hot", "tensor", tensor).dtype is not dtypes.int64:
+        raise RuntimeError(f"one_hot: expected int64, but got {tensor.dtype}. Use .long().")
+    lowest, highest = _extremes(tensor)
+    count = highest + 1 if num_classes == -1 else num_classes
+    if lowest < 0 or highest >= count or count < 1:
+        raise RuntimeError(
+            f"one_hot: class numbers from {lowest} to {highest} do not fit num_classes={count}"
+        )
+    return tensor.new_zeros((*tensor._shape, int(count))).scatter_(-1, tensor.unsqueeze(-1), 1)
