@@ -10,8 +10,10 @@ from minitorch.ops.generated.public import *
 
 # isort: split
 from minitorch.ops import pickling, subscripts
+from minitorch.ops.aliases import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.comparing import *
+from minitorch.ops.contraction import *
 from minitorch.ops.conversion import *
 from minitorch.ops.convolution import *
 from minitorch.ops.creation import *
@@ -21,6 +23,7 @@ from minitorch.ops.gathering import *
 from minitorch.ops.history import *
 from minitorch.ops.joining import *
 from minitorch.ops.norms import *
+from minitorch.ops.pointwise import *
 from minitorch.ops.printing import *
 from minitorch.ops.products import *
 from minitorch.ops.random import *

@@ -14,8 +14,8 @@ from minitorch.ops.binding import method
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "arange", "empty", "empty_like", "empty_strided", "eye", "full", "full_like", "linspace", "ones",
-    "ones_like", "zeros", "zeros_like",
+    "arange", "empty", "empty_like", "empty_strided", "eye", "full", "full_like", "linspace",
+    "logspace", "ones", "ones_like", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -191,6 +191,12 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     if count > 1:
         values[-1] = end
     return new.finish(values.to(new.dtype))
+
+
+def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
+    """`base` to the power of each value of `linspace`."""
+    new = Options("logspace", **options)
+    return new.finish((base ** linspace(start, end, steps, dtype=dtypes.float64)).to(new.dtype))
 
 
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
-from minitorch.ops.creation import arange
+from minitorch.ops.creation import arange, full
+from minitorch.ops.forms import composed
 from minitorch.ops.generated import functions as table
+from minitorch.ops.joining import cat
 from minitorch.ops.shape import broadcast_tensors
 
 __all__ = [
-    "gather", "index_add", "index_copy", "index_fill", "index_put", "index_select", "masked_select",
-    "nonzero", "scatter", "scatter_add",
+    "argwhere", "gather", "index_add", "index_copy", "index_fill", "index_put", "index_select",
+    "masked_scatter", "masked_select", "nonzero", "scatter", "scatter_add", "scatter_reduce",
+    "take", "take_along_dim",
 ]  # fmt: skip
 
 
@@ -77,6 +80,34 @@ def gather(
     return writing.store("gather", result if index._shape else result.squeeze(0), out)
 
 
+@method
+@composed
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened tensor."""
+    if index.dtype is not dtypes.int64:
+        raise RuntimeError(f"take: expected dtype int64 for index, not {index.dtype}")
+    return table._index(input.flatten(), [index.flatten()]).reshape(index._shape)
+
+
+@method
+@composed
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather`, where the other dimensions broadcast. With no `dim`, both are flattened."""
+    if dim is None:
+        input, indices, dim = input.flatten(), indices.flatten(), 0
+    if input.ndim != indices.ndim:
+        raise RuntimeError(f"take_along_dim: {input.shape} and {indices.shape} differ in rank")
+    dim = input._existing_dim("take_along_dim", dim)
+    others = [(*x._shape[:dim], 1, *x._shape[dim + 1 :]) for x in (input, indices)]
+    shape = list(shapes.broadcast("take_along_dim", *others))
+    shape[dim] = -1
+    return gather(input.expand(shape), dim, _from_the_front(indices, input, dim).expand(shape))
+
+
+def _from_the_front(index: Tensor, input: Tensor, dim: int) -> Tensor:
+    return index + (index < 0) * _at_least_1d(input).size(dim)
+
+
 def _put(
     self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
 ) -> Tensor:
@@ -125,6 +156,7 @@ def scatter_(
 
 
 @method
+@composed
 def scatter(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`scatter_` on a copy."""
     return scatter_(input.clone(), *args, **kwargs)
@@ -139,9 +171,57 @@ def scatter_add_(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
 
 
 @method
+@composed
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add_` on a copy."""
     return scatter_add_(input.clone(), dim, index, src)
+
+
+def _scatter_extremes(input: Tensor, places: Tensor, values: Tensor, largest: bool) -> Tensor:
+    """`input`, with the extreme of the values for each place. Ties share the gradient."""
+    order = values.argsort(descending=not largest)
+    order = order[values[order].isnan().argsort()]  # the last write wins, and so must NaN
+    result = table._index_put_(input.clone(), [places[order]], values.detach()[order], False)
+    if not values.requires_grad:
+        return result
+    won = values == result[places]
+    zero_with_slope = (values - values.detach()).nan_to_num()
+    shares = zero_with_slope * won / places[won].bincount(minlength=len(input)).clamp(min=1)[places]
+    return table._index_put_(result, [places], shares, True)
+
+
+@method
+@composed
+def scatter_reduce(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """Like `scatter`, but what meets is reduced by "sum", "prod", "mean", "amax" or "amin"."""
+    op = "scatter_reduce"
+    if reduce in ("amax", "amin"):
+        _require_same_dtype(op, input, src)
+        everywhere = arange(input.numel())
+        places = gather(everywhere.reshape(input._shape), dim, index).flatten()
+        values = src[tuple(map(slice, index._shape))].flatten()
+        if include_self:
+            places, values = cat([everywhere, places]), cat([input.flatten(), values])
+        result = _scatter_extremes(input.flatten(), places, values, reduce == "amax")
+        return result.reshape(input._shape)
+    if reduce not in ("sum", "prod", "mean"):
+        raise RuntimeError(f"{op}: reduce must be sum, prod, mean, amax or amin, not {reduce!r}")
+    start = input if include_self else scatter(input, dim, index, int(reduce == "prod"))
+    result = scatter(start, dim, index, src, reduce="multiply" if reduce == "prod" else "add")
+    if reduce != "mean":
+        return result
+    counts = (
+        full(input._shape, int(include_self)).scatter_(dim, index, 1, reduce="add").clamp(min=1)
+    )
+    return result / counts if input.is_floating_point() else (result // counts).to(input.dtype)
+
+
+@method
+def scatter_reduce_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`scatter_reduce`, in place."""
+    return writing.assign("scatter_reduce_", self, lambda x: scatter_reduce(x, *args, **kwargs))
 
 
 def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | None]:
@@ -181,6 +261,7 @@ def index_add_(
 
 
 @method
+@composed
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
 ) -> Tensor:
@@ -195,6 +276,7 @@ def index_copy_(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 
 
 @method
+@composed
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy_` on a copy."""
     return index_copy_(input.clone(), dim, index, source)
@@ -203,7 +285,7 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 @method
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Write `value` to the positions `index` along `dim`."""
-    index = index + (index < 0) * _at_least_1d(self).size(dim)
+    index = _from_the_front(index, self, dim)
     return _put(
         self, _along("index_fill", self, dim, index), self.new_empty(()).fill_(value), False
     )
@@ -240,6 +322,33 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> 
     """The elements where `mask` is true, as a vector."""
     input, mask = broadcast_tensors(input, arguments.mask("masked_select", "mask", mask))
     return writing.store("masked_select", input[mask], out)
+
+
+@method
+@composed
+def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Write the first elements of `source`, one by one, where `mask` is true."""
+    _require_same_dtype("masked_scatter", self, source)
+    mask = arguments.mask("masked_scatter", "mask", mask).expand(self._shape)
+    count = int(mask.sum())
+    if source.numel() < count:
+        raise RuntimeError(f"masked_scatter: {source.numel()} elements cannot fill {count} places")
+    self[mask] = source.flatten()[:count]
+    return self
+
+
+@method
+@composed
+def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """`masked_scatter_` on a copy."""
+    return masked_scatter_(broadcast_tensors(input, mask)[0].clone(), mask, source)
+
+
+@method
+@composed
+def argwhere(input: Tensor) -> Tensor:
+    """The position of each element that is not zero, as a row."""
+    return table._nonzero(input)
 
 
 @method

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from minitorch.core import shapes
 from minitorch.core.dtypes import promote_types
@@ -9,7 +10,10 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.generated import functions as table
 
-__all__ = ["cat", "stack"]
+__all__ = [
+    "atleast_1d", "atleast_2d", "atleast_3d", "cat", "column_stack", "dstack", "hstack", "stack",
+    "vstack",
+]  # fmt: skip
 
 
 def cat(
@@ -57,3 +61,57 @@ def stack(
         return cat([tensor.unsqueeze(dim) for tensor in given], dim, out=out)
     joined = cat(given, dim).reshape(*shape[:dim], len(given), *shape[dim:])  # no view of each
     return writing.store("stack", joined, out)
+
+
+def _with_rank(op: str, tensors: Sequence[Tensor], rank: int) -> list[Tensor]:
+    """A vector becomes a row, and a matrix gets its third dimension at the end."""
+    result = []
+    for tensor in arguments.sequence(op, "tensors", tensors, arguments.tensor):
+        while tensor.ndim < rank:
+            tensor = tensor.unsqueeze(2 if tensor.ndim == 2 else 0)
+        result.append(tensor)
+    return result
+
+
+def _at_least(rank: int, given: tuple[Any, ...]) -> Any:
+    op, only = f"atleast_{rank}d", given[0] if len(given) == 1 else given
+    if isinstance(only, Tensor):
+        return _with_rank(op, given, rank)[0]
+    return tuple(_with_rank(op, only, rank))
+
+
+def atleast_1d(*tensors: Any) -> Any:
+    """Each tensor, with one dimension or more."""
+    return _at_least(1, tensors)
+
+
+def atleast_2d(*tensors: Any) -> Any:
+    """Each tensor, with two dimensions or more."""
+    return _at_least(2, tensors)
+
+
+def atleast_3d(*tensors: Any) -> Any:
+    """Each tensor, with three dimensions or more."""
+    return _at_least(3, tensors)
+
+
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Vectors end to end, or matrices side by side."""
+    parts = _with_rank("hstack", tensors, 1)
+    return cat(parts, int(any(part.ndim > 1 for part in parts[:1])), out=out)
+
+
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Rows or matrices, one below the other."""
+    return cat(_with_rank("vstack", tensors, 2), 0, out=out)
+
+
+def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """The tensors joined along their third dimension."""
+    return cat(_with_rank("dstack", tensors, 3), 2, out=out)
+
+
+def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Columns or matrices, side by side."""
+    parts = _with_rank("column_stack", tensors, 1)
+    return cat([part if part.ndim > 1 else part.unsqueeze(1) for part in parts], 1, out=out)

@@ -1,13 +1,19 @@
 """Matrix products."""
 
+import math
+
 from minitorch.core import shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast, writing
 from minitorch.ops.binding import method, operator, reflected
+from minitorch.ops.forms import composed
 from minitorch.ops.generated import functions as table
 
-__all__ = ["addmm", "baddbmm", "bmm", "dot", "matmul", "mm", "mv"]
+__all__ = [
+    "addmm", "addmv", "baddbmm", "bmm", "cross", "dot", "inner", "kron", "matmul", "mm", "mv",
+    "outer",
+]  # fmt: skip
 
 
 def _require_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> None:
@@ -125,6 +131,55 @@ def baddbmm(
 ) -> Tensor:
     """beta * input + alpha * bmm(batch1, batch2)"""
     return writing.store("baddbmm", _added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
+
+
+@method
+@composed
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """beta * input + alpha * (mat @ vec)"""
+    return _added("addmv", input, mv(mat, vec), beta, alpha)
+
+
+@method
+@composed
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix of each element of one vector times each of the other."""
+    _require_ranks("outer", input, vec2, (1, 1))
+    return input.unsqueeze(1) * vec2
+
+
+@method
+@composed
+def inner(input: Tensor, other: Tensor) -> Tensor:
+    """The dot product of each row of `input` with each row of `other`."""
+    if not input._shape or not other._shape:
+        return input * other
+    rows = other.reshape(math.prod(other._shape[:-1]), other._shape[-1])
+    return matmul(input, rows.T).reshape(input._shape[:-1] + other._shape[:-1])
+
+
+@method
+@composed
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a block of `other`, scaled, for each element of `input`."""
+    rank = max(input.ndim, other.ndim)
+    outside, inside = ((1,) * (rank - x.ndim) + x._shape for x in (input, other))
+    scales = input.reshape([n for size in outside for n in (size, 1)])
+    block = other.reshape([n for size in inside for n in (1, size)])
+    return (scales * block).reshape([a * b for a, b in zip(outside, inside, strict=True)])
+
+
+@method
+@composed
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product of 3-vectors along `dim`, by default the first dimension of size 3."""
+    if dim is None:
+        dim = input._shape.index(3) if 3 in input._shape else 0
+    if input.ndim != other.ndim or input.size(dim) != 3 or other.size(dim) != 3:
+        raise RuntimeError(f"cross: {input.shape} and {other.shape} need size 3 in dimension {dim}")
+    return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,5 +1,6 @@
 """Views composed of the table's, and ops that change a tensor's own shape."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from minitorch.ops.generated import functions as table
 
 __all__ = [
     "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "movedim",
-    "narrow", "split", "t", "unbind", "unflatten",
+    "narrow", "ravel", "split", "t", "tensor_split", "unbind", "unflatten",
 ]  # fmt: skip
 
 
@@ -92,6 +93,12 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if shape and end == start + 1:
         return input
     return input.reshape((*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+
+
+@method
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector."""
+    return flatten(input).contiguous()
 
 
 @method
@@ -200,6 +207,27 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 @method
+def tensor_tensor_split(
+    input: Tensor, indices_or_sections: Any, dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of so many pieces of nearly one size along `dim`, or of those between the indices."""
+    dim = _cuttable_dim("tensor_split", input, dim)
+    total, given = input._shape[dim], indices_or_sections
+    given = given.tolist() if isinstance(given, Tensor) else given
+    cuts = arguments.integers("tensor_split", "indices_or_sections", given)
+    if arguments.is_integer(given):
+        if given < 1:
+            raise RuntimeError(f"tensor_split needs 1 or more sections, not {given}")
+        size, longer = divmod(total, given)
+        cuts = tuple([piece * size + min(piece, longer) for piece in range(1, given)])
+    bounds = itertools.pairwise((0, *cuts, total))
+    return tuple([table._slice(input, dim, *slice(*pair).indices(total)) for pair in bounds])
+
+
+tensor_split = tensor_tensor_split  # `method` drops the first "tensor_"
+
+
+@method
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
     return tuple([input.select(dim, index) for index in range(input.size(dim))])
@@ -217,6 +245,11 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
     if not self._shape:
         raise TypeError("iteration over a 0-d tensor")
     return (self.select(0, index) for index in range(self._shape[0]))
+
+
+@method
+def __reversed__(self: Tensor) -> Tensor:
+    return self.flip((0,)) if self._shape else self
 
 
 def _become(op: str, self: Tensor, view: Tensor) -> Tensor:
@@ -277,3 +310,9 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
         self._base = None
     self._adopt(memory._view(shape, shapes.dense_strides(shape), memory._offset))
     return self
+
+
+@method
+def resize_as_(self: Tensor, the_template: Tensor) -> Tensor:
+    """`resize_`, to the shape of another tensor."""
+    return resize_(self, the_template._shape)

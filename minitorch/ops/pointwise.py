@@ -1,0 +1,148 @@
+"""Elementwise functions composed of the table's."""
+
+import math
+
+from minitorch.core import dtypes
+from minitorch.core.dtypes import Number
+from minitorch.core.promotion import result_type
+from minitorch.core.tensor import Tensor
+from minitorch.ops.binding import method
+from minitorch.ops.exchange import as_tensor
+from minitorch.ops.forms import as_float, composed, widened
+from minitorch.ops.generated import functions as table
+
+__all__ = [
+    "atanh", "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "erfc", "exp2", "fmax", "fmin",
+    "frac", "logit", "rad2deg", "signbit", "sinc",
+]  # fmt: skip
+
+
+@method
+@composed
+def logit(input: Tensor, eps: float | None = None) -> Tensor:
+    """log(x / (1 - x)), the inverse of sigmoid, after clamping x to [eps, 1 - eps]."""
+    input = as_float(input)
+    x = widened("logit", input)
+    x = x if eps is None else x.clamp(eps, 1 - eps)
+    return (x / (1 - x)).log().to(input.dtype)
+
+
+@method
+@composed
+def atanh(input: Tensor) -> Tensor:
+    """The inverse of tanh."""
+    input = as_float(input)
+    x = widened("atanh", input)
+    return ((x.log1p() - (-x).log1p()) / 2).to(input.dtype)
+
+
+@method
+@composed
+def erfc(input: Tensor) -> Tensor:
+    """1 - erf(x), subtracted in float64: it is right to about 1e-16, and so 0 above x = 6."""
+    return (1 - input.double().erf()).to(as_float(input).dtype)
+
+
+@method
+@composed
+def sinc(input: Tensor) -> Tensor:
+    """sin(pi x) / (pi x), and 1 at 0."""
+    input, zero = as_float(input), input == 0
+    angle = widened("sinc", input).masked_fill(zero, 1) * math.pi
+    return (angle.sin() / angle).masked_fill(zero, 1).to(input.dtype)
+
+
+@method
+@composed
+def exp2(input: Tensor) -> Tensor:
+    """2 ** x"""
+    return 2.0**input
+
+
+@method
+@composed
+def deg2rad(input: Tensor) -> Tensor:
+    """Degrees as radians."""
+    return input * math.radians(1)
+
+
+@method
+@composed
+def rad2deg(input: Tensor) -> Tensor:
+    """Radians as degrees."""
+    return input * math.degrees(1)
+
+
+@method
+@composed
+def frac(input: Tensor) -> Tensor:
+    """The part after the point, with the sign of x."""
+    dtypes.require("frac", input.dtype, "float")
+    return input - input.trunc()
+
+
+@method
+@composed
+def signbit(input: Tensor) -> Tensor:
+    """Where the sign is minus, as it is for -0.0."""
+    return input.new_ones(()).copysign(input) < 0
+
+
+@method
+@composed
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """`maximum`, except that a number wins over NaN."""
+    return input.where((input >= other) | other.isnan(), other)
+
+
+@method
+@composed
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """`minimum`, except that a number wins over NaN."""
+    return input.where((input <= other) | other.isnan(), other)
+
+
+def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor:
+    dtype = result_type(input, other)
+    if dtype.category != dtypes.INTEGER:
+        raise NotImplementedError(f"a bit shift needs integers, not {dtype}")
+    bits = as_tensor(other, dtypes.int64)
+    bits = bits.masked_fill((bits < 0) | (bits > 64), 64)
+    result = as_tensor(input, dtypes.int64)
+    for part in (bits // 2, bits - bits // 2):  # 2 ** bits at once could overflow
+        result = (table.mul if left else table.floor_divide)(result, 2**part)
+    return result.to(dtype)
+
+
+@method
+@composed
+def bitwise_left_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+    """input << other"""
+    return _shift(input, other, left=True)
+
+
+@method
+@composed
+def bitwise_right_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+    """input >> other, which keeps the sign."""
+    return _shift(input, other, left=False)
+
+
+@method
+def __lshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    return bitwise_left_shift(self, other)
+
+
+@method
+def __rshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    return bitwise_right_shift(self, other)
+
+
+@method
+def __rlshift__(self: Tensor, other: int) -> Tensor:
+    return bitwise_left_shift(other, self)
+
+
+@method
+def __rrshift__(self: Tensor, other: int) -> Tensor:
+    return bitwise_right_shift(other, self)
