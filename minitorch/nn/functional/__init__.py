@@ -5,9 +5,14 @@ from minitorch.nn.functional.attention import *
 from minitorch.nn.functional.classification import *
 from minitorch.nn.functional.dropouts import *
 from minitorch.nn.functional.embeddings import *
+from minitorch.nn.functional.interpolation import *
 from minitorch.nn.functional.losses import *
+from minitorch.nn.functional.multihead import *
 from minitorch.nn.functional.normalization import *
+from minitorch.nn.functional.padding import *
+from minitorch.nn.functional.patches import *
 from minitorch.nn.functional.pooling import *
+from minitorch.nn.functional.vectors import *
 from minitorch.ops.convolution import (
     conv1d,
     conv2d,

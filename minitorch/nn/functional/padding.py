@@ -1,0 +1,105 @@
+"""Padding and cropping."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from minitorch.core import layouts
+from minitorch.core.shapes import Shape
+from minitorch.core.tensor import Tensor
+from minitorch.kernels.windows import FILL, AxisTable
+from minitorch.nn.functional.common import as_batch, batched_like
+from minitorch.ops import arguments, autocast
+from minitorch.ops.generated import functions as table
+
+__all__ = ["pad"]
+
+Margins = list[tuple[int, int]]  # (before, after) for each of the last dimensions, in their order
+
+
+@functools.lru_cache(maxsize=256)
+def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
+    positions = np.arange(-before, size + after)
+    widest = max(before, after)
+    if mode == "constant":
+        sources = np.where((positions >= 0) & (positions < size), positions, FILL)
+    elif mode == "replicate":
+        sources = positions.clip(0, size - 1)
+    elif mode == "reflect" and widest < size:
+        sources = size - 1 - abs(size - 1 - abs(positions))
+    elif mode == "circular" and widest <= (kept := size + min(before, 0) + min(after, 0)):
+        first = max(-before, 0)  # cropping comes first
+        sources = first + (positions - first) % max(kept, 1)
+    else:
+        raise RuntimeError(
+            f"pad: {mode} padding ({before}, {after}) is too wide for a dimension of size {size}"
+        )
+    return AxisTable(size, sources[:, None])
+
+
+def _resampled(input: Tensor, margins: Margins, mode: str, value: float) -> Tensor:
+    axes = zip(input._shape[-len(margins) :], margins, strict=True)
+    tables = tuple([_padded_axis(mode, size, *margin) for size, margin in axes])
+    return table._resample(input, tables, value)
+
+
+def _on_canvas(input: Tensor, margins: Margins, shape: Shape, value: float) -> Tensor:
+    canvas = input.new_full(shape, value)
+    if input._channels_last():
+        order = layouts.channels_last if input.ndim == 4 else layouts.channels_last_3d
+        canvas = canvas.contiguous(memory_format=order)
+    middle = canvas
+    for dim, (before, after) in enumerate(margins, input.ndim - len(margins)):
+        if before or after:
+            kept = max(input._shape[dim] + min(before, 0) + min(after, 0), 0)
+            input = input.narrow(dim, max(-before, 0) if kept else 0, kept)
+            middle = middle.narrow(dim, max(before, 0) if kept else 0, kept)
+    middle.copy_(input)
+    return canvas
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Widen the last dimensions. `pad` holds (before, after) pairs, last dimension first.
+
+    A negative amount crops. The modes are "constant", "reflect", "replicate" and "circular".
+    """
+    old, amounts = (
+        arguments.tensor("pad", "input", input)._shape,
+        arguments.integers("pad", "pad", pad),
+    )
+    if len(amounts) % 2 or len(amounts) > 2 * len(old):
+        raise RuntimeError(
+            f"pad: expected a pair of amounts for at most each dimension of {old}, got {amounts}"
+        )
+    margins = list(zip(amounts[-2::-2], amounts[::-2], strict=True))
+    everywhere = [(0, 0)] * (len(old) - len(margins)) + margins
+    shape = tuple([size + sum(margin) for size, margin in zip(old, everywhere, strict=True)])
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"pad: {amounts} crops more than there is of shape {old}")
+
+    if mode == "constant":
+        value = 0 if value is None else arguments.number("pad", "value", value)
+        arguments.check_fits("pad", value, input.dtype)
+        if input._blocked() and everywhere[:2] == [(0, 0), (0, 0)]:
+            return _resampled(input, everywhere[2:], mode, value)
+        padded = _on_canvas(input.to_dense(), margins, shape, value)
+        return padded.to_opaque() if input.is_opaque else padded
+
+    rank = len(margins)
+    if (
+        mode not in ("reflect", "replicate", "circular")
+        or not 1 <= len(old) - rank <= 2
+        or not 1 <= rank <= 3
+    ):
+        raise NotImplementedError(
+            f"pad: mode {mode!r} cannot pad shape {old} by {amounts}. 'reflect', 'replicate' and "
+            "'circular' take a pair for each of 1 to 3 spatial dimensions; 'constant' takes any."
+        )
+    if value:
+        raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
+    if mode == "replicate" or (mode == "reflect" and rank < 3):  # as PyTorch's autocast does
+        (input,) = autocast.float32(input)
+    return batched_like(_resampled(as_batch("pad", input, rank), margins, mode, 0), input)

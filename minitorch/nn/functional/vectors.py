@@ -1,0 +1,124 @@
+"""Lengths of vectors, distances and products between them, and the losses built on those."""
+
+from collections.abc import Callable
+
+from minitorch import ops
+from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.common import chosen_reduction, reduced
+from minitorch.ops import autocast, writing
+from minitorch.ops.products import linear
+
+__all__ = [
+    "bilinear", "cosine_embedding_loss", "cosine_similarity", "normalize", "pairwise_distance",
+    "triplet_margin_loss", "triplet_margin_with_distance_loss",
+]  # fmt: skip
+
+
+def normalize(
+    input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    """x / max(norm(x), eps), along `dim`"""
+    lengths = input.norm(p, dim, keepdim=True).clamp_min(eps)
+    return writing.store("normalize", input / lengths, out)
+
+
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle between vectors along `dim`. A length counts as at least `eps`."""
+    dtype = ops.result_type(x1, x2)
+    units = []
+    for x in ops.broadcast_tensors(x1.to(dtype), x2.to(dtype)):
+        lengths = x.norm(2, dim, keepdim=True)
+        units.append(x / (lengths + (eps - lengths.detach()).relu()))  # clamped, with its gradient
+    return (units[0] * units[1]).sum(dim)
+
+
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """norm(x1 - x2 + eps), along the last dimension"""
+    return (x1 - x2 + float(eps)).norm(p, -1, keepdim=keepdim)
+
+
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input1 @ weight[k] @ input2 + bias[k], for each output feature k"""
+    left, right = input1._shape, input2._shape
+    if left[:-1] != right[:-1] or weight._shape[1:] != left[-1:] + right[-1:]:
+        raise RuntimeError(
+            "bilinear: expected inputs (..., A) and (..., B) and a weight (K, A, B), "
+            f"but got {left}, {right} and {weight._shape}"
+        )
+    halfway = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight._shape[:2])
+    output = (halfway * input1.unsqueeze(-2)).sum(-1)
+    return output if bias is None else output + bias
+
+
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """1 - cosine where target is 1, and max(0, cosine - margin) where it is -1."""
+    if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
+        raise RuntimeError(
+            "cosine_embedding_loss: expected inputs (N, D) and a target (N,), or (D,) and (), "
+            f"but got {input1._shape}, {input2._shape} and {target._shape}"
+        )
+    input1, input2 = autocast.float32(input1, input2)
+    squares = [(x * x).sum(-1) + 1e-12 for x in (input1, input2)]
+    cosine = (input1 * input2).sum(-1) / (squares[0] * squares[1]).sqrt()
+    losses = (1 - cosine) * (target == 1) + (cosine - margin).clamp_min(0) * (target == -1)
+    return reduced(losses, reduction, size_average, reduce)
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    """max(0, margin + d(anchor, positive) - d(anchor, negative))
+
+    With `swap`, the negative is measured from whichever of the other two is nearer.
+    """
+    if margin <= 0:
+        raise ValueError(f"triplet_margin_loss: margin must be positive, but is {margin}")
+    if not anchor.ndim == positive.ndim == negative.ndim:
+        raise RuntimeError(
+            f"triplet_margin_loss: shapes {anchor._shape}, {positive._shape} and "
+            f"{negative._shape} must have the same number of dimensions"
+        )
+    distance = distance_function or pairwise_distance
+    near, far = distance(anchor, positive), distance(anchor, negative)
+    if swap:
+        far = far.minimum(distance(positive, negative))
+    return reduced((margin + near - far).clamp_min(0), reduction)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`triplet_margin_with_distance_loss` with `pairwise_distance`."""
+    return triplet_margin_with_distance_loss(
+        *autocast.float32(anchor, positive, negative),
+        distance_function=lambda x1, x2: pairwise_distance(x1, x2, p, eps),
+        margin=margin,
+        swap=swap,
+        reduction=chosen_reduction(size_average, reduce, reduction),
+    )
