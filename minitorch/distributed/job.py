@@ -1,0 +1,151 @@
+"""This process's part in an MPI job: joining it, and leaving it without stranding the others.
+
+A rank that fails aborts the job. A rank that ends well says goodbye to every other, so that a
+rank which is waiting for it can raise.
+"""
+
+import atexit
+import contextlib
+import dis
+import faulthandler
+import os
+import re
+import sys
+import time
+import traceback
+from pathlib import Path
+from typing import Any, NoReturn
+
+from minitorch.distributed.errors import INSTALL_MPI
+
+_GOODBYE = 1  # its tag; the first calls of a job use tag 0
+_LAUNCHED_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+class Job:
+    """The started MPI library, and what is known of the other ranks."""
+
+    def __init__(self, timeout: float) -> None:
+        self.mpi = _start_mpi(timeout)
+        self.comm = self.mpi.COMM_WORLD.Dup()
+        self.rank: int = self.comm.rank
+        self.size: int = self.comm.size
+        self.others = [rank for rank in range(self.size) if rank != self.rank]
+        # MPI may still touch the memory of these, so they must stay alive.
+        self.abandoned: list[Any] = []
+        self.messages: list[Any] = []
+        self._farewells: dict[int, str] = {}
+        self._pid = os.getpid()
+        self._exit_status, self._exit_stack = 0, ""
+        if self.others:
+            self.comm.Barrier()
+            _unlink_shared_memory()
+            self._watch_exits()
+
+    def farewells(self) -> dict[int, str]:
+        """The ranks that have ended, each with the stack from which it called `sys.exit`."""
+        status = self.mpi.Status()
+        while message := self.comm.improbe(tag=_GOODBYE, status=status):
+            self._farewells[status.source] = message.recv()
+        return self._farewells
+
+    def leave(self) -> None:
+        """Say goodbye, wait for the others without spinning, and stop MPI."""
+        if os.getpid() != self._pid or self.mpi.Is_finalized():
+            return
+        exited = self._ended_by_exit()
+        if exited and self._exit_status:
+            print(self._exit_stack, file=sys.stderr)
+            self._abort(self._exit_status)
+        stack = self._exit_stack if exited else ""
+        goodbyes = [self.comm.isend(stack, rank, _GOODBYE) for rank in self.others]
+        while len(self.farewells()) < len(self.others):
+            time.sleep(0.002)
+        self.mpi.Request.Waitall(goodbyes)
+        self.mpi.Finalize()
+
+    def _watch_exits(self) -> None:
+        report, exit = sys.excepthook, sys.exit
+        self._first_frame = [frame for frame, _ in traceback.walk_stack(sys._getframe())][-1]
+
+        def report_and_abort(*exception: Any) -> None:
+            report(*exception)
+            if os.getpid() == self._pid:
+                self._abort(1)
+
+        def record_and_exit(status: Any = None, /) -> NoReturn:
+            # Python tells an atexit function nothing about why the program is ending.
+            self._exit_status = status if isinstance(status, int) else int(status is not None)
+            stack = "".join(traceback.format_stack()[:-1])
+            self._exit_stack = f"Traceback (most recent call last):\n{stack}SystemExit: {status}"
+            exit(status)
+
+        sys.excepthook, sys.exit = report_and_abort, record_and_exit
+        atexit.register(self.leave)
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(line_buffering=True)  # an abort would lose what is buffered
+
+    def _ended_by_exit(self) -> bool:
+        """False if the program caught its SystemExit, as from argparse, and ran to its end."""
+        frame = self._first_frame
+        return not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
+
+    def _abort(self, status: int) -> None:
+        try:
+            print(f"minitorch: rank {self.rank} failed, so the job ends", file=sys.stderr)
+            sys.stderr.flush()
+            sys.stdout.flush()
+            time.sleep(0.2)  # mpiexec drops the output that it has not yet passed on
+        finally:
+            self.mpi.COMM_WORLD.Abort(status)
+
+
+_job: Job | None = None
+
+
+def join(timeout: float, rank: int, world_size: int) -> Job:
+    """The job, started on first use. `rank` and `world_size` are the caller's belief, or -1."""
+    global _job
+    _job = _job or Job(timeout)
+    sizes = {"world_size": world_size, "WORLD_SIZE": os.environ.get("WORLD_SIZE", -1)}
+    if _job.size == 1:
+        sizes |= {name: os.environ.get(name, -1) for name in _LAUNCHED_SIZES}
+    for name, size in sizes.items():
+        if int(size) not in (-1, _job.size):
+            raise RuntimeError(
+                f"init_process_group: {name} is {size}, but MPI sees {_job.size} process(es). MPI "
+                "cannot see those started by torchrun, multiprocessing.Process or another MPI's "
+                f"launcher. Use `minitorch run -n {size} train.py`, `mpiexec -n {size} python "
+                "train.py` or minitorch.multiprocessing.spawn."
+            )
+    if rank not in (-1, _job.rank):
+        raise ValueError(
+            f"init_process_group: rank is {rank}, but MPI made this process rank {_job.rank}. "
+            "Leave the argument out."
+        )
+    return _job
+
+
+def leave() -> None:
+    """End this process's part in a job of several ranks, if it has one."""
+    if _job and _job.others:
+        _job.leave()
+
+
+def _start_mpi(timeout: float) -> Any:
+    # MPI_Init waits for every rank and holds the GIL, so only a native timer can end it.
+    faulthandler.dump_traceback_later(max(timeout, 60), exit=True, file=2)
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:  # RuntimeError: mpi4py found no MPI library
+        raise ImportError(f"init_process_group: {error}. {INSTALL_MPI}") from error
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    return MPI
+
+
+def _unlink_shared_memory() -> None:
+    """Every rank has mapped MPICH's files by now. Unnamed, they vanish however the job ends."""
+    with contextlib.suppress(OSError):  # no /proc on macOS
+        for name in re.findall(r"/dev/shm/mpich_\w+$", Path("/proc/self/maps").read_text(), re.M):
+            Path(name).unlink(missing_ok=True)
