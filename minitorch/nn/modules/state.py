@@ -1,0 +1,179 @@
+"""The part of Module that writes and reads state dicts."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from minitorch.autograd import no_grad
+from minitorch.autograd.hooks import RemovableHandle
+from minitorch.core.tensor import Tensor
+from minitorch.nn.modules.hooks import Hook, HookDict, add_hook
+from minitorch.nn.modules.members import ModuleMembers
+from minitorch.nn.parameter import Parameter
+
+_EXTRA = "_extra_state"
+
+
+class _IncompatibleKeys(NamedTuple):
+    missing_keys: list[str]
+    unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not any(self):
+            return "<All keys matched successfully>"
+        return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+
+
+class ModuleState(ModuleMembers):
+    """A state dict maps dotted paths to the parameters and persistent buffers."""
+
+    _version = 1  # of a class's keys; the state dict's `_metadata` records it
+    _state_dict_pre_hooks: HookDict
+    _state_dict_hooks: HookDict
+    _load_state_dict_pre_hooks: HookDict
+    _load_state_dict_post_hooks: HookDict
+
+    def get_extra_state(self) -> Any:
+        """Override this to put any picklable object into the state dict."""
+        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state()")
+
+    def set_extra_state(self, state: Any) -> None:
+        """Override this to take back what `get_extra_state` gave."""
+        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state()")
+
+    def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(module, prefix, keep_vars)` before the state is gathered."""
+        return add_hook(self._state_dict_pre_hooks, hook)
+
+    def register_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(module, state_dict, prefix, local_metadata)`, which may edit the dict."""
+        return add_hook(self._state_dict_hooks, hook)
+
+    def register_load_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Before loading, call `hook` with the module and `_load_from_state_dict`'s arguments."""
+        return add_hook(self._load_state_dict_pre_hooks, hook)
+
+    def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
+        """After loading, call `hook(module, incompatible_keys)`, which may edit those lists."""
+        return add_hook(self._load_state_dict_post_hooks, hook)
+
+    def _own_state(self) -> dict[str, Tensor]:
+        members = {**self._parameters, **self._buffers}
+        left_out = self._non_persistent_buffers_set
+        return {name: t for name, t in members.items() if t is not None and name not in left_out}
+
+    def state_dict(
+        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
+    ) -> dict[str, Any]:
+        """The state, in tensors that share the module's memory; detached unless `keep_vars`."""
+        if destination is None:
+            destination = OrderedDict()
+            vars(destination)["_metadata"] = OrderedDict()
+        metadata = {"version": self._version}
+        if hasattr(destination, "_metadata"):
+            destination._metadata[prefix[:-1]] = metadata
+        for hook in self._state_dict_pre_hooks.values():
+            hook(self, prefix, keep_vars)
+        self._save_to_state_dict(destination, prefix, keep_vars)
+        for name, child in self._modules.items():
+            if child is not None:
+                path = f"{prefix}{name}."
+                child.state_dict(destination=destination, prefix=path, keep_vars=keep_vars)
+        for hook in self._state_dict_hooks.values():
+            hook(self, destination, prefix, metadata)
+        return destination
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        for name, tensor in self._own_state().items():
+            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+        if type(self).get_extra_state is not ModuleState.get_extra_state:
+            destination[prefix + _EXTRA] = self.get_extra_state()
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> _IncompatibleKeys:
+        """Copy a state dict's values in, or with `assign` take its tensors themselves.
+
+        Returns the keys that only one side has. With `strict`, there may be none.
+        """
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"load_state_dict needs a dict, but got a {type(state_dict).__name__}")
+        all_metadata = getattr(state_dict, "_metadata", {})
+        keys = _IncompatibleKeys([], [])
+        errors: list[str] = []
+
+        def load(module: ModuleState, state: dict[str, Any], prefix: str) -> None:
+            metadata = {**all_metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
+            module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
+            for name, child in module._modules.items():
+                if child is not None:
+                    path = f"{prefix}{name}."
+                    load(child, {k: v for k, v in state.items() if k.startswith(path)}, path)
+            for hook in module._load_state_dict_post_hooks.values():
+                hook(module, keys)
+
+        load(self, dict(state_dict), "")
+        mismatches = [
+            f"{kind} key(s) in state_dict: " + ", ".join(f'"{name}"' for name in names) + ". "
+            for kind, names in zip(("Missing", "Unexpected"), keys, strict=True)
+            if strict and names
+        ]
+        if mismatches or errors:
+            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
+            raise RuntimeError("\n\t".join([heading, *mismatches, *errors]))
+        return keys
+
+    def _load_from_state_dict(
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        strict: bool,
+        missing_keys: list[str],
+        unexpected_keys: list[str],
+        error_msgs: list[str],
+    ) -> None:
+        """Load this module's own entries. Override it to accept the keys of older versions."""
+        reports = (missing_keys, unexpected_keys, error_msgs)
+        for hook in self._load_state_dict_pre_hooks.values():
+            hook(self, state_dict, prefix, local_metadata, strict, *reports)
+        assign = local_metadata.get("assign_to_params_buffers", False)
+        names = list(self._own_state())
+        if type(self).set_extra_state is not ModuleState.set_extra_state:
+            names.append(_EXTRA)
+        for name in names:
+            key = prefix + name
+            if key not in state_dict:
+                missing_keys += [key] if strict else []
+            elif name == _EXTRA:
+                self.set_extra_state(state_dict[key])
+            elif fault := self._load_tensor(name, key, state_dict[key], assign):
+                error_msgs.append(fault)
+        for key in state_dict if strict else ():
+            name, dot, _ = key.removeprefix(prefix).partition(".")
+            if key.startswith(prefix) and name not in (self._modules if dot else names):
+                unexpected_keys.append(key)
+
+    def _load_tensor(self, name: str, key: str, value: Any, assign: bool) -> str | None:
+        """Returns what is wrong with `value`, if it cannot be loaded."""
+        own = self._parameters[name] if name in self._parameters else self._buffers[name]
+        if not isinstance(value, Tensor):
+            return f"{key} must be a Tensor, but the checkpoint has a {type(value).__name__}."
+        if own.shape == () and value.shape == (1,):  # how old checkpoints hold scalars
+            value = value[0]
+        if value.shape != own.shape:
+            return (
+                f"size mismatch for {key}: the checkpoint has shape {list(value.shape)}, "
+                f"but the model has {list(own.shape)}."
+            )
+        if not assign:
+            with no_grad():
+                own.copy_(value)
+        elif isinstance(own, Parameter):
+            value = value if isinstance(value, Parameter) else Parameter(value, False)
+            setattr(self, name, value.requires_grad_(own.requires_grad))
+        else:
+            setattr(self, name, value)
+        return None
