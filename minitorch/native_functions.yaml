@@ -8,6 +8,10 @@
   variants: function, method, inplace, out
   operator: add
   elementwise: self + alpha * other
+  storage: &additive
+    sparse, sparse: union
+    dense, sparse: update
+    any, any: dense
   derivatives:
     self: grad
     other: scaled(grad, alpha)
@@ -17,6 +21,7 @@
   operator: sub
   check: pointwise.subtract
   elementwise: self - alpha * other
+  storage: *additive
   derivatives:
     self: grad
     other: scaled(grad, -alpha)
@@ -25,6 +30,8 @@
   variants: function, method, inplace, out
   operator: mul
   elementwise: self * other
+  storage:
+    any, any: intersection
   derivatives: {self: grad * other, other: grad * self}
 
 - func: _div(Tensor self, Tensor other) -> Tensor
@@ -32,6 +39,9 @@
   operator: truediv
   result: float
   elementwise: self / other
+  storage: &by_scalar
+    sparse, scalar: union
+    any, any: dense
   derivatives: {self: grad / other, other: -grad * (self / other) / other}
 
 - func: floor_divide(Tensor self, Tensor other) -> Tensor
@@ -39,6 +49,7 @@
   operator: floordiv
   dtypes: numeric
   elementwise: self // other
+  storage: *by_scalar
   derivatives: {self: zeros_like(grad), other: zeros_like(grad)}
 
 - func: remainder(Tensor self, Tensor other) -> Tensor
@@ -46,12 +57,14 @@
   operator: mod
   dtypes: numeric
   elementwise: self % other
+  storage: *by_scalar
   derivatives: {self: grad, other: -grad * (self // other)}
 
 - func: fmod(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: fmod(self, other)
+  storage: *by_scalar
   derivatives: {self: grad, other: -grad * trunc(self / other)}
 
 - func: pow(Tensor self, Tensor exponent) -> Tensor
@@ -59,6 +72,7 @@
   operator: pow
   check: pointwise.power
   elementwise: self ** exponent
+  storage: *by_scalar
   derivatives:
     self: where(exponent == 0, 0, grad * exponent * self ** (exponent - 1))
     exponent: where(self == 0 and exponent >= 0, 0, grad * result * log(self))
@@ -68,6 +82,7 @@
   operator: neg
   dtypes: numeric
   elementwise: -self
+  storage: {sparse: union}
   derivatives: {self: -grad}
 
 - func: abs(Tensor self) -> Tensor
@@ -75,11 +90,13 @@
   operator: abs
   dtypes: numeric
   elementwise: abs(self)
+  storage: {sparse: union}
   derivatives: {self: grad * ((self > 0) - (self < 0))}
 
 - func: sign(Tensor self) -> Tensor
   variants: function, method, inplace, out
   elementwise: (self > 0) - (self < 0)
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: copysign(Tensor self, Tensor other) -> Tensor
@@ -94,6 +111,7 @@
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: self * self
+  storage: {sparse: union}
   derivatives: {self: 2 * grad * self}
 
 - func: reciprocal(Tensor self) -> Tensor
@@ -106,6 +124,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: sqrt(self)
+  storage: {sparse: union}
   derivatives: {self: grad / (2 * result)}
 
 - func: rsqrt(Tensor self) -> Tensor
@@ -140,35 +159,43 @@
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: floor(self)
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: ceil(Tensor self) -> Tensor
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: ceil(self)
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: trunc(Tensor self) -> Tensor
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: trunc(self)
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: round(Tensor self) -> Tensor
   variants: function, method, inplace, out
   dtypes: numeric
   elementwise: round(self)
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: round.decimals(Tensor self, *, int decimals) -> Tensor
   variants: function, method, inplace, out
   dtypes: float
   elementwise: round(self * 10 ** decimals) / 10 ** decimals
+  storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
 - func: maximum(Tensor self, Tensor other) -> Tensor
   variants: function, method, out
   elementwise: maximum(self, other)
+  storage: &zero_at_zero
+    sparse, sparse: union
+    any, any: dense
   derivatives:
     self: where(self == other, grad / 2, where(self < other, 0, grad))
     other: where(self == other, grad / 2, where(self > other, 0, grad))
@@ -176,6 +203,7 @@
 - func: minimum(Tensor self, Tensor other) -> Tensor
   variants: function, method, out
   elementwise: minimum(self, other)
+  storage: *zero_at_zero
   derivatives:
     self: where(self == other, grad / 2, where(self > other, 0, grad))
     other: where(self == other, grad / 2, where(self < other, 0, grad))
@@ -183,6 +211,8 @@
 - func: clamp_min(Tensor self, Tensor min) -> Tensor
   variants: function, method, inplace, out
   elementwise: maximum(self, min)
+  storage:
+    sparse, scalar: union
   derivatives:
     self: where(self >= min, grad, 0)
     min: where(self < min, grad, 0)
@@ -190,6 +220,8 @@
 - func: clamp_max(Tensor self, Tensor max) -> Tensor
   variants: function, method, inplace, out
   elementwise: minimum(self, max)
+  storage:
+    sparse, scalar: union
   derivatives:
     self: where(self <= max, grad, 0)
     max: where(self > max, grad, 0)
@@ -197,6 +229,8 @@
 - func: _clamp(Tensor self, Tensor min, Tensor max) -> Tensor
   variants: inplace, out
   elementwise: minimum(maximum(self, min), max)
+  storage:
+    sparse, scalar, scalar: union
   derivatives:
     self: where(min <= self <= max, grad, 0)
     min: where(self < min < max, grad, 0)
@@ -219,6 +253,7 @@
   variants: inplace, out
   dtypes: float
   elementwise: where(self != self, nan, where(self == inf, posinf, where(self == -inf, neginf, self)))
+  storage: {sparse: union}
   derivatives:
     self: where(abs(self) < inf, grad, 0)
 
@@ -238,6 +273,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: expm1(self)
+  storage: {sparse: union}
   derivatives: {self: grad * (result + 1)}
 
 - func: log(Tensor self) -> Tensor
@@ -250,6 +286,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: log1p(self)
+  storage: {sparse: union}
   derivatives: {self: grad / (self + 1)}
 
 - func: log2(Tensor self) -> Tensor
@@ -274,12 +311,14 @@
   variants: function, method, inplace, out
   result: float
   elementwise: erf(self)
+  storage: {sparse: union}
   derivatives: {self: grad * 1.1283791670955126 * exp(-self * self)}
 
 - func: sin(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: sin(self)
+  storage: {sparse: union}
   derivatives: {self: grad * cos(self)}
 
 - func: cos(Tensor self) -> Tensor
@@ -292,12 +331,14 @@
   variants: function, method, inplace, out
   result: float
   elementwise: tan(self)
+  storage: {sparse: union}
   derivatives: {self: grad * (1 + result * result)}
 
 - func: asin(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(self, sqrt((1 - self) * (1 + self)))
+  storage: {sparse: union}
   derivatives: {self: grad / sqrt(1 - self * self)}
 
 - func: acos(Tensor self) -> Tensor
@@ -310,12 +351,14 @@
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(self, 1)
+  storage: {sparse: union}
   derivatives: {self: grad / (1 + self * self)}
 
 - func: sinh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: (expm1(self) - expm1(-self)) / 2
+  storage: {sparse: union}
   derivatives: {self: grad * (exp(self) + exp(-self)) / 2}
 
 - func: cosh(Tensor self) -> Tensor
@@ -328,6 +371,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: tanh(self)
+  storage: {sparse: union}
   derivatives: {self: grad * (1 - result * result)}
 
 - func: atan2(Tensor self, Tensor other) -> Tensor
@@ -342,12 +386,15 @@
   variants: function, method, inplace, out
   dtypes: float
   elementwise: hypot(self, other)
+  storage: *zero_at_zero
   derivatives: {self: grad * self / result, other: grad * other / result}
 
 - func: logaddexp(Tensor self, Tensor other) -> Tensor
   variants: function, method, out
   dtypes: float
   elementwise: maximum(self, other) + log1p(exp(where(self == other, 0, -abs(self - other))))
+  storage:
+    any, any: dense
   derivatives: {self: grad * sigmoid(self - other), other: grad * sigmoid(other - self)}
 
 - func: xlogy(Tensor self, Tensor other) -> Tensor
@@ -372,46 +419,60 @@
   operator: eq
   result: bool
   elementwise: self == other
+  storage:
+    any, any: dense
 
 - func: ne(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: ne
   result: bool
   elementwise: self != other
+  storage:
+    any, any: dense
 
 - func: lt(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: lt
   result: bool
   elementwise: self < other
+  storage:
+    any, any: dense
 
 - func: le(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: le
   result: bool
   elementwise: self <= other
+  storage:
+    any, any: dense
 
 - func: gt(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: gt
   result: bool
   elementwise: self > other
+  storage:
+    any, any: dense
 
 - func: ge(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: ge
   result: bool
   elementwise: self >= other
+  storage:
+    any, any: dense
 
 - func: isnan(Tensor self) -> Tensor
   variants: function, method
   result: bool
   elementwise: self != self
+  storage: {sparse: union}
 
 - func: isinf(Tensor self) -> Tensor
   variants: function, method
   result: bool
   elementwise: abs(self) == inf
+  storage: {sparse: union}
 
 - func: isfinite(Tensor self) -> Tensor
   variants: function, method
@@ -468,6 +529,7 @@
   variants: function, method, inplace
   dtypes: numeric
   elementwise: maximum(self, 0)
+  storage: {sparse: union}
   derivatives:
     self: where(result <= 0, 0, grad)
 
@@ -476,6 +538,7 @@
   python_module: nn
   dtypes: float
   elementwise: where(self > 0, self, self * negative_slope)
+  storage: {sparse: union}
   derivatives:
     self: where(self > 0, grad, grad * negative_slope)
 
@@ -500,6 +563,7 @@
   dtypes: numeric
   check: pointwise.limits
   elementwise: minimum(maximum(self, min_val), max_val)
+  storage: {sparse: union}
   derivatives:
     self: where(self <= min_val or self >= max_val, 0, grad)
 
@@ -516,6 +580,7 @@
   python_module: nn
   dtypes: float
   elementwise: self * minimum(maximum(self + 3, 0), 6) / 6
+  storage: {sparse: union}
   derivatives:
     self: where(self <= -3, 0, where(self < 3, grad * (self / 3 + 0.5), grad))
 
@@ -524,6 +589,7 @@
   python_module: nn
   dtypes: float
   elementwise: where(self > 0, self, alpha * expm1(self))
+  storage: {sparse: union}
   derivatives:
     self: where(self > 0, grad, grad * alpha * exp(where(self > 0, 0, self)))
 
@@ -532,6 +598,7 @@
   python_module: nn
   dtypes: float
   elementwise: self * sigmoid(self)
+  storage: {sparse: union}
   derivatives: {self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))}
 
 - func: mish(Tensor self) -> Tensor
@@ -539,6 +606,7 @@
   python_module: nn
   dtypes: float
   elementwise: self * tanh(log1p(exp(self)))
+  storage: {sparse: union}
   derivatives:
     self: grad * (tanh(log1p(exp(self))) + self * sigmoid(self) * (1 - tanh(log1p(exp(self))) ** 2))
 
@@ -558,6 +626,7 @@
 - func: _gelu(Tensor self) -> Tensor
   dtypes: float
   elementwise: 0.5 * self * (1 + erf(self * 0.7071067811865476))
+  storage: {sparse: union}
   derivatives:
     self: >-
       grad * (0.5 * (1 + erf(self * 0.7071067811865476))
@@ -567,6 +636,7 @@
   doc: GELU by its tanh approximation, as (1 + tanh(u)) / 2 is sigmoid(2 u).
   dtypes: float
   elementwise: self * sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self))
+  storage: {sparse: union}
   derivatives:
     self: >-
       grad * sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self))
@@ -617,7 +687,7 @@
 
 - func: _empty_like(Data self, ScalarType dtype, MemoryFormat? memory_format) -> Data
   half: keep
-  dispatch: {Strided: copies.empty_like}
+  dispatch: {Strided: copies.empty_like, Sparse: structure.empty_like}
 
 - func: _arange(Scalar start, Scalar step, int count, ScalarType dtype) -> Data
   dispatch: {Strided: copies.arange}
@@ -627,13 +697,17 @@
   variants: function, method
   half: keep
   check: copies.clone
-  dispatch: {Strided: copies.clone, Blocked: copies.clone, Opaque: rules.clone}
+  dispatch:
+    Strided: copies.clone
+    Blocked: copies.clone
+    Opaque: rules.clone
+    Sparse: structure.clone
   derivatives: {self: grad}
 
 - func: _to_copy(Tensor self, ScalarType dtype, MemoryFormat? memory_format) -> Tensor
   half: keep
   check: copies.to_copy
-  dispatch: {Strided: copies.to_copy, Blocked: copies.to_copy}
+  dispatch: {Strided: copies.to_copy, Blocked: copies.to_copy, Sparse: structure.to_copy}
   derivatives: {self: grad}
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
@@ -641,7 +715,7 @@
   variants: method
   half: keep
   check: copies.copy
-  dispatch: {Strided: copies.copy_, Blocked: copies.copy_}
+  dispatch: {Strided: copies.copy_, Blocked: copies.copy_, Sparse: structure.copy_}
   derivatives: {self: zeros_like(grad), src: grad}
 
 - func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
@@ -664,7 +738,7 @@
   doc: Set every element to zero.
   variants: function, method
   half: keep
-  dispatch: {Strided: copies.zero_, Blocked: copies.zero_}
+  dispatch: {Strided: copies.zero_, Blocked: copies.zero_, Sparse: structure.zero_}
   derivatives: {self: zeros_like(grad)}
 
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
@@ -699,7 +773,7 @@
 
 - func: _to_dense(Tensor self) -> Tensor
   half: keep
-  dispatch: {Strided: copies.to_dense, Opaque: rules.to_dense}
+  dispatch: {Strided: copies.to_dense, Opaque: rules.to_dense, Sparse: structure.to_dense}
   derivatives: {self: grad}
 
 # ---- Views. Of an opaque tensor, what would be a view is a copy. ----
@@ -717,7 +791,7 @@
 - func: transpose(Tensor(a) self, Dim dim0, Dim dim1) -> Tensor(a)
   doc: A view with two dimensions swapped.
   variants: function, method
-  dispatch: {Strided: views.transpose, Opaque: rules.transpose}
+  dispatch: {Strided: views.transpose, Opaque: rules.transpose, Sparse: structure.transpose}
   derivatives:
     self: grad.transpose(dim0, dim1)
 
@@ -812,12 +886,49 @@
 - func: _searchsorted(Data boundaries, Data values, bool right) -> Data
   dispatch: {Strided: indexing.searchsorted}
 
+# ---- Sparse tensors ----
+
+- func: _sparse_coo(Data indices, Tensor values, int[] shape, bool coalesced) -> Tensor
+  half: keep
+  dispatch: {Strided: sparsity.sparse_coo}
+  derivatives:
+    values: _entries(grad, indices)
+
+- func: _entries(Tensor self, Data indices) -> Tensor
+  doc: The values at a sparse tensor's `indices`.
+  half: keep
+  dispatch: {Strided: sparsity.entries, Sparse: structure.entries}
+  derivatives:
+    self: _sparse_coo(indices, grad.clone(), self.shape, False).to_dense()
+
+- func: _to_sparse(Tensor self, int sparse_dim) -> Tensor
+  half: keep
+  dispatch: {Strided: sparsity.to_sparse}
+  derivatives: {self: grad.to_dense()}
+
+- func: _coalesce(Tensor self) -> Tensor
+  dispatch: {Sparse: structure.coalesce}
+  derivatives: {self: grad}
+
+- func: _sparse_values(Tensor self) -> Tensor
+  dispatch: {Sparse: structure.values}
+  derivatives:
+    self: on_pattern(grad, self)
+
+- func: _sparse_mm(Tensor self, Tensor mat2) -> Tensor
+  doc: As `_mm`, but the sparse operand's gradient has only that operand's entries.
+  check: layers.matmul
+  dispatch: {Sparse: matrices.matmul}
+  derivatives:
+    self: sampled_product(grad, self, mat2)
+    mat2: _mm(self.t(), grad)
+
 # ---- Reductions ----
 
 - func: sum(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The sum over `dim`, or over everything. Integers and bools add up as int64.
   variants: function, method, out
-  dispatch: {Strided: reductions.sum_, Blocked: reductions.sum_}
+  dispatch: {Strided: reductions.sum_, Blocked: reductions.sum_, Sparse: structure.sum_}
   derivatives:
     self: spread(grad, self.shape, dim)
 
@@ -971,7 +1082,7 @@
   doc: Matrices with the same batch shape, or any number of rows against one matrix.
   autocast: lower
   check: layers.matmul
-  dispatch: {Strided: matrices.matmul, Blocked: matrices.matmul}
+  dispatch: {Strided: matrices.matmul, Blocked: matrices.matmul, Sparse: matrices.matmul}
   derivatives:
     self: _mm(grad, mat2.mT, requests)
     mat2: transposed_product(self, grad, mat2.ndim, requests)
@@ -1240,7 +1351,7 @@
     float lr, float weight_decay, bool maximize, float momentum, float dampening, bool nesterov)
     -> ()
   doc: On the `first` step the momentum buffers are only written.
-  dispatch: {Blocked: optimizers.sgd, Composite: optimizers.sgd}
+  dispatch: {Blocked: optimizers.sgd, Composite: optimizers.sgd, Sparse: optimizers.sgd}
 
 - func: >-
     _adam_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] exp_avgs,
@@ -1257,10 +1368,19 @@
 - func: >-
     _adagrad_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] sums,
     float lr, float weight_decay, bool maximize, float lr_decay, float eps) -> ()
-  dispatch: {Blocked: optimizers.adagrad, Composite: optimizers.adagrad}
+  dispatch:
+    Blocked: optimizers.adagrad
+    Composite: optimizers.adagrad
+    Sparse: optimizers.adagrad
 
 - func: >-
     _rmsprop_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
     Tensor(c!)[] square_avgs, Tensor(d!)[]? grad_avgs, Tensor(e!)[]? momentum_buffers, float lr,
     float weight_decay, bool maximize, float alpha, float eps, float momentum) -> ()
   dispatch: {Blocked: optimizers.rmsprop, Composite: optimizers.rmsprop}
+
+- func: >-
+    _sparse_adam_step(Tensor(a!) param, Tensor gradient, Tensor(b!) exp_avg, Tensor(c!) exp_avg_sq,
+    int step, float lr, bool maximize, float beta1, float beta2, float eps) -> ()
+  doc: Adam on the rows of a sparse gradient alone.
+  dispatch: {Sparse: optimizers.adam}

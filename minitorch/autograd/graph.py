@@ -33,7 +33,7 @@ Gradients = Sequence[Tensor | None]
 
 
 class Node:
-    """One recorded op. `edges` has one item for each differentiable input: None if it needs none."""
+    """One recorded op. It has an edge for each differentiable input, or None if unwanted."""
 
     __slots__ = ("__dict__", "__weakref__", "edges", "ports", "saved", "sequence")
 

@@ -38,11 +38,11 @@ class Sums:
                 requests.append(SKIP)
                 continue
             total = self.totals.get(edge[1])
-            if total is not None and edge[1] not in offered and self.owns(total):
+            if total is None or total.is_sparse or edge[1] in offered or not self.owns(total):
+                requests.append(WRITE)
+            else:
                 offered.append(edge[1])
                 requests.append(Request("add", total))
-            else:
-                requests.append(WRITE)
         return tuple(requests)
 
     def hold(self, grad: Tensor, fresh: bool) -> None:

@@ -7,7 +7,15 @@ from . import symbols
 from .derivatives import Backward, analyse
 from .faults import Fault
 from .formulas import CONSTANTS, NUMPY, Translator, parse_expression
-from .table import BACKENDS, VARIANTS, Entry, read_table, split_list
+from .table import (
+    BACKENDS,
+    STORAGE_OPERANDS,
+    STORAGE_RULES,
+    VARIANTS,
+    Entry,
+    read_table,
+    split_list,
+)
 
 ARITHMETIC_OPERATORS = (
     "add",
@@ -82,6 +90,7 @@ def load(path: Path) -> list[Op]:
         _check_unique(entry, ops)
         _check_variants(entry)
         kernels = _resolve_kernels(entry)
+        _check_storage(entry)
         with entry.at("check"):
             count = len(entry.schema.arguments)
             check = entry.check and symbols.resolve(path, "check", entry.check, count)
@@ -138,14 +147,14 @@ def _resolve_kernels(entry: Entry) -> dict[str, str]:
             for backend in split_list(backends):
                 if backend not in BACKENDS:
                     raise Fault(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
-                if entry.elementwise and backend in ("Strided", "Blocked"):
+                if entry.elementwise and backend != "Opaque":
                     raise Fault(f"the elementwise formula already gives the {backend} kernel")
                 count = len(schema.arguments)
                 kernels[backend] = symbols.resolve(entry.path, backend, kernel, count)
     with entry.at("elementwise"):
         if entry.elementwise:
             _check_elementwise(entry)
-        elif not kernels.keys() & {"Strided", "Composite"}:
+        elif not kernels.keys() & {"Strided", "Composite", "Sparse"}:
             raise Fault("missing kernel: give `elementwise`, or a Strided kernel under `dispatch`")
     return kernels
 
@@ -160,6 +169,23 @@ def _check_elementwise(entry: Entry) -> None:
         raise Fault("an elementwise op takes a Tensor and returns one")
     names = [argument.name for argument in schema.arguments]
     Translator(NUMPY, names).value(parse_expression(entry.elementwise))
+
+
+def _check_storage(entry: Entry) -> None:
+    operands = sum(argument.type == "Tensor" for argument in entry.schema.arguments)
+    for pattern, rule in entry.storage.items():
+        with entry.at(f"storage.{pattern}"):
+            if not entry.elementwise:
+                raise Fault("storage rules are for formulas; give other ops a Sparse kernel")
+            kinds = split_list(pattern)
+            if len(kinds) != operands or not set(kinds) <= set(STORAGE_OPERANDS):
+                raise Fault(
+                    f"name {operands} operands, each as one of {', '.join(STORAGE_OPERANDS)}"
+                )
+            if rule not in STORAGE_RULES:
+                raise Fault(
+                    f"unknown storage rule {rule!r}; choose from {', '.join(STORAGE_RULES)}"
+                )
 
 
 def _check_derivatives(

@@ -9,6 +9,7 @@ from .exports import by_name, docstring, has_named_results, methods, operators, 
 from .formulas import NUMPY, Translator, parse_expression
 from .signatures import python_name
 from .source import indent, join_blocks, tuple_of
+from .table import split_list
 
 IMPORTS = """\
 from minitorch.autograd.graph import Node, SavedList, attach, attach_all, save, save_output
@@ -78,6 +79,9 @@ def _dispatcher(op: Op) -> list[str]:
     options = [repr(op.name), repr(op.kernels)]
     if mutated := [i for i, argument in enumerate(schema.arguments) if argument.mutated]:
         options.append(f"mutated={tuple(mutated)}")
+    if entry.storage:
+        rules = {split_list(pattern): rule for pattern, rule in entry.storage.items()}
+        options.append(f"storage={rules}")
     if schema.returns_view:
         options.append("returns_view=True")
     elif entry.half == "widen" and not entry.elementwise:
@@ -89,9 +93,9 @@ def _dispatcher(op: Op) -> list[str]:
         loop = op.function if op.has_native_loop else None
         names = [argument.name for argument in schema.arguments]
         promoted = [i for i, argument in enumerate(schema.arguments) if argument.type == "Tensor"]
-        rules = f"{tuple(promoted)}, {entry.result!r}, {entry.dtypes!r}"
+        typing = f"{tuple(promoted)}, {entry.result!r}, {entry.dtypes!r}"
         functions = _lambdas(names, [parse_expression(entry.elementwise)])
-        options.append(f"formula=Formula({op.name!r}, {functions}, {loop!r}, {rules})")
+        options.append(f"formula=Formula({op.name!r}, {functions}, {loop!r}, {typing})")
         if backward.is_fused:
             name, loop = f"{op.name}_backward", loop and f"{loop}_backward"
             functions = _lambdas(backward.operands, fused_formulas(op))

@@ -9,6 +9,8 @@ def _backends(op: Op) -> list[str]:
     given = set(op.kernels)
     if op.entry.elementwise:
         given |= {"Strided", "Blocked"} if op.has_native_loop else {"Strided"}
+    if op.entry.storage:
+        given.add("Sparse")
     return [backend for backend in BACKENDS if backend in given]
 
 
@@ -26,7 +28,7 @@ def reference(ops: list[Op]) -> str:
     lines = [
         "# Operator reference",
         "",
-        "The primitives of `minitorch/native_functions.yaml`; `make docs` writes this page from it.",
+        "The primitives of `minitorch/native_functions.yaml`, from which `make docs` writes this.",
         "A name that starts with `_` is a helper, which a function in `minitorch/ops/` wraps.",
         "",
         "| Schema | What it does | Forms | Kernels |",

@@ -1,4 +1,4 @@
-"""Finds the functions that a table names. Ours are read, not imported: they may not be built yet."""
+"""Finds the functions that a table names. Ours are read, since they cannot be imported yet."""
 
 import ast
 import contextlib

@@ -11,6 +11,8 @@ from .schema import Schema, Value, parse_schema
 
 BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite")
 VARIANTS = ("function", "method", "inplace", "out")
+STORAGE_OPERANDS = ("sparse", "dense", "scalar", "any")
+STORAGE_RULES = ("union", "intersection", "dense", "update")
 NON_DIFFERENTIABLE = "non_differentiable"
 # Each key whose value is one word, with the words that it takes. The first is the default.
 CHOICES = {
@@ -21,7 +23,17 @@ CHOICES = {
     "memory_format": ("contiguous", "follow"),
     "autocast": ("", "lower", "float32"),
 }
-KEYS = ("func", "doc", "variants", "operator", "check", "dispatch", "elementwise", "derivatives")
+KEYS = (
+    "func",
+    "doc",
+    "variants",
+    "operator",
+    "check",
+    "dispatch",
+    "elementwise",
+    "storage",
+    "derivatives",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class Entry:
     check: str
     dispatch: dict[str, str]
     elementwise: str
+    storage: dict[str, str]  # from the operands' layouts, joined with commas, to a rule
     derivatives: dict[str, str]  # by the arguments' names, joined with commas
     python_module: str
     result: str
@@ -117,7 +130,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
         schema = parse_schema(_text(items["func"][1]))
 
     words: dict[str, str] = {}
-    mappings: dict[str, dict[str, str]] = {"dispatch": {}, "derivatives": {}}
+    mappings: dict[str, dict[str, str]] = {"dispatch": {}, "storage": {}, "derivatives": {}}
     for key, (line, value) in items.items():
         with located(path, line, schema.full_name):
             if key not in KEYS and key not in CHOICES:
@@ -143,6 +156,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
         check=words.get("check", ""),
         dispatch=mappings["dispatch"],
         elementwise=words.get("elementwise", ""),
+        storage=mappings["storage"],
         derivatives=mappings["derivatives"],
         **{key: words.get(key, choices[0]) for key, choices in CHOICES.items()},
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,14 @@ class Blocked:
     def clear_padding(self) -> None:
         if used := self.shape[1] % BLOCK:
             self.array[:, -1, ..., used:] = 0
+
+
+class Coo(NamedTuple):
+    """A sparse tensor's entries. Both arrays are contiguous, and every index is in range."""
+
+    indices: np.ndarray  # int64 (sparse dimensions, entries)
+    values: np.ndarray  # (entries, *dense dimensions)
+    coalesced: bool  # whether the indices are known to be sorted and distinct
 
 
 def to_blocked(plain: np.ndarray) -> Blocked:

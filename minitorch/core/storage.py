@@ -2,12 +2,12 @@
 
 import os
 import threading
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from minitorch.core import buffers, shapes
-from minitorch.core.buffers import Blocked
+from minitorch.core.buffers import Blocked, Coo
 from minitorch.core.shapes import Shape
 
 _swap_lock = threading.RLock()
@@ -25,7 +25,7 @@ class Storage:
 
     __slots__ = ("_flat", "buffer", "version")
 
-    def __init__(self, buffer: np.ndarray | Blocked) -> None:
+    def __init__(self, buffer: np.ndarray | Blocked | Coo) -> None:
         self.buffer = buffer
         self.version = 0
         self._flat: np.ndarray | None = None
@@ -36,7 +36,7 @@ class Storage:
             with _swap_lock:
                 if isinstance(self.buffer, Blocked):
                     self.buffer = buffers.to_plain(self.buffer)
-        return self.buffer
+        return cast(np.ndarray, self.buffer)
 
     def flat(self) -> np.ndarray:
         """Every element, in the order of memory."""

@@ -90,9 +90,9 @@ class Tensor(TensorMethods):
 
     @property
     def format(self) -> str:
-        """How the memory lies just now: "plain", "nCw16c", "nChw16c" or "nCdhw16c"."""
+        """How the memory lies just now: "plain", "nCw16c", "nChw16c", "nCdhw16c" or "coo"."""
         blocked = self._blocked()
-        return blocked.format if blocked else layouts.PLAIN
+        return blocked.format if blocked else "coo" if self.is_sparse else layouts.PLAIN
 
     @property
     def is_opaque(self) -> builtins.bool:

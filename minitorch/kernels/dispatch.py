@@ -57,6 +57,7 @@ class Op(dict[int, Route]):
         kernels: dict[str, str],
         *,
         formula: Formula | None = None,
+        storage: dict[tuple[str, ...], str] | None = None,
         mutated: tuple[int, ...] = (),
         returns_view: bool = False,
         widens: bool = False,
@@ -65,6 +66,7 @@ class Op(dict[int, Route]):
         self.name = name
         self.kernels = kernels
         self.formula = formula
+        self.storage = storage or {}
         self.mutated = mutated
         self.returns_view = returns_view
         self.widens = widens
@@ -76,13 +78,23 @@ class Op(dict[int, Route]):
         return route
 
     def _build_route(self, key: int) -> Route:
-        # These build on Op, and most programs need none of them.
+        # These build on Op.
         from minitorch.kernels import widening
         from minitorch.kernels.opaque import fallback as opaque
+        from minitorch.kernels.sparse import elementwise as sparse_formulas
+        from minitorch.kernels.sparse import fallback as sparse
         from minitorch.kernels.strided import adapter
 
         if key & keys.OPAQUE:
             return self.with_fallback("Opaque", opaque.through_strided(self))
+        if key & keys.SPARSE and self.formula:
+            on_rows = (
+                sparse_formulas.backward if self.formula.is_backward else sparse_formulas.forward
+            )
+            preferred = self.traced("sparse", self.name, functools.partial(on_rows, self))
+            return _first_that_accepts(preferred, sparse.through_dense(self))
+        if key & keys.SPARSE:
+            return self.with_fallback("Sparse", sparse.through_dense(self))
         if key & keys.HALF and self.widens:
             return widening.through_float32(self)
         if self.formula:
@@ -92,7 +104,7 @@ class Op(dict[int, Route]):
             reference = _unrecorded(self.composite)
         else:
             kernel = self.kernel("Strided")
-            reference = _as_route(kernel)
+            reference = self._as_route(kernel)
             if not hasattr(kernel, "on_tensors"):
                 reference = adapter.on_arrays(self, reference)
             reference = self.traced("strided", getattr(kernel, "__name__", self.name), reference)
@@ -111,20 +123,30 @@ class Op(dict[int, Route]):
     @functools.cached_property
     def composite(self) -> Route:
         """The op, made of other ops."""
-        return _as_route(self.kernel("Composite"))
+        return self._as_route(self.kernel("Composite"))
 
     def with_fallback(self, backend: str, fallback: Route) -> Route:
         """The backend's kernel; `fallback` if there is none or it returns NotImplemented."""
         kernel = self.kernel(backend)
         if kernel is None:
             return fallback
-        preferred = self.traced(backend.lower(), kernel.__name__, _as_route(kernel))
+        preferred = self.traced(backend.lower(), kernel.__name__, self._as_route(kernel))
+        return _first_that_accepts(preferred, fallback)
 
-        def route(args: tuple[Any, ...], requests: Requests) -> Any:
-            result = preferred(args, requests)
-            return fallback(args, requests) if result is NotImplemented else result
+    def _as_route(self, kernel: Callable[..., Any]) -> Route:
+        """A kernel gets the requests, or the op itself, if it has a parameter of that name."""
+        parameters = inspect.signature(kernel).parameters if inspect.isfunction(kernel) else ()
+        if "op" in parameters:
+            return lambda args, requests: kernel(*args, op=self)
+        if "requests" in parameters:
+            return lambda args, requests: kernel(*args, requests=requests)
+        return lambda args, requests: kernel(*args)
 
-        return route
+    def written(self, args: Any, stand_ins: Any) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each mutated argument for which a kernel has written to a stand-in, with that."""
+        for position in self.mutated:
+            pairs = zip(tensors_in(args[position]), tensors_in(stand_ins[position]), strict=True)
+            yield from (pair for pair in pairs if pair[0] is not pair[1])
 
     def traced(self, backend: str, kernel: str, untraced: Route) -> Route:
         if not trace.listeners:
@@ -146,11 +168,12 @@ class Op(dict[int, Route]):
         return route
 
 
-def _as_route(kernel: Callable[..., Any]) -> Route:
-    """A kernel gets the requests if it has a parameter for them."""
-    if inspect.isfunction(kernel) and "requests" in inspect.signature(kernel).parameters:
-        return lambda args, requests: kernel(*args, requests=requests)
-    return lambda args, requests: kernel(*args)
+def _first_that_accepts(preferred: Route, fallback: Route) -> Route:
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        result = preferred(args, requests)
+        return fallback(args, requests) if result is NotImplemented else result
+
+    return route
 
 
 def _unrecorded(composite: Route) -> Route:

@@ -15,12 +15,8 @@ def through_float32(op: Op) -> Route:
         narrow = next(t.dtype for t in tensors_in(args) if t.dtype.is_floating_point)
         wide = map_tensors(_widen, args)
         results = op[key_of(tensors_in(wide))](wide, without_targets(requests))
-        for position in op.mutated:
-            for target, written in zip(
-                *map(tensors_in, (args[position], wide[position])), strict=True
-            ):
-                if written is not target:
-                    copying.assign(target, written)
+        for target, written in op.written(args, wide):
+            copying.assign(target, written)
         if any(isinstance(argument, dtypes.dtype) for argument in args):
             return results  # the caller chose
         # Further results are statistics for backward, or gradients that the engine will cast.

@@ -7,9 +7,11 @@ import numpy as np
 
 from minitorch.core import layouts
 from minitorch.core.layouts import opaque, strided
+from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.ops.binding import method
+from minitorch.ops.sparse import sparse_coo_tensor
 
 _INTERNAL = frozenset(("layout", "_offset", "_grad", "_leaf_edge", "_history"))
 
@@ -18,10 +20,14 @@ def user_attributes(tensor: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
 
 
-# Pickles name these two functions, so they keep their names and parameters.
+# Pickles name these three functions, so they keep their names and parameters.
 def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Tensor:
     values = from_array(np.require(array, requirements=["W", "A"]))
     return values.to_opaque(format) if layout is opaque else values
+
+
+def rebuild_sparse(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -> Tensor:
+    return sparse_coo_tensor(indices, values, shape, is_coalesced=coalesced)
 
 
 def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
@@ -33,6 +39,8 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
     attributes = user_attributes(self)
     if type(self) is not Tensor or self.requires_grad or attributes:
         return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes or None
+    if self.is_sparse:
+        return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
     return rebuild_values, (self.to_dense()._look(), self.layout, self.format)
 
 

@@ -51,7 +51,8 @@ MT_INLINE Ints lane_numbers() {
 }
 
 // Unlike memcpy, a store of this type is known to change no pointer and no size.
-using UnalignedVec = float __attribute__((vector_size(4 * kLanes), aligned(4)));
+// A typedef, because Clang ignores the alignment in a `using`.
+typedef float UnalignedVec __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 MT_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }
 MT_INLINE void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to) = value; }

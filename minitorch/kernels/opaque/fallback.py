@@ -51,8 +51,8 @@ def through_strided(op: Op) -> Route:
         lent = map_tensors(borrow, args)
         lent_requests = tuple([Request(r.kind, map_tensors(borrow, r.target)) for r in requests])
         results = op[key_of(tensors_in(lent))](lent, lent_requests)
-        for written in tensors_in([args[position] for position in op.mutated]):
-            _write_back(written, borrow(written))
+        for lender, loan in op.written(args, lent):
+            _write_back(lender, loan)
         return results if op.mutated[:1] == (0,) else map_tensors(take_back, results)
 
     return route

@@ -1,1 +1,1 @@
-"""What the table names under `check`: each takes an op's arguments, and raises before a kernel runs."""
+"""The table's `check` functions. Each takes an op's arguments, and raises before its kernel."""

@@ -53,6 +53,8 @@ def embedding_backward(
     if scale_grad_by_freq:
         _, inverse, counts = table._unique(rows, None)
         values = values / counts[inverse].unsqueeze(1)
+    if sparse:  # one entry for each lookup, in their order
+        return table._sparse_coo(rows.unsqueeze(0), values.clone(), shape, False)
     return index_backward(values, shape, [rows], requests)
 
 

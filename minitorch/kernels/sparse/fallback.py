@@ -1,0 +1,44 @@
+"""Runs an op that has no sparse kernel for these operands on dense copies, and says so."""
+
+import inspect
+import warnings
+from pathlib import Path
+from typing import Any
+
+from minitorch.core.requests import Requests, without_targets
+from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
+from minitorch.kernels.sparse import coo, structure
+
+_PACKAGE = str(Path(__file__).parents[2])
+_warned: set[tuple[str, ...]] = set()
+
+
+class StorageFallbackWarning(UserWarning):
+    """An op ran on dense copies of its sparse operands."""
+
+
+def through_dense(op: Op) -> Route:
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        _warn_once(op.name, [tensor.layout.name for tensor in tensors_in(args)])
+        dense = map_tensors(coo.densified, args)
+        results = op[key_of(tensors_in(dense))](dense, without_targets(requests))
+        for target, written in op.written(args, dense):
+            structure.copy_(target, written, False)
+        return results
+
+    return op.traced("fallback", "densify", route)
+
+
+def _warn_once(op: str, layouts: list[str]) -> None:
+    if (op, *layouts) in _warned:
+        return
+    _warned.add((op, *layouts))
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(_PACKAGE):  # blame the user's line
+        frame, level = frame.f_back, level + 1
+    warnings.warn(
+        f"{op} has no sparse kernel for ({', '.join(layouts)}), so it ran on dense copies. "
+        "Call to_dense() first to say that this is meant.",
+        StorageFallbackWarning,
+        stacklevel=level,
+    )

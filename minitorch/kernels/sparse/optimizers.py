@@ -1,0 +1,94 @@
+"""Optimizer steps that touch only the rows of a sparse gradient."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minitorch import _native
+from minitorch.core.buffers import FLOAT32
+from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import Op, key_of, tensors_in
+from minitorch.kernels.sparse import coo
+
+
+def _only(args: tuple[Any, ...], sparse: bool) -> tuple[Any, ...]:
+    """A step's arguments, for the parameters whose gradients are, or are not, sparse."""
+    chosen = [i for i, gradient in enumerate(args[1]) if gradient.is_sparse == sparse]
+    return tuple([[a[i] for i in chosen] if isinstance(a, Sequence) else a for a in args])
+
+
+def _step_dense(op: Op, args: tuple[Any, ...]) -> None:
+    dense = _only(args, sparse=False)
+    tensors = list(tensors_in(dense))
+    if any(tensor.is_sparse for tensor in tensors):  # state from when the gradient was sparse
+        op.composite(dense, ())
+    elif tensors:
+        op[key_of(tensors)](dense, ())
+
+
+def sgd(*args: Any, op: Op) -> None:
+    """The equation holds as it stands: its ops on sparse tensors touch only their rows."""
+    op.composite(_only(args, sparse=True), ())
+    _step_dense(op, args)
+
+
+class _Update:
+    """A gradient's coalesced rows, and the tables that they update."""
+
+    def __init__(self, gradient: Tensor, *tables: Tensor) -> None:
+        sparse_dim = len(coo.parts(gradient).indices)
+        self.rows, self.gradient = coo.coalesced(gradient, coo.working_dtype(gradient.dtype))
+        self.arrays = [table._look() for table in tables]
+        self.subscript = tuple(coo.indices_of(self.rows, gradient._shape[:sparse_dim]))
+        self.native: list[np.ndarray] = []
+        if all(array.dtype == FLOAT32 and array.flags.carray for array in self.arrays):
+            param, *state = (coo.as_table(array, sparse_dim) for array in self.arrays)
+            self.native = [param, self.rows, coo.as_table(self.gradient), *state]
+
+    def read(self) -> list[np.ndarray]:
+        return [array[self.subscript].astype(self.gradient.dtype) for array in self.arrays]
+
+    def write(self, *rows: np.ndarray) -> None:
+        for array, values in zip(self.arrays, rows, strict=True):
+            array[self.subscript] = values
+
+
+@np.errstate(all="ignore")
+def adagrad(*args: Any, op: Op) -> None:
+    *lists, lr, _, maximize, lr_decay, eps = _only(args, sparse=True)
+    for param, gradient, steps, sums in zip(*lists, strict=True):
+        steps._look()[()] = step = steps._look().item() + 1
+        update = _Update(gradient, param, sums)
+        if native := update.native:
+            _native.rows.adagrad(*native[:3], step, *native[3:], lr, maximize, lr_decay, eps)
+            continue
+        g, (p, total) = -update.gradient if maximize else update.gradient, update.read()
+        total += g * g
+        update.write(p - lr / (1 + (step - 1) * lr_decay) * g / (np.sqrt(total) + eps), total)
+    _step_dense(op, args)
+
+
+@np.errstate(all="ignore")
+def adam(
+    param: Tensor,
+    gradient: Tensor,
+    exp_avg: Tensor,
+    exp_avg_sq: Tensor,
+    step: int,
+    lr: float,
+    maximize: bool,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    update = _Update(gradient, param, exp_avg, exp_avg_sq)
+    if native := update.native:
+        _native.rows.adam(*native[:3], step, *native[3:], lr, maximize, beta1, beta2, eps)
+        return
+    g, (p, m, v) = -update.gradient if maximize else update.gradient, update.read()
+    m += (1 - beta1) * (g - m)
+    v += (1 - beta2) * (g * g - v)
+    rate = lr * math.sqrt(1 - beta2**step) / (1 - beta1**step)
+    update.write(p - rate * m / (np.sqrt(v) + eps), m, v)

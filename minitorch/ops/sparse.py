@@ -1,0 +1,160 @@
+"""Sparse tensors: indices into the first dimensions, and dense values for the others."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from minitorch.core import dtypes
+from minitorch.core.buffers import Coo
+from minitorch.core.tensor import Tensor, from_array
+from minitorch.kernels.sparse import coo
+from minitorch.kernels.sparse.fallback import StorageFallbackWarning
+from minitorch.ops import arguments
+from minitorch.ops.binding import method
+from minitorch.ops.exchange import as_tensor
+from minitorch.ops.generated import functions as table
+from minitorch.ops.products import mm
+
+__all__ = ["StorageFallbackWarning", "sparse_coo_tensor", "spmm"]
+
+
+def sparse_coo_tensor(
+    indices: Any,
+    values: Any = None,
+    size: Sequence[int] | None = None,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: Any = None,
+    requires_grad: bool = False,
+    check_invariants: bool | None = None,
+    is_coalesced: bool | None = None,
+) -> Tensor:
+    """A sparse tensor from indices (sparse dimensions, entries) and values (entries, ...).
+
+    Entries with the same index add up. The indices are always checked.
+    """
+    op = "sparse_coo_tensor"
+    if values is None:  # a size alone
+        indices, values, size = [[]] * len(indices), [], indices
+    indices, values = as_tensor(indices, dtypes.int64), as_tensor(values, dtype, device).to_dense()
+    if indices.ndim != 2 or values.shape[:1] != indices.shape[1:]:
+        raise RuntimeError(
+            f"{op}: indices {list(indices.shape)} must be (sparse dimensions, entries), and values "
+            f"{list(values.shape)} must have as many entries"
+        )
+    reach = (indices.amax(1) + 1).tolist() if len(values) else [0] * len(indices)
+    shape = arguments.size(op, [(*reach, *values.shape[1:]) if size is None else size])
+    if len(shape) < len(indices) or shape[len(indices) :] != values.shape[1:]:
+        raise RuntimeError(
+            f"{op}: size {shape} does not suit {len(indices)} sparse dimensions and values {list(values.shape)}"
+        )
+    if math.prod(shape[: len(indices)]) >= 2**63:
+        raise RuntimeError(f"{op}: the sparse dimensions of {shape} have 2^63 positions or more")
+    for dim, positions in enumerate(indices if len(values) else ()):
+        for extreme in (int(positions.min()), reach[dim] - 1):
+            if not 0 <= extreme < shape[dim]:
+                raise RuntimeError(
+                    f"{op}: index {extreme} is out of range for dimension {dim} of size {shape[dim]}"
+                )
+    rows = coo.row_numbers(indices._look(), shape)
+    if is_coalesced and not (rows[1:] > rows[:-1]).all():
+        raise RuntimeError(f"{op}: is_coalesced=True needs indices that are sorted and distinct")
+    result = table._sparse_coo(indices, values, shape, bool(is_coalesced) or len(values) < 2)
+    return result.requires_grad_() if requires_grad else result
+
+
+@method
+def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
+    """A sparse copy that indexes the first `sparse_dim` dimensions, by default all. 1 is row-sparse."""
+    if self.is_sparse:
+        if sparse_dim not in (None, tensor_sparse_dim(self)):
+            raise RuntimeError(
+                f"to_sparse: the tensor is sparse already, in {tensor_sparse_dim(self)} dimensions"
+            )
+        return self
+    count = (
+        self.ndim
+        if sparse_dim is None
+        else arguments.integer("to_sparse", "sparse_dim", sparse_dim)
+    )
+    if not min(self.ndim, 1) <= count <= self.ndim:
+        raise RuntimeError(f"to_sparse: sparse_dim must be from 1 to {self.ndim}, not {count}")
+    return table._to_sparse(self, count)
+
+
+def _parts(op: str, self: Tensor, coalesced: bool = False) -> Coo:
+    if not self.is_sparse:
+        raise RuntimeError(f"{op} needs a sparse tensor, but this one has layout {self.layout}")
+    if coalesced and not coo.parts(self).coalesced:
+        raise RuntimeError(f"{op}: the tensor is uncoalesced. Call coalesce() first, or _{op}().")
+    return coo.parts(self)
+
+
+@method
+def is_coalesced(self: Tensor) -> bool:
+    """Whether the indices are known to be sorted and distinct."""
+    return _parts("is_coalesced", self).coalesced
+
+
+@method
+def coalesce(self: Tensor) -> Tensor:
+    """The same tensor with its indices sorted, and entries of one index added up."""
+    return self if _parts("coalesce", self).coalesced else table._coalesce(self)
+
+
+@method
+def _indices(self: Tensor) -> Tensor:
+    """A copy of the indices as they are stored."""
+    return from_array(_parts("_indices", self).indices.copy())
+
+
+@method
+def _values(self: Tensor) -> Tensor:
+    """The values as they are stored, without history."""
+    _parts("_values", self)
+    return table._sparse_values(self.detach())
+
+
+@method
+def indices(self: Tensor) -> Tensor:
+    """A copy of a coalesced tensor's indices."""
+    return from_array(_parts("indices", self, coalesced=True).indices.copy())
+
+
+@method
+def values(self: Tensor) -> Tensor:
+    """A coalesced tensor's values. They share its memory, and gradients flow through them."""
+    _parts("values", self, coalesced=True)
+    return table._sparse_values(self)
+
+
+@method
+def _nnz(self: Tensor) -> int:
+    """The number of stored entries."""
+    return len(_parts("_nnz", self).values)
+
+
+@method
+def tensor_sparse_dim(self: Tensor) -> int:
+    """The number of indexed dimensions."""
+    return len(coo.parts(self).indices) if self.is_sparse else 0
+
+
+@method
+def dense_dim(self: Tensor) -> int:
+    """The number of dimensions that are not indexed."""
+    return self.ndim - tensor_sparse_dim(self)
+
+
+@method
+def sparse_mask(self: Tensor, mask: Tensor) -> Tensor:
+    """This tensor's values at the indices of the sparse tensor `mask`."""
+    if self._shape != mask._shape:
+        raise RuntimeError(f"sparse_mask: shapes {list(self.shape)} and {list(mask.shape)} differ")
+    positions = indices(coalesce(mask.detach()))
+    return table._sparse_coo(positions, table._entries(self, positions), self._shape, True)
+
+
+def spmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The same as `mm`, which takes a sparse matrix on either side."""
+    return mm(input, mat2)

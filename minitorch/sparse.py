@@ -1,0 +1,30 @@
+"""Ops whose gradient for a sparse operand is sparse too, with the operand's indices."""
+
+from collections.abc import Sequence
+
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.ops.sparse import sparse_coo_tensor
+from minitorch.ops.generated import functions as table
+
+__all__ = ["addmm", "mm", "sum"]
+
+
+def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
+    """The dense product of a sparse matrix and a dense one."""
+    if mat1.is_sparse and not mat2.is_sparse and mat1.ndim == mat2.ndim == 2:
+        return table._sparse_mm(mat1, mat2)
+    return mat1.mm(mat2)
+
+
+def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """beta * mat + alpha * mm(mat1, mat2)"""
+    return (mat * beta).add(mm(mat1, mat2), alpha=alpha)
+
+
+def sum(
+    input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtypes.dtype | None = None
+) -> Tensor:
+    """The sum over `dim`, which is dense if no sparse dimension remains."""
+    input = input.coalesce()
+    return sparse_coo_tensor(input.indices(), input.values(), input.shape).sum(dim, dtype=dtype)
