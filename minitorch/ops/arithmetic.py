@@ -8,6 +8,7 @@ from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
+from minitorch.ops.forms import with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = ["clamp", "clamp_", "div", "masked_fill", "nan_to_num", "result_type", "where"]
@@ -70,7 +71,7 @@ def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
 def where(
     condition: Tensor, input: Any = None, other: Any = None, *, out: Tensor | None = None
 ) -> Any:
-    """`input` where the condition holds and `other` elsewhere; alone, the positions where it does."""
+    """`input` where the condition holds and `other` elsewhere; alone, where it holds."""
     if input is None and other is None:
         return table._nonzero(condition.reshape(condition.shape or 1)).unbind(1)
     return table._where(condition, input, other, out=out)
@@ -117,6 +118,7 @@ def masked_fill_(self: Tensor, mask: Tensor, value: Operand) -> Tensor:
 
 
 @method
+@with_in_place
 def nan_to_num(
     input: Tensor,
     nan: float | None = 0.0,
@@ -131,9 +133,3 @@ def nan_to_num(
     limits = dtypes.finfo(input.dtype)
     high, low = limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
     return table._nan_to_num(input, nan or 0.0, high, low, out=out)
-
-
-@method
-def nan_to_num_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """`nan_to_num`, in place."""
-    return writing.assign("nan_to_num_", self, lambda x: nan_to_num(x, *args, **kwargs))

@@ -14,7 +14,8 @@ from minitorch.ops.binding import method
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "arange", "empty", "empty_like", "empty_strided", "eye", "full", "full_like", "linspace",
+    "arange", "empty", "empty_like", "empty_strided", "eye", "fill",
+    "full", "full_like", "linspace",
     "logspace", "ones", "ones_like", "zeros", "zeros_like",
 ]  # fmt: skip
 
@@ -132,6 +133,11 @@ def full_like(input: Tensor, fill_value: Number | Tensor, **options: Any) -> Ten
     )
 
 
+def fill(input: Tensor, value: Number | Tensor) -> Tensor:
+    """`fill_` on a copy."""
+    return arguments.tensor("fill", "input", input).clone().fill_(value)
+
+
 def _inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"dtype": options.get("dtype") or self.dtype}
 
@@ -172,6 +178,8 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     start, end, step = (arguments.number("arange", "start, end and step", x) for x in bounds)
     whole = all(isinstance(x, int) for x in (start, end, step))
     new = Options("arange", dtypes.int64 if whole else None, **options)
+    if new.dtype is dtypes.int64 and not whole and math.isfinite(start + end + step):
+        start, end, step, whole = int(start), int(end), int(step), True
     if not step or not math.isfinite(end - start) or (end - start) * step < 0:
         raise RuntimeError(f"arange: cannot get from {start} to {end} in steps of {step}")
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
@@ -196,6 +204,8 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
 def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
     """`base` to the power of each value of `linspace`."""
     new = Options("logspace", **options)
+    if not new.dtype.is_floating_point:
+        start, end = int(start), int(end)
     return new.finish((base ** linspace(start, end, steps, dtype=dtypes.float64)).to(new.dtype))
 
 

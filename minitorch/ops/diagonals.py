@@ -4,10 +4,10 @@ from typing import Any
 
 from minitorch.core import dtypes, shapes
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments, writing
+from minitorch.ops import arguments
 from minitorch.ops.binding import method
 from minitorch.ops.creation import Options, arange, empty
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import composed, with_in_place
 from minitorch.ops.joining import cat
 
 __all__ = [
@@ -30,6 +30,7 @@ def _offsets(op: str, shape: tuple[int, ...]) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros above the given diagonal."""
@@ -38,23 +39,12 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros below the given diagonal."""
     first = arguments.integer("triu", "diagonal", diagonal)
     return input.masked_fill(_offsets("triu", input._shape) < first, 0).contiguous()
-
-
-@method
-def tril_(self: Tensor, diagonal: int = 0) -> Tensor:
-    """`tril`, in place."""
-    return writing.assign("tril_", self, lambda x: tril(x, diagonal))
-
-
-@method
-def triu_(self: Tensor, diagonal: int = 0) -> Tensor:
-    """`triu`, in place."""
-    return writing.assign("triu_", self, lambda x: triu(x, diagonal))
 
 
 def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:

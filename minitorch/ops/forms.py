@@ -1,4 +1,4 @@
-"""What composed ops share with the table's: argument checks, `out=`, and precision."""
+"""What composed ops share with the table's: checks, `out=`, in-place forms and precision."""
 
 import functools
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
+from minitorch.ops.binding import Function, method
 
 Result = TypeVar("Result")
 
@@ -42,6 +43,18 @@ def _stored(op: str, result: Any, out: Any) -> Any:
         raise TypeError(f"{op}(): 'out' must hold {len(result)} tensors, not {len(targets)}")
     stored = [writing.store(op, *pair) for pair in zip(result, targets, strict=True)]
     return tuple.__new__(type(result), stored)
+
+
+def with_in_place(function: Function) -> Function:
+    """Also give Tensor the method, named with a trailing underscore, that writes over itself."""
+    op = f"{function.__name__}_"
+
+    def in_place(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return writing.assign(op, self, lambda x: function(x, *args, **kwargs))
+
+    in_place.__name__, in_place.__doc__ = op, f"`{function.__name__}`, in place."
+    method(in_place)
+    return function
 
 
 def widened(op: str, input: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
 from minitorch.ops.creation import arange, full
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import composed, with_in_place
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
 from minitorch.ops.shape import broadcast_tensors
@@ -191,6 +191,7 @@ def _scatter_extremes(input: Tensor, places: Tensor, values: Tensor, largest: bo
 
 
 @method
+@with_in_place
 @composed
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
@@ -216,12 +217,6 @@ def scatter_reduce(
         full(input._shape, int(include_self)).scatter_(dim, index, 1, reduce="add").clamp(min=1)
     )
     return result / counts if input.is_floating_point() else (result // counts).to(input.dtype)
-
-
-@method
-def scatter_reduce_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """`scatter_reduce`, in place."""
-    return writing.assign("scatter_reduce_", self, lambda x: scatter_reduce(x, *args, **kwargs))
 
 
 def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | None]:
@@ -286,6 +281,8 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Write `value` to the positions `index` along `dim`."""
     index = _from_the_front(index, self, dim)
+    if isinstance(value, Tensor) and index.ndim == 1:  # its gradient counts each position once
+        index = index.unique()
     return _put(
         self, _along("index_fill", self, dim, index), self.new_empty(()).fill_(value), False
     )

@@ -8,7 +8,7 @@ from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed, widened
+from minitorch.ops.forms import as_float, composed, widened, with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
 
 
 @method
+@with_in_place
 @composed
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), the inverse of sigmoid, after clamping x to [eps, 1 - eps]."""
@@ -28,6 +29,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def atanh(input: Tensor) -> Tensor:
     """The inverse of tanh."""
@@ -37,6 +39,7 @@ def atanh(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def erfc(input: Tensor) -> Tensor:
     """1 - erf(x), subtracted in float64: it is right to about 1e-16, and so 0 above x = 6."""
@@ -44,6 +47,7 @@ def erfc(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def sinc(input: Tensor) -> Tensor:
     """sin(pi x) / (pi x), and 1 at 0."""
@@ -53,6 +57,7 @@ def sinc(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def exp2(input: Tensor) -> Tensor:
     """2 ** x"""
@@ -60,6 +65,7 @@ def exp2(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def deg2rad(input: Tensor) -> Tensor:
     """Degrees as radians."""
@@ -67,6 +73,7 @@ def deg2rad(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def rad2deg(input: Tensor) -> Tensor:
     """Radians as degrees."""
@@ -74,6 +81,7 @@ def rad2deg(input: Tensor) -> Tensor:
 
 
 @method
+@with_in_place
 @composed
 def frac(input: Tensor) -> Tensor:
     """The part after the point, with the sign of x."""
@@ -115,6 +123,7 @@ def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor
 
 
 @method
+@with_in_place
 @composed
 def bitwise_left_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """input << other"""
@@ -122,6 +131,7 @@ def bitwise_left_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor
 
 
 @method
+@with_in_place
 @composed
 def bitwise_right_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """input >> other, which keeps the sign."""
@@ -136,6 +146,16 @@ def __lshift__(self: Tensor, other: Tensor | int) -> Tensor:
 @method
 def __rshift__(self: Tensor, other: Tensor | int) -> Tensor:
     return bitwise_right_shift(self, other)
+
+
+@method
+def __ilshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    return self.copy_(self << other)
+
+
+@method
+def __irshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    return self.copy_(self >> other)
 
 
 @method

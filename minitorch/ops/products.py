@@ -7,7 +7,7 @@ from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast, writing
 from minitorch.ops.binding import method, operator, reflected
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import composed, with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -98,6 +98,7 @@ def _added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number)
 
 
 @method
+@with_in_place
 def addmm(
     input: Tensor,
     mat1: Tensor,
@@ -112,14 +113,7 @@ def addmm(
 
 
 @method
-def addmm_(
-    self: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1
-) -> Tensor:
-    """`addmm`, in place."""
-    return writing.assign("addmm_", self, lambda x: addmm(x, mat1, mat2, beta=beta, alpha=alpha))
-
-
-@method
+@with_in_place
 def baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -134,6 +128,7 @@ def baddbmm(
 
 
 @method
+@with_in_place
 @composed
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1

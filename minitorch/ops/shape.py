@@ -295,6 +295,12 @@ def unsqueeze_(self: Tensor, dim: int) -> Tensor:
 
 
 @method
+def as_strided_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """`as_strided`, in place."""
+    return _become("as_strided_", self, self.as_strided(*args, **kwargs))
+
+
+@method
 def resize_(self: Tensor, *size: Any) -> Tensor:
     """Take a new shape, contiguously. A tensor that outgrows its storage moves to a new one."""
     shape = arguments.size("resize_", size)
