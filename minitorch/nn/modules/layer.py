@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, dataclass_transform
 
 from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import per_dimension
 
 
 def describe(module: Module, *names: str, **defaults: Any) -> str:
@@ -29,6 +30,7 @@ class Layer(Module):
 
     _options: ClassVar[tuple[str, ...]] = ()
     _shown: ClassVar[tuple[str, ...] | None] = None  # the options in the repr, if not all
+    _rank: ClassVar[int]  # how many spatial dimensions, in a family of 1d, 2d and 3d layers
 
     def __init_subclass__(cls, function: Callable[..., Any] | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -61,6 +63,11 @@ class Layer(Module):
 
     def _settle(self) -> None:
         """Check the options, and bring them into their usual form."""
+
+    def _spread(self, *names: str) -> None:
+        """Give these options an entry for each dimension."""
+        for name in names:
+            setattr(self, name, per_dimension(getattr(self, name), self._rank))
 
     def extra_repr(self) -> str:
         shown = self._options if self._shown is None else self._shown

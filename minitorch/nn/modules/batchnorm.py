@@ -1,0 +1,117 @@
+"""Batch normalisation."""
+
+from typing import Any
+
+from minitorch import ops
+from minitorch.core import dtypes
+from minitorch.core.devices import Device
+from minitorch.core.tensor import Tensor
+from minitorch.nn import functional as F
+from minitorch.nn.modules.layer import describe
+from minitorch.nn.modules.normalization import _Affine
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+
+
+class _NormBase(_Affine):
+    """A weight, a bias and running statistics for each channel; all are optional."""
+
+    _version = 2
+    _input_dims: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, device, dtype, weight=affine, bias=affine and bias)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        statistics = {
+            "running_mean": ops.zeros(num_features, device=device, dtype=dtype),
+            "running_var": ops.ones(num_features, device=device, dtype=dtype),
+            "num_batches_tracked": ops.zeros((), device=device, dtype=dtypes.int64),
+        }
+        for name, tensor in statistics.items():
+            self.register_buffer(name, tensor if track_running_stats else None)
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in self._input_dims:
+            expected = " or ".join(f"{dims}D" for dims in self._input_dims)
+            raise ValueError(
+                f"{self._get_name()}: expected {expected} input (got {input.ndim}D input "
+                f"of shape {list(input.shape)})"
+            )
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *rest: Any
+    ) -> None:
+        if self.track_running_stats and (local_metadata.get("version") or 1) < 2:  # had no count
+            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.num_features}, {describe(self, 'eps', 'momentum', 'affine')}, "
+            f"bias={self.bias is not None}, {describe(self, 'track_running_stats')}"
+        )
+
+
+class _BatchNorm(_NormBase):
+    """Training uses the batch's statistics and tracks them; evaluation uses the tracked ones."""
+
+    def _count_batch(self) -> float:
+        """Returns this batch's share in the running statistics. With no momentum, all are equal."""
+        count = self.num_batches_tracked
+        if self.training and self.track_running_stats and count is not None:
+            count.add_(1)
+            if self.momentum is None:
+                return 1 / int(count)
+        return self.momentum or 0.0
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, variance = self.running_mean, self.running_var
+        if self.training and not self.track_running_stats:
+            mean = variance = None
+        from_batch = self.training or mean is None
+        momentum = self._count_batch()
+        return F.batch_norm(
+            input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Normalises each channel of (N, C) or (N, C, L) over the batch."""
+
+    _input_dims = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Normalises each channel of (N, C, H, W) over the batch."""
+
+    _input_dims = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """Normalises each channel of (N, C, D, H, W) over the batch."""
+
+    _input_dims = (5,)
