@@ -7,7 +7,12 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops.sparse import sparse_coo_tensor
 from minitorch.ops.generated import functions as table
 
-__all__ = ["addmm", "mm", "sum"]
+__all__ = ["FloatTensor", "addmm", "mm", "sum"]
+
+
+def FloatTensor(indices: Tensor, values: Tensor, size: Sequence[int] | None = None) -> Tensor:
+    """The old spelling of `sparse_coo_tensor`."""
+    return sparse_coo_tensor(indices, values, size, dtype=dtypes.float32)
 
 
 def mm(mat1: Tensor, mat2: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def methods_stub(ops: list[Op], header: str) -> str:
     for module, function, mark in symbols.composed_methods():
         if mark == "method":
             modules.add(module)
-            members.append(f"{function.name.removeprefix('tensor_')} = _{module}.{function.name}")
+            members.append(f"{function.name.removeprefix('tensor_')} = {module}.{function.name}")
         else:
             # Inside the class, `bool` and `int` are methods.
             annotation = ast.unparse(function.returns or ast.Name("Any"))
@@ -51,6 +51,6 @@ def methods_stub(ops: list[Op], header: str) -> str:
             members.append(f"{function.name}: {annotation}")
     lines = [header, '# mypy: disable-error-code="override, misc"', "", "import builtins"]
     lines += ["from typing import Any", "", "from minitorch.core.tensor import Tensor"]
-    lines += [f"from minitorch.ops import {module} as _{module}" for module in sorted(modules)]
+    lines += [f"import {module}" for module in sorted(modules)]
     lines += ["from minitorch.ops.generated import functions as _functions", ""]
     return "\n".join([*lines, "class TensorMethods:", *indent(members), ""])

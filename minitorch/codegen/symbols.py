@@ -40,13 +40,13 @@ def derivative_helpers() -> dict[str, str]:
 
 
 def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
-    """Each function in ops/ that is marked as part of Tensor: its module, itself, and the mark."""
-    for path in sorted((PACKAGE / "ops").glob("*.py")):
+    """Each function that is marked as part of Tensor: its module, itself, and the mark."""
+    for path in sorted([*PACKAGE.glob("ops/*.py"), *PACKAGE.glob("compat/*.py")]):
         for function in functions_in(path).values():
             for decorator in function.decorator_list:
                 mark = ast.unparse(decorator).partition("(")[0]
                 if mark in ("method", "attribute"):
-                    yield path.stem, function, mark
+                    yield f"minitorch.{path.parent.name}.{path.stem}", function, mark
 
 
 def resolve(table: Path, role: str, name: str, argument_count: int) -> str:

@@ -9,6 +9,9 @@ from pathlib import Path
 from minitorch import _native
 
 
+_user_chose_threads = False
+
+
 def get_num_threads() -> int:
     """How many threads a kernel may use."""
     return _native.num_threads()
@@ -16,7 +19,15 @@ def get_num_threads() -> int:
 
 def set_num_threads(count: int) -> None:
     """Limit the threads that a kernel may use."""
+    global _user_chose_threads
     _native.set_num_threads(operator.index(count))
+    _user_chose_threads = True
+
+
+def set_default_num_threads(count: int) -> None:
+    """Like `set_num_threads`, but gives way to a call of that and to OMP_NUM_THREADS."""
+    if not _user_chose_threads:
+        _native.set_num_threads(count)
 
 
 def _physical_cores() -> int:
@@ -63,4 +74,6 @@ def configure() -> None:
             raise RuntimeError(f"MINITORCH_ISA={isa}: this CPU runs only {choices}")
         _native.set_isa(isa)
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    set_num_threads(int(asked) if asked.isdecimal() and int(asked) else available_cores())
+    if asked.isdecimal() and int(asked):
+        set_num_threads(int(asked))
+    set_default_num_threads(available_cores())
