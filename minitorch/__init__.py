@@ -3,14 +3,17 @@
 import importlib as _importlib
 import importlib.util as _importlib_util
 import types as _types
+import typing as _typing
 
 from minitorch.core import runtime as _runtime
+
+__version__ = "0.1.0"
 
 _runtime.configure()
 
 from math import e, inf, nan, pi
 
-from minitorch import autograd, profiler
+from minitorch import autograd
 from minitorch.autograd import (
     enable_grad,
     inference_mode,
@@ -19,6 +22,10 @@ from minitorch.autograd import (
     no_grad,
     set_grad_enabled,
 )
+from minitorch.compat.spellings import *
+from minitorch.compat.spellings import _mkldnn
+from minitorch.compat.tensor_types import *
+from minitorch.compat.tuning import *
 from minitorch.core.devices import device
 from minitorch.core.dtypes import (
     bfloat16,
@@ -37,7 +44,7 @@ from minitorch.core.dtypes import (
     promote_types,
     set_default_dtype,
     uint8,
-)  # fmt: skip
+)
 from minitorch.core.dtypes import bool_ as bool
 from minitorch.core.layouts import (
     channels_last,
@@ -49,7 +56,7 @@ from minitorch.core.layouts import (
     preserve_format,
     sparse_coo,
     strided,
-)  # fmt: skip
+)
 from minitorch.core.runtime import get_num_threads, set_num_threads
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
@@ -58,9 +65,35 @@ from minitorch.ops import *
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 
+# The star above brings the modules of `ops` along with their functions.
+for _name, _value in list(globals().items()):
+    if isinstance(_value, _types.ModuleType) and _value.__name__ == f"minitorch.ops.{_name}":
+        del globals()[_name]
 
-def __getattr__(name: str) -> _types.ModuleType:
-    """Subpackages load on first use, which keeps `import minitorch` quick."""
-    if name.startswith("_") or _importlib_util.find_spec(f"{__name__}.{name}") is None:
-        raise AttributeError(f"minitorch has no attribute {name!r}")
-    return _importlib.import_module(f"{__name__}.{name}")
+# Subpackages and these names load on first use, which keeps `import minitorch` quick.
+_HOMES = {
+    "save": "serialization",
+    "load": "serialization",
+    "autocast": "amp",
+    "GradScaler": "amp",
+    "is_autocast_enabled": "amp",
+    "OutOfMemoryError": "cuda",
+}
+
+if _typing.TYPE_CHECKING:
+    from minitorch import distributed, linalg, nn, optim, profiler, serialization, sparse, utils
+    from minitorch.compat import accelerator, backends, cuda, jit, onnx, version
+    from minitorch.compat import accelerator as mps
+    from minitorch.serialization import load, save
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            return getattr(__getattr__(_HOMES[name]), name)
+        is_public = name.isidentifier() and not name.startswith("_")
+        if is_public and _importlib_util.find_spec(f"minitorch.{name}"):
+            return _importlib.import_module(f"minitorch.{name}")
+        raise AttributeError(f"module 'minitorch' has no attribute {name!r}", name=name)
+
+    def __dir__() -> list[str]:
+        return [*globals(), *_HOMES]

@@ -1,0 +1,95 @@
+"""Run a PyTorch script on minitorch."""
+
+import argparse
+import builtins
+import os
+import pkgutil
+import runpy
+import sys
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+from minitorch.compat import aliases, standin
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "minitorch run [-n N] (SCRIPT | -m MODULE) [ARGS ...]"
+    parser.add_argument("-n", type=int, help="start N ranks under MPI")
+    parser.add_argument("-m", action="store_true", help="run a module, as `python -m` does")
+    parser.add_argument(
+        "argv", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the program, then its arguments"
+    )
+
+
+def main(options: argparse.Namespace) -> int:
+    argv = options.argv[1:] if options.argv[:1] == ["--"] else options.argv
+    if not argv:
+        options.error("name a script, or a module after -m")
+    if not options.m and not (os.path.exists(argv[0]) and os.access(argv[0], os.R_OK)):
+        options.error(f"can't open file {os.path.abspath(argv[0])!r}")
+    if options.n is not None:
+        if options.n < 1:
+            options.error(f"-n needs at least one rank, got {options.n}")
+        from minitorch.distributed.launch import run_ranks
+
+        one_rank = [sys.executable, "-m", "minitorch", "run", *["-m"] * options.m, *argv]
+        return run_ranks(options.n, one_rank)
+
+    _leave_own_folder()
+    standin.in_this_process()
+    standin.in_child_processes()
+    sys.argv = argv
+    sys.modules["__main__"] = module = ModuleType("__main__")
+    vars(module).update(__builtins__=builtins, __annotations__={})
+    try:
+        if options.m:
+            _run_module(argv[0])
+        else:
+            _run_path(os.path.abspath(argv[0]), module)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        _hide_own_frames(error)
+        raise
+    return 0
+
+
+def _leave_own_folder() -> None:
+    """The first entry of the path belongs to the program, not to this command."""
+    if sys.flags.safe_path:
+        return
+    folder = sys.path.pop(0)
+    if Path(folder) == Path(__file__).parents[2]:  # a checkout, which workers too must find
+        sys.path.append(folder)
+
+
+def _run_module(name: str) -> None:
+    sys.path.insert(0, os.getcwd())
+    sys.argv[0] = "-m"  # until the module is found
+    _as_main(aliases.real_name(name))
+
+
+def _run_path(path: str, module: ModuleType) -> None:
+    if pkgutil.get_importer(path):  # a folder or a zip file with a __main__.py
+        sys.path.insert(0, path)
+        _as_main("__main__", alter_argv=False)
+        return
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    loader = SourceFileLoader("__main__", path)
+    vars(module).update(__file__=path, __cached__=None, __loader__=loader)
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+
+
+# What `python -m` calls. The public `run_module` takes `__main__` away again when it returns,
+# while threads and exit handlers may still need it.
+_as_main = vars(runpy)["_run_module_as_main"]
+
+
+def _hide_own_frames(error: BaseException) -> None:
+    """Python will report `error` and choose the status. Start its traceback at the program."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    report = sys.excepthook
+    sys.excepthook = lambda kind, value, _: report(kind, value.with_traceback(frames), frames)

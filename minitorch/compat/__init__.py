@@ -1,0 +1,8 @@
+"""All that exists only so that PyTorch's scripts run unchanged: the `torch` alias, old spellings,
+hardware probes and tuning flags."""
+
+import sys
+
+from minitorch.compat.aliases import AliasImporter
+
+sys.meta_path.insert(0, AliasImporter())

@@ -1,0 +1,58 @@
+"""Second names for modules. Both names give one module object, so classes and flags are shared."""
+
+import importlib
+import importlib.util
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# An alias covers its submodules too, and may stand for another alias.
+ALIASES = {
+    "minitorch.accelerator": "minitorch.compat.accelerator",
+    "minitorch.backends": "minitorch.compat.backends",
+    "minitorch.cuda": "minitorch.compat.cuda",
+    "minitorch.jit": "minitorch.compat.jit",
+    "minitorch.mps": "minitorch.compat.accelerator",
+    "minitorch.onnx": "minitorch.compat.onnx",
+    "minitorch.random": "minitorch.ops.random",
+    "minitorch.utils.tensorboard": "minitorch.compat.tensorboard",
+    "minitorch.version": "minitorch.compat.version",
+    "minitorch.xpu": "minitorch.compat.accelerator",
+}
+
+
+def real_name(name: str) -> str:
+    """The name of the module that `name` stands for, which is itself unless it is an alias."""
+    for alias, target in ALIASES.items():
+        if name == alias or name.startswith(f"{alias}."):
+            return real_name(target + name.removeprefix(alias))
+    return name
+
+
+def bind(alias: str) -> None:
+    """Enter a module in `sys.modules` under its alias, along with the submodules that it loaded.
+
+    Importing one of those afresh would rebind it in its parent, and so hide a function of the
+    same name, such as `nn.utils.weight_norm`.
+    """
+    real = real_name(alias)
+    importlib.import_module(real)
+    for name, module in list(sys.modules.items()):
+        if name == real or name.startswith(f"{real}."):
+            sys.modules[alias + name.removeprefix(real)] = module
+
+
+class AliasImporter:
+    """Finds and loads the modules of `ALIASES`."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        real = real_name(name)
+        if real == name or importlib.util.find_spec(real) is None:
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]  # importlib.abc is slow to import
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Let Python make a placeholder. An import returns what is in `sys.modules` afterwards."""
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        bind(placeholder.__name__)

@@ -1,0 +1,3 @@
+from minitorch.compat import standin
+
+standin.in_this_process()

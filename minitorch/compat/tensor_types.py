@@ -1,0 +1,85 @@
+"""`FloatTensor` and its family, which name a dtype and a device at once."""
+
+from typing import Any
+
+from minitorch.core import devices, dtypes
+from minitorch.core.layouts import strided
+from minitorch.core.tensor import Tensor
+from minitorch.ops.binding import method
+from minitorch.ops.exchange import construct
+
+__all__ = [
+    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
+    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type",
+]  # fmt: skip
+
+
+class TensorType(type):
+    """Calling one makes a tensor, as `Tensor(...)` does, and `isinstance` tests for its dtype."""
+
+    dtype: dtypes.dtype
+    is_cuda: bool
+    layout = strided
+
+    def __call__(cls, *args: Any, device: devices.Device = None) -> Tensor:
+        return construct(cls.dtype, *args, device="cuda" if cls.is_cuda else device)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor) and tensor_type(instance) == cls.full_name()
+
+    def full_name(cls) -> str:
+        return f"torch.{'cuda.' * cls.is_cuda}{cls.__name__}"
+
+
+BY_NAME: dict[str, TensorType] = {}
+
+
+def _define(name: str, dtype: dtypes.dtype, is_cuda: bool = False) -> Any:
+    module = "minitorch.cuda" if is_cuda else "minitorch"
+    members = {"dtype": dtype, "is_cuda": is_cuda, "__module__": module}
+    defined = TensorType(name, (), members)
+    BY_NAME[defined.full_name()] = defined
+    return defined
+
+
+FloatTensor = _define("FloatTensor", dtypes.float32)
+DoubleTensor = _define("DoubleTensor", dtypes.float64)
+HalfTensor = _define("HalfTensor", dtypes.float16)
+BFloat16Tensor = _define("BFloat16Tensor", dtypes.bfloat16)
+LongTensor = _define("LongTensor", dtypes.int64)
+IntTensor = _define("IntTensor", dtypes.int32)
+ShortTensor = _define("ShortTensor", dtypes.int16)
+CharTensor = _define("CharTensor", dtypes.int8)
+ByteTensor = _define("ByteTensor", dtypes.uint8)
+BoolTensor = _define("BoolTensor", dtypes.bool_)
+
+_NAMES = {kind.dtype: kind.__name__ for kind in BY_NAME.values()}
+CUDA_TYPES = [_define(name, dtype, is_cuda=True) for dtype, name in _NAMES.items()]
+
+
+def _dtype_of(op: str, given: Any) -> dtypes.dtype:
+    if given is Tensor or given == "torch.Tensor":
+        return dtypes.get_default_dtype()
+    if isinstance(given, str):
+        if given not in BY_NAME:
+            raise ValueError(f"{op}: invalid type {given!r}; expected one like 'torch.FloatTensor'")
+        given = BY_NAME[given]
+    if isinstance(given, TensorType):
+        devices.require_cpu(op, "cuda" if given.is_cuda else None)
+        return given.dtype
+    if not isinstance(given, dtypes.dtype):
+        raise TypeError(f"{op}: expected a dtype, a tensor type or its name, got {given!r}")
+    return given
+
+
+@method
+def tensor_type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The name of the tensor's type or, given a dtype, a type or its name, the tensor as that."""
+    if dtype is None:
+        return f"torch.{'sparse.' * self.is_sparse}{_NAMES[self.dtype]}"
+    return self.to(_dtype_of("type", dtype))
+
+
+def set_default_tensor_type(t: Any) -> None:
+    """`set_default_dtype`, given a tensor type or its name."""
+    dtypes.set_default_dtype(_dtype_of("set_default_tensor_type", t))

@@ -1,0 +1,103 @@
+"""Top-level functions and Tensor methods that tune or probe what minitorch does not have.
+
+None of them changes a result. A setting is remembered, so that its getter agrees with it.
+"""
+
+from typing import Any
+
+from minitorch.core import devices
+from minitorch.core.tensor import Tensor
+from minitorch.ops.binding import attribute, method
+
+__all__ = [
+    "are_deterministic_algorithms_enabled", "compile", "get_default_device",
+    "get_float32_matmul_precision", "get_num_interop_threads", "set_default_device",
+    "set_float32_matmul_precision", "set_flush_denormal", "set_num_interop_threads",
+    "use_deterministic_algorithms",
+]  # fmt: skip
+
+_deterministic = False
+_matmul_precision = "highest"
+
+
+def compile(model: Any = None, **options: Any) -> Any:
+    """The model itself, which runs eagerly. Without a model, a decorator that does the same."""
+    if model is not None and not callable(model):
+        raise TypeError(f"compile: expected a module or a function, got {type(model).__name__}")
+    return compile if model is None else model
+
+
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """Every kernel is deterministic already."""
+    global _deterministic
+    _deterministic = mode
+
+
+def are_deterministic_algorithms_enabled() -> bool:
+    """What `use_deterministic_algorithms` was last given."""
+    return _deterministic
+
+
+def set_float32_matmul_precision(precision: str) -> None:
+    """Products of float32 matrices always have full precision."""
+    global _matmul_precision
+    _matmul_precision = precision
+
+
+def get_float32_matmul_precision() -> str:
+    """What `set_float32_matmul_precision` was last given."""
+    return _matmul_precision
+
+
+def set_num_interop_threads(count: int) -> None:
+    """Ops run one after another, on the thread that calls them."""
+
+
+def get_num_interop_threads() -> int:
+    """One: ops run on the thread that calls them."""
+    return 1
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """False, which says that the mode cannot be chosen: each kernel has its own."""
+    return False
+
+
+def set_default_device(device: devices.Device) -> None:
+    """Accepts the CPU."""
+    devices.require_cpu("set_default_device", device)
+
+
+def get_default_device() -> devices.device:
+    """The CPU."""
+    return devices.cpu
+
+
+@method
+def pin_memory(self: Tensor, device: devices.Device = None) -> Tensor:
+    """The tensor itself: pinning serves only copies to an accelerator."""
+    return self
+
+
+@method
+def is_pinned(self: Tensor, device: devices.Device = None) -> bool:
+    """False."""
+    return False
+
+
+@attribute()
+def is_xpu(self: Tensor) -> bool:
+    """Whether the tensor is on an Intel GPU."""
+    return self.device.type == "xpu"
+
+
+@attribute()
+def is_mps(self: Tensor) -> bool:
+    """Whether the tensor is on an Apple GPU."""
+    return self.device.type == "mps"
+
+
+@attribute()
+def is_meta(self: Tensor) -> bool:
+    """Whether the tensor is a shape without values."""
+    return self.device.type == "meta"

@@ -1,0 +1,94 @@
+"""`save` and `load`."""
+
+import contextlib
+import io
+import os
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+from minitorch.core import devices
+from minitorch.serialization import archive
+from minitorch.serialization.atomic import replacing
+from minitorch.serialization.errors import CheckpointError
+from minitorch.serialization.pickler import PROTOCOL, Pickler
+from minitorch.serialization.unpickler import SafeUnpickler, Unpickler
+
+File = str | os.PathLike[str] | IO[bytes]
+
+
+def save(
+    obj: Any,
+    f: File,
+    pickle_module: ModuleType = pickle,
+    pickle_protocol: int = PROTOCOL,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write `obj` to a path or a binary file, in PyTorch's format or, by suffix, as safetensors.
+
+    A path is replaced whole or not at all. The last two options do not change the format.
+    """
+    _require_pickle("save", pickle_module)
+    target = _path_or_file("save", f, "write")
+    if isinstance(target, Path) and target.suffix == ".safetensors":
+        from minitorch.serialization import safetensors_files
+
+        with replacing(target) as file:
+            file.write(safetensors_files.encode(obj))
+        return
+    pickled = io.BytesIO()
+    pickler = Pickler(pickled)
+    pickler.dump(obj)
+    with replacing(target) if isinstance(target, Path) else contextlib.nullcontext(target) as out:
+        archive.write(out, pickled.getvalue(), pickler.storages, pickler.formats)
+
+
+def load(
+    f: File,
+    map_location: Any = None,
+    pickle_module: ModuleType | None = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    **pickle_load_args: Any,
+) -> Any:
+    """Read what `save` wrote, here or in PyTorch. Every tensor arrives on the CPU.
+
+    No code from the file runs unless `weights_only` is False: it may hold tensors, plain data and
+    the `safe_globals`. `mmap` has no effect.
+    """
+    _require_pickle("load", pickle_module or pickle)
+    if not callable(map_location) and not isinstance(map_location, Mapping):
+        devices.require_cpu("load", map_location)
+    source = _path_or_file("load", f, "read")
+    unpickler = SafeUnpickler if weights_only is None or weights_only else Unpickler
+    try:
+        if isinstance(source, Path) and source.suffix == ".safetensors":
+            from minitorch.serialization import safetensors_files
+
+            return safetensors_files.read(source)
+        with (
+            source.open("rb")
+            if isinstance(source, Path)
+            else contextlib.nullcontext(source) as file
+        ):
+            reader = archive.Reader(file if file.seekable() else io.BytesIO(file.read()))
+            return unpickler(reader, map_location, **pickle_load_args).load()
+    except CheckpointError as error:
+        name = source if isinstance(source, Path) else getattr(source, "name", "the stream")
+        raise CheckpointError(f"load: cannot read {name}: {error}.") from error.__cause__
+
+
+def _path_or_file(op: str, f: Any, method: str) -> Path | IO[bytes]:
+    if isinstance(f, str | os.PathLike):
+        return Path(f)
+    if not hasattr(f, method) or isinstance(f, io.TextIOBase):
+        raise TypeError(f"{op}: expected a path or a file in binary mode, got {type(f).__name__}")
+    return f
+
+
+def _require_pickle(op: str, pickle_module: ModuleType) -> None:
+    if pickle_module is not pickle:
+        raise NotImplementedError(f"{op}: the only pickle_module is pickle, got {pickle_module}")

@@ -1,0 +1,20 @@
+"""How `load` refuses a file."""
+
+import contextlib
+import pickle
+from collections.abc import Iterator
+
+
+class CheckpointError(RuntimeError, pickle.UnpicklingError):
+    """A file that cannot be loaded. PyTorch raises one base or the other, so either catches it."""
+
+
+@contextlib.contextmanager
+def blaming(cause: str) -> Iterator[None]:
+    """Bad bytes can make a parser raise nearly anything. Say what that means for the file."""
+    try:
+        yield
+    except CheckpointError:
+        raise
+    except Exception as error:
+        raise CheckpointError(f"{cause} ({type(error).__name__}: {error})") from error

@@ -1,0 +1,156 @@
+"""Our own version of each function that PyTorch's pickles call to make a tensor.
+
+Their arguments come from the file, so each is checked.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from minitorch import ops
+from minitorch.core import dtypes, layouts, shapes
+from minitorch.core.shapes import Shape
+from minitorch.core.tensor import Tensor
+from minitorch.ops import pickling
+from minitorch.serialization import names
+from minitorch.serialization.errors import CheckpointError
+
+LAYOUTS = {
+    "torch.strided": layouts.strided,
+    "torch._mkldnn": layouts.opaque,
+    "torch.sparse_coo": layouts.sparse_coo,
+}
+
+
+class StorageType:
+    """Stands for `torch.FloatStorage` and its kind, which say only what the dtype is."""
+
+    def __init__(self, name: str, dtype: dtypes.dtype) -> None:
+        self.name, self.dtype = name, dtype
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+_PREFIXES = {
+    dtypes.float32: "Float",
+    dtypes.float64: "Double",
+    dtypes.float16: "Half",
+    dtypes.bfloat16: "BFloat16",
+    dtypes.int64: "Long",
+    dtypes.int32: "Int",
+    dtypes.int16: "Short",
+    dtypes.int8: "Char",
+    dtypes.uint8: "Byte",
+    dtypes.bool_: "Bool",
+}
+STORAGE_TYPES = {dtype: StorageType(f"{name}Storage", dtype) for dtype, name in _PREFIXES.items()}
+
+
+class Stored:
+    """A storage from the file: its elements, and its format if it belongs to opaque tensors."""
+
+    def __init__(self, elements: Tensor, format: str | None) -> None:
+        self.elements, self.format = elements, format
+        self._blocked: Tensor | None = None
+
+    def view(self, offset: int, shape: Shape, strides: Shape) -> Tensor:
+        count = self.elements.numel()
+        are_sizes = all(type(n) is int and n >= 0 for n in (offset, *shape, *strides))
+        _require(are_sizes and len(shape) == len(strides), "a tensor's size or stride is invalid")
+        _require(
+            0 in shape or offset + shapes.span(shape, strides) <= count,
+            f"a tensor of size {shape}, stride {strides} and offset {offset} lies outside its "
+            f"storage of {count} elements",
+        )
+        view = self.elements._view(shape, strides, offset)
+        if self.format is None:
+            return view
+        is_whole = view.is_contiguous() and math.prod(shape) == count
+        _require(is_whole, "an opaque tensor does not fill its storage")
+        if self.format == layouts.PLAIN:
+            return view._set_layout(layouts.opaque)
+        if self._blocked is None:
+            self._blocked = view.to_opaque(self.format)
+        _require(self._blocked.shape == shape, "one blocked storage has two shapes")
+        return self._blocked.detach()
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise CheckpointError(f"the file is damaged: {problem}")
+
+
+def tensor(
+    stored: Stored,
+    offset: int,
+    size: Shape,
+    stride: Shape,
+    requires_grad: bool = False,
+    hooks: Any = None,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    _require(isinstance(stored, Stored), "a tensor has no storage")
+    _require(isinstance(size, tuple) and isinstance(stride, tuple), "a tensor has no size")
+    values = stored.view(offset, tuple(size), tuple(stride))
+    if metadata and metadata.get("neg"):  # PyTorch can put off a negation
+        values = -values
+    return values.requires_grad_(requires_grad)
+
+
+def parameter(
+    data: Tensor, requires_grad: bool, hooks: Any, attributes: dict[str, Any] | None = None
+) -> Tensor:
+    return _dressed(data, parameter_class(), requires_grad, attributes or {})
+
+
+def parameter_with_state(data: Tensor, requires_grad: bool, hooks: Any, attributes: Any) -> Tensor:
+    return parameter(data, requires_grad, hooks, attributes)
+
+
+def parameter_class() -> type[Tensor]:
+    """Found by name, like any class in a pickle, for `nn` is a layer above this one."""
+    return names.import_ours("torch.nn.parameter", "Parameter")
+
+
+def subclass(
+    make: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], attributes: Any
+) -> Tensor:
+    _require(make in (tensor, sparse), "a tensor has no values")
+    values = make(*args)
+    return _dressed(values, cls, values.requires_grad, attributes or {})
+
+
+def _dressed(values: Tensor, cls: type[Tensor], requires_grad: bool, attributes: Any) -> Tensor:
+    _require(isinstance(values, Tensor) and issubclass(cls, Tensor), "a tensor has another type")
+    is_valid = isinstance(attributes, dict) and pickling._INTERNAL.isdisjoint(attributes)
+    _require(is_valid, "a tensor's attributes are invalid")
+    result = pickling.rebuild_tensor(cls, values, requires_grad)
+    vars(result).update(attributes)
+    return result
+
+
+def layout(name: str) -> layouts.layout:
+    if name not in LAYOUTS:
+        raise CheckpointError(f"it needs the layout {name}, which minitorch does not have")
+    return LAYOUTS[name]
+
+
+def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
+    _require(kind is layouts.sparse_coo, "a sparse tensor has a dense layout")
+    indices, values, size, is_coalesced = (*parts, False)[:4]  # early files lack the last
+    result = ops.sparse_coo_tensor(indices, values.detach(), size, check_invariants=True)
+    result = result.coalesce() if is_coalesced else result
+    return result.requires_grad_(values.requires_grad)
+
+
+# The module and name that each has in a file.
+NAMES: dict[Any, tuple[str, str]] = {
+    tensor: ("torch._utils", "_rebuild_tensor_v2"),
+    parameter: ("torch._utils", "_rebuild_parameter"),
+    parameter_with_state: ("torch._utils", "_rebuild_parameter_with_state"),
+    sparse: ("torch._utils", "_rebuild_sparse_tensor"),
+    subclass: ("torch._tensor", "_rebuild_from_type_v2"),
+    layout: ("torch.serialization", "_get_layout"),
+    **{kind: ("torch", kind.name) for kind in STORAGE_TYPES.values()},
+}

@@ -1,0 +1,46 @@
+"""A dict of tensors as a `.safetensors` file, through that library."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from minitorch import ops
+from minitorch.core.tensor import Tensor
+from minitorch.serialization.errors import blaming
+
+FORMATS = "minitorch.opaque"  # the metadata entry with the format of each opaque tensor
+
+
+def encode(tensors: Any) -> bytes:
+    """The contents of a file. Tensors that share memory are each stored whole."""
+    advice = "Pass a state dict, or use a path that ends in .pt."
+    if not isinstance(tensors, Mapping):
+        raise TypeError(f"save: safetensors holds a dict, not a {type(tensors).__name__}. {advice}")
+    for name, tensor in tensors.items():
+        if not isinstance(name, str) or not isinstance(tensor, Tensor) or tensor.is_sparse:
+            raise TypeError(
+                f"save: safetensors maps strings to dense tensors, and {name!r} does not. {advice}"
+            )
+    # The library copies memory as it lies, whatever the strides say.
+    arrays = {name: np.asarray(tensor._peek(), order="C") for name, tensor in tensors.items()}
+    metadata = {"format": "pt"}
+    if formats := {name: tensor.format for name, tensor in tensors.items() if tensor.is_opaque}:
+        metadata[FORMATS] = json.dumps(formats)
+    return safetensors.numpy.save(arrays, metadata)
+
+
+def read(path: Path) -> dict[str, Tensor]:
+    """The tensors of a file, by name."""
+    path.open("rb").close()  # a missing or unreadable file raises as usual
+    cause = "it is truncated, damaged, not safetensors, or has a dtype that minitorch lacks"
+    with blaming(cause), safetensors.safe_open(path, "numpy") as file:
+        keys = file.keys()
+        tensors = {name: ops.from_numpy(file.get_tensor(name)) for name in keys}
+        for name, format in json.loads((file.metadata() or {}).get(FORMATS, "{}")).items():
+            tensors[name] = tensors[name].to_opaque(format)
+    return tensors

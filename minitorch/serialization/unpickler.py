@@ -1,0 +1,178 @@
+"""Reads a checkpoint's pickle: freely, or with only what is known to be harmless."""
+
+import collections
+import contextlib
+import io
+import pickle
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+from minitorch.core import devices, dtypes
+from minitorch.core.shapes import Size
+from minitorch.core.tensor import Tensor, from_array
+from minitorch.serialization import archive, names, rebuild
+from minitorch.serialization.errors import CheckpointError, blaming
+
+
+def _latin1(text: str, encoding: str) -> bytes:
+    """How protocol 2 spells bytes. No other codec is ever needed."""
+    return str.encode(text, "latin1")
+
+
+_CONTAINERS = (
+    collections.OrderedDict, collections.Counter, set, frozenset, bytes, bytearray, Size, str
+)  # fmt: skip
+
+# What any file may name, with the dtypes and classes under PyTorch's names.
+_KNOWN: dict[str, Any] = {
+    **{".".join(name): obj for obj, name in rebuild.NAMES.items()},
+    **{f"torch.{dtype.name}": dtype for dtype in dtypes.FROM_NUMPY.values()},
+    **{f"builtins.{cls.__name__}": cls for cls in (set, frozenset, bytes, bytearray, complex)},
+    "collections.OrderedDict": collections.OrderedDict,
+    "collections.Counter": collections.Counter,
+    "torch.Size": Size,
+    "torch.Tensor": Tensor,
+    "torch.device": devices.device,
+    "torch.torch_version.TorchVersion": str,
+}
+
+_safe_globals: list[Any] = []
+
+
+def add_safe_globals(safe_globals: Iterable[Any]) -> None:
+    """Let `load` call these classes and functions. An item may be `(object, "module.name")`."""
+    _safe_globals.extend(safe_globals)
+
+
+def get_safe_globals() -> list[Any]:
+    """What has been allowed so far."""
+    return list(dict.fromkeys(_safe_globals))
+
+
+def clear_safe_globals() -> None:
+    """Forget all that has been allowed."""
+    _safe_globals.clear()
+
+
+@contextlib.contextmanager
+def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
+    """`add_safe_globals`, for the length of a `with` block."""
+    added = list(safe_globals)
+    add_safe_globals(added)
+    try:
+        yield
+    finally:
+        for item in added:
+            if item in _safe_globals:
+                _safe_globals.remove(item)
+
+
+class Unpickler(pickle._Unpickler):
+    """Gives our classes for PyTorch's, and tensors their memory. Runs whatever the file names."""
+
+    def __init__(self, reader: archive.Reader, map_location: Any, **options: Any) -> None:
+        super().__init__(io.BytesIO(reader.pickled), **{"encoding": "utf-8", **options})
+        self._reader = reader
+        self._moves = map_location if isinstance(map_location, Mapping) else {}
+        self._stored: dict[str, rebuild.Stored] = {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        if names.our_module(module) is None:
+            return super().find_class(module, name)
+        return _KNOWN.get(f"{module}.{name}") or names.import_ours(module, name)
+
+    def persistent_load(self, reference: Any) -> rebuild.Stored:
+        _, kind, key, location, count = reference
+        if not isinstance(kind, rebuild.StorageType) or type(count) is not int:
+            raise CheckpointError("the file is damaged: a storage has no dtype or no length")
+        devices.require_cpu("map_location", self._moves.get(location))
+        if key not in self._stored:
+            elements = from_array(self._reader.storage(key, kind.dtype.numpy, count))
+            self._stored[key] = rebuild.Stored(elements, self._reader.formats.get(key))
+        if self._stored[key].elements.dtype is not kind.dtype:
+            raise CheckpointError(f"the file is damaged: storage {key} has two dtypes")
+        return self._stored[key]
+
+
+class SafeUnpickler(Unpickler):
+    """Knows only `_KNOWN` and the safe globals, imports nothing, and guards three instructions."""
+
+    stack: list[Any]
+
+    def __init__(self, reader: archive.Reader, map_location: Any, **options: Any) -> None:
+        super().__init__(reader, map_location, **options)
+        self._allowed = dict(_with_names(_safe_globals))
+
+    def load(self) -> Any:
+        with blaming("its pickle is damaged"):
+            return super().load()
+
+    def find_class(self, module: str, name: str) -> Any:
+        path = f"{'builtins' if module == '__builtin__' else module}.{name}"  # Python 2's name
+        if path == "_codecs.encode":
+            return _latin1
+        if path in _KNOWN or path in self._allowed:
+            return _KNOWN.get(path) or self._allowed[path]
+        if names.our_module(module):  # PyTorch may define it in another file than we do
+            for known, obj in self._allowed.items():
+                if known.endswith(f".{name}") and names.our_module(known.rpartition(".")[0]):
+                    return obj
+            if name.endswith("Storage") or name.startswith("_rebuild"):
+                raise CheckpointError(f"it needs {path}, which minitorch does not have")
+        raise CheckpointError(
+            f"it names {path}, which is not a tensor or plain data, and loading it could run code. "
+            f"If you trust the file, allow it with serialization.add_safe_globals([{name}]), or "
+            "pass weights_only=False"
+        )
+
+    def _check_call(self) -> None:
+        """A few bytes must not make a huge object, as `bytearray(n)` or `Tensor(n)` would."""
+        function, args = self.stack[-2:]
+        is_valid = type(args) is tuple and function is not Tensor
+        if is_valid and any(function is container for container in _CONTAINERS):
+            is_valid = all(isinstance(arg, list | tuple | dict | bytes | str) for arg in args)
+        if not is_valid:
+            raise CheckpointError("its pickle is damaged: a call has the wrong arguments")
+
+    def _check_build(self) -> None:
+        """State goes into new objects only, never into a class, a function or a dtype."""
+        cls = type(self.stack[-2])
+        if cls is not collections.OrderedDict and cls not in self._allowed.values():
+            raise CheckpointError(
+                f"it sets the state of a {cls.__module__}.{cls.__qualname__}, which is not among "
+                "the safe globals"
+            )
+
+    def _refuse(self) -> None:
+        raise CheckpointError("its pickle is damaged, or has instructions that no checkpoint needs")
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
+
+
+def _guard(check: Callable[[SafeUnpickler], None], *opcodes: bytes) -> None:
+    """Run `check` before each of these instructions."""
+
+    def guarded(instruction: Callable[[Any], None]) -> Callable[[SafeUnpickler], None]:
+        def run(unpickler: SafeUnpickler) -> None:
+            check(unpickler)
+            instruction(unpickler)
+
+        return run
+
+    for (code,) in opcodes:
+        SafeUnpickler.dispatch[code] = guarded(SafeUnpickler.dispatch[code])
+
+
+_guard(SafeUnpickler._check_call, pickle.REDUCE, pickle.NEWOBJ)
+_guard(SafeUnpickler._check_build, pickle.BUILD)
+_guard(SafeUnpickler._refuse, pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.BYTEARRAY8)
+_guard(SafeUnpickler._refuse, pickle.EXT1, pickle.EXT2, pickle.EXT4)
+
+
+def _with_names(items: list[Any]) -> Iterator[tuple[str, Any]]:
+    for item in items:
+        if isinstance(item, tuple):
+            yield item[1], item[0]
+        else:
+            name = item.__qualname__
+            yield ".".join(names.their_name(item, name) or (item.__module__, name)), item

@@ -1,0 +1,99 @@
+"""`minitorch run` is `python`, except that `torch` is minitorch."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+RUN = ["-m", "minitorch", "run"]
+
+DESCRIBE = """
+import atexit, pickle, sys
+class Own: pass
+print(sys.argv, sys.path[0], __name__, __file__, __package__, __spec__ and __spec__.name)
+print(sorted(globals()), type(__loader__).__name__, type(__builtins__))
+atexit.register(lambda: print(pickle.dumps(Own)))
+"""
+
+
+@pytest.fixture
+def python(tmp_path):
+    def run(*args, **files):
+        for name, text in files.items():
+            (tmp_path / "src").mkdir(exist_ok=True)
+            (tmp_path / "src" / f"{name}.py").write_text(textwrap.dedent(text))
+        done = subprocess.run(
+            [sys.executable, *args],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("program", [["src/a.py"], ["-m", "src.a"], ["src"]])
+def test_the_program_sees_what_it_would_under_python(python, program):
+    command = [*program, "-n", "3", "--help", "--", "-m", "two words"]
+    expected = python(*command, a=DESCRIBE, __main__=DESCRIBE)
+    assert expected[0] == 0
+    assert python(*RUN, *command) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "raise SystemExit(7)",
+        "raise SystemExit('a message')",
+        "raise KeyboardInterrupt",
+        "def broken(:",
+        "def f(): 1 / 0\ntry: f()\nfinally: {}[0]",
+        "import sys\nsys.excepthook = lambda *error: print(error[2].tb_lineno)\n1 / 0",
+    ],
+)
+def test_it_fails_as_under_python(python, text):
+    expected = python("src/a.py", a=text)
+    assert expected[0] != 0
+    assert python(*RUN, "src/a.py") == expected
+
+
+def test_a_module_fails_as_under_python(python):
+    expected = python("-m", "src.a", a="1 / 0")
+    assert python(*RUN, "-m", "src.a") == expected
+    assert python(*RUN, "-m", "absent") == python("-m", "absent")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [([], "name a script"), (["absent.py"], "absent.py"), (["-n", "0", "."], "at least one")],
+)
+def test_bad_usage(python, args, message):
+    status, _, errors = python(*RUN, *args)
+    assert status == 2 and message in errors and "Traceback" not in errors
+
+
+def test_workers_get_minitorch_too(python):
+    script = """
+        import multiprocessing, subprocess, sys
+        import torch
+
+        def report(x):
+            print(torch.__name__, torch.__version__, type(x) is torch.Tensor, flush=True)
+
+        if __name__ == "__main__":
+            for method in ("fork", "spawn", "forkserver"):
+                context = multiprocessing.get_context(method)
+                worker = context.Process(target=report, args=(torch.ones(1),))
+                worker.start()
+                worker.join()
+            subprocess.run([sys.executable, "-c", "import a; a.report(a.torch.ones(1))"], cwd="src")
+    """
+    status, output, _ = python(*RUN, "src/a.py", a=script)
+    assert (status, output) == (0, "minitorch 2.13.0 True\n" * 4)
