@@ -109,7 +109,7 @@
 
 - func: square(Tensor self) -> Tensor
   variants: function, method, inplace, out
-  dtypes: numeric
+  result: number
   elementwise: self * self
   storage: {sparse: union}
   derivatives: {self: 2 * grad * self}
@@ -408,7 +408,6 @@
 - func: erfinv(Tensor self) -> Tensor
   doc: The inverse of `erf`.
   variants: function, method, inplace, out
-  dtypes: float
   dispatch: {Strided: special.erfinv}
   derivatives: {self: grad * 0.886226925452758 * exp(result * result)}
 

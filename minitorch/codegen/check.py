@@ -82,7 +82,9 @@ def load(path: Path) -> list[Op]:
         for entry in read_table(symbols.BUILT_IN_TABLE):
             name = entry.schema.name
             shared[name] = f"from minitorch.ops.generated.functions import {name}"
-        shared |= {name: f"from minitorch import {name}" for name in ("where", "ones_like")}
+        shared |= {
+            name: f"from minitorch.ops import {name}" for name in symbols.composed_functions()
+        }
     shared |= {name: f"from math import {name}" for name in CONSTANTS}
 
     ops: list[Op] = []

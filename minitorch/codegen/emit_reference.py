@@ -16,7 +16,7 @@ def _backends(op: Op) -> list[str]:
 
 def listing(ops: list[Op]) -> str:
     width = max((len(op.entry.schema.full_name) for op in ops), default=2)
-    rows = [("op", *BACKENDS)]
+    rows: list[tuple[str, ...]] = [("op", *BACKENDS)]
     for op in ops:
         marks = ("yes" if backend in _backends(op) else "-" for backend in BACKENDS)
         rows.append((op.entry.schema.full_name, *marks))

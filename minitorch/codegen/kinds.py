@@ -13,7 +13,7 @@ class Kind:
 
 
 _IS_TENSOR = "isinstance({}, Tensor)"
-_IS_INTEGER = "arguments.is_integer({})"
+_IS_INTEGER = "(arguments.is_integer({}) and not isinstance({}, Tensor))"
 _IS_NUMBER = "arguments.is_number({})"
 _TENSOR = Kind("Tensor", "tensor", _IS_TENSOR, _IS_TENSOR, is_tensor=True)
 

@@ -56,7 +56,8 @@ def parameters(op: Op, in_place: bool = False, typed: bool = False) -> str:
         return f"{name}={default}" if default else name
 
     spread, spellings = _spread(op), _numpy_spellings(op)
-    positional, keywords = [], []
+    positional: list[str] = []
+    keywords: list[str] = []
     for value in op.entry.schema.arguments:
         default = value.default
         if value is spread or (default is None and value.name in spellings):

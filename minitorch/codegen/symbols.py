@@ -39,6 +39,20 @@ def derivative_helpers() -> dict[str, str]:
     }
 
 
+def composed_functions() -> list[str]:
+    """The public functions of ops/, which a user's derivatives may call."""
+    paths = (PACKAGE / "ops").glob("*.py")
+    statements = [node for path in paths for node in ast.parse(path.read_bytes()).body]
+    exports = [s.value for s in statements if isinstance(s, ast.Assign) and _is_all(s.targets[0])]
+    return [
+        name for names in exports if isinstance(names, ast.List) for name in ast.literal_eval(names)
+    ]
+
+
+def _is_all(target: ast.expr) -> bool:
+    return isinstance(target, ast.Name) and target.id == "__all__"
+
+
 def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
     """Each function that is marked as part of Tensor: its module, itself, and the mark."""
     for path in sorted([*PACKAGE.glob("ops/*.py"), *PACKAGE.glob("compat/*.py")]):

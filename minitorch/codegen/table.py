@@ -17,7 +17,7 @@ NON_DIFFERENTIABLE = "non_differentiable"
 # Each key whose value is one word, with the words that it takes. The first is the default.
 CHOICES = {
     "python_module": ("", "nn"),
-    "result": ("promoted", "float", "bool"),
+    "result": ("promoted", "number", "float", "bool"),
     "dtypes": ("all", "float", "numeric", "integral"),
     "half": ("widen", "keep"),
     "memory_format": ("contiguous", "follow"),

@@ -87,6 +87,8 @@ class Formula:
         dtype = result_type(*[args[position] for position in self.promoted])
         if self.result == "float" and not dtype.is_floating_point:
             dtype = dtypes.get_default_dtype()
+        elif self.result == "number" and dtype is dtypes.bool_:
+            dtype = dtypes.int64
         if self.accepts != "all":
             dtypes.require(self.name, dtype, self.accepts)
         if self.result == "bool":

@@ -11,6 +11,8 @@ from minitorch.ops.generated import functions as table
 
 __all__ = ["is_floating_point", "numel"]
 
+Format = layouts.memory_format | None
+
 
 def parse_to(op: str, args: tuple[Any, ...], device: Any, dtype: Any) -> dtypes.dtype | None:
     """The dtype that the arguments of `to` ask for. Any device but the CPU raises."""
@@ -35,7 +37,7 @@ def to(
     dtype: Any = None,
     non_blocking: bool = False,
     copy: bool = False,
-    memory_format: layouts.memory_format | None = None,
+    memory_format: Format = None,
 ) -> Tensor:
     """The tensor in another dtype, device or memory format; itself if nothing would change."""
     dtype = parse_to("to", args, device, dtype) or self.dtype
@@ -62,69 +64,69 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 
 @method
-def tensor_float(self: Tensor) -> Tensor:
+def tensor_float(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float32."""
-    return to(self, dtypes.float32)
+    return to(self, dtypes.float32, memory_format=memory_format)
 
 
 @method
-def tensor_double(self: Tensor) -> Tensor:
+def tensor_double(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float64."""
-    return to(self, dtypes.float64)
+    return to(self, dtypes.float64, memory_format=memory_format)
 
 
 @method
-def tensor_half(self: Tensor) -> Tensor:
+def tensor_half(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float16."""
-    return to(self, dtypes.float16)
+    return to(self, dtypes.float16, memory_format=memory_format)
 
 
 @method
-def tensor_bfloat16(self: Tensor) -> Tensor:
+def tensor_bfloat16(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as bfloat16."""
-    return to(self, dtypes.bfloat16)
+    return to(self, dtypes.bfloat16, memory_format=memory_format)
 
 
 @method
-def tensor_long(self: Tensor) -> Tensor:
+def tensor_long(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int64."""
-    return to(self, dtypes.int64)
+    return to(self, dtypes.int64, memory_format=memory_format)
 
 
 @method
-def tensor_int(self: Tensor) -> Tensor:
+def tensor_int(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int32."""
-    return to(self, dtypes.int32)
+    return to(self, dtypes.int32, memory_format=memory_format)
 
 
 @method
-def tensor_short(self: Tensor) -> Tensor:
+def tensor_short(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int16."""
-    return to(self, dtypes.int16)
+    return to(self, dtypes.int16, memory_format=memory_format)
 
 
 @method
-def tensor_char(self: Tensor) -> Tensor:
+def tensor_char(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int8."""
-    return to(self, dtypes.int8)
+    return to(self, dtypes.int8, memory_format=memory_format)
 
 
 @method
-def tensor_byte(self: Tensor) -> Tensor:
+def tensor_byte(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as uint8."""
-    return to(self, dtypes.uint8)
+    return to(self, dtypes.uint8, memory_format=memory_format)
 
 
 @method
-def tensor_bool(self: Tensor) -> Tensor:
+def tensor_bool(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as bool."""
-    return to(self, dtypes.bool_)
+    return to(self, dtypes.bool_, memory_format=memory_format)
 
 
 @method
-def cpu(self: Tensor) -> Tensor:
+def cpu(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor on the CPU."""
-    return self
+    return to(self, memory_format=memory_format)
 
 
 @method

@@ -102,9 +102,8 @@ def forward(op: Op, args: tuple[Any, ...], requests: Requests) -> Any:
     values = coo.cast(_run(op, operands.at(rows))._look(), dtype.numpy)
     if rule in ("union", "intersection"):
         return coo.from_rows(rows.copy(), values, shape)
-    if rule == "update" and request.target is args[0] and args[0]._shape == shape:
-        result = args[0]
-    else:
+    result = args[0]
+    if not (rule == "update" and result._shape == shape and request.target is result):
         result = from_array(coo.cast(_run(op, operands.elsewhere())._look(), dtype.numpy))
     result._look()[operands.subscript(rows)] = values
     return result

@@ -32,7 +32,7 @@ def forward(
     filters = _filters(weight, groups)
     output = np.zeros((len(input), len(weight), *window.output), filters.dtype)
     for tap, read in sliding.taps(sliding.padded(input, window), window):
-        output += (filters[(..., *tap)] @ _by_group(read, groups)).reshape(output.shape)
+        output += (filters[tap] @ _by_group(read, groups)).reshape(output.shape)
     return _with_bias(output, bias)
 
 
@@ -42,7 +42,7 @@ def input_gradient(
     filters, grad = _filters(weight, groups), _by_group(grad, groups)
     canvas = sliding.padded_canvas((len(grad), weight.shape[1] * groups), window, 0, grad.dtype)
     for tap, read in sliding.taps(canvas, window):
-        read += (filters[(..., *tap)].mT @ grad).reshape(read.shape)
+        read += (filters[tap].mT @ grad).reshape(read.shape)
     return _with_bias(sliding.interior(canvas, window), bias)
 
 
@@ -52,5 +52,5 @@ def weight_gradient(grad: np.ndarray, input: np.ndarray, window: Window, groups:
     result = np.empty((*channels, *window.kernel), grad.dtype)
     for tap, read in sliding.taps(sliding.padded(input, window), window):
         products = grad @ _by_group(read, groups).mT
-        result[(..., *tap)] = products.sum(0, grad.dtype).reshape(channels)
+        result[tap] = products.sum(0, grad.dtype).reshape(channels)
     return result

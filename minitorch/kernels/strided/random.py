@@ -103,7 +103,7 @@ def random_(self: np.ndarray, low: int, high: int, generator: Generator | None) 
     )
     with _stream(generator) as stream:
         _native.random.words(stream.state, words)
-    draws = words.astype(np.uint64)
+    draws: np.ndarray = words.astype(np.uint64)
     if high - low >= WIDE_RANGE:
         draws = draws[0::2] << 32 | draws[1::2]
     if high - low < 2**64:

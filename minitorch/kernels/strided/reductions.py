@@ -31,7 +31,7 @@ def _adds_pairwise(self: np.ndarray, dim: Shape) -> bool:
 
 def sum_(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> np.ndarray:
     if dtype is None and _adds_pairwise(self, dim):
-        return np.add.reduce(self, dim, keepdims=keepdim)
+        return self.sum(dim, keepdims=keepdim)
     return _accumulated(np.add.reduce, self, dtype, axis=dim, keepdims=keepdim)
 
 
@@ -71,11 +71,11 @@ def min_(self: np.ndarray) -> np.ndarray:
 
 
 def argmax(self: np.ndarray, dim: int | None, keepdim: bool) -> np.ndarray:
-    return self.argmax(dim if self.ndim else None, keepdims=keepdim)
+    return np.argmax(self, dim if self.ndim else None, keepdims=keepdim)
 
 
 def argmin(self: np.ndarray, dim: int | None, keepdim: bool) -> np.ndarray:
-    return self.argmin(dim if self.ndim else None, keepdims=keepdim)
+    return np.argmin(self, dim if self.ndim else None, keepdims=keepdim)
 
 
 def max_along(self: np.ndarray, dim: int, keepdim: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitorch.core.dtypes import Number
+from minitorch.kernels.strided.sliding import trailing
 from minitorch.kernels.windows import FILL, AxisTable
 
 
@@ -35,6 +36,6 @@ def resample_backward(grad: np.ndarray, tables: Sequence[AxisTable]) -> np.ndarr
             shares = shares * _weights(table, grad, axis)
         total = np.zeros(shape, grad.dtype)
         after = (slice(None),) * (-axis - 1)
-        np.add.at(total, (..., table.indices, *after), shares)
-        grad = total[(..., slice(table.input), *after)]
+        np.add.at(total, trailing([table.indices, *after]), shares)
+        grad = total[trailing([slice(table.input), *after])]
     return grad

@@ -1,12 +1,17 @@
 """A sliding window, one tap at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from minitorch.core.shapes import Shape
 from minitorch.kernels.windows import Window
+
+
+def trailing(items: Iterable[Any]) -> Any:
+    """A subscript for the last dimensions."""
+    return (..., *items)
 
 
 def padded_canvas(leading: Shape, window: Window, fill: Any, dtype: np.dtype) -> np.ndarray:
@@ -20,7 +25,7 @@ def padded_canvas(leading: Shape, window: Window, fill: Any, dtype: np.dtype) ->
 
 def interior(canvas: np.ndarray, window: Window) -> np.ndarray:
     spans = zip(window.padding, window.input, strict=True)
-    return canvas[(..., *(slice(padding, padding + size) for padding, size in spans))]
+    return canvas[trailing(slice(padding, padding + size) for padding, size in spans)]
 
 
 def padded(input: np.ndarray, window: Window, fill: Any = 0) -> np.ndarray:
@@ -29,8 +34,8 @@ def padded(input: np.ndarray, window: Window, fill: Any = 0) -> np.ndarray:
     return canvas
 
 
-def taps(canvas: np.ndarray, window: Window) -> Iterator[tuple[Shape, np.ndarray]]:
-    """Each tap, row by row, with the view of the canvas that it reads for every output."""
+def taps(canvas: np.ndarray, window: Window) -> Iterator[tuple[Any, np.ndarray]]:
+    """Each tap as a subscript, row by row, with the view of the canvas that it reads."""
     for tap in np.ndindex(*window.kernel):
         axes = zip(tap, window.dilation, window.stride, window.output, strict=True)
-        yield tap, canvas[(..., *(slice(t * d, t * d + s * n, s) for t, d, s, n in axes))]
+        yield trailing(tap), canvas[trailing(slice(t * d, t * d + s * n, s) for t, d, s, n in axes)]

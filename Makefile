@@ -1,0 +1,55 @@
+# Each command makes the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BUILD_TOOLS := "setuptools>=77" "pybind11>=2.12" "PyYAML>=6"
+INSTALL := $(BIN)/python -m pip install --quiet
+CXX_SOURCES = $(shell find native -name '*.cpp' -o -name '*.h')
+
+# The tests start `mpiexec` and `minitorch` by name.
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: run build test test-all lint format docs clean
+
+run: build
+	$(BIN)/python tutorials/conv_net.py $(ARGS)
+
+# Reruns the table's generator, and compiles what has changed.
+build: $(VENV)/installed
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+test: lint
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+test-all: test
+	$(BIN)/pytest -m slow
+	$(BIN)/python tests/conformance/operators.py --at-least 0.995
+
+lint: build $(VENV)/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(CXX_SOURCES)
+
+format: $(VENV)/installed-test
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CXX_SOURCES)
+
+docs: build
+	$(BIN)/python -c "from minitorch import codegen as c; \
+		print(c.reference(c.load(c.BUILT_IN_TABLE)), end='')" > docs/operators.md
+
+clean:
+	rm -rf build minitorch/*.so minitorch/ops/generated minitorch/core/methods.pyi
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) $(BUILD_TOOLS)
+	@echo "Compiling the kernels: about two minutes, the first time."
+	$(INSTALL) --no-build-isolation --editable .
+	touch $@
+
+$(VENV)/installed-test: $(VENV)/installed
+	$(INSTALL) --no-build-isolation --editable ".[test,mpi,vision]"
+	touch $@

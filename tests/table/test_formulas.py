@@ -1,0 +1,161 @@
+"""Every elementwise entry of the table, in every form that it has, against PyTorch."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from oracle import check, through_convolution
+
+import minitorch
+from minitorch import codegen
+
+ENTRIES = {
+    op.entry.schema.full_name: op.entry
+    for op in codegen.load(codegen.BUILT_IN_TABLE)
+    if op.entry.elementwise
+}
+
+# How users reach the helpers, and the entries that have arguments with no default.
+SPELLINGS = {
+    "_div": lambda t, a, b: a / b,
+    "_clamp": lambda t, a, b, c: t.clamp(a, b, c),
+    "_where": lambda t, a, b: t.where(a > 0.1, a, b),
+    "_masked_fill": lambda t, a: a.masked_fill(a > 0.1, 2),
+    "_nan_to_num": lambda t, a: a.nan_to_num(1, 2),
+    "_copy": lambda t, a: a.detach().expand(2000, *a.shape).clone(),
+    "_prelu": lambda t, a, b: t.nn.functional.prelu(a, b.flatten()[:1]),
+    "_gelu": lambda t, a: t.nn.functional.gelu(a),
+    "_gelu_tanh": lambda t, a: t.nn.functional.gelu(a, approximate="tanh"),
+    "_mse_loss": lambda t, a, b: t.nn.functional.mse_loss(a, b.expand_as(a), reduction="none"),
+    "_huber_loss": lambda t, a, b: t.nn.functional.huber_loss(a, b.expand_as(a), "none", 0.7),
+    "_binary_cross_entropy": lambda t, a, b: t.nn.functional.binary_cross_entropy(
+        a.sigmoid(), b.sigmoid().expand_as(a), reduction="none"
+    ),
+    "_binary_cross_entropy_with_logits": lambda t, a, b, c: (
+        t.nn.functional.binary_cross_entropy_with_logits(
+            a, b.expand_as(a), reduction="none", pos_weight=c.detach()
+        )
+    ),
+    "round.decimals": lambda t, a: t.round(a, decimals=1),
+    "threshold": lambda t, a: t.nn.functional.threshold(a, 0.25, 2),
+}
+# PyTorch has no derivative for these.
+CONSTANT = {"floor_divide"}
+FLOATING = [name for name, entry in ENTRIES.items() if entry.dtypes != "integral"]
+PUBLIC = [name for name in ENTRIES if name not in SPELLINGS]
+
+
+def spelling(name):
+    if name in SPELLINGS:
+        return SPELLINGS[name]
+    in_nn = ENTRIES[name].python_module == "nn"
+    return lambda t, *operands: getattr(t.nn.functional if in_nn else t, name)(*operands)
+
+
+def shapes(name, first, others=None):
+    count = sum(argument.type == "Tensor" for argument in ENTRIES[name].schema.arguments)
+    return [first, *[first if others is None else others] * (count - 1)]
+
+
+def inside_every_domain(name, first, others=None):
+    rng = np.random.default_rng(0)
+    return [np.asarray(rng.uniform(0.05, 0.95, shape)) for shape in shapes(name, first, others)]
+
+
+@pytest.mark.parametrize("name", FLOATING)
+def test_float32(isa, name):
+    function, grad = spelling(name), name not in CONSTANT
+    check(function, *shapes(name, (5, 37)), grad=grad)
+    check(function, *shapes(name, (3, 4, 5), (4, 1)), grad=grad)
+    check(lambda t, a, *rest: function(t, a.t(), *rest), *shapes(name, (70, 33), (70,)), grad=grad)
+
+    def blocked(t, a, *rest):
+        return through_convolution(t, function(t, through_convolution(t, a), *rest).float())
+
+    positive = [x.astype(np.float32) for x in inside_every_domain(name, (2, 17, 3, 3), (17, 1, 1))]
+    check(blocked, *positive, grad=grad)
+
+
+@pytest.mark.parametrize("name", FLOATING)
+def test_other_floats_and_second_derivatives(name):
+    function, grad = spelling(name), name not in CONSTANT
+    tolerance = 1e-7 if name == "hardsigmoid" else None  # PyTorch's 1 / 6 is a float32
+    check(function, *shapes(name, (4, 6), (6,)), dtype="float64", grad=grad, tolerance=tolerance)
+    check(function, *shapes(name, ()), grad=grad)
+    check(function, *shapes(name, (0, 3), (3,)), grad=False)
+    operands = inside_every_domain(name, (2, 3), (3,))
+    for dtype in ("float16", "bfloat16"):
+        check(
+            lambda t, *xs, d=dtype: function(t, *(x.to(getattr(t, d)) for x in xs)),
+            *operands,
+            grad=False,
+        )
+
+    leaves = [minitorch.tensor(x, requires_grad=True) for x in operands]
+    if name == "_binary_cross_entropy_with_logits":
+        leaves[2].requires_grad_(False)
+    if function(minitorch, *leaves).requires_grad:
+        assert minitorch.autograd.gradgradcheck(lambda *xs: function(minitorch, *xs), leaves)
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name in FLOATING])
+def test_special_values(isa, name):
+    special = np.float32([0, -0.0, 1, -1, 0.5, -2.5, 3, 1e-30, 80, -100, np.inf, -np.inf, np.nan])
+    operands = [x.ravel() for x in np.meshgrid(*[special] * len(shapes(name, ())))]
+    ours, theirs = (
+        spelling(name)(t, *map(t.from_numpy, operands)).numpy() for t in (minitorch, torch)
+    )
+    # Where infinities or overflow meet, the order of a formula's steps decides between inf and NaN.
+    comparable = np.isfinite(operands).all(0) if len(operands) > 2 else ...
+    np.testing.assert_allclose(ours[comparable], theirs[comparable], rtol=2e-5, atol=1e-6)
+
+
+def whole_numbers(name, dtype):
+    return [(x * 5 + 1).astype(dtype) for x in inside_every_domain(name, (3, 4), (4,))]
+
+
+def pytorch_takes(name, dtype):
+    try:
+        spelling(name)(torch, *map(torch.from_numpy, whole_numbers(name, dtype)))
+    except (RuntimeError, TypeError):
+        return False
+    return True
+
+
+INTEGRAL = itertools.product(PUBLIC, ["int64", "int16", "uint8", "bool"])
+
+
+@pytest.mark.parametrize(("name", "dtype"), [case for case in INTEGRAL if pytorch_takes(*case)])
+def test_integers(name, dtype):
+    check(spelling(name), *whole_numbers(name, dtype))
+
+
+@pytest.mark.parametrize("name", [name for name in PUBLIC if not ENTRIES[name].python_module])
+def test_every_variant_gives_the_functions_result(name):
+    entry = ENTRIES[name]
+    dtype = minitorch.int32 if entry.dtypes == "integral" else minitorch.float32
+    first, *rest = (minitorch.tensor(x * 9, dtype=dtype) for x in inside_every_domain(name, (3, 4)))
+    expected = getattr(minitorch, name)(first, *rest)
+    results = [getattr(first, name)(*rest)]
+    if "out" in entry.variants:
+        results.append(minitorch.empty(0, dtype=expected.dtype))
+        assert getattr(minitorch, name)(first, *rest, out=results[-1]) is results[-1]
+    if "inplace" in entry.variants:
+        results.append(first.clone())
+        assert getattr(results[-1], f"{name}_")(*rest) is results[-1]
+    for result in results:
+        np.testing.assert_array_equal(result.to(expected.dtype).numpy(), expected.numpy())
+
+
+@pytest.mark.parametrize(
+    "name", ["exp", "expm1", "log", "log1p", "sigmoid", "tanh", "erf", "sin", "cos"]
+)
+def test_vector_functions_are_right_to_a_few_units_in_the_last_place(isa, name):
+    magnitudes = np.geomspace(1e-30, 1e4, 100_000)
+    x = np.concatenate([magnitudes, -magnitudes, np.linspace(-20, 20, 100_000)]).astype(np.float32)
+    exact = getattr(torch, name)(torch.from_numpy(x).double()).numpy()
+    ours = getattr(minitorch, name)(minitorch.from_numpy(x)).numpy()
+    floor = 2e-7 if name in ("sin", "cos") else 1e-37  # reducing the angle costs absolute accuracy
+    in_range = ~(np.abs(exact) > 3e38)
+    np.testing.assert_allclose(ours[in_range], exact[in_range], rtol=6e-7, atol=floor)
