@@ -33,6 +33,8 @@ def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
     """x clamped to [min_val, max_val]"""
+    if not arguments.tensor("hardtanh", "input", input).is_floating_point():
+        min_val, max_val = int(min_val), int(max_val)
     return (table.hardtanh_ if inplace else table.hardtanh)(input, min_val, max_val)
 
 

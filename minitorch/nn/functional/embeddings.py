@@ -1,6 +1,7 @@
 """Looking up rows of a table, singly or in bags."""
 
 import math
+import warnings
 
 from minitorch import ops
 from minitorch.core import dtypes
@@ -95,6 +96,9 @@ def embedding_bag(
     Entries equal to `padding_idx` are left out.
     """
     op = "embedding_bag"
+    if input.is_floating_point() and weight.dtype is dtypes.int64:
+        warnings.warn(f"{op}: the order (weight, input) is deprecated. Swap them.", stacklevel=2)
+        input, weight = weight, input
     if mode not in ("sum", "mean", "max") or (mode == "max" and (sparse or scale_grad_by_freq)):
         raise ValueError(
             f"{op}: mode must be 'sum', 'mean', or 'max' without sparse and scale_grad_by_freq, "

@@ -60,6 +60,8 @@ def batch_norm(
 ) -> Tensor:
     """Normalise each channel: in training over the batch, which updates the running statistics."""
     op = "batch_norm"
+    if arguments.tensor(op, "input", input)._shape == (0,):
+        return input.clone()
     channels = _channels(op, input)
     if training and input._shape[0] * math.prod(input._shape[2:]) == 1:
         raise ValueError(

@@ -18,6 +18,10 @@ __all__ = ["pad"]
 Margins = list[tuple[int, int]]  # (before, after) for each of the last dimensions, in their order
 
 
+def _kept(size: int, before: int, after: int) -> int:
+    return size + min(before, 0) + min(after, 0)
+
+
 @functools.lru_cache(maxsize=256)
 def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
     positions = np.arange(-before, size + after)
@@ -28,7 +32,7 @@ def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
         sources = positions.clip(0, size - 1)
     elif mode == "reflect" and widest < size:
         sources = size - 1 - abs(size - 1 - abs(positions))
-    elif mode == "circular" and widest <= (kept := size + min(before, 0) + min(after, 0)):
+    elif mode == "circular" and widest <= (kept := _kept(size, before, after)):
         first = max(-before, 0)  # cropping comes first
         sources = first + (positions - first) % max(kept, 1)
     else:
@@ -52,9 +56,9 @@ def _on_canvas(input: Tensor, margins: Margins, shape: Shape, value: float) -> T
     middle = canvas
     for dim, (before, after) in enumerate(margins, input.ndim - len(margins)):
         if before or after:
-            kept = max(input._shape[dim] + min(before, 0) + min(after, 0), 0)
-            input = input.narrow(dim, max(-before, 0) if kept else 0, kept)
-            middle = middle.narrow(dim, max(before, 0) if kept else 0, kept)
+            kept = _kept(input._shape[dim], before, after)
+            input = input.narrow(dim, max(-before, 0), kept)
+            middle = middle.narrow(dim, max(before, 0), kept)
     middle.copy_(input)
     return canvas
 
@@ -77,7 +81,8 @@ def pad(
     margins = list(zip(amounts[-2::-2], amounts[::-2], strict=True))
     everywhere = [(0, 0)] * (len(old) - len(margins)) + margins
     shape = tuple([size + sum(margin) for size, margin in zip(old, everywhere, strict=True)])
-    if min(shape, default=0) < 0:
+    kept = [_kept(size, *margin) for size, margin in zip(old, everywhere, strict=True)]
+    if min(kept if mode == "constant" else shape, default=0) < 0:
         raise RuntimeError(f"pad: {amounts} crops more than there is of shape {old}")
 
     if mode == "constant":
