@@ -179,6 +179,8 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     whole = all(isinstance(x, int) for x in (start, end, step))
     new = Options("arange", dtypes.int64 if whole else None, **options)
     if new.dtype is dtypes.int64 and not whole and math.isfinite(start + end + step):
+        if 0 < abs(step) < 1:
+            raise ValueError(f"arange: a step of {step} is 0 in int64. Choose a float dtype.")
         start, end, step, whole = int(start), int(end), int(step), True
     if not step or not math.isfinite(end - start) or (end - start) * step < 0:
         raise RuntimeError(f"arange: cannot get from {start} to {end} in steps of {step}")

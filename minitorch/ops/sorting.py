@@ -9,24 +9,35 @@ from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method, named_results
+from minitorch.ops.creation import arange
 from minitorch.ops.exchange import as_tensor
 from minitorch.ops.forms import composed
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
+from minitorch.ops.joining import atleast_1d
 
 __all__ = [
-    "argsort", "bucketize", "kthvalue", "searchsorted", "sort", "topk", "unique",
-    "unique_consecutive",
+    "argsort", "bucketize", "cummax", "cummin", "kthvalue", "mode", "searchsorted", "sort", "topk",
+    "unique", "unique_consecutive",
 ]  # fmt: skip
 
 _Sorted = named_results("sort", ("values", "indices"))
 _Top = named_results("topk", ("values", "indices"))
 _Kth = named_results("kthvalue", ("values", "indices"))
+_Mode = named_results("mode", ("values", "indices"))
+_Highest = named_results("cummax", ("values", "indices"))
+_Lowest = named_results("cummin", ("values", "indices"))
 
 
 def _dim_and_size(op: str, input: Tensor, dim: int) -> tuple[int, int]:
     dim = arguments.dim(op, "dim", dim, input)
     return dim, (input._shape or (1,))[dim]
+
+
+def picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> tuple[Tensor, Tensor]:
+    """The values and the indices of a reduction that chose one position along `dim`."""
+    values = pick(input, dim, indices)
+    return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
 
 
 @method
@@ -70,8 +81,49 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any
     indices = table._argsort(input, dim, False, k)
     if input._shape:
         indices = indices.narrow(dim, k - 1, 1).contiguous()
-    pair = (pick(input, dim, indices), indices)
-    return _Kth(*(pair if keepdim else [part.squeeze(dim) for part in pair]))
+    return _Kth(*picked(input, dim, indices, keepdim))
+
+
+def _running_extreme(op: str, input: Tensor, dim: int, beats: Any) -> tuple[Tensor, Tensor]:
+    """Each round doubles how far back every position has looked. The later of equals wins."""
+    dim, size = _dim_and_size(op, input, dim)
+    best = atleast_1d(input.detach()).movedim(dim, -1).clone()
+    places, reach = arange(size).expand(best._shape).contiguous(), 1
+    while reach < size:
+        earlier, later = best[..., :-reach], best[..., reach:]
+        wins = (beats(earlier, later) | earlier.isnan()) & ~later.isnan()
+        for part in (best, places):
+            part[..., reach:] = part[..., :-reach].where(wins, part[..., reach:])
+        reach *= 2
+    indices = places.movedim(-1, dim).reshape(input._shape).contiguous()
+    return pick(input, dim, indices), indices
+
+
+@method
+@composed
+def cummax(input: Tensor, dim: int) -> Any:
+    """The largest element so far along `dim`, and its position."""
+    return _Highest(*_running_extreme("cummax", input, dim, table.gt))
+
+
+@method
+@composed
+def cummin(input: Tensor, dim: int) -> Any:
+    """The smallest element so far along `dim`, and its position."""
+    return _Lowest(*_running_extreme("cummin", input, dim, table.lt))
+
+
+@method
+@composed
+def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
+    """The smallest of the most frequent elements along `dim`, and its last position."""
+    dim = arguments.dim("mode", "dim", dim, input)
+    ordered, sources = sort(input.detach(), dim)
+    positions = ordered.new_ones(input._shape, dtype=dtypes.int64).cumsum(dim)
+    starts = ordered != ordered.roll(1, dim if input._shape else None)
+    lengths = positions - cummax(positions.where(starts, 1), dim).values
+    indices = pick(sources, dim, lengths.argmax(dim, keepdim=True))
+    return _Mode(*picked(input, dim, indices, keepdim))
 
 
 def _those_wanted(parts: Any, return_inverse: bool, return_counts: bool) -> Any:

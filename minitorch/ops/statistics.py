@@ -13,10 +13,12 @@ from minitorch.ops.exchange import tensor
 from minitorch.ops.forms import as_float, composed, guarded_power, widened
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
+from minitorch.ops.joining import atleast_2d
+from minitorch.ops.sorting import picked
 
 __all__ = [
-    "aminmax", "bincount", "count_nonzero", "histc", "logsumexp", "median", "nanmean", "nansum",
-    "quantile", "std", "std_mean", "var", "var_mean",
+    "aminmax", "bincount", "corrcoef", "count_nonzero", "cov", "histc", "logsumexp", "median",
+    "nanmean", "nansum", "quantile", "std", "std_mean", "var", "var_mean",
 ]  # fmt: skip
 
 _Extremes = named_results("aminmax", ("min", "max"))
@@ -80,6 +82,37 @@ def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
 
 @method
 @composed
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """The covariance of each pair of rows. The weights give each column's frequency and trust."""
+    if input.ndim > 2:
+        raise RuntimeError(f"cov needs a row for each variable, but got shape {list(input._shape)}")
+    rows = widened("cov", atleast_2d(as_float(input)))
+    trust = 1 if aweights is None else aweights
+    weights = rows.new_ones(rows._shape[1]) * trust * (1 if fweights is None else fweights)
+    total = weights.sum()
+    deviations = rows - (rows * weights).sum(1, keepdim=True) / total
+    lost = correction if aweights is None else correction * (weights * trust).sum() / total
+    products = (deviations * weights) @ deviations.T
+    return (products / (total - lost).clamp(min=0)).squeeze().to(as_float(input).dtype)
+
+
+@method
+@composed
+def corrcoef(input: Tensor) -> Tensor:
+    """The correlation of each pair of rows."""
+    covariance = cov(input)
+    spread = covariance.diagonal().sqrt() if covariance.ndim else covariance.sqrt()
+    return (covariance / spread / spread.unsqueeze(-1)).reshape(covariance._shape).clamp(-1, 1)
+
+
+@method
+@composed
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
     input = as_float(input)
@@ -136,9 +169,7 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     dim = arguments.dim("median", "dim", dim, input)
     position = input.kthvalue(((input._shape or (1,))[dim] + 1) // 2, dim, True).indices
     has_nan, first_nan = input.isnan().max(dim, True)
-    position = first_nan.where(has_nan, position)
-    pair = (pick(input, dim, position), position)
-    return _Median(*(pair if keepdim else [part.squeeze(dim) for part in pair]))
+    return _Median(*picked(input, dim, first_nan.where(has_nan, position), keepdim))
 
 
 _RANK_ROUNDING = {"lower": table.floor, "higher": table.ceil, "nearest": table.round}
