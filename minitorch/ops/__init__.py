@@ -31,6 +31,7 @@ from minitorch.ops.rearranging import *
 from minitorch.ops.shape import *
 from minitorch.ops.softmaxes import *
 from minitorch.ops.sorting import *
+from minitorch.ops.sparse import *
 from minitorch.ops.statistics import *
 
 if not _typing.TYPE_CHECKING:  # a type checker cannot compute this list, and follows the imports

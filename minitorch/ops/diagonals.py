@@ -22,11 +22,11 @@ __all__ = [
 ]
 
 
-def _offsets(op: str, shape: tuple[int, ...]) -> Tensor:
-    """For each place in a matrix, how far above the main diagonal it lies."""
+def _above(op: str, shape: tuple[int, ...], diagonal: int) -> Tensor:
+    """Which places of a matrix lie above a diagonal."""
     if len(shape) < 2:
         raise RuntimeError(f"{op} needs at least 2 dimensions, but got shape {list(shape)}")
-    return arange(shape[-1]) - arange(shape[-2]).unsqueeze(1)
+    return arange(shape[-1]) > arange(diagonal, diagonal + shape[-2]).unsqueeze(1)
 
 
 @method
@@ -35,7 +35,7 @@ def _offsets(op: str, shape: tuple[int, ...]) -> Tensor:
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros above the given diagonal."""
     last = arguments.integer("tril", "diagonal", diagonal)
-    return input.masked_fill(_offsets("tril", input._shape) > last, 0).contiguous()
+    return input.masked_fill(_above("tril", input._shape, last), 0).contiguous()
 
 
 @method
@@ -44,7 +44,7 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros below the given diagonal."""
     first = arguments.integer("triu", "diagonal", diagonal)
-    return input.masked_fill(_offsets("triu", input._shape) < first, 0).contiguous()
+    return input.masked_fill(~_above("triu", input._shape, first - 1), 0).contiguous()
 
 
 def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
@@ -54,12 +54,12 @@ def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
 
 def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `tril` keeps."""
-    return _positions("tril_indices", _offsets("tril_indices", (row, col)) <= offset, options)
+    return _positions("tril_indices", ~_above("tril_indices", (row, col), offset), options)
 
 
 def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `triu` keeps."""
-    return _positions("triu_indices", _offsets("triu_indices", (row, col)) >= offset, options)
+    return _positions("triu_indices", _above("triu_indices", (row, col), offset - 1), options)
 
 
 @method

@@ -1,14 +1,17 @@
 """Gathers and scatters, all by way of `_index` and `_index_put_`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from minitorch.core import dtypes, shapes
 from minitorch.core.dtypes import Number
+from minitorch.core.layouts import strided
+from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
-from minitorch.ops.creation import arange, full
+from minitorch.ops.creation import full
 from minitorch.ops.forms import composed, with_in_place
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
@@ -29,12 +32,14 @@ def _checked_index(op: str, index: Tensor, dim: int, size: int, error: type[Exce
     if arguments.tensor(op, "index", index).numel():
         if index.dtype not in (dtypes.int64, dtypes.int32):
             raise RuntimeError(f"{op}: expected dtype int32 or int64 for index, not {index.dtype}")
-        for extreme in (index.min().item(), index.max().item()):
+        index = index if index.layout is strided else index.to_dense()
+        values = index._peek()
+        for extreme in (values.min(), values.max()):
             if not 0 <= extreme < size:
                 raise error(
                     f"{op}: index {extreme} is out of bounds for dimension {dim} with size {size}"
                 )
-    return _at_least_1d(index.to_dense().long())
+    return _at_least_1d(index if index.dtype is dtypes.int64 else index.long())
 
 
 def _require_same_dtype(op: str, target: Tensor, source: Tensor) -> None:
@@ -44,8 +49,8 @@ def _require_same_dtype(op: str, target: Tensor, source: Tensor) -> None:
         )
 
 
-def _grid(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor]:
-    """An index for every dimension: `index` along `dim`, and each element's own place elsewhere."""
+def _checked_elementwise(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[int, Tensor]:
+    """The `dim` and the `index` of an op that names a position for each element."""
     dim, shape = arguments.dim(op, "dim", dim, input), input._shape or (1,)
     index = _checked_index(op, index, dim, shape[dim], RuntimeError)
     others = [d for d in range(index.ndim) if d != dim]
@@ -54,19 +59,30 @@ def _grid(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor]:
             f"{op}: index {list(index._shape)} must have as many dimensions as the tensor "
             f"{list(shape)}, and be no larger apart from dimension {dim}"
         )
-    return _with_own_places(dim, index)
+    return dim, index
 
 
-def _with_own_places(dim: int, index: Tensor) -> list[Tensor]:
+def _counting(shape: Shape, step: int = 1) -> Tensor:
+    return table._arange(0, step, math.prod(shape), dtypes.int64).reshape(shape)
+
+
+def _grid(dim: int, index: Tensor) -> list[Tensor]:
+    """An index for every dimension: `index` along `dim`, and each element's own place elsewhere."""
     return [
-        index if d == dim else arange(size).reshape(size, *[1] * (index.ndim - d - 1))
+        index if d == dim else _counting((size, *[1] * (index.ndim - d - 1)))
         for d, size in enumerate(index._shape)
     ]
 
 
 def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """`gather`, for a caller that knows its `dim` and `index` to be valid."""
-    return table._index(input, _with_own_places(dim, index)) if input._shape else input.clone()
+    if not input._shape:
+        return input.clone()
+    rows = input._shape[:-1]
+    if dim == len(rows) and index._shape[:-1] == rows and input.is_contiguous():
+        starts = _counting((*rows, 1), input._shape[-1])  # one flat index is several times quicker
+        return table._index(input.reshape(-1), [starts + index])
+    return table._index(input, _grid(dim, index))
 
 
 @method
@@ -76,7 +92,7 @@ def gather(
     """result[i][j] = input[i][index[i][j]] for `dim` 1, and likewise for the others."""
     if not arguments.tensor("gather", "index", index).numel():
         return writing.store("gather", input.flatten()[:0].reshape(index._shape), out)
-    result = table._index(_at_least_1d(input), _grid("gather", input, dim, index))
+    result = pick(_at_least_1d(input), *_checked_elementwise("gather", input, dim, index))
     return writing.store("gather", result if index._shape else result.squeeze(0), out)
 
 
@@ -120,7 +136,7 @@ def _put(
 def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulate: bool) -> Tensor:
     if not arguments.tensor(op, "index", index).numel():
         return self
-    grid = _grid(op, self, dim, index)
+    grid = _grid(*_checked_elementwise(op, self, dim, index))
     if not isinstance(src, Tensor):
         return _put(self, grid, self.new_full((), src), accumulate)
     _require_same_dtype(op, self, src)
@@ -200,11 +216,11 @@ def scatter_reduce(
     op = "scatter_reduce"
     if reduce in ("amax", "amin"):
         _require_same_dtype(op, input, src)
-        everywhere = arange(input.numel())
-        places = gather(everywhere.reshape(input._shape), dim, index).flatten()
+        everywhere = _counting(input._shape)
+        places = gather(everywhere, dim, index).flatten()
         values = src[tuple(map(slice, index._shape))].flatten()
         if include_self:
-            places, values = cat([everywhere, places]), cat([input.flatten(), values])
+            places, values = cat([everywhere.flatten(), places]), cat([input.flatten(), values])
         result = _scatter_extremes(input.flatten(), places, values, reduce == "amax")
         return result.reshape(input._shape)
     if reduce not in ("sum", "prod", "mean"):

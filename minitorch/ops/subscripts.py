@@ -96,6 +96,8 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
         return table.select(self, 0, index)
     if type(index) is slice and self._shape:
         return _sliced(self, 0, index)
+    if isinstance(index, Tensor) and index.dtype is dtypes.bool_ and index._shape == self._shape:
+        self, index = self.reshape(-1), index.reshape(-1)  # one vector of positions, not several
     view, indices = _resolve(self, index)
     if indices:
         return table._index(view, indices)

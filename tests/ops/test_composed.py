@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from oracle import check, through_convolution
+from oracle import check, tensors_of, through_convolution
 
 import minitorch
 
@@ -197,6 +197,19 @@ def test_a_copy_shares_no_memory(function):
 def test_variance_of_one_element_warns():
     with pytest.warns(UserWarning, match="degrees of freedom"):
         assert minitorch.ones(1).var().isnan()
+
+
+def test_opaque_operands():
+    x = minitorch.randn(2, 16, 3, 3)
+    index = x.argsort(1)
+    for function in (
+        lambda x: (x.var(1), x.norm(), x.sort(), x.topk(2, 1), x.gather(1, index), x[x > 0]),
+        lambda x: (x.tril(), x.roll(1, 1), x.repeat(1, 2, 1, 1), x.median(1), x.cummax(0)),
+        lambda x: (minitorch.einsum("nchw,nchw->nh", x, x), x.diag_embed(), x.logsumexp(1)),
+    ):
+        results = (tensors_of(minitorch, function(y)) for y in (x.to_opaque("nChw16c"), x))
+        for ours, expected in zip(*results, strict=True):
+            assert ours.to_dense().allclose(expected, atol=1e-5)
 
 
 def test_no_submodule_is_exported():

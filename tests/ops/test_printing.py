@@ -73,6 +73,18 @@ def test_format():
     assert_prints_alike(lambda t: f"{t.tensor(0.25):.3f} {t.tensor(3)} {t.ones(2)}")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+@pytest.mark.parametrize("count", [0, 3, 2000])
+def test_sparse_is_never_made_dense(count, dtype):
+    def make(t):
+        indices = t.arange(2 * count).reshape(2, count) % 7
+        values = t.arange(count, dtype=getattr(t, dtype))
+        result = t.sparse_coo_tensor(indices, values, (10**6, 10**6), check_invariants=True)
+        return result.requires_grad_(dtype == "float64")
+
+    assert_prints_alike(make)
+
+
 def test_opaque_shows_its_values():
     assert repr(minitorch.ones(2).to_opaque()) == "tensor([1., 1.], layout=torch.opaque)"
 
