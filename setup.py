@@ -17,6 +17,8 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 NATIVE = Path("native")
+# Not setuptools' temporary folder, so that pip and `make build` reuse each other's objects.
+BUILD = Path("build", f"{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
 FLAGS = [
     "-std=c++20",
     "-fPIC",
@@ -26,6 +28,14 @@ FLAGS = [
     "-Wall",
     "-Wno-psabi",
 ]
+BINDING_FLAGS = [
+    "-O1",
+    "-isystem",
+    pybind11.get_include(),
+    "-isystem",
+    sysconfig.get_path("include"),
+]
+PYBIND_HEADER = BUILD / "pybind.h"
 KERNEL_FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno"]
 # Floats in a register, and the flags. Baseline is linked first, so its copy of any shared
 # inline function is the one that the linker keeps.
@@ -73,13 +83,20 @@ class Unit:
         return all(path.exists() and path.stat().st_mtime < built for path in inputs)
 
 
-def compilation_units(build: Path) -> list[Unit]:
+def precompiled_header() -> Unit:
+    """Parsing pybind11 is a third of the time that each binding takes."""
+    if not PYBIND_HEADER.exists():
+        PYBIND_HEADER.write_text("#include <pybind11/numpy.h>\n#include <pybind11/stl.h>\n")
+    return Unit(PYBIND_HEADER, BUILD / "pybind.h.gch", [*BINDING_FLAGS, "-x", "c++-header"])
+
+
+def compilation_units() -> list[Unit]:
     def units(folder: str, variant: str, flags: list[str]) -> list[Unit]:
         sources = sorted((NATIVE / folder).rglob("*.cpp"))
-        return [Unit(path, build / variant / path.with_suffix(".o"), flags) for path in sources]
+        return [Unit(path, BUILD / variant / path.with_suffix(".o"), flags) for path in sources]
 
-    python = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
-    found = units("bindings", "once", ["-O1", *python]) + units("runtime", "once", ["-O2"])
+    found = units("bindings", "once", [*BINDING_FLAGS, "-include", str(PYBIND_HEADER)])
+    found += units("runtime", "once", ["-O2"])
     for isa, (lanes, instructions) in INSTRUCTION_SETS.items():
         flags = [*KERNEL_FLAGS, f"-DMT_ISA={isa}", f"-DMT_LANES={lanes}"]
         found += units("kernels", isa, flags if PORTABLE_VECTORS else flags + instructions)
@@ -94,18 +111,18 @@ class BuildNative(build_ext):
         in_checkout = self.inplace or self.editable_mode
         package = Path("." if in_checkout else self.build_lib, "minitorch")
         try:
-            codegen.build(package, include=Path(self.build_temp))
+            codegen.build(package, include=BUILD)
         except codegen.TableError as error:
             raise SystemExit(str(error)) from None
         super().run()
 
     def build_extension(self, extension: Extension) -> None:
-        build = Path(self.build_temp)
         extra = shlex.split(os.environ.get("CXXFLAGS", ""))
         compiler = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *extra]
         defines = ["-DMT_PORTABLE_VECTORS"] if PORTABLE_VECTORS else []
-        command = [*compiler, *defines, f"-I{NATIVE}", f"-I{build}"]
-        units = compilation_units(build)
+        command = [*compiler, *defines, f"-I{NATIVE}", f"-I{BUILD}"]
+        precompiled_header().compile(command)
+        units = compilation_units()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda unit: unit.compile(command), units))
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
-from minitorch.ops.sparse import sparse_coo_tensor
 from minitorch.ops.generated import functions as table
+from minitorch.ops.sparse import sparse_coo_tensor
 
 __all__ = ["FloatTensor", "addmm", "mm", "sum"]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from minitorch import _native
 
-
 _user_chose_threads = False
 
 

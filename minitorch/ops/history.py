@@ -78,7 +78,7 @@ def grad(self: Tensor) -> Any:
         and self._edge
         and not retains_grad(self)
     ):
-        message = "The .grad attribute of a Tensor that is not a leaf stays None; use retain_grad()"
+        message = "The .grad attribute of a Tensor that is not a leaf is None: use retain_grad"
         warnings.warn(message, stacklevel=2)
     return total
 

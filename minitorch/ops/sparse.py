@@ -46,7 +46,8 @@ def sparse_coo_tensor(
     shape = arguments.size(op, [(*reach, *values.shape[1:]) if size is None else size])
     if len(shape) < len(indices) or shape[len(indices) :] != values.shape[1:]:
         raise RuntimeError(
-            f"{op}: size {shape} does not suit {len(indices)} sparse dimensions and values {list(values.shape)}"
+            f"{op}: size {shape} does not suit {len(indices)} sparse dimensions "
+            f"and values {list(values.shape)}"
         )
     if math.prod(shape[: len(indices)]) >= 2**63:
         raise RuntimeError(f"{op}: the sparse dimensions of {shape} have 2^63 positions or more")
@@ -54,7 +55,8 @@ def sparse_coo_tensor(
         for extreme in (int(positions.min()), reach[dim] - 1):
             if not 0 <= extreme < shape[dim]:
                 raise RuntimeError(
-                    f"{op}: index {extreme} is out of range for dimension {dim} of size {shape[dim]}"
+                    f"{op}: index {extreme} is out of range for dimension {dim} "
+                    f"of size {shape[dim]}"
                 )
     rows = coo.row_numbers(indices._look(), shape)
     if is_coalesced and not (rows[1:] > rows[:-1]).all():
@@ -65,7 +67,7 @@ def sparse_coo_tensor(
 
 @method
 def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
-    """A sparse copy that indexes the first `sparse_dim` dimensions, by default all. 1 is row-sparse."""
+    """A sparse copy, indexed in `sparse_dim` dimensions: by default all, and 1 is row-sparse."""
     if self.is_sparse:
         if sparse_dim not in (None, tensor_sparse_dim(self)):
             raise RuntimeError(

@@ -1,9 +1,13 @@
 // Activations are blocked, (N, C / 16, *spatial, 16). A weight is plain and contiguous,
 // (K, C / groups, *kernel), and a bias has one value for each channel of the result. Either all
 // arrays are float32, or activations and weight are int16 and biases and results int32.
-#include "kernels/conv/conv.h"
+//
+// The submodules conv (direct), depthwise and winograd have the same three passes. Each returns
+// false if it has left the work to the direct kernel.
+#include <algorithm>
 
 #include "bindings/binding.h"
+#include "bindings/conv_algorithms.h"
 
 namespace minitorch {
 namespace {
@@ -77,50 +81,57 @@ struct Input {
   const Layout* plain() const { return layout ? &*layout : nullptr; }
 };
 
-// Calls `body` with the passes for this activation's dtype.
-template <class Body>
-void with_passes(py::handle activation, const Body& body) {
+// Calls `body` with the algorithm's passes for this activation's dtype.
+template <class Algorithm, class Body>
+bool with_passes(py::handle activation, const Body& body) {
   const FlushSubnormals flushing;
-  if (py::isinstance<py::array_t<int16_t>>(activation)) return body(conv_kernels().integers);
-  body(conv_kernels().floats);
+  if constexpr (std::is_same_v<Algorithm, DirectPasses<float, float>>) {
+    using Integers = DirectPasses<int16_t, int32_t>;
+    if (py::isinstance<py::array_t<int16_t>>(activation)) {
+      return body(Integers{}, int16_t{}, int32_t{});
+    }
+  }
+  return body(Algorithm{}, float{}, float{});
 }
 
 // `input` may also be plain, (N, C, *spatial) with any strides, if C <= 4.
-void forward(py::handle x, py::handle weight, py::handle bias, py::handle request,
+template <class Algorithm>
+bool forward(py::handle x, py::handle weight, py::handle bias, py::handle request,
              const Shape& stride, const Shape& padding, const Shape& dilation, int64_t groups) {
   const py::handle result = request_of(request, "output").array;
-  if (!result) return;
+  if (!result) return true;
   const Shape output_size = spatial_of(result, "output");
   const Geometry g =
       describe(shape_of(result, "output")[0], input_size_of(x, output_size), output_size,
                shape_of(weight, "weight"), {stride, padding, dilation, groups});
-  with_passes(x, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+  return with_passes<Algorithm>(x, [&]<class Element, class Sum>(auto passes, Element, Sum) {
     const Input<Element> source(x, g);
     const Element* weights = input<Element>(weight, "weight", g.weight);
     const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.out_channels});
     const OutputOf<Sum> target = output<Sum>(request, "output", g.output);
     py::gil_scoped_release unlocked;
-    passes.forward(g.conv, source.data, source.plain(), weights, biases, target);
+    return passes.forward(g.conv, source.data, source.plain(), weights, biases, target);
   });
 }
 
 // Also the forward pass of a transposed convolution, hence the bias, (C,). The result's size is
 // that of the array given, and pixels that no tap reaches get the bias or zero.
-void input_gradient(py::handle grad, py::handle weight, py::handle bias, py::handle request,
+template <class Algorithm>
+bool input_gradient(py::handle grad, py::handle weight, py::handle bias, py::handle request,
                     const Shape& stride, const Shape& padding, const Shape& dilation,
                     int64_t groups) {
   const py::handle result = request_of(request, "output").array;
-  if (!result) return;
+  if (!result) return true;
   const Shape input_size = spatial_of(result, "output");
   const Geometry g = describe(shape_of(result, "output")[0], input_size, spatial_of(grad, "grad"),
                               shape_of(weight, "weight"), {stride, padding, dilation, groups});
-  with_passes(grad, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+  return with_passes<Algorithm>(grad, [&]<class Element, class Sum>(auto passes, Element, Sum) {
     const Element* source = input<Element>(grad, "grad", g.output);
     const Element* weights = input<Element>(weight, "weight", g.weight);
     const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.in_channels});
     const OutputOf<Sum> target = output<Sum>(request, "output", g.input);
     py::gil_scoped_release unlocked;
-    passes.input_gradient(g.conv, source, weights, biases, target);
+    return passes.input_gradient(g.conv, source, weights, biases, target);
   });
 }
 
@@ -134,32 +145,67 @@ Geometry describe_bias(int64_t batch, const Shape& size, py::handle bias) {
 }
 
 // `input` is as for `forward`, and is not looked at if the weight's request is None.
-void weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
+template <class Algorithm>
+bool weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
                      py::handle bias_request, const Shape& stride, const Shape& padding,
                      const Shape& dilation, int64_t groups) {
   const py::handle weight = request_of(weight_request, "weight_grad").array;
   const py::handle bias = request_of(bias_request, "bias_grad").array;
-  if (!weight && !bias) return;
+  if (!weight && !bias) return true;
   const Shape output_size = spatial_of(grad, "grad");
   const int64_t batch = shape_of(grad, "grad")[0];
   const Geometry g =
       weight ? describe(batch, input_size_of(x, output_size), output_size,
                         shape_of(weight, "weight_grad"), {stride, padding, dilation, groups})
              : describe_bias(batch, output_size, bias);
-  with_passes(grad, [&]<class Element, class Sum>(const ConvPasses<Element, Sum>& passes) {
+  return with_passes<Algorithm>(grad, [&]<class Element, class Sum>(auto passes, Element, Sum) {
     const Element* grads = input<Element>(grad, "grad", g.output);
     const auto source = weight ? Input<Element>(x, g) : Input<Element>();
     const auto weights = output<Sum>(weight_request, "weight_grad", g.weight);
     const auto biases = output<Sum>(bias_request, "bias_grad", {g.conv.out_channels});
     py::gil_scoped_release unlocked;
-    passes.weight_gradient(g.conv, grads, source.data, source.plain(), weights, biases);
+    return passes.weight_gradient(g.conv, grads, source.data, source.plain(), weights, biases);
   });
 }
 
-const Submodule conv_module("conv", [](py::module_& m) {
-  m.def("forward", forward);
-  m.def("input_gradient", input_gradient);
-  m.def("weight_gradient", weight_gradient);
+WinogradPass pass_named(const std::string& name) {
+  if (name == "forward") return WinogradPass::forward;
+  if (name == "input_gradient") return WinogradPass::input_gradient;
+  require(name == "weight_gradient", "a pass is forward, input_gradient or weight_gradient");
+  return WinogradPass::weight_gradient;
+}
+
+// Whether Winograd supports this pass and should beat the direct kernel. Whichever the pass, the
+// sizes are those of the forward convolution.
+bool pays(const std::string& pass_name, int64_t batch, int64_t in_channels, int64_t out_channels,
+          const Shape& input_size, const Shape& kernel, const Shape& stride, const Shape& padding,
+          const Shape& dilation, int64_t groups) {
+  const WinogradPass pass = pass_named(pass_name);
+  Window window = make_window(input_size, input_size, kernel, stride, padding, dilation);
+  double elements = 1.0 * batch * std::max(in_channels, out_channels);
+  for (Axis* axis : {&window.depth, &window.height, &window.width}) {
+    if (axis->input > INT32_MAX) return false;
+    axis->output = axis->input + 2 * axis->padding - (axis->kernel - 1) * axis->dilation;
+    if (axis->output < 1) return false;
+    elements *= std::max(axis->input, axis->output) * 1.0 * axis->kernel;
+  }
+  constexpr double kMostElements = 1e15;  // far beyond any memory, and safe from overflow
+  return groups == 1 && batch > 0 && elements < kMostElements &&
+         winograd_kernels().pays({batch, in_channels, out_channels, window}, pass);
+}
+
+template <class Algorithm>
+void define_passes(py::module_& m) {
+  m.def("forward", forward<Algorithm>);
+  m.def("input_gradient", input_gradient<Algorithm>);
+  m.def("weight_gradient", weight_gradient<Algorithm>);
+}
+
+const Submodule conv_module("conv", define_passes<DirectPasses<float, float>>);
+const Submodule depthwise_module("depthwise", define_passes<DepthwisePasses>);
+const Submodule winograd_module("winograd", [](py::module_& m) {
+  define_passes<WinogradPasses>(m);
+  m.def("pays", pays);
 });
 
 }  // namespace

@@ -12,7 +12,7 @@ KERNELS = """
 import numpy as np
 
 def running_mean(x, dim):
-    return np.moveaxis(np.moveaxis(x.cumsum(dim), dim, -1) / np.arange(1, x.shape[dim] + 1, dtype=x.dtype), -1, dim)
+    return x.cumsum(dim) / np.ones_like(x).cumsum(dim)
 def same(x): return x
 def first_row(x): return x[0]
 def double_(x): x *= 2

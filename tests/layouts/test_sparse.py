@@ -181,7 +181,7 @@ def test_matrices_agree_with_pytorch(dtype):
     check(lambda t, v, d: t.mm(d, matrix(t, v.detach())), (4,), (5, 3), dtype=dtype)
     check(lambda t, v: matrix(t, v).coalesce().values(), (4, 2), dtype=dtype)
     check(lambda t, v: matrix(t, v).coalesce().indices(), (4, 2), dtype=dtype)
-    check(lambda t, v: matrix(t, v).transpose(2, 3).to_dense(), (4, 2, 3), dtype=dtype)
+    check(lambda t, v: matrix(t, v).transpose(0, 1).to_dense(), (4, 2, 3), dtype=dtype)
     for dim in (0, 1, 2, (0, 1), (1, 2)):
         check(lambda t, v, dim=dim: t.sparse.sum(matrix(t, v), dim).to_dense(), (4, 2), dtype=dtype)
 
@@ -194,6 +194,12 @@ def test_sparse_mm_gives_the_matrix_a_gradient_with_its_own_entries():
 
     with warnings.catch_warnings(action="ignore"):
         assert_same(gradient(mt), gradient(torch))
+
+
+@pytest.mark.parametrize("dims", [(0, 2), (1, 3), (2, 3), (1, 1)])
+def test_any_two_dimensions_transpose(dims):
+    x = matrix(mt, mt.randn(4, 2, 3))
+    assert mt.equal(x.transpose(*dims).to_dense(), x.to_dense().transpose(*dims))
 
 
 def test_row_sparse_times_dense():

@@ -103,8 +103,8 @@ def test_a_nan_reaches_only_the_outputs_that_read_it(isa):
 @pytest.mark.parametrize(
     ("weight", "groups", "message"),
     [
-        ((16, 2, 3), 16, r"must be \(K, 1, \*kernel\)"),
-        ((24, 1, 3), 16, "multiple of groups"),
+        ((16, 2, 3), 8, r"weight of \(K, 1, \*kernel\)"),
+        ((24, 1, 3), 16, "groups must divide"),
         ((32, 1, 3), 32, "input must have shape"),
     ],
 )

@@ -131,7 +131,7 @@ def test_a_sample_runs_its_entries(names):
         (sum(y.sum() for y in outputs) + x.sum()).backward()
     ran = {event.op for event in events}
     expected = {name.lstrip("_").partition(".")[0] for name in names.split()}
-    assert expected <= ran or "other" in names and ran >= {"maximum", "minimum"}
+    assert expected <= ran or ("other" in names and ran >= {"maximum", "minimum"})
 
 
 @each_sample

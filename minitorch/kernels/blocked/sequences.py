@@ -8,12 +8,10 @@ import numpy as np
 from minitorch import _native
 from minitorch.core import buffers
 from minitorch.core.requests import Requests
-from minitorch.core.shapes import Order, Shape
+from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.blocked import operands
 from minitorch.kernels.blocked.operands import contiguous, optional
-
-HEADS_INSIDE_POSITIONS = (0, 2, 1, 3)
 
 
 def _heads(tensor: Tensor) -> np.ndarray:
@@ -24,8 +22,7 @@ def _heads(tensor: Tensor) -> np.ndarray:
 def _new_heads(shape: Shape, like: Tensor) -> np.ndarray:
     """Heads that were split off one projection are joined again without a copy."""
     strides = like._strides()
-    order: Order = HEADS_INSIDE_POSITIONS if strides[2] > strides[1] else None
-    return buffers.empty(shape, order=order)
+    return buffers.empty(shape, order=(*sorted(range(3), key=lambda dim: -strides[dim]), 3))
 
 
 def _attention_problem(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> list[Any]:

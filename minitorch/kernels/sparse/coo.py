@@ -1,4 +1,4 @@
-"""What the sparse kernels share. A "row" is all that lies under one index of the sparse dimensions."""
+"""What the sparse kernels share. A row is all that lies under one sparse index."""
 
 import math
 

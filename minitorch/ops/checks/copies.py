@@ -22,7 +22,7 @@ def to_copy(self: Tensor, dtype: dtypes.dtype, memory_format: layouts.memory_for
 def copy(self: Tensor, src: Tensor, non_blocking: bool) -> None:
     if src._shape != self._shape and not shapes.expands_to(src._shape, self._shape):
         raise RuntimeError(
-            f"copy_: shape {list(src._shape)} does not broadcast to the target's {list(self._shape)}"
+            f"copy_: shape {list(src._shape)} does not broadcast to {list(self._shape)}"
         )
 
 
@@ -45,6 +45,6 @@ def to_opaque(self: Tensor, format: str) -> None:
         raise ValueError(f"to_opaque: unknown format {format!r}; choose plain, {', '.join(ranks)}")
     if ranks.get(format, self.ndim) != self.ndim:
         raise RuntimeError(
-            f"to_opaque: format {format} needs {ranks[format]} dimensions, but the tensor has shape "
+            f"to_opaque: format {format} needs {ranks[format]} dimensions, but got shape "
             f"{self._shape}. Use {layouts.BLOCKED_FORMATS.get(self.ndim, layouts.PLAIN)}."
         )

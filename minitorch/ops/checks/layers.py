@@ -58,7 +58,7 @@ def cross_entropy(
         raise RuntimeError(f"cross_entropy: expected int64 class numbers, but got {target.dtype}")
     if weight is not None and weight._shape != logits._shape[1:]:
         raise RuntimeError(
-            f"cross_entropy: weight {weight._shape} needs one value for each of {logits._shape[1]} classes"
+            f"cross_entropy: weight {weight._shape} must cover {logits._shape[1]} classes"
         )
     _same_dtype("cross_entropy", logits, weight=weight)
 
