@@ -1,5 +1,16 @@
 """Layers, losses and what they are built from."""
 
-from minitorch.nn import functional, init
+import importlib as _importlib
+import typing as _typing
+
+from minitorch.nn import functional, grad, init, utils
 from minitorch.nn.modules import *
 from minitorch.nn.parameter import Buffer, Parameter
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """What needs several processes loads on first use, which keeps importing `nn` quick."""
+    if name not in ("parallel", "DataParallel", "SyncBatchNorm"):
+        raise AttributeError(f"minitorch.nn has no attribute {name!r}")
+    parallel = _importlib.import_module("minitorch.nn.parallel")
+    return parallel if name == "parallel" else getattr(parallel, name)

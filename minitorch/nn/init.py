@@ -53,9 +53,27 @@ def trunc_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Draw from the part of a normal distribution that lies in [a, b]."""
+    if std <= 0 or a > b:
+        raise ValueError(f"trunc_normal_ needs std > 0 and a <= b, but got {std=}, {a=}, {b=}")
     low, high = (math.erf((bound - mean) / (std * math.sqrt(2))) for bound in (a, b))
-    tensor.uniform_(low, high, generator=generator)
-    return tensor.copy_((tensor.erfinv() * (std * math.sqrt(2)) + mean).clamp(a, b))
+    peak = (min(max(mean, a), b) - mean) / std
+
+    def draw_normally() -> tuple[Tensor, Tensor]:
+        values = ops.empty_like(tensor).normal_(mean, std, generator=generator)
+        return values, (values < a) | (values > b)
+
+    def draw_evenly() -> tuple[Tensor, Tensor]:
+        values = ops.empty_like(tensor).uniform_(a, b, generator=generator)
+        log_odds = (peak**2 - ((values - mean) / std).square()) / 2
+        return values, ops.rand_like(tensor, generator=generator).log() > log_odds
+
+    # Rejection sampling. Normal draws are too wasteful when few of them land in [a, b].
+    draw = draw_normally if (high - low) / 2 > 0.3 else draw_evenly
+    result, rejected = draw()
+    while rejected.any():
+        values, rejected_again = draw()
+        result, rejected = ops.where(rejected, values, result), rejected & rejected_again
+    return tensor.copy_(result)
 
 
 @no_grad()

@@ -47,11 +47,14 @@ def test_module_path_and_signature(name):
         assert plain[0] == plain[1]
 
 
+WITH_DEFAULTS = [
+    "ReLU", "ReLU6", "LeakyReLU", "ELU", "CELU", "SELU", "GELU", "SiLU", "Mish", "Sigmoid", "Tanh",
+    "Hardtanh", "Hardsigmoid", "Hardswish", "Hardshrink", "Softshrink", "Softsign", "Softplus",
+    "LogSigmoid", "Tanhshrink", "GLU", "Softmax2d", "PReLU", "Identity",
+]  # fmt: skip
+IN_PLACE = ["ReLU", "ReLU6", "SELU", "SiLU", "Mish", "Hardsigmoid", "Hardswish"]
 ACTIVATIONS = [
-    *[(name,) for name in ["ReLU", "ReLU6", "LeakyReLU", "ELU", "CELU", "SELU", "GELU", "SiLU", "Mish", "Sigmoid", "Tanh"]],
-    *[(name,) for name in ["Hardtanh", "Hardsigmoid", "Hardswish", "Hardshrink", "Softshrink", "Softsign"]],
-    *[(name,) for name in ["Softplus", "LogSigmoid", "Tanhshrink", "GLU", "Softmax2d", "PReLU", "Identity"]],
-    *[(name, True) for name in ["ReLU", "ReLU6", "SELU", "SiLU", "Mish", "Hardsigmoid", "Hardswish"]],
+    *[(name,) for name in WITH_DEFAULTS], *[(name, True) for name in IN_PLACE],
     ("LeakyReLU", 0.2, True), ("ELU", 0.5, True), ("CELU", 0.5), ("Threshold", 0.1, -2.0),
     ("Hardtanh", -0.3, 0.6, True), ("GELU", "tanh"), ("Softplus", 2.0, 1.0), ("GLU", 1),
     ("Hardshrink", 0.2), ("Softshrink", 0.2), ("Softmax", 1), ("Softmin", 2), ("LogSoftmax", -1),

@@ -17,5 +17,10 @@ from minitorch.nn.modules.normalization import *
 from minitorch.nn.modules.padding import *
 from minitorch.nn.modules.pixelshuffle import *
 from minitorch.nn.modules.pooling import *
+from minitorch.nn.modules.rnn import *
 from minitorch.nn.modules.sparse import *
+from minitorch.nn.modules.transformer import *
 from minitorch.nn.modules.upsampling import *
+
+# The classes alone: this package's `utils` must not hide nn.utils.
+__all__ = [name for name, value in dict(vars()).items() if isinstance(value, type)]

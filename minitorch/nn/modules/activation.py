@@ -6,16 +6,19 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
+from minitorch.nn.modules.attention import MultiheadAttention
 from minitorch.nn.modules.layer import Layer, describe
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 
 __all__ = [
     "CELU", "ELU", "GELU", "GLU", "SELU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh",
-    "LeakyReLU", "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "ReLU", "ReLU6", "SiLU", "Sigmoid",
-    "Softmax", "Softmax2d", "Softmin", "Softplus", "Softshrink", "Softsign", "Tanh", "Tanhshrink",
-    "Threshold",
+    "LeakyReLU", "LogSigmoid", "LogSoftmax", "Mish", "MultiheadAttention", "PReLU", "ReLU", "ReLU6",
+    "SiLU", "Sigmoid", "Softmax", "Softmax2d", "Softmin", "Softplus", "Softshrink", "Softsign",
+    "Tanh", "Tanhshrink", "Threshold",
 ]  # fmt: skip
+
+MultiheadAttention.__module__ = __name__  # where PyTorch looks for it in a pickle
 
 
 class ReLU(Layer, function=F.relu):

@@ -152,7 +152,7 @@ class _Gate(Function):
     """Lets values through unchanged, and their gradients through `on_gradients`."""
 
     @staticmethod
-    def forward(ctx: Any, on_gradients: Hook, *values: Tensor | None) -> Any:
+    def forward(ctx: Any, on_gradients: Hook, *values: Any) -> Any:
         ctx.on_gradients = on_gradients
         ctx.set_materialize_grads(False)
         return values
@@ -160,11 +160,6 @@ class _Gate(Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
         return None, *ctx.on_gradients(grads)
-
-
-def _gated(values: tuple[Any, ...], on_gradients: Hook) -> tuple[Any, ...]:
-    passed = _Gate.apply(on_gradients, *(value if _needs_grad(value) else None for value in values))
-    return tuple(old if new is None else new for old, new in zip(values, passed, strict=True))
 
 
 class _BackwardWatcher:
@@ -187,7 +182,7 @@ class _BackwardWatcher:
         self.input_count = len(args)
         self.versions = [(x._storage, x._version) for x in args if _needs_grad(x)]
         self.has_input_gate = bool(self.versions)
-        return _gated(args, self._leave)
+        return _Gate.apply(self._leave, *args)
 
     def watch_output(self, output: Any) -> Any:
         if self.old_hooks:
@@ -200,7 +195,7 @@ class _BackwardWatcher:
                 f"{type(self.module).__name__} has a full backward hook, so it may not change "
                 "its input in place. Use inplace=False, or give it a clone."
             )
-        gated = _gated(_as_tuple(output), self._enter)
+        gated = _Gate.apply(self._enter, *_as_tuple(output))
         if not isinstance(output, tuple):
             return gated[0]
         return gated if type(output) is tuple else type(output)(*gated)
