@@ -1,10 +1,12 @@
 """Optimizers, and schedules for their learning rates."""
 
+from minitorch.optim import lr_scheduler
 from minitorch.optim.adadelta import Adadelta
 from minitorch.optim.adagrad import Adagrad
 from minitorch.optim.adam import Adam
 from minitorch.optim.adamax import Adamax
 from minitorch.optim.adamw import AdamW
+from minitorch.optim.lbfgs import LBFGS
 from minitorch.optim.nadam import NAdam
 from minitorch.optim.optimizer import Optimizer
 from minitorch.optim.radam import RAdam
@@ -13,6 +15,6 @@ from minitorch.optim.sgd import SGD
 from minitorch.optim.sparse_adam import SparseAdam
 
 __all__ = [
-    "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer", "RAdam",
-    "RMSprop", "SparseAdam",
+    "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer",
+    "RAdam", "RMSprop", "SparseAdam", "lr_scheduler",
 ]  # fmt: skip
