@@ -40,7 +40,7 @@ class LRScheduler:
 
     def step(self, epoch: Any = None) -> None:
         """Go on to the next epoch, or jump to `epoch`."""
-        if self._step_count == 1 and not self.optimizer._has_stepped:
+        if self._step_count == 1 and self.last_epoch >= 0 and not self.optimizer._has_stepped:
             warnings.warn(
                 "lr_scheduler.step() came before optimizer.step(), which skips the schedule's "
                 "first learning rate. Call them in the other order.",

@@ -70,18 +70,14 @@ class CosineAnnealingWarmRestarts(LRScheduler):
             epoch = self.last_epoch + 1
             self.T_cur += 1
             if self.T_cur >= self.T_i:
-                self._restart()
+                self.T_cur, self.T_i = self.T_cur % self.T_i, self.T_i * self.T_mult
         else:
             epoch = epoch or 0
             self._require(epoch >= 0, "epoch must be 0 or more", epoch)
             self.T_i, self.T_cur = self.T_0, epoch % self.T_0 if self.T_mult == 1 else epoch
             while self.T_cur >= self.T_i:
-                self._restart()
+                self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
         self._update_lr(math.floor(epoch))
-
-    def _restart(self) -> None:
-        self.T_cur -= self.T_i
-        self.T_i *= self.T_mult
 
 
 class _WithMomentum(LRScheduler):

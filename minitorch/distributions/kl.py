@@ -1,0 +1,78 @@
+"""The Kullback-Leibler divergence, for the pairs of distributions that have a closed form."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from minitorch.core.tensor import Tensor
+from minitorch.distributions.continuous import Normal, Uniform
+from minitorch.distributions.discrete import Bernoulli, Categorical
+from minitorch.distributions.distribution import Distribution
+from minitorch.distributions.independent import Independent
+
+Formula = Callable[[Any, Any], Tensor]
+_formulas: dict[tuple[type, type], Formula] = {}
+
+
+def register_kl(type_p: type, type_q: type) -> Callable[[Formula], Formula]:
+    """A decorator that gives `kl_divergence` its formula for two classes and their subclasses."""
+
+    def register(formula: Formula) -> Formula:
+        _formulas[type_p, type_q] = formula
+        return formula
+
+    return register
+
+
+def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
+    """The mean of log(p / q) under p, for each distribution of the batch."""
+    for pair in itertools.product(type(p).__mro__, type(q).__mro__):
+        if pair in _formulas:
+            return _formulas[pair](p, q)
+    raise NotImplementedError(
+        f"kl_divergence has no formula for {type(p).__name__} and {type(q).__name__}. "
+        "Add one with register_kl."
+    )
+
+
+@register_kl(Normal, Normal)
+def _normal_normal(p: Normal, q: Normal) -> Tensor:
+    ratio, distance = p.scale / q.scale, (p.loc - q.loc) / q.scale
+    return (ratio.square() + distance.square() - 1) / 2 - ratio.log()
+
+
+@register_kl(Uniform, Uniform)
+def _uniform_uniform(p: Uniform, q: Uniform) -> Tensor:
+    return (q.entropy() - p.entropy()).masked_fill((p.low < q.low) | (p.high > q.high), math.inf)
+
+
+@register_kl(Uniform, Normal)
+def _uniform_normal(p: Uniform, q: Normal) -> Tensor:
+    return p.variance / (2 * q.variance) - q.log_prob(p.mean) - p.entropy()
+
+
+def _terms(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
+    """p log(p / q), with its limits where either probability is zero."""
+    return (p * log_ratio).masked_fill(q == 0, math.inf).masked_fill(p == 0, 0)
+
+
+@register_kl(Categorical, Categorical)
+def _categorical_categorical(p: Categorical, q: Categorical) -> Tensor:
+    return _terms(p.probs, q.probs, p.logits - q.logits).sum(-1)
+
+
+@register_kl(Bernoulli, Bernoulli)
+def _bernoulli_bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
+    one, zero = p.probs.new_ones(()), p.probs.new_zeros(())
+    ones = _terms(p.probs, q.probs, p.log_prob(one) - q.log_prob(one))
+    return ones + _terms(1 - p.probs, 1 - q.probs, p.log_prob(zero) - q.log_prob(zero))
+
+
+@register_kl(Independent, Independent)
+def _independent_independent(p: Independent, q: Independent) -> Tensor:
+    if p.reinterpreted_batch_ndims != q.reinterpreted_batch_ndims:
+        raise NotImplementedError(
+            f"kl_divergence: the events {p.event_shape} and {q.event_shape} differ in rank"
+        )
+    return p._joint(kl_divergence(p.base_dist, q.base_dist))
