@@ -108,7 +108,8 @@ class WorkerPool:
         except (EOFError, OSError):
             raise _death(worker) from None
         self.pending.remove(worker)
-        return worker, *pickle.loads(message)
+        reply, content = pickle.loads(message)
+        return worker, reply, content
 
     def start_pass(self, timeout: float) -> None:
         """Drop what is left of an abandoned pass."""

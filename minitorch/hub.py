@@ -1,0 +1,111 @@
+"""Downloads. Nothing here runs unless a caller asks for a file that is absent."""
+
+import contextlib
+import hashlib
+import os
+import re
+import urllib.parse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from minitorch import serialization
+
+PathLike = str | os.PathLike[str]
+
+_CHUNK_BYTES = 1 << 20
+_TIMEOUT_SECONDS = 60
+_directory: str | None = None
+
+
+def get_dir() -> str:
+    """Where downloaded weights are kept: PyTorch's cache, so that the two share it."""
+    cache = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    default = os.path.join(os.environ.get("TORCH_HOME", cache), "hub")
+    return os.path.expanduser(_directory or default)
+
+
+def set_dir(d: PathLike) -> None:
+    """Keep downloaded weights in `d`."""
+    global _directory
+    _directory = os.fspath(d)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A new file that takes the name `path` only once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.urandom(6).hex()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def download(
+    url: str, path: Path, algorithm: str, checksum: str | None, progress: bool = True
+) -> None:
+    """Fetch `url` to `path`, provided that its hash starts with `checksum`."""
+    import urllib.request  # these two are slow to import
+
+    from tqdm import tqdm
+
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    request = urllib.request.Request(url, headers={"User-Agent": "minitorch"})
+    with (
+        urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as reply,
+        replacing(path) as file,
+    ):
+        size = int(reply.headers.get("Content-Length", 0))
+        with tqdm(
+            desc=path.name, total=size, unit="B", unit_scale=True, disable=not progress
+        ) as bar:
+            while chunk := reply.read(_CHUNK_BYTES):
+                file.write(chunk)
+                digest.update(chunk)
+                bar.update(len(chunk))
+        if file.tell() < size:
+            raise ConnectionError(f"{url} broke off after {file.tell()} of {size} bytes")
+        if checksum and not digest.hexdigest().startswith(checksum):
+            raise RuntimeError(
+                f"{url} has the wrong checksum: its {algorithm} is {digest.hexdigest()}, "
+                f"but should be {checksum}. It was discarded."
+            )
+
+
+def download_url_to_file(
+    url: str, dst: PathLike, hash_prefix: str | None = None, progress: bool = True
+) -> None:
+    """Fetch `url` to `dst`. With `hash_prefix`, its SHA-256 must start so."""
+    download(url, Path(dst).expanduser(), "sha256", hash_prefix, progress)
+
+
+def load_state_dict_from_url(
+    url: str,
+    model_dir: PathLike | None = None,
+    map_location: Any = None,
+    progress: bool = True,
+    check_hash: bool = False,
+    file_name: str | None = None,
+    weights_only: bool = True,
+) -> Any:
+    """Load the checkpoint at `url`, from the cache if it is there.
+
+    With `check_hash`, a file named `<name>-<hash>.<suffix>` must have that SHA-256 prefix.
+    """
+    name = file_name or os.path.basename(urllib.parse.urlparse(url).path)
+    path = Path(model_dir or Path(get_dir(), "checkpoints"), name).expanduser()
+    if not path.exists():
+        named_hash = re.search(r"-([0-9a-f]+)\.", name) if check_hash else None
+        download_url_to_file(url, path, named_hash[1] if named_hash else None, progress)
+    return serialization.load(path, map_location=map_location, weights_only=weights_only)
+
+
+def load(repo_or_dir: str, model: str, *args: Any, **kwargs: Any) -> Any:
+    """Not supported: it would run code from a repository."""
+    raise NotImplementedError(
+        f"hub.load: minitorch does not run code from {repo_or_dir!r}. Build {model!r} yourself "
+        "(vision.models has the ResNets) and use load_state_dict_from_url."
+    )

@@ -1,0 +1,7 @@
+"""Image datasets, read from torchvision's directory layouts."""
+
+from minitorch.vision.datasets.cifar import CIFAR10, CIFAR100
+from minitorch.vision.datasets.fakedata import FakeData
+from minitorch.vision.datasets.folder import DatasetFolder, ImageFolder
+from minitorch.vision.datasets.mnist import MNIST, FashionMNIST
+from minitorch.vision.datasets.vision import VisionDataset

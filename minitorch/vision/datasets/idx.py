@@ -1,0 +1,66 @@
+"""MNIST's file format: two zero bytes, a type, a rank, big-endian sizes, then the values."""
+
+import gzip
+import math
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_UNSIGNED_BYTES = b"\0\0\x08"
+_CHUNK_BYTES = 1 << 20
+
+
+def find(folder: Path, name: str) -> Path | None:
+    """The file for `name` in `folder`: unpacked, gzipped, or named as Windows unpacks it."""
+    name = name.removesuffix(".gz")
+    candidates = (folder / x for x in (name, f"{name}.gz", name.replace("-idx", ".idx")))
+    return next(filter(Path.is_file, candidates), None)
+
+
+def _take(stream: Any, count: int, what: str) -> bytearray:
+    """In chunks, so that memory follows what the file holds and not what it claims."""
+    taken = bytearray()
+    while len(taken) < count:
+        if not (chunk := stream.read(min(count - len(taken), _CHUNK_BYTES))):
+            raise EOFError(f"it is truncated, with {len(taken)} of the {count} bytes of {what}")
+        taken += chunk
+    return taken
+
+
+def _parse(stream: Any, rank: int) -> np.ndarray:
+    magic = bytes(_take(stream, 4, "its magic number"))
+    if magic != _UNSIGNED_BYTES + bytes([rank]):
+        raise ValueError(f"it starts with {magic!r}, which does not mean {rank}-D unsigned bytes")
+    shape = np.frombuffer(_take(stream, 4 * rank, "its sizes"), ">u4").tolist()
+    values = _take(stream, math.prod(shape), f"shape {shape}")
+    if stream.read(1):  # at the end, gzip also checks its CRC
+        raise ValueError(f"it holds more than the {len(values)} bytes of shape {shape}")
+    return np.frombuffer(values, np.uint8).reshape(shape)
+
+
+def read(path: Path, rank: int) -> np.ndarray:
+    """The bytes in an IDX file, gzipped or not."""
+    with open(path, "rb") as file:
+        try:
+            return _parse(gzip.open(file) if file.peek().startswith(_GZIP_MAGIC) else file, rank)
+        except (EOFError, ValueError, gzip.BadGzipFile, zlib.error) as error:
+            raise RuntimeError(
+                f"{path} is not a sound IDX file: {error}. Delete it and fetch it again."
+            ) from error
+
+
+def read_split(folder: Path, train: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The images and labels of the training or the test set, from MNIST's files in `folder`."""
+    split = "train" if train else "t10k"
+    arrays = []
+    for name, rank in (f"{split}-images-idx3-ubyte", 3), (f"{split}-labels-idx1-ubyte", 1):
+        if (path := find(folder, name)) is None:
+            raise FileNotFoundError(f"{folder} has neither {name} nor {name}.gz")
+        arrays.append(read(path, rank))
+    images, labels = arrays
+    if len(images) != len(labels):
+        raise RuntimeError(f"{folder} has {len(images)} {split} images but {len(labels)} labels")
+    return images, labels.astype(np.int64)

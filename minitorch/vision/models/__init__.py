@@ -1,0 +1,3 @@
+"""Image classifiers, with torchvision's state keys."""
+
+from minitorch.vision.models.resnet import *

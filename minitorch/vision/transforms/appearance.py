@@ -1,0 +1,122 @@
+"""Transforms that change pixels' values."""
+
+import numbers
+from typing import Any
+
+from minitorch import ops
+from minitorch.core import dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.vision.transforms import draws, functional
+from minitorch.vision.transforms.basic import Transform
+from minitorch.vision.transforms.functional.conversion import Image
+from minitorch.vision.transforms.functional.geometry import Size, pair
+from minitorch.vision.transforms.geometry import ATTEMPTS, Bounds
+
+_ADJUSTMENTS = {
+    "brightness": functional.adjust_brightness,
+    "contrast": functional.adjust_contrast,
+    "saturation": functional.adjust_saturation,
+    "hue": functional.adjust_hue,
+}
+
+
+class Grayscale(Transform):
+    """The image's luma, in one channel or in three equal ones."""
+
+    num_output_channels: int = 1
+
+    def forward(self, img: Image) -> Image:
+        return functional.rgb_to_grayscale(img, self.num_output_channels)
+
+
+class RandomGrayscale(Transform):
+    """Grey with probability `p`, in as many channels as before."""
+
+    p: float = 0.1
+
+    def forward(self, img: Image) -> Image:
+        channels = functional.get_image_num_channels(img)
+        return functional.rgb_to_grayscale(img, channels) if draws.happens(self.p) else img
+
+
+class ColorJitter(Transform):
+    """Four adjustments in a random order, each by a factor from a range or within a distance."""
+
+    brightness: Any = 0
+    contrast: Any = 0
+    saturation: Any = 0
+    hue: Any = 0
+
+    def __post_init__(self) -> None:
+        for name in _ADJUSTMENTS:
+            value, neutral = getattr(self, name), 0 if name == "hue" else 1
+            low, high = draws.interval(name, value, neutral)
+            if name != "hue" and isinstance(value, numbers.Real):
+                low = max(low, 0.0)
+            if max(-low, high) > 0.5 if name == "hue" else low < 0:
+                raise ValueError(f"ColorJitter: {name}={value} is out of range")
+            setattr(self, name, None if low == high == neutral else (low, high))
+
+    @staticmethod
+    def get_params(brightness: Any, contrast: Any, saturation: Any, hue: Any) -> tuple[Any, ...]:
+        """A random order, then a factor for each range that is not None."""
+        ranges = brightness, contrast, saturation, hue
+        return ops.randperm(4), *(x and draws.uniform(*x) for x in ranges)
+
+    def forward(self, img: Image) -> Image:
+        order, *factors = self.get_params(self.brightness, self.contrast, self.saturation, self.hue)
+        adjustments = list(_ADJUSTMENTS.values())
+        for index in order.tolist():
+            if factors[index] is not None:
+                img = adjustments[index](img, factors[index])
+        return img
+
+
+class GaussianBlur(Transform):
+    """A blur with a random deviation from the range `sigma`."""
+
+    kernel_size: Size
+    sigma: Any = (0.1, 2.0)
+
+    @staticmethod
+    def get_params(sigma_min: float, sigma_max: float) -> float:
+        """A random deviation."""
+        return draws.uniform(sigma_min, sigma_max)
+
+    def forward(self, img: Image) -> Image:
+        sigma = self.get_params(*pair("GaussianBlur", self.sigma))
+        return functional.gaussian_blur(img, self.kernel_size, sigma)
+
+
+class RandomErasing(Transform):
+    """With probability `p`, fills a random rectangle with `value`, or for "random" with noise."""
+
+    p: float = 0.5
+    scale: Bounds = (0.02, 0.33)
+    ratio: Bounds = (0.3, 3.3)
+    value: Any = 0
+    inplace: bool = False
+
+    @staticmethod
+    def get_params(
+        img: Tensor, scale: Bounds, ratio: Bounds, value: Any = None
+    ) -> tuple[int, int, int, int, Tensor]:
+        """A random box and its content, as `functional.erase` takes them."""
+        channels, rows, columns = functional.get_dimensions(img)
+        for _ in range(ATTEMPTS):
+            height, width = draws.rectangle(rows * columns, scale, ratio)
+            if height < rows and width < columns:
+                if value is None:
+                    content = ops.randn(channels, height, width, dtype=dtypes.float32)
+                else:
+                    content = ops.tensor(value).reshape(-1, 1, 1)
+                top, left = draws.below(rows - height + 1), draws.below(columns - width + 1)
+                return top, left, height, width, content
+        return 0, 0, rows, columns, img
+
+    def forward(self, img: Tensor) -> Tensor:
+        if not draws.happens(self.p):
+            return img
+        value = None if self.value == "random" else self.value
+        drawn = self.get_params(img, self.scale, self.ratio, value)
+        return functional.erase(img, *drawn, self.inplace)
