@@ -117,7 +117,7 @@ def test_conversion_keeps_parameters_and_converts_gradients():
     def run(t, x):
         conv = t.nn.Conv2d(2, 3, 2)
         weight = conv.weight
-        weight.grad = t.randn_like(weight)
+        weight.grad = t.rand_like(weight)
         conv.to(dtype=t.float64, memory_format=t.channels_last)
         conv(x.double()).sum().backward()
         assert conv.weight is weight

@@ -152,14 +152,15 @@ class _Gate(Function):
     """Lets values through unchanged, and their gradients through `on_gradients`."""
 
     @staticmethod
-    def forward(ctx: Any, on_gradients: Hook, *values: Any) -> Any:
+    def forward(ctx: Any, on_gradients: Hook, zeros_if_unused: bool, *values: Any) -> Any:
         ctx.on_gradients = on_gradients
-        ctx.set_materialize_grads(False)
+        ctx.set_materialize_grads(zeros_if_unused)
+        ctx.mark_non_differentiable(*(value for value in values if not _needs_grad(value)))
         return values
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
-        return None, *ctx.on_gradients(grads)
+        return None, None, *ctx.on_gradients(grads)
 
 
 class _BackwardWatcher:
@@ -182,7 +183,7 @@ class _BackwardWatcher:
         self.input_count = len(args)
         self.versions = [(x._storage, x._version) for x in args if _needs_grad(x)]
         self.has_input_gate = bool(self.versions)
-        return _Gate.apply(self._leave, *args)
+        return _Gate.apply(self._leave, True, *args)
 
     def watch_output(self, output: Any) -> Any:
         if self.old_hooks:
@@ -195,7 +196,7 @@ class _BackwardWatcher:
                 f"{type(self.module).__name__} has a full backward hook, so it may not change "
                 "its input in place. Use inplace=False, or give it a clone."
             )
-        gated = _Gate.apply(self._enter, *_as_tuple(output))
+        gated = _Gate.apply(self._enter, False, *_as_tuple(output))
         if not isinstance(output, tuple):
             return gated[0]
         return gated if type(output) is tuple else type(output)(*gated)

@@ -1,8 +1,9 @@
 """Padding layers. `padding` is one width, or a pair for each dimension, the last one first."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn.functional.common import Ints
 from minitorch.nn.modules.layer import Layer, describe
 from minitorch.nn.modules.utils import per_dimension
 
@@ -14,7 +15,7 @@ __all__ = [
 
 
 class _PadNd(Layer):
-    padding: Ints
+    padding: Any
     _mode = "constant"
 
     def _settle(self) -> None:
@@ -28,7 +29,7 @@ class _PadNd(Layer):
 
 
 class _ConstantPadNd(_PadNd):
-    padding: Ints
+    padding: Any
     value: float
 
     def extra_repr(self) -> str:

@@ -44,7 +44,7 @@ class _Table(Module):
         """A layer on the memory of a matrix. The other arguments are the constructor's."""
         if embeddings.ndim != 2:
             raise AssertionError(f"from_pretrained needs a matrix, not {list(embeddings.shape)}")
-        layer = cls(*embeddings.shape, *args, _weight=embeddings, **options)
+        layer = cls(*embeddings.shape, *args, **options | {"_weight": embeddings})
         return layer.requires_grad_(not freeze)
 
     def _describe(self, *names: str) -> str:
