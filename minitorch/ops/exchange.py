@@ -11,11 +11,19 @@ from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
+from minitorch.ops.binding import attribute, method
 from minitorch.ops.creation import Options
 from minitorch.ops.generated import functions as table
 
-__all__ = ["as_tensor", "from_dlpack", "from_numpy", "is_tensor", "tensor"]
+__all__ = [
+    "as_tensor",
+    "from_dlpack",
+    "from_numpy",
+    "frombuffer",
+    "is_complex",
+    "is_tensor",
+    "tensor",
+]
 
 
 def is_tensor(obj: Any) -> bool:
@@ -38,6 +46,37 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
             "negative or is not aligned to whole elements. Pass array.copy()."
         )
     return from_array(ndarray.view(np.ndarray))  # the caller may reshape theirs in place
+
+
+def frombuffer(
+    buffer: Any,
+    *,
+    dtype: dtypes.dtype,
+    count: int = -1,
+    offset: int = 0,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A vector that shares the memory of a bytes-like object, from `offset` bytes in."""
+    array = np.frombuffer(buffer, dtype.numpy, count, offset)
+    return from_numpy(array).requires_grad_(requires_grad)
+
+
+@method
+def is_complex(input: Tensor) -> bool:
+    """Whether the dtype is complex, which none of minitorch's is."""
+    return input.dtype.is_complex
+
+
+@attribute()
+def itemsize(self: Tensor) -> int:
+    """The bytes in one element."""
+    return self.dtype.itemsize
+
+
+@attribute()
+def nbytes(self: Tensor) -> int:
+    """The bytes in all the elements."""
+    return self.numel() * self.dtype.itemsize
 
 
 def tensor(data: Any, **options: Any) -> Tensor:

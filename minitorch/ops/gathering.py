@@ -86,14 +86,13 @@ def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 @method
-def gather(
-    input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False, out: Tensor | None = None
-) -> Tensor:
+@composed
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """result[i][j] = input[i][index[i][j]] for `dim` 1, and likewise for the others."""
-    if not arguments.tensor("gather", "index", index).numel():
-        return writing.store("gather", input.flatten()[:0].reshape(index._shape), out)
+    if not index.numel():
+        return input.flatten()[:0].reshape(index._shape)
     result = pick(_at_least_1d(input), *_checked_elementwise("gather", input, dim, index))
-    return writing.store("gather", result if index._shape else result.squeeze(0), out)
+    return result if index._shape else result.squeeze(0)
 
 
 @method
@@ -244,10 +243,11 @@ def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | Non
 
 
 @method
-def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+@composed
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The positions `index` along `dim`."""
     result = table._index(_at_least_1d(input), _along("index_select", input, dim, index))
-    return writing.store("index_select", result if input._shape else result.squeeze(0), out)
+    return result if input._shape else result.squeeze(0)
 
 
 def _put_slices(

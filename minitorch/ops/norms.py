@@ -7,10 +7,10 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import method
-from minitorch.ops.forms import composed, guarded_power, widened
+from minitorch.ops.forms import composed, guarded_power, widened, with_in_place
 from minitorch.ops.generated import functions as table
 
-__all__ = ["cdist", "dist", "norm"]
+__all__ = ["cdist", "dist", "norm", "renorm"]
 
 # With more points than this, Euclidean distances go through a matrix product.
 _FEW_POINTS = 25
@@ -97,6 +97,22 @@ def norm(
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of input - other."""
     return vector_norm(input - other, p)
+
+
+@method
+@with_in_place
+@composed
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """A copy in which each slice along `dim` is scaled down to a `p`-norm of `maxnorm` at most."""
+    if input.ndim < 2 or p <= 0 or maxnorm < 0:
+        raise RuntimeError(
+            f"renorm needs 2 dimensions or more, p > 0 and maxnorm >= 0, but got shape "
+            f"{list(input._shape)}, p={p} and maxnorm={maxnorm}"
+        )
+    values, dim = widened("renorm", input), arguments.dim("renorm", "dim", dim, input)
+    norms = vector_norm(values, p, [d for d in range(input.ndim) if d != dim], keepdim=True)
+    scales = (maxnorm / (norms + 1e-7)).masked_fill(norms <= maxnorm, 1)
+    return (values * scales).to(input.dtype)
 
 
 @composed

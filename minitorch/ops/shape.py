@@ -14,6 +14,7 @@ from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
+from minitorch.ops.forms import composed
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -198,6 +199,7 @@ def split(
 
 
 @method
+@composed
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces along `dim`, of one size but for the last."""
     total = input._shape[_cuttable_dim("chunk", input, dim)]
@@ -228,6 +230,7 @@ tensor_split = tensor_tensor_split  # `method` drops the first "tensor_"
 
 
 @method
+@composed
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
     return tuple([input.select(dim, index) for index in range(input.size(dim))])

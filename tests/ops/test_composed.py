@@ -23,6 +23,7 @@ DIFFERENTIABLE = [
     (lambda t, x: [x.norm(p, 1) for p in ("fro", 1, 2, 3, math.inf, -math.inf)], CUBE),
     (lambda t, x: (x.norm(), t.norm(x, dim=(0, 2), keepdim=True), t.linalg.norm(x)), CUBE),
     (lambda t, x: [t.linalg.norm(x, p, (2, 0), True) for p in ("fro", 1, -1, math.inf)], CUBE),
+    (lambda t, x: (x.renorm(2, 1, 3.5), x.unbind(axis=1), x.chunk(2, axis=2)), CUBE),
     (lambda t, x, y: t.dist(x, y, 3), MATRIX, (5,)),
     (lambda t, x: (x.sort(), x.sort(0, True), x.argsort(stable=True), x.topk(2, 0, False)), (3, 2)),
     (lambda t, x: (x.kthvalue(2), x.median(0), x.median(1, True)), (3, 4)),

@@ -22,6 +22,8 @@ NUMPY_DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "
         lambda t: (t.arange(2.5, dtype=t.int64), t.arange(2.5, dtype=t.int32)),
         lambda t: (t.linspace(-1, 2, 7), t.linspace(3, 4, 1), t.linspace(0, 9, 5, dtype=t.int32)),
         lambda t: (t.logspace(-2, 1, 4), t.logspace(0, 3, 4, 2, dtype=t.int64)),
+        lambda t: t.frombuffer(bytearray(range(9)), dtype=t.int16, count=3, offset=2),
+        lambda t: (t.ones(3).nbytes, t.ones(3).itemsize, t.is_complex(t.ones(3))),
         lambda t: (t.tril_indices(3, 4, 1), t.triu_indices(3, 2)),
         lambda t: (t.tensor(1), t.tensor([1, 2.5]), t.tensor([True, 2]), t.tensor([[], []])),
         lambda t: (t.tensor([np.float64(1), 2]), t.tensor([np.ones(2, np.float32)] * 2)),
