@@ -105,14 +105,9 @@ def _share_cores(call: Call) -> None:
     places = call.all_gather_objects((host, cpus))
     neighbours = [their_cpus for their_host, their_cpus in places if their_host == host]
     rivals = sum(bool(cpus & their_cpus) for their_cpus in neighbours)
-    cores = runtime.available_cores()
-    share = min(cores / rivals, runtime.cgroup_quota() / len(neighbours))
-    if (
-        len(neighbours) > 1
-        and "OMP_NUM_THREADS" not in os.environ
-        and runtime.get_num_threads() == cores
-    ):
-        runtime.set_num_threads(max(1, int(share)))
+    share = min(runtime.available_cores() / rivals, runtime.cgroup_quota() / len(neighbours))
+    if len(neighbours) > 1:
+        runtime.set_default_num_threads(max(1, int(share)))
 
 
 def destroy_process_group(group: Group = None) -> None:

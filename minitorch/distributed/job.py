@@ -4,19 +4,17 @@ A rank that fails aborts the job. A rank that ends well says goodbye to every ot
 rank which is waiting for it can raise.
 """
 
-import atexit
 import contextlib
-import dis
 import faulthandler
 import os
 import re
-import sys
 import time
-import traceback
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from minitorch.distributed.errors import INSTALL_MPI
+from minitorch.distributed.exits import watch
 
 _GOODBYE = 1  # its tag; the first calls of a job use tag 0
 _LAUNCHED_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -35,12 +33,11 @@ class Job:
         self.abandoned: list[Any] = []
         self.messages: list[Any] = []
         self._farewells: dict[int, str] = {}
-        self._pid = os.getpid()
-        self._exit_status, self._exit_stack = 0, ""
         if self.others:
             self.comm.Barrier()
             _unlink_shared_memory()
-            self._watch_exits()
+            watch.rank, watch.abort, watch.leave = self.rank, self.abort, self.leave
+            watch.start()
 
     def farewells(self) -> dict[int, str]:
         """The ranks that have ended, each with the stack from which it called `sys.exit`."""
@@ -49,63 +46,32 @@ class Job:
             self._farewells[status.source] = message.recv()
         return self._farewells
 
-    def leave(self) -> None:
+    def leave(self, stack: str = "") -> None:
         """Say goodbye, wait for the others without spinning, and stop MPI."""
-        if os.getpid() != self._pid or self.mpi.Is_finalized():
+        if self.mpi.Is_finalized():
             return
-        exited = self._ended_by_exit()
-        if exited and self._exit_status:
-            print(self._exit_stack, file=sys.stderr)
-            self._abort(self._exit_status)
-        stack = self._exit_stack if exited else ""
         goodbyes = [self.comm.isend(stack, rank, _GOODBYE) for rank in self.others]
         while len(self.farewells()) < len(self.others):
             time.sleep(0.002)
         self.mpi.Request.Waitall(goodbyes)
         self.mpi.Finalize()
 
-    def _watch_exits(self) -> None:
-        report, exit = sys.excepthook, sys.exit
-        self._first_frame = [frame for frame, _ in traceback.walk_stack(sys._getframe())][-1]
-
-        def report_and_abort(*exception: Any) -> None:
-            report(*exception)
-            if os.getpid() == self._pid:
-                self._abort(1)
-
-        def record_and_exit(status: Any = None, /) -> NoReturn:
-            # Python tells an atexit function nothing about why the program is ending.
-            self._exit_status = status if isinstance(status, int) else int(status is not None)
-            stack = "".join(traceback.format_stack()[:-1])
-            self._exit_stack = f"Traceback (most recent call last):\n{stack}SystemExit: {status}"
-            exit(status)
-
-        sys.excepthook, sys.exit = report_and_abort, record_and_exit
-        atexit.register(self.leave)
-        if hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(line_buffering=True)  # an abort would lose what is buffered
-
-    def _ended_by_exit(self) -> bool:
-        """False if the program caught its SystemExit, as from argparse, and ran to its end."""
-        frame = self._first_frame
-        return not dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
-
-    def _abort(self, status: int) -> None:
-        try:
-            print(f"minitorch: rank {self.rank} failed, so the job ends", file=sys.stderr)
-            sys.stderr.flush()
-            sys.stdout.flush()
-            time.sleep(0.2)  # mpiexec drops the output that it has not yet passed on
-        finally:
+    def abort(self, status: int) -> None:
+        """End every rank."""
+        if not self.mpi.Is_finalized():
             self.mpi.COMM_WORLD.Abort(status)
 
 
 _job: Job | None = None
+# A parent that watches this process sets this, to hear when it starts to wait for the others.
+supervisor: Callable[[], None] | None = None
 
 
 def join(timeout: float, rank: int, world_size: int) -> Job:
     """The job, started on first use. `rank` and `world_size` are the caller's belief, or -1."""
     global _job
+    if supervisor:
+        supervisor()
     _job = _job or Job(timeout)
     sizes = {"world_size": world_size, "WORLD_SIZE": os.environ.get("WORLD_SIZE", -1)}
     if _job.size == 1:

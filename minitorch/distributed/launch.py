@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import sysconfig
 
 from minitorch.distributed.errors import INSTALL_MPI
@@ -12,6 +13,9 @@ from minitorch.distributed.errors import INSTALL_MPI
 # Shell expressions for what MPICH's and Open MPI's launchers tell each process.
 RANK = "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}"
 LOCAL_RANK = "${MPI_LOCALRANKID:-$OMPI_COMM_WORLD_LOCAL_RANK}"
+# Follows a rank that has failed, perhaps before it imported this package.
+_ABORT = """import os, sys; from minitorch.distributed.exits import abort_without_mpi
+abort_without_mpi(int(sys.argv[1])); os._exit(int(sys.argv[1]))"""
 
 
 def find_mpiexec() -> str | None:
@@ -27,7 +31,8 @@ def mpiexec_command(n: int, command: list[str], *options: str) -> list[str]:
     if (mpiexec := find_mpiexec()) is None:
         raise RuntimeError(f"mpiexec was not found. {INSTALL_MPI}")
     variables = f"RANK={RANK} LOCAL_RANK={LOCAL_RANK} WORLD_SIZE={n}"
-    script = f"export {variables}; exec {shlex.join(command)}"
+    abort = shlex.join([sys.executable, "-c", _ABORT])
+    script = f"export {variables}; {shlex.join(command)} || exec {abort} $?"
     return [mpiexec, *options, "-n", str(n), "sh", "-c", script]
 
 

@@ -1,0 +1,19 @@
+"""What mpiexec runs for each worker of `spawn`: `python seat.py SOCKET`.
+
+It hands its identity in the job to `spawn`, and stays alive until `spawn` hangs up. It imports
+only the standard library, so that it starts at once.
+"""
+
+import json
+import os
+import socket
+import sys
+
+if __name__ == "__main__":
+    with socket.socket(socket.AF_UNIX) as line:
+        line.connect(sys.argv[1])
+        # MPICH's ranks talk to mpiexec through an inherited socket; Open MPI's need only variables.
+        socket.send_fds(line, [b"!"], [int(os.environ["PMI_FD"])] if "PMI_FD" in os.environ else [])
+        line.sendall(json.dumps(dict(os.environ)).encode())
+        line.shutdown(socket.SHUT_WR)
+        line.recv(1)
