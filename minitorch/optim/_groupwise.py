@@ -109,7 +109,7 @@ class Groupwise(Optimizer):
                 "parameter with a sparse gradient. Put that one in a group with weight_decay=0."
             )
 
-    def _state_lists(self, params: list[Tensor], *names: str | None) -> list[Any]:
+    def _state_lists(self, params: list[Tensor], *names: str | None) -> Any:
         """For each name, that state of every parameter, made on first use. None gives None."""
         states = [self.state[p] for p in params]
         try:

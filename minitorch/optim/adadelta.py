@@ -1,5 +1,7 @@
 """Adadelta (Zeiler, 2012)."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
 from minitorch.optim._groupwise import Groupwise, descent, options_of
@@ -26,5 +28,5 @@ class Adadelta(Groupwise):
 
     def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
         state = self._state_lists(params, "step", "square_avg", "acc_delta")
-        options = float(group["rho"]), float(group["eps"])
-        table._adadelta_step(params, gradients, *state, *descent(group), *options)
+        options: Any = *descent(group), float(group["rho"]), float(group["eps"])
+        table._adadelta_step(params, gradients, *state, *options)

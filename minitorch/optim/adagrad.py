@@ -1,5 +1,7 @@
 """Adagrad (Duchi, Hazan and Singer, 2011)."""
 
+from typing import Any
+
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
@@ -41,5 +43,5 @@ class Adagrad(Groupwise):
 
     def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
         state = self._state_lists(params, "step", "sum")
-        options = float(group["lr_decay"]), float(group["eps"])
-        table._adagrad_step(params, gradients, *state, *descent(group), *options)
+        options: Any = *descent(group), float(group["lr_decay"]), float(group["eps"])
+        table._adagrad_step(params, gradients, *state, *options)

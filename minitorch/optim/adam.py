@@ -1,5 +1,7 @@
 """Adam (Kingma and Ba, 2014)."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
 from minitorch.optim._groupwise import Groupwise, descent, options_of
@@ -30,6 +32,7 @@ class Adam(Groupwise):
     def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
         largest = "max_exp_avg_sq" if group["amsgrad"] else None
         state = self._state_lists(params, "step", "exp_avg", "exp_avg_sq", largest)
-        options = map(float, (*group["betas"], group["eps"]))
+        beta1, beta2 = map(float, group["betas"])
         decoupled = bool(group["decoupled_weight_decay"])
-        table._adam_step(params, gradients, *state, *descent(group), *options, decoupled)
+        options: Any = *descent(group), beta1, beta2, float(group["eps"]), decoupled
+        table._adam_step(params, gradients, *state, *options)

@@ -68,7 +68,8 @@ class Optimizer:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if "step" in vars(cls):
+        owner = next(base for base in cls.__mro__ if "step" in vars(base))
+        if owner is cls or not issubclass(owner, Optimizer):  # the step may be a mixin's
             cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
 
     def step(self, closure: Closure | None = None) -> Any:

@@ -1,5 +1,7 @@
 """RMSprop (Hinton, 2012)."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
 from minitorch.optim._groupwise import Groupwise, descent, options_of
@@ -29,5 +31,10 @@ class RMSprop(Groupwise):
         mean = "grad_avg" if group["centered"] else None
         velocity = "momentum_buffer" if group["momentum"] > 0 else None
         state = self._state_lists(params, "step", "square_avg", mean, velocity)
-        options = float(group["alpha"]), float(group["eps"]), float(group["momentum"])
-        table._rmsprop_step(params, gradients, *state, *descent(group), *options)
+        options: Any = (
+            *descent(group),
+            float(group["alpha"]),
+            float(group["eps"]),
+            float(group["momentum"]),
+        )
+        table._rmsprop_step(params, gradients, *state, *options)

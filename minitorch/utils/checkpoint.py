@@ -223,5 +223,6 @@ class _Reentrant(autograd.Function):
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if edge_of(y)]
         if not pairs:
             raise RuntimeError("checkpoint: no output of the function requires grad")
-        autograd.backward(*zip(*pairs, strict=True))
+        roots, seeds = zip(*pairs, strict=True)
+        autograd.backward(roots, seeds)
         return None, *(arg.grad if isinstance(arg, Tensor) else None for arg in args)

@@ -121,6 +121,19 @@ def test_hooks_run_once_around_a_step_and_can_replace_its_arguments():
     assert calls == [["closure"], []]
 
 
+def test_hooks_reach_a_mixins_step():
+    class Idle:
+        def step(self):
+            return 1
+
+    class Mixed(Idle, optim.SGD):
+        pass
+
+    optimizer, calls = Mixed([leaf()]), []
+    optimizer.register_step_post_hook(lambda *_: calls.append("post"))
+    assert (optimizer.step(), calls) == (1, ["post"])
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda o: pickle.loads(pickle.dumps(o))])
 def test_copies_go_on_alike(duplicate):
     original = optim.AdamW([leaf()], lr=0.1)

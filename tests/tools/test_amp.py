@@ -33,6 +33,28 @@ def test_results_and_gradients(function, shapes, dtype):
     check(run, *shapes, tolerance={"bfloat16": 1.6e-2, "float16": 2e-3}[dtype])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    ("layer", "sizes", "rank"),
+    [
+        ("Linear", (4, 4), 2), ("Conv1d", (4, 4, 3), 3), ("ConvTranspose2d", (4, 4, 3), 4),
+        ("PReLU", (4,), 4), ("GELU", (), 2), ("Softmax", (1,), 2), ("LayerNorm", (4,), 3),
+        ("GroupNorm", (2, 4), 4), ("BatchNorm2d", (4,), 4), ("MaxPool2d", (2,), 4),
+        ("AvgPool2d", (2,), 4), ("AvgPool3d", (2,), 5), ("ReflectionPad2d", (1,), 4),
+        ("TransformerEncoderLayer", (4, 2, 8), 3),
+    ],
+)  # fmt: skip
+def test_dtypes_of_layers(layer, sizes, rank, dtype):
+    def dtypes(lib):
+        (x,), module = make_operands(lib, [(4,) * rank], dtype), getattr(lib.nn, layer)(*sizes)
+        with lib.amp.autocast("cpu"):
+            y = module(x)
+        y.sum().backward()
+        return [str(t.dtype) for t in (y, x.grad, *(p.grad for p in module.parameters()))]
+
+    assert dtypes(minitorch) == dtypes(torch)
+
+
 def test_regions_nest_decorate_and_end():
     def product_dtype():
         return (minitorch.ones(2, 2) @ minitorch.ones(2, 2)).dtype
