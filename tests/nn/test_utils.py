@@ -24,11 +24,12 @@ def with_gradients(t, *grads):
 
 @pytest.mark.parametrize("order", [2, 1, 3.5, math.inf, "inf"])
 @pytest.mark.parametrize("max_norm", [0.5, 1000])
-def test_clip_by_norm(order, max_norm):
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_clip_by_norm(order, max_norm, dtype):
     def clip(t, *grads):
         return t.nn.utils.clip_grad_norm_(iter(with_gradients(t, *grads)), max_norm, order), grads
 
-    check(clip, (3, 4), (5,), (), grad=False)
+    check(clip, (3, 4), (5,), (), grad=False, dtype=dtype)
 
 
 def test_clip_by_value_one_tensor_and_no_gradients():
@@ -40,7 +41,7 @@ def test_clip_by_value_one_tensor_and_no_gradients():
     check(clip, (3, 4), (9,), grad=False)
 
 
-@pytest.mark.parametrize("bad", [math.nan, math.inf])
+@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e30])
 def test_clip_of_nonfinite_gradients(bad):
     def clip(t, x, **options):
         x[0] = bad
