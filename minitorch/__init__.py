@@ -77,13 +77,30 @@ _HOMES = {
     "autocast": "amp",
     "GradScaler": "amp",
     "is_autocast_enabled": "amp",
+    "get_autocast_dtype": "amp",
     "OutOfMemoryError": "cuda",
 }
 
 if _typing.TYPE_CHECKING:
-    from minitorch import distributed, linalg, nn, optim, profiler, serialization, sparse, utils
+    from minitorch import (
+        amp,
+        distributed,
+        distributions,
+        hub,
+        linalg,
+        nn,
+        optim,
+        profiler,
+        serialization,
+        sparse,
+        testing,
+        utils,
+        vision,
+    )
+    from minitorch.amp import GradScaler, autocast, get_autocast_dtype, is_autocast_enabled
     from minitorch.compat import accelerator, backends, cuda, jit, onnx, version
     from minitorch.compat import accelerator as mps
+    from minitorch.compat.cuda import OutOfMemoryError
     from minitorch.serialization import load, save
 else:
 

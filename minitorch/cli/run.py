@@ -64,8 +64,13 @@ def _leave_own_folder() -> None:
         sys.path.append(folder)
 
 
+def _enter_folder(folder: str) -> None:
+    if not sys.flags.safe_path:
+        sys.path.insert(0, folder)
+
+
 def _run_module(name: str) -> None:
-    sys.path.insert(0, os.getcwd())
+    _enter_folder(os.getcwd())
     sys.argv[0] = "-m"  # until the module is found
     _as_main(aliases.real_name(name))
 
@@ -75,7 +80,7 @@ def _run_path(path: str, module: ModuleType) -> None:
         sys.path.insert(0, path)
         _as_main("__main__", alter_argv=False)
         return
-    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    _enter_folder(os.path.dirname(os.path.realpath(path)))
     loader = SourceFileLoader("__main__", path)
     vars(module).update(__file__=path, __cached__=None, __loader__=loader)
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))

@@ -51,6 +51,10 @@ class _Winograd(_Backend):
         Winograd.enabled = bool(value)
 
 
+def _capability() -> str:
+    return _native.active_isa().replace("baseline", "default").upper()
+
+
 def _no() -> bool:
     return False
 
@@ -60,8 +64,7 @@ def _ignore(enabled: bool) -> None:
 
 
 winograd = _Winograd("winograd")
-cpu = _Backend("cpu", get_cpu_capability=lambda: _CAPABILITIES.get(_native.active_isa(), "DEFAULT"))
-_CAPABILITIES = {"avx2": "AVX2", "avx512": "AVX512"}
+cpu = _Backend("cpu", get_cpu_capability=_capability)
 
 # Scripts ask this before they call `to_mkldnn`, which works.
 mkldnn = _Backend("mkldnn", is_available=lambda: True, enabled=True, deterministic=False)

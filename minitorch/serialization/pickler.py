@@ -12,7 +12,7 @@ from minitorch.core.shapes import Size
 from minitorch.core.storage import Storage
 from minitorch.core.tensor import Tensor
 from minitorch.ops import pickling
-from minitorch.serialization import names, rebuild
+from minitorch.serialization import layers, names, rebuild
 
 PROTOCOL = 2  # the only one that PyTorch's `weights_only` reads
 
@@ -21,10 +21,12 @@ class _Reference(tuple[Any, ...]):
     """The persistent id of a storage."""
 
 
-class Pickler(pickle._Pickler):
-    """Python's own pickler, in the version that lets a subclass choose how to write a name."""
+# Unlike its twin in C, this one lets a subclass choose how to write a name.
+_PythonPickler: Any = pickle._Pickler
 
-    write: Any
+
+class Pickler(_PythonPickler):
+    """Writes PyTorch's names for ours, and a reference for each storage."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, PROTOCOL)
@@ -47,7 +49,7 @@ class Pickler(pickle._Pickler):
         self.write(pickle.GLOBAL + "{}\n{}\n".format(*theirs).encode())
         self.memoize(obj)
 
-    dispatch: ClassVar[dict[type, Any]] = {**pickle._Pickler.dispatch, FunctionType: save_global}
+    dispatch: ClassVar[dict[type, Any]] = {**_PythonPickler.dispatch, FunctionType: save_global}
 
     def persistent_id(self, obj: Any) -> Any:
         return tuple(obj) if type(obj) is _Reference else None
@@ -59,6 +61,9 @@ class Pickler(pickle._Pickler):
             return Size, (tuple(obj),)
         if isinstance(obj, layouts.layout):
             return rebuild.layout, tuple(name for name, x in rebuild.LAYOUTS.items() if x is obj)
+        if extras := layers.extra_state(obj):
+            make, args, state, *rest = obj.__reduce_ex__(PROTOCOL)
+            return make, args, state | extras, *rest
         return NotImplemented
 
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:

@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from minitorch import ops
 from minitorch.core import dtypes, layouts, shapes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.ops import pickling
+from minitorch.ops.sparse import sparse_coo_tensor
 from minitorch.serialization import names
 from minitorch.serialization.errors import CheckpointError
 
@@ -138,9 +138,9 @@ def layout(name: str) -> layouts.layout:
 
 def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
     _require(kind is layouts.sparse_coo, "a sparse tensor has a dense layout")
-    indices, values, size, is_coalesced = (*parts, False)[:4]  # early files lack the last
-    result = ops.sparse_coo_tensor(indices, values.detach(), size, check_invariants=True)
-    result = result.coalesce() if is_coalesced else result
+    indices, values, size = parts[:3]
+    is_coalesced = len(parts) > 3 and parts[3]  # early files do not say
+    result = sparse_coo_tensor(indices, values.detach(), size, is_coalesced=is_coalesced)
     return result.requires_grad_(values.requires_grad)
 
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import io
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -95,7 +96,7 @@ class Unpickler(pickle._Unpickler):
 
 
 class SafeUnpickler(Unpickler):
-    """Knows only `_KNOWN` and the safe globals, imports nothing, and guards three instructions."""
+    """Knows only `_KNOWN` and the safe globals, imports nothing, and guards what it calls."""
 
     stack: list[Any]
 
@@ -113,10 +114,10 @@ class SafeUnpickler(Unpickler):
             return _latin1
         if path in _KNOWN or path in self._allowed:
             return _KNOWN.get(path) or self._allowed[path]
-        if names.our_module(module):  # PyTorch may define it in another file than we do
-            for known, obj in self._allowed.items():
-                if known.endswith(f".{name}") and names.our_module(known.rpartition(".")[0]):
-                    return obj
+        if ours := names.our_module(module):  # PyTorch may define it in another file than we do
+            found = vars(sys.modules[ours]).get(name) if ours in sys.modules else None
+            if any(found is allowed for allowed in self._allowed.values()):
+                return found
             if name.endswith("Storage") or name.startswith("_rebuild"):
                 raise CheckpointError(f"it needs {path}, which minitorch does not have")
         raise CheckpointError(

@@ -79,6 +79,42 @@ def test_bad_usage(python, args, message):
     assert status == 2 and message in errors and "Traceback" not in errors
 
 
+def test_both_names_give_one_module(python):
+    script = """
+        import importlib, torch.nn.functional as F, torch.backends.cudnn, torchvision.transforms
+        from torch.nn.utils.weight_norm import WeightNorm
+        from torch.utils.data.dataloader import DataLoader
+        from torch.utils.tensorboard import SummaryWriter
+        from torch.cuda.amp import GradScaler
+        import minitorch
+        assert torch is minitorch and F is minitorch.nn.functional
+        assert torchvision is minitorch.vision and DataLoader is minitorch.utils.data.DataLoader
+        assert torch.backends.cudnn is importlib.import_module("minitorch.backends.cudnn")
+        assert GradScaler is minitorch.cuda.amp.GradScaler
+        assert callable(torch.nn.utils.weight_norm)
+        assert torch.nn.__spec__.name == "minitorch.nn"
+        assert torch.__version__ > "2.9"
+        import torch.fx
+    """
+    errors = python(*RUN, "src/a.py", a=script)[2]
+    assert errors.endswith("ModuleNotFoundError: No module named 'torch.fx'\n"), errors
+
+
+def test_ranks_run_the_same_command(python):
+    pytest.importorskip("mpi4py")
+    script = """
+        import sys, torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        total = torch.ones(1)
+        dist.all_reduce(total)
+        if dist.get_rank() == 0:
+            print(torch.__name__, total.item(), sys.argv[1:])
+    """
+    status, output, _ = python(*RUN, "-n", "2", "-m", "src.a", "-n", "5", a=script)
+    assert (status, output) == (0, "minitorch 2.0 ['-n', '5']\n")
+
+
+@pytest.mark.slow
 def test_workers_get_minitorch_too(python):
     script = """
         import multiprocessing, subprocess, sys

@@ -25,6 +25,15 @@ def test_seeding_a_gpu_leaves_the_cpus_stream_alone():
     assert minitorch.get_rng_state().tolist() == before
 
 
+@pytest.mark.filterwarnings("ignore:.*cuda:UserWarning")
+def test_mixed_precision_for_a_gpu_turns_itself_off():
+    x = minitorch.ones(2, 2)
+    with minitorch.cuda.amp.autocast():
+        assert (x @ x).dtype is minitorch.float32
+    assert minitorch.cuda.amp.GradScaler(enabled=True).scale(x) is x
+    assert minitorch.autocast is minitorch.amp.autocast
+
+
 def test_flags_keep_their_values(monkeypatch):
     monkeypatch.setattr(cudnn, "benchmark", True)
     with cudnn.flags(enabled=False, benchmark=False):

@@ -2,6 +2,7 @@
 
 from minitorch.compat import tensor_types as _tensor_types
 from minitorch.compat.accelerator import *
+from minitorch.compat.cuda import amp
 from minitorch.core.tensor import Tensor as _Tensor
 
 globals().update({kind.__name__: kind for kind in _tensor_types.CUDA_TYPES})
