@@ -1059,7 +1059,7 @@
 
 - func: >-
     _cross_entropy(Tensor logits, Data target, Tensor? weight, int ignore_index, float smoothing,
-    str reduction) -> (Tensor loss, Tensor logsumexp, Tensor divisor)
+    str reduction) -> (Tensor loss, Data logsumexp, Data divisor)
   doc: For logits (rows, classes) and a class for each row.
   dtypes: float
   autocast: float32
@@ -1072,7 +1072,7 @@
 
 - func: >-
     _cross_entropy_backward(Tensor grad_output, Tensor logits, Data target, Tensor? weight,
-    int ignore_index, float smoothing, str reduction, Tensor logsumexp, Tensor divisor) -> Tensor
+    int ignore_index, float smoothing, str reduction, Data logsumexp, Data divisor) -> Tensor
   dispatch: {Blocked: softmax.cross_entropy_backward, Composite: softmax.cross_entropy_backward}
 
 # ---- Matrices ----
@@ -1097,9 +1097,10 @@
 
 - func: _qr(Tensor self, bool complete) -> (Tensor q, Tensor r)
   dtypes: float
+  autocast: float32
   dispatch: {Strided: matrices.qr}
 
-- func: _singular_values(Tensor self) -> (Tensor values, Tensor u, Tensor vh)
+- func: _singular_values(Tensor self) -> (Tensor values, Data u, Data vh)
   dtypes: float
   dispatch: {Strided: matrices.singular_values}
   derivatives: {self: (u * grad.unsqueeze(-2)) @ vh}
@@ -1187,7 +1188,7 @@
 - func: >-
     _batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean,
     Tensor(b!)? running_var, bool training, float momentum, float eps)
-    -> (Tensor output, Tensor mean, Tensor invstd)
+    -> (Tensor output, Data mean, Data invstd)
   dtypes: float
   dispatch: {Blocked: normalization.batch_norm, Composite: normalization.batch_norm}
   derivatives:
@@ -1196,8 +1197,8 @@
     running_mean, running_var: non_differentiable
 
 - func: >-
-    _batch_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
-    Tensor invstd, bool training, float eps)
+    _batch_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Data mean,
+    Data invstd, bool training, float eps)
     -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
   dispatch:
     Blocked: normalization.batch_norm_backward
@@ -1205,7 +1206,7 @@
 
 - func: >-
     _group_norm(Tensor input, Tensor? weight, Tensor? bias, int groups, float eps)
-    -> (Tensor output, Tensor mean, Tensor invstd)
+    -> (Tensor output, Data mean, Data invstd)
   dtypes: float
   dispatch: {Blocked: normalization.group_norm, Composite: normalization.group_norm}
   derivatives:
@@ -1213,8 +1214,8 @@
       _group_norm_backward(grad, input, weight, mean, invstd, groups, eps, requests)
 
 - func: >-
-    _group_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
-    Tensor invstd, int groups, float eps)
+    _group_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Data mean,
+    Data invstd, int groups, float eps)
     -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
   dispatch:
     Blocked: normalization.group_norm_backward
@@ -1222,7 +1223,7 @@
 
 - func: >-
     _layer_norm(Tensor input, Tensor? weight, Tensor? bias, int rank, float eps)
-    -> (Tensor output, Tensor mean, Tensor invstd)
+    -> (Tensor output, Data mean, Data invstd)
   doc: Over the last `rank` dimensions.
   dtypes: float
   dispatch: {Blocked: normalization.layer_norm, Composite: normalization.layer_norm}
@@ -1230,8 +1231,8 @@
     input, weight, bias: _layer_norm_backward(grad, input, weight, mean, invstd, rank, eps, requests)
 
 - func: >-
-    _layer_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor mean,
-    Tensor invstd, int rank, float eps)
+    _layer_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Data mean,
+    Data invstd, int rank, float eps)
     -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
   dispatch:
     Blocked: normalization.layer_norm_backward
@@ -1239,7 +1240,7 @@
 
 - func: >-
     _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale)
-    -> (Tensor output, Tensor logsumexp)
+    -> (Tensor output, Data logsumexp)
   doc: For (batch, heads, length, width). `mask`, of the scores' full shape, is added to them.
   dtypes: float
   autocast: lower
@@ -1250,7 +1251,7 @@
 
 - func: >-
     _attention_backward(Tensor grad_output, Tensor query, Tensor key, Tensor value, Tensor? mask,
-    bool causal, float scale, Tensor output, Tensor logsumexp)
+    bool causal, float scale, Tensor output, Data logsumexp)
     -> (Tensor grad_query, Tensor grad_key, Tensor grad_value)
   dispatch: {Blocked: sequences.attention_backward, Composite: sequences.attention_backward}
 
@@ -1265,7 +1266,7 @@
   dispatch: {Blocked: sequences.recurrent, Composite: sequences.recurrent}
   derivatives:
     input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-
-      _recurrent_backward(*grads[:3], workspace, input, h_0, c_0, w_ih, w_hh, b_ih, b_hh, mode,
+      _recurrent_backward(*grads, workspace, input, h_0, c_0, w_ih, w_hh, b_ih, b_hh, mode,
       batch_sizes, reverse, requests)
 
 - func: >-
@@ -1303,6 +1304,7 @@
   doc: Fill with numbers drawn from a normal distribution.
   variants: method
   dtypes: float
+  half: keep
   check: random.normal
   dispatch: {Strided: random.normal_}
   derivatives: {self: zeros_like(grad)}

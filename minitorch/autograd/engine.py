@@ -10,6 +10,7 @@ from minitorch.autograd.graph import Edge, Gradients, Node, Port
 from minitorch.autograd.leaves import AccumulateGrad, add_to_grad
 from minitorch.autograd.sums import Sums
 from minitorch.core import keys, shapes
+from minitorch.core.requests import WRITE_ONE, Request
 from minitorch.core.tensor import Tensor
 
 
@@ -26,6 +27,11 @@ def queue_callback(callback: Callable[[], None]) -> None:
     if not _passes.running:
         raise RuntimeError("queue_callback: no backward pass is running on this thread")
     _passes.running[0].callbacks.append(callback)
+
+
+def is_partial_pass() -> bool:
+    """Whether the running pass is for some inputs only, as that of `autograd.grad` is."""
+    return bool(_passes.running) and _passes.running[-1].targets is not None
 
 
 class BackwardPass:
@@ -119,6 +125,8 @@ class BackwardPass:
     ) -> None:
         sums = self.sums
         requests = (sums if discreet else Sums()).requests(node.edges, self.needed)
+        if node.can_overwrite and requests == WRITE_ONE and sums.may_write_to(arrived[0]):
+            requests = (Request("inplace", arrived[0]),)
         results = node.apply(grads, requests)
         if node.post_hooks:
             results = node.post_hooks.pass_through(tuple(results), tuple(grads))
@@ -131,7 +139,8 @@ class BackwardPass:
         incoming = [grad._storage for grad in arrived]
         outgoing = []
         for edge, request, result in zip(node.edges, requests, results, strict=True):
-            if edge and request.wanted and result is not None and result is not request.target:
+            is_added = request.adds and result is request.target
+            if edge and request.wanted and result is not None and not is_added:
                 port = edge[1]
                 if result._shape != port.shape or result._key != port.key or port.key & keys.HALF:
                     result = _conform(result, port, node)

@@ -29,6 +29,10 @@ class Sums:
             return True
         return not shapes.may_overlap_itself(total._shape, total._strides())
 
+    def may_write_to(self, total: Tensor) -> bool:
+        """Whether a dense kernel may be given it as a target."""
+        return not total.is_sparse and self.owns(total)
+
     def requests(self, edges: tuple[Edge | None, ...], needed: Container[Port] | None) -> Requests:
         """What a node should do with the gradient for each of its edges."""
         requests = []
@@ -38,7 +42,7 @@ class Sums:
                 requests.append(SKIP)
                 continue
             total = self.totals.get(edge[1])
-            if total is None or total.is_sparse or edge[1] in offered or not self.owns(total):
+            if total is None or edge[1] in offered or not self.may_write_to(total):
                 requests.append(WRITE)
             else:
                 offered.append(edge[1])

@@ -182,10 +182,12 @@ def _body(op: Op) -> list[str]:
         lines += [f"if {results} is {source}:", f"    return {source}"]
         lines.append(f"mark_view({results}, {source})")
     if edges and not _is_composed(op):
-        if op.backward.reads_all_grads:
-            attach = f"attach_all(node, ({results},))"
-        else:
-            attach = f"attach(node, {schema.returns[0].name})"
+        outputs = [result.name for result in schema.returns if result.type == "Tensor"]
+        attach = (
+            f"attach_all(node, {tuple_of(outputs)})"
+            if outputs[1:]
+            else f"attach(node, {outputs[0]})"
+        )
         record = [emit_nodes.creating_node(op), attach]
         record += emit_nodes.saving(op, results=False) + emit_nodes.saving(op, results=True)
         lines += ["if thread_mode.grad_enabled:", *indent([*edges, f"if {recording}:"])]

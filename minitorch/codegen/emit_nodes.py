@@ -58,7 +58,14 @@ def _saved_item(op: Op, value: SavedValue, overwritten: Value | None) -> str:
 
 def node_class(op: Op) -> list[str]:
     backward = op.backward
-    body = [] if backward.reads_all_grads else ["grad = grads[0]"]
+    body = ["grad = grads[0]"]
+    others = [result.name for result in op.entry.schema.returns if result.type == "Tensor"][1:]
+    for position, name in enumerate([] if backward.reads_all_grads else others, 1):
+        message = f"the derivative of {op.name}'s result {name} is not implemented"
+        body += [
+            f"if grads[{position}] is not None:",
+            f"    raise NotImplementedError({message!r})",
+        ]
     if backward.saved:
         body.append(f"{tuple_of(value.name for value in backward.saved)} = node.unpack()")
     if backward.is_fused:
@@ -75,6 +82,8 @@ def node_class(op: Op) -> list[str]:
     lines = [f"class {op.node}(Node):", "    __slots__ = ()"]
     if any(value.is_tensor for value in backward.saved):
         lines.append("    saves_tensors = True")
+    if backward.is_fused and len(op.entry.differentiable) == 1:
+        lines.append("    can_overwrite = True")
     return [*lines, "", "    def apply(node, grads, requests):", *indent(indent(body))]
 
 

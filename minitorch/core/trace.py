@@ -82,12 +82,19 @@ def name_algorithm(name: str, backend: str | None = None) -> None:
 def trace() -> Iterator[list[Event]]:
     """Collect one `Event` for each kernel that any thread runs inside the `with` block."""
     events: list[Event] = []
-    listener = events.append
-    _change(listeners.append, listener)
+    listen(events.append)
     try:
         yield events
     finally:
-        _change(listeners.remove, listener)
+        stop_listening(events.append)
+
+
+def listen(listener: Callable[[Event], None]) -> None:
+    _change(listeners.append, listener)
+
+
+def stop_listening(listener: Callable[[Event], None]) -> None:
+    _change(listeners.remove, listener)
 
 
 def _change(edit: Callable[..., None], listener: Callable[[Event], None]) -> None:

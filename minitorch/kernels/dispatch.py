@@ -20,6 +20,7 @@ from minitorch.kernels.elementwise import Formula
 # Takes the op's arguments and one request for each output. Returns a tensor or a tuple of them.
 Route = Callable[[tuple[Any, ...], Requests], Any]
 
+_SEQUENCES = (tuple, list)
 _ops: "weakref.WeakValueDictionary[int, Op]" = weakref.WeakValueDictionary()
 
 
@@ -33,17 +34,17 @@ def key_of(values: Iterable[Any]) -> int:
 
 def tensors_in(values: Any) -> Iterator[Tensor]:
     """The tensors among an op's arguments or results, those in lists included."""
-    if isinstance(values, Tensor):
-        yield values
-    elif type(values) in (tuple, list):
-        for value in values:
+    for value in values if type(values) in _SEQUENCES else (values,):
+        if isinstance(value, Tensor):
+            yield value
+        elif type(value) in _SEQUENCES:
             yield from tensors_in(value)
 
 
 def map_tensors(function: Callable[[Tensor], Any], values: Any) -> Any:
     if isinstance(values, Tensor):
         return function(values)
-    if type(values) in (tuple, list):
+    if type(values) in _SEQUENCES:
         return tuple([map_tensors(function, value) for value in values])
     return values
 

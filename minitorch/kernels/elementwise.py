@@ -18,8 +18,9 @@ from minitorch.core.layouts import BLOCK
 from minitorch.core.promotion import result_type
 from minitorch.core.requests import WRITE_ONE, Request, Requests
 from minitorch.core.shapes import Order, Shape
-from minitorch.core.tensor import Tensor, from_array, from_blocked
+from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
+from minitorch.kernels.blocked.operands import new_blocked, new_plain
 
 _map_contiguous = _native.elementwise.map_contiguous
 
@@ -48,21 +49,46 @@ class Formula:
         self.loop = None if loop is None else _native.elementwise.find(loop)
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
-        if requests is WRITE_ONE and self.loop is not None:
-            # The commonest case by far: contiguous float32 operands and a new result.
-            arrays = [a._array if isinstance(a, Tensor) else a for a in args]
-            result = _map_contiguous(self.loop, arrays)
-            if result is not None:
-                return from_array(result)
-        return self._run_any(args, requests)
+        """Planning costs more than a small tensor's arithmetic, so common cases go without."""
+        if self.loop is not None:
+            if requests is WRITE_ONE:
+                arrays = [a._array if isinstance(a, Tensor) else a for a in args]
+                if (result := _map_contiguous(self.loop, arrays)) is not None:
+                    return from_array(result)
+            if isinstance(args[0], Tensor) and (results := self._run_alike(args, requests)):
+                return tuple(results) if self.is_backward else results[0]
+        return self._run_planned(args, requests)
 
-    def _run_any(self, args: tuple[Any, ...], requests: Requests) -> Any:
+    def _run_alike(self, args: tuple[Any, ...], requests: Requests) -> list[Tensor | None] | None:
+        """For float32 operands of one shape that are all contiguous or all blocked."""
+        shape, blocked = args[0]._shape, args[0]._array is None
+        operands = []
+        for operand in args:
+            if not isinstance(operand, Tensor):
+                operands.append(0 if operand is None else operand)
+            elif (array := _if_alike(operand, shape, blocked)) is not None:
+                operands.append(array)
+            else:
+                return None
+        results: list[Tensor | None] = [None] * len(requests)
+        outputs: list[tuple[np.ndarray, bool] | None] = [None] * len(requests)
+        for position, request in enumerate(requests):
+            target = request.target
+            if target is not None and (array := _if_alike(target, shape, blocked)) is not None:
+                results[position], outputs[position] = target, (array, request.adds)
+            elif request.wanted:
+                results[position], array = _new(shape, FLOAT32, None, blocked)
+                outputs[position] = (array, False)
+        _native.elementwise.map(self.loop, operands, outputs, _real_lanes(shape, blocked))
+        return results
+
+    def _run_planned(self, args: tuple[Any, ...], requests: Requests) -> Any:
         tensors = [a for a in args if isinstance(a, Tensor)]
         shape = tensors[0]._shape if tensors else ()
-        if any(tensor._shape != shape for tensor in tensors):
+        if any(tensor._shape != shape for tensor in tensors[1:]):
             shape = shapes.broadcast(self.name, *(tensor._shape for tensor in tensors))
         working, dtype = self.dtypes(args)
-        if requests[0].kind == "inplace":
+        if requests[0].kind == "inplace" and not self.is_backward:
             check_target(f"{self.name}_", args[0], shape, dtype)
             blocked = args[0]._blocked() is not None
         else:
@@ -73,7 +99,7 @@ class Formula:
             for a in args
         ]
         outputs = [_output(request, tensors, shape, dtype, blocked) for request in requests]
-        real_lanes = _real_lanes(shape[1], len(shape)) if blocked and shape[1] % BLOCK else None
+        real_lanes = _real_lanes(shape, blocked)
         if self.loop is not None and working is dtypes.float32:
             self._run_native(operands, outputs, real_lanes)
         else:
@@ -143,6 +169,16 @@ def check_target(op: str, target: Tensor, shape: Shape, dtype: dtypes.dtype) -> 
         )
 
 
+def _if_alike(tensor: Tensor, shape: Shape, blocked: bool) -> np.ndarray | None:
+    if tensor._shape != shape or tensor.dtype is not dtypes.float32:
+        return None
+    if blocked:
+        lanes = tensor._storage.buffer
+        return lanes.array if type(lanes) is Blocked and lanes.order is None else None
+    array = tensor._array
+    return array if array is not None and array.flags.c_contiguous else None
+
+
 def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:
     """Whether its storage is blocked, on the channels of a result of this shape."""
     if tensor._array is not None or tensor._blocked() is None:
@@ -181,17 +217,16 @@ def _output(
         lanes = target._blocked()
         if bool(lanes) == blocked:
             return target, lanes.array if lanes else target._look(), request.adds
-    order = _result_order(operands, shape)
-    if blocked:
-        lanes = Blocked(shape, dtype.numpy, order)
-        return from_blocked(lanes), lanes.array, False
-    array = buffers.empty(shape, dtype.numpy, order)
-    return from_array(array), array, False
+    return *_new(shape, dtype.numpy, _result_order(operands, shape), blocked), False
+
+
+def _new(shape: Shape, dtype: np.dtype, order: Order, blocked: bool) -> tuple[Tensor, np.ndarray]:
+    return new_blocked(shape, order, dtype) if blocked else new_plain(shape, order, dtype)
 
 
 def _result_order(operands: list[Tensor], shape: Shape) -> Order:
     """A result lies in memory as its operands do."""
-    if all(operand.is_contiguous() for operand in operands):
+    if len(shape) < 2 or all(operand.is_contiguous() for operand in operands):
         return None
     aligned = []
     for operand in operands:
@@ -201,9 +236,13 @@ def _result_order(operands: list[Tensor], shape: Shape) -> Order:
     return shapes.common_order(shape, aligned)
 
 
-@functools.lru_cache(maxsize=64)
-def _real_lanes(channels: int, rank: int) -> np.ndarray:
-    """1 for a channel and 0 for padding, shaped to broadcast against a blocked array."""
+def _real_lanes(shape: Shape, blocked: bool) -> np.ndarray | None:
+    """1 for a channel and 0 for padding, shaped to broadcast. None if there is no padding."""
+    return _lane_mask(shape[1], len(shape)) if blocked and shape[1] % BLOCK else None
+
+
+@functools.lru_cache(maxsize=256)
+def _lane_mask(channels: int, rank: int) -> np.ndarray:
     lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
     return lanes.astype(FLOAT32).reshape(-1, *[1] * (rank - 2), BLOCK)
 

@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from minitorch.autograd.grad_mode import ModeChange
 from minitorch.core import dtypes
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
+
+# Decorates an op that autocast leaves alone, although it is made of ops that it casts.
+exempt = ModeChange(autocast=None)
 
 
 def _cast(dtype: dtypes.dtype | None, operands: tuple[Any, ...]) -> tuple[Any, ...]:

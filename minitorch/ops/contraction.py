@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments
+from minitorch.ops import arguments, autocast
 from minitorch.ops.forms import composed
 from minitorch.ops.products import matmul
 
@@ -148,6 +148,7 @@ def einsum(*args: Any) -> Tensor:
     return result.summed_to(wanted).arranged(wanted)
 
 
+@autocast.exempt
 @composed
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     """Sum a * b over the last `dims` dimensions of a and the first of b, or over two lists."""

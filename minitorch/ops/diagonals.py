@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core import dtypes, shapes
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments
+from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import method
 from minitorch.ops.creation import Options, arange, empty
 from minitorch.ops.forms import composed, with_in_place
@@ -89,7 +89,7 @@ def trace(input: Tensor) -> Tensor:
     """The sum of the diagonal of a matrix."""
     if input.ndim != 2:
         raise RuntimeError(f"trace needs a matrix, but got shape {list(input._shape)}")
-    return input.diagonal().sum()
+    return autocast.float32(input)[0].diagonal().sum()
 
 
 @method

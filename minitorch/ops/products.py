@@ -42,6 +42,7 @@ def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 @method
+@autocast.exempt
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
     _require_ranks("mv", input, vec, (2, 1))
@@ -49,6 +50,7 @@ def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 @method
+@autocast.exempt
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
     _require_ranks("dot", input, tensor, (1, 1))
@@ -129,6 +131,7 @@ def baddbmm(
 
 @method
 @with_in_place
+@autocast.exempt
 @composed
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1

@@ -110,7 +110,7 @@ class profile:
         if self._wants_events() and self not in _recording:
             self._events = self._events if self.acc_events else []
             _recording.append(self)
-            trace._change(trace.listeners.append, self._add_kernel)
+            trace.listen(self._add_kernel)
         self._step_start = time.perf_counter()
 
     def stop(self) -> None:
@@ -155,7 +155,7 @@ class profile:
     def _end_recording(self) -> None:
         if self in _recording:
             _recording.remove(self)
-            trace._change(trace.listeners.remove, self._add_kernel)
+            trace.stop_listening(self._add_kernel)
             if self.on_trace_ready:
                 self.on_trace_ready(self)
 

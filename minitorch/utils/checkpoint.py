@@ -209,7 +209,7 @@ class _Reentrant(autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
-        if engine._passes.running[-1].targets is not None:
+        if engine.is_partial_pass():
             raise RuntimeError(
                 "checkpoint with use_reentrant=True works only under a plain backward(), and not "
                 "under grad() or with `inputs`. Pass use_reentrant=False."

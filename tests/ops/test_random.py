@@ -10,7 +10,7 @@ DRAWS = {
     "strided": lambda t: (t.empty(5, 8).T.uniform_(), t.empty(5, 8)[:, ::2].normal_(1, 2)),
     "like": lambda t: (t.rand_like(t.empty(4, 5).T), t.randn_like(t.empty(4, 5))),
     "float16": lambda t: (t.rand(20, dtype=t.float16), t.randn(5, dtype=t.float16)),
-    "bfloat16": lambda t: (t.rand(20, dtype=t.bfloat16), t.randn(32, dtype=t.bfloat16)),
+    "bfloat16": lambda t: (t.rand(20, dtype=t.bfloat16), t.randn(40, dtype=t.bfloat16)),
     "randint": lambda t: (t.randint(10, (9,)), t.randint(-5, 2**40, (3,)), t.randperm(50)),
     "random_": lambda t: [t.empty(5, dtype=d).random_() for d in (t.int64, t.uint8, t.float32)],
     "randint_like": lambda t: t.randint_like(t.empty(6), 2, 9),

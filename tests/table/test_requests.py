@@ -40,6 +40,15 @@ def test_a_shared_weight_is_added_to_by_the_product():
     assert requests == ["write", "write", "add"]
 
 
+def test_a_gradient_that_the_engine_owns_is_overwritten():
+    x = mt.randn(5, requires_grad=True)
+    assert backward_events(x.sin().exp()) == [
+        ("exp_backward", "write"),
+        ("sin_backward", "inplace"),
+    ]
+    assert mt.allclose(x.grad, x.sin().exp() * x.cos())
+
+
 def test_an_unwanted_gradient_is_skipped():
     x, y = mt.randn(3, requires_grad=True), mt.randn(3)
     assert backward_events(x * y) == [("mul_backward", "write,skip")]

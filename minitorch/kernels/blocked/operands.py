@@ -32,8 +32,10 @@ def new_blocked(shape: Shape, order: Order, dtype: np.dtype = FLOAT32) -> tuple[
     return from_blocked(lanes), lanes.array
 
 
-def new_plain(shape: Shape) -> tuple[Tensor, np.ndarray]:
-    array = buffers.empty(shape)
+def new_plain(
+    shape: Shape, order: Order = None, dtype: np.dtype = FLOAT32
+) -> tuple[Tensor, np.ndarray]:
+    array = buffers.empty(shape, dtype, order)
     return from_array(array), array
 
 

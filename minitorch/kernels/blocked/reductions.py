@@ -24,7 +24,7 @@ def mean(self: Tensor, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) ->
 def _scaled_sum(self: Tensor, dim: Shape, keepdim: bool, divisor: int) -> Any:
     shape, lanes = self._shape, self._blocked()
     spatial = tuple(range(2, len(shape)))
-    if 0 in shape:
+    if 0 in shape or (not lanes and len(dim) == len(shape)):
         return NotImplemented
     if lanes and dim[-len(spatial) :] == spatial:
         sums = buffers.empty(shape[:2])

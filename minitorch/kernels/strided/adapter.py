@@ -18,6 +18,8 @@ def on_arrays(op: Op, kernel: Route) -> Route:
         results = kernel(map_tensors(Tensor._look, args), requests)
         if op.mutated[:1] == (0,) or not requests:
             return None
+        if isinstance(results, np.generic) and results.dtype in dtypes.FROM_NUMPY:
+            return from_array(np.asarray(results))
         operands = list(tensors_in(args))
         if not isinstance(results, tuple):
             return _as_tensor(op, results, operands)

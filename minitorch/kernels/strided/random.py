@@ -61,12 +61,17 @@ def uniform_(self: np.ndarray, a: float, b: float, generator: Generator | None) 
 
 
 def normal_(self: np.ndarray, mean: float, std: float, generator: Generator | None) -> None:
-    with _stream(generator) as stream:
-        if self.size >= NORMAL_BLOCK and self.flags.c_contiguous:
-            _native.random.normal(stream.state, self.reshape(-1), mean, std)
-            return
-        with _filling(self, FLOAT64) as flat:
+    in_blocks = self.size >= NORMAL_BLOCK and self.flags.c_contiguous
+    dtype = FLOAT32 if in_blocks and self.dtype != FLOAT64 else FLOAT64
+    with _stream(generator) as stream, _filling(self, dtype) as flat:
+        partial = self.size % NORMAL_BLOCK
+        if not in_blocks:
             flat[...] = _normals_in_pairs(self.size, stream) * std + mean
+        elif partial and self.itemsize == 2:  # these draw nothing for the block that they redo
+            _native.random.normal(stream.state, flat[:-partial], mean, std)
+            _native.random.normal(stream.state, flat[-NORMAL_BLOCK:], mean, std)
+        else:
+            _native.random.normal(stream.state, flat, mean, std)
 
 
 def _normals_in_pairs(count: int, stream: Generator) -> np.ndarray:

@@ -22,6 +22,7 @@ def has_elements(self: Tensor) -> None:
 def has_extreme(self: Tensor, dim: Shape | int | None, keepdim: bool) -> None:
     dims = range(self.ndim) if dim is None else (dim,) if isinstance(dim, int) else dim
     if self._shape and any(self._shape[d] == 0 for d in dims):
-        raise IndexError(
+        error = RuntimeError if isinstance(dim, tuple) and len(dim) == self.ndim > 1 else IndexError
+        raise error(
             f"Expected reduction dim {dim} of shape {list(self._shape)} to have non-zero size"
         )
