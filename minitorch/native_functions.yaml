@@ -1029,6 +1029,10 @@
   variants: function, method, out
   dispatch: {Strided: reductions.any_}
 
+- func: _joint_norm(Data[] tensors) -> Data
+  doc: The 2-norm of all their elements, in one pass with no temporary, for gradient clipping.
+  dispatch: {Strided: reductions.joint_norm}
+
 - func: cumsum(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running sum along `dim`.
   variants: function, method, inplace, out

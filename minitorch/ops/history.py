@@ -60,7 +60,7 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
         arguments.tensor("grad", "grad", grad)
         if grad is self or grad._shape != self._shape or grad.dtype is not self.dtype:
             raise RuntimeError(
-                f"grad: a {self.dtype} tensor of size {list(self._shape)} needs another such tensor "
+                f"grad: a {self.dtype} tensor of size {list(self._shape)} needs another such "
                 f"as its gradient, but got {grad.dtype} of size {list(grad._shape)}"
             )
         if grad.layout is strided:

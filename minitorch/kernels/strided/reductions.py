@@ -1,7 +1,7 @@
 """Reductions over `dim`, a sorted tuple, and scans along one dimension."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,12 @@ def mean(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None
 
 def prod(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> np.ndarray:
     return _accumulated(np.multiply.reduce, self, dtype, axis=dim, keepdims=keepdim)
+
+
+def joint_norm(tensors: Sequence[np.ndarray]) -> np.ndarray:
+    matrices = [array.reshape(len(array) if array.ndim > 1 else 1, -1) for array in tensors]
+    squares = sum(np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64) for rows in matrices)
+    return np.asarray(np.sqrt(squares), tensors[0].dtype)
 
 
 def cumsum(self: np.ndarray, dim: int, dtype: dtypes.dtype | None) -> np.ndarray:

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
 from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.core.dtypes import float32
 from minitorch.core.tensor import Tensor
+from minitorch.ops.generated import functions as table
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -33,13 +32,6 @@ def _gradient_values(parameters: Tensors) -> list[Tensor]:
     return found
 
 
-def _sum_of_squares(tensor: Tensor) -> float:
-    """In one pass with no temporary, for clipping runs at every step. Rows add up in float64."""
-    array = tensor._peek()
-    rows = array.reshape(len(array) if array.ndim > 1 else 1, -1)
-    return np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64)
-
-
 @no_grad()
 def get_total_norm(
     tensors: Tensors,
@@ -53,7 +45,7 @@ def get_total_norm(
     if not parts:
         total = ops.zeros(())
     elif order == 2 and all(part.dtype is float32 for part in parts):
-        total = ops.tensor(math.sqrt(sum(map(_sum_of_squares, parts))), dtype=float32)
+        total = table._joint_norm(parts)
     else:
         total = ops.stack([part.norm(order) for part in parts]).norm(order)
     if error_if_nonfinite and not math.isfinite(total):
