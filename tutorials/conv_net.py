@@ -1,0 +1,121 @@
+"""Train a small convolutional network, and measure it on images that it has not seen.
+
+    python tutorials/conv_net.py                           # 8x8 digits, in seconds
+    python tutorials/conv_net.py --dataset fashion-mnist   # 28x28 clothes
+
+Apart from reading the files, this is a PyTorch script with `minitorch` in place of `torch`.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+import minitorch
+from minitorch import nn, optim
+from minitorch.utils.data import DataLoader, TensorDataset, random_split
+from minitorch.vision.datasets import idx
+
+EPOCHS = {"digits": 15, "fashion-mnist": 4}
+HOW_TO_GET_FASHION = """Install Debian's or Ubuntu's package dataset-fashion-mnist, or fetch the
+four *-ubyte.gz files from https://github.com/zalandoresearch/fashion-mnist and pass --data DIR."""
+
+
+def as_dataset(images, labels, white):
+    """Pairs of a one-channel image, with values from 0 to 1, and its label."""
+    images = minitorch.tensor(images, dtype=minitorch.float32).unsqueeze(1) / white
+    return TensorDataset(images, minitorch.tensor(labels))
+
+
+def digits():
+    """1,797 handwritten digits (see digits.LICENSE), of which a fifth is held out."""
+    rows = np.loadtxt(Path(__file__).with_name("digits.csv.gz"), np.int64, delimiter=",")
+    dataset = as_dataset(rows[:, :64].reshape(-1, 8, 8), rows[:, 64], white=16)
+    return random_split(dataset, [0.8, 0.2])
+
+
+def fashion_mnist(folder):
+    """60,000 pictures of clothes to train on, and 10,000 to test on."""
+    try:
+        return [as_dataset(*idx.read_split(folder, train), white=255) for train in (True, False)]
+    except (OSError, RuntimeError) as error:
+        sys.exit(f"{error}\n{HOW_TO_GET_FASHION}")
+
+
+def stage(inputs, outputs):
+    """Finds `outputs` features at each place, then halves the height and the width."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel_size=3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+    )
+
+
+def conv_net(height, width):
+    return nn.Sequential(
+        stage(1, 32),
+        stage(32, 64),
+        nn.Flatten(),
+        nn.Linear(64 * (height // 4) * (width // 4), 128),
+        nn.ReLU(),
+        nn.Dropout(0.25),
+        nn.Linear(128, 10),
+    )
+
+
+def train(model, batches, optimizer, schedule, title):
+    model.train()
+    progress = tqdm(batches, title, leave=False)
+    for images, labels in progress:
+        loss = nn.functional.cross_entropy(model(images), labels, label_smoothing=0.1)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+        progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+
+
+@minitorch.no_grad()
+def accuracy(model, dataset):
+    model.eval()
+    batches = DataLoader(dataset, batch_size=256)
+    correct = sum((model(images).argmax(1) == labels).sum().item() for images, labels in batches)
+    return correct / len(dataset)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--dataset", choices=EPOCHS, default="digits")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default="/usr/share/datasets/fashion-mnist",
+        metavar="DIR",
+        help="the folder of Fashion-MNIST's IDX files, gzipped or not (default: %(default)s)",
+    )
+    parser.add_argument("--epochs", type=int, help=f"passes over the data (default: {EPOCHS})")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    epochs = EPOCHS[args.dataset] if args.epochs is None else args.epochs
+    if epochs < 1:
+        parser.error("--epochs must be at least 1")
+
+    minitorch.manual_seed(args.seed)
+    training_set, held_out = digits() if args.dataset == "digits" else fashion_mnist(args.data)
+    batches = DataLoader(training_set, batch_size=64, shuffle=True)
+    image, _ = training_set[0]
+    model = conv_net(*image.shape[1:])
+    optimizer = optim.AdamW(model.parameters())
+    schedule = optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=epochs * len(batches))
+
+    for epoch in range(1, epochs + 1):
+        title = f"epoch {epoch}/{epochs}"
+        train(model, batches, optimizer, schedule, title)
+        print(f"{title}: held-out accuracy {accuracy(model, held_out):.2%}")
+
+
+if __name__ == "__main__":
+    main()
