@@ -5,7 +5,7 @@ import pickle
 import pytest
 import torch
 from oracle import assert_same
-from torch.nn import functional as F
+from vision.resnet_against_pytorch import reference
 
 import minitorch
 from minitorch.vision import models
@@ -29,29 +29,6 @@ def test_sizes(name, parameters, keys):
         parameters,
         keys,
     )
-
-
-def reference(state, x):
-    """A ResNet with one block to a stage, in PyTorch's functions."""
-
-    def layer(x, conv, norm, stride=1):
-        weight = state[f"{conv}.weight"]
-        x = F.conv2d(
-            x, weight, None, stride, weight.shape[-1] // 2, 1, x.shape[1] // weight.shape[1]
-        )
-        names = "running_mean", "running_var", "weight", "bias"
-        return F.batch_norm(x, *(state[f"{norm}.{name}"] for name in names))
-
-    x = F.max_pool2d(layer(x, "conv1", "bn1", 2).relu(), 3, 2, 1)
-    depth = 3 if "layer1.0.conv3.weight" in state else 2
-    for stage, stride in enumerate([1, 2, 2, 2], 1):
-        at, y = f"layer{stage}.0.", x
-        for n in range(1, depth + 1):
-            y = layer(y.relu(), f"{at}conv{n}", f"{at}bn{n}", stride if n == depth - 1 else 1)
-        if f"{at}downsample.0.weight" in state:
-            x = layer(x, f"{at}downsample.0", f"{at}downsample.1", stride)
-        x = (x + y).relu()
-    return F.linear(x.mean((2, 3)), state["fc.weight"], state["fc.bias"])
 
 
 @pytest.mark.parametrize(

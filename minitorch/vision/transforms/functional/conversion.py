@@ -7,6 +7,7 @@ import numpy as np
 from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor, from_array
+from minitorch.utils.data._utils.collate import is_plain
 from minitorch.vision import _pillow
 
 Image = Any  # a PIL image, or a tensor of shape (..., C, H, W)
@@ -157,5 +158,7 @@ def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Ten
     shift, scale = _per_channel(mean, tensor), _per_channel(std, tensor)
     if np.count_nonzero(scale) < scale.size:
         raise ValueError(f"normalize: std={std} would divide by zero")
+    if is_plain(tensor) and not inplace:  # for one small image, NumPy is quicker to call
+        return from_array((tensor._look() - shift) / scale)
     centred = tensor.sub_(from_array(shift)) if inplace else tensor - from_array(shift)
     return centred.div_(from_array(scale))
