@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from minitorch.core import dtypes
-from minitorch.core.tensor import Tensor
+from minitorch.core.tensor import Tensor, from_array
 from minitorch.nn.functional.common import chosen_reduction, reduced
 from minitorch.ops import arguments, autocast
 from minitorch.ops.generated import functions as table
@@ -97,7 +99,7 @@ def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
     if lowest < 0 or highest >= rows._shape[1]:
         wrong = lowest if lowest < 0 else highest
         raise IndexError(f"{op}: Target {wrong} is out of bounds for {rows._shape[1]} classes")
-    return rows.gather(1, classes.unsqueeze(1)).squeeze(1)
+    return table._index(rows, (from_array(np.arange(len(rows))), classes))
 
 
 def nll_loss(
