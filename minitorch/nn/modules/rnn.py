@@ -1,5 +1,6 @@
 """Recurrent layers and cells. Each layer and direction is one call of a fused primitive."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -72,10 +73,10 @@ def _sweep(
             f"{mode}: input, hidden state and weights must have the same dtype, but got "
             f"{rows.dtype}, {h_0.dtype} and {operands[3].dtype}. Convert with .to()."
         )
-    if w_hr is None:
-        output, *last, _ = table._recurrent(*operands, mode, batch_sizes, reverse)
-    else:
-        output, *last, _ = sequences.recurrent(*operands, mode, batch_sizes, reverse, w_hr)
+    run: Any = (
+        table._recurrent if w_hr is None else functools.partial(sequences.recurrent, w_hr=w_hr)
+    )
+    output, *last, _ = run(*operands, mode, batch_sizes, reverse)
     dtype = h_0.dtype if mode == "GRU" else output.dtype  # they differ under autocast
     return output.to(dtype), [tensor.to(dtype) for tensor in last if tensor is not None]
 
@@ -130,7 +131,13 @@ class RNNBase(Module):
             [name + suffix for name in _WEIGHTS if hasattr(self, name + suffix)]
             for suffix in self._suffixes()
         ]
+        self._flat_weights_names = [name for names in self._all_weights for name in names]
         self.reset_parameters()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the list that PyTorch needs to load the layer."""
+        weights = [self._parameters.get(name) for name in self._flat_weights_names]
+        return super().__getstate__() | {"_flat_weights": weights}
 
     def _check_options(self) -> None:
         name = type(self).__name__
@@ -300,7 +307,8 @@ class RNNCellBase(Module):
             state = self._step(mode, input.unsqueeze(0), [s.unsqueeze(0) for s in state])
             return [tensor.squeeze(0) for tensor in state]
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh, None)
-        return _sweep(mode, input, state, weights, input._shape[:1], False)[1]
+        _, new = _sweep(mode, input, state, weights, input._shape[:1], False)
+        return [s.to(state[1].dtype) for s in new] if mode == "LSTM" else new  # despite autocast
 
     def extra_repr(self) -> str:
         return _described(self, bias=True, nonlinearity="tanh")

@@ -262,7 +262,7 @@ class Transformer(Module):
     ) -> None:
         super().__init__()
 
-        def stack(kind: Callable[..., Module], layer: type[_Layer], depth: int) -> Module:
+        def stack(kind: Callable[..., Module], layer: Callable[..., Module], depth: int) -> Module:
             sizes = (d_model, nhead, dim_feedforward)
             options = (dropout, activation, layer_norm_eps, batch_first, norm_first)
             common: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
