@@ -25,6 +25,7 @@ OTHERS = [
     ("gelu", ()), ("softsign", ()), ("tanhshrink", ()), ("hardshrink", (0.3,)),
     ("softshrink", (0.3,)), ("glu", (1,)), ("softmax", (1,)), ("softmin", (-1,)),
     ("log_softmax", (-1,)), ("normalize", (3.0, 2)), ("gumbel_softmax", (0.5, True)),
+    ("local_response_norm", (4, 0.1)),
 ]  # fmt: skip
 
 

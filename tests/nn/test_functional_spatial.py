@@ -5,7 +5,6 @@ import pytest
 from oracle import check, check_raises, through_convolution
 
 import minitorch
-import minitorch.nn.grad
 from minitorch.nn import functional as F
 
 LINE, IMAGE, VOLUME = (2, 17, 11), (2, 19, 9, 8), (2, 3, 6, 7, 5)
@@ -39,9 +38,11 @@ CASES = [
     ("interpolate", IMAGE, ((4, 13),), {"mode": "bilinear", "antialias": True}),
     ("interpolate", IMAGE, ((2, 5),), {"mode": "bicubic", "antialias": True}),
     ("interpolate", IMAGE, ((4, 3),), {"mode": "area"}),
+    ("interpolate", IMAGE, (None, (2.1, 1.1)), {}),
     ("interpolate", VOLUME, (8,), {"mode": "trilinear"}),
 ]
 REARRANGING = [
+    ("pad", IMAGE, ((0, 0, 1, 0, 4, 3),), {}),
     ("pad", IMAGE, ((0, 0, 1, 1, 4, -3),), {"value": -1}),
     ("unfold", IMAGE, ((3, 2),), {"dilation": (1, 2), "padding": 1, "stride": 2}),
     ("fold", (2, 12, 20), ((7, 8), 2), {"padding": 1, "stride": 2}),
@@ -132,6 +133,12 @@ def test_nearest_picks_the_same_pixels_at_every_size():
         check(resize, (1, 1, size), grad=False)
 
 
+def test_antialiasing_leaves_an_axis_that_keeps_its_size():
+    check(
+        call("interpolate", (None, (1.05, 0.6), "bicubic"), {"antialias": True}), IMAGE, grad=False
+    )
+
+
 def test_channels_last_is_kept():
     def strides(t, x):
         x, functional = x.contiguous(memory_format=t.channels_last), t.nn.functional
@@ -143,6 +150,18 @@ def test_channels_last_is_kept():
         return [y.stride() for y in results]
 
     check(strides, IMAGE, grad=False)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("align_corners", [False, True])
+def test_warping(mode, padding_mode, align_corners):
+    def warp(t, x, theta):
+        grid = t.nn.functional.affine_grid(theta, (2, 1, 4, 5, 1)[: x.ndim], align_corners)
+        return grid, t.nn.functional.grid_sample(x, grid, mode, padding_mode, align_corners)
+
+    check(warp, IMAGE, (2, 2, 3))
+    check(warp, VOLUME, (2, 3, 4))
 
 
 def test_unpooling():

@@ -3,6 +3,7 @@
 from minitorch.nn.functional.activations import *
 from minitorch.nn.functional.attention import *
 from minitorch.nn.functional.classification import *
+from minitorch.nn.functional.ctc import *
 from minitorch.nn.functional.dropouts import *
 from minitorch.nn.functional.embeddings import *
 from minitorch.nn.functional.interpolation import *
@@ -13,6 +14,7 @@ from minitorch.nn.functional.padding import *
 from minitorch.nn.functional.patches import *
 from minitorch.nn.functional.pooling import *
 from minitorch.nn.functional.vectors import *
+from minitorch.nn.functional.warping import *
 from minitorch.ops.convolution import (
     conv1d,
     conv2d,

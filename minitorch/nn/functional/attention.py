@@ -95,7 +95,7 @@ def scaled_dot_product_attention(
     if dropout_p or (mask is not None and mask.requires_grad and mode.grad_enabled):
         weights = attention_weights(widened(query), widened(key), mask, is_causal, scale)
         return (dropout(weights, dropout_p) @ widened(value)).to(query.dtype)
-    heads = [_as_heads(x, batch + x._shape[-2:]) for x in (query, key, value)]
+    q, k, v = [_as_heads(x, batch + x._shape[-2:]) for x in (query, key, value)]
     mask = None if mask is None else _as_heads(mask, scores)
-    output = table._attention(*heads, mask, bool(is_causal), scale)[0]
+    output = table._attention(q, k, v, mask, bool(is_causal), scale)[0]
     return output if len(batch) == 2 else output.reshape(batch + output._shape[2:])

@@ -10,7 +10,7 @@ from minitorch.nn.functional.common import chosen_reduction, reduced
 from minitorch.ops import arguments, autocast
 from minitorch.ops.generated import functions as table
 
-__all__ = ["cross_entropy", "multi_margin_loss", "nll_loss", "one_hot"]
+__all__ = ["cross_entropy", "multi_margin_loss", "multilabel_margin_loss", "nll_loss", "one_hot"]
 
 
 def _as_rows(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -153,6 +153,28 @@ def multi_margin_loss(
     if weight is not None:
         losses = losses * weight[classes]
     return reduced(losses.reshape(target._shape), reduction, size_average, reduce)
+
+
+def multilabel_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`multi_margin_loss` for several classes: those in each row of `target` before a -1."""
+    op = "multilabel_margin_loss"
+    if input.ndim > 2 or target._shape != input._shape:
+        raise RuntimeError(
+            f"{op}: expected input and target (N, C) or (C,), got {input._shape}, {target._shape}"
+        )
+    (input,) = autocast.float32(input)
+    scores, labels = (x if x.ndim else x.reshape(1) for x in (input, target))
+    is_listed = (labels < 0).cumsum(-1) == 0
+    counts = (one_hot(labels * is_listed, scores.size(-1)) * is_listed.unsqueeze(-1)).sum(-2)
+    hinges = (1 - scores.unsqueeze(-1) + scores.unsqueeze(-2)).relu()
+    losses = (hinges * counts.unsqueeze(-1) * (counts == 0).unsqueeze(-2)).sum(-1).mean(-1)
+    return reduced(losses, reduction, size_average, reduce)
 
 
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:

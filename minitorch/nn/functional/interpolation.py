@@ -58,12 +58,14 @@ def _axis(
         step = real(size - 1) / max(outputs - 1, 1) if outputs > 1 else real(0)
     else:
         step = real(1 / factor) if factor else real(size) / outputs
+    if mode == "nearest" and outputs in (size, 2 * size):  # whatever factor led to that size
+        step = real(size) / outputs
     if mode in _COPYING:
         nearest = ((pixels + _COPYING[mode]) * step).astype(np.float32).astype(np.int64)
         return AxisTable(size, np.minimum(nearest, size - 1)[:, None])
 
     weigh, reach = _filter(mode, antialias)
-    if outputs == size and reach == 1 and not antialias:
+    if outputs == size and (reach == 1 or antialias):
         return AxisTable(size, np.arange(size)[:, None])
     centres = pixels * step if align_corners and not antialias else (pixels + 0.5) * step - 0.5
     stretch = max(float(step), 1.0) if antialias else 1.0

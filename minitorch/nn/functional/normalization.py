@@ -7,10 +7,18 @@ from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
+from minitorch.nn.functional.padding import pad
 from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
 
-__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
+__all__ = [
+    "batch_norm",
+    "group_norm",
+    "instance_norm",
+    "layer_norm",
+    "local_response_norm",
+    "rms_norm",
+]
 
 
 def _check_parameters(op: str, input: Tensor, shape: Shape, **parameters: Tensor | None) -> None:
@@ -162,3 +170,14 @@ def rms_norm(
     power = values.square().mean(tuple(range(-len(shape), 0)), keepdim=True)
     output = values * (power + (dtypes.finfo(values.dtype).eps if eps is None else eps)).rsqrt()
     return (output if weight is None else output * weight).to(input.dtype)
+
+
+def local_response_norm(
+    input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
+) -> Tensor:
+    """x / (k + alpha * mean(x^2)) ** beta, with the mean over `size` neighbouring channels."""
+    if input.ndim < 3:
+        raise ValueError(f"local_response_norm: expected (N, C, *spatial), got {input._shape}")
+    squares = pad(input.square(), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
+    sums = sum(squares.narrow(1, first, input._shape[1]) for first in range(size))
+    return input / (sums * (alpha / size) + k) ** beta

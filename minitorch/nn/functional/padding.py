@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from minitorch import ops
 from minitorch.core import layouts
-from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import FILL, AxisTable
 from minitorch.nn.functional.common import as_batch, batched_like
@@ -48,19 +48,29 @@ def _resampled(input: Tensor, margins: Margins, mode: str, value: float) -> Tens
     return table._resample(input, tables, value)
 
 
-def _on_canvas(input: Tensor, margins: Margins, shape: Shape, value: float) -> Tensor:
-    canvas = input.new_full(shape, value)
-    if input._channels_last():
+def _with_borders(input: Tensor, dim: int, before: int, after: int, value: float) -> Tensor:
+    if min(before, after) < 0:
+        input = input.narrow(dim, max(-before, 0), _kept(input._shape[dim], before, after))
+    shape = input._shape
+    first, last = (
+        [input.new_full((*shape[:dim], width, *shape[dim + 1 :]), value)] if width > 0 else []
+        for width in (before, after)
+    )
+    return ops.cat([*first, input, *last], dim)
+
+
+def _constant(input: Tensor, margins: Margins, value: float) -> Tensor:
+    """`margins` covers every dimension."""
+    padded, is_channels_last = input, input._channels_last() and not input.is_opaque
+    if input._blocked() and any(map(any, margins[2:])):
+        padded, margins = _resampled(input, margins[2:], "constant", value), margins[:2]
+    for dim, margin in enumerate(margins):
+        if any(margin):
+            padded = _with_borders(padded, dim, *margin, value)
+    if is_channels_last:
         order = layouts.channels_last if input.ndim == 4 else layouts.channels_last_3d
-        canvas = canvas.contiguous(memory_format=order)
-    middle = canvas
-    for dim, (before, after) in enumerate(margins, input.ndim - len(margins)):
-        if before or after:
-            kept = _kept(input._shape[dim], before, after)
-            input = input.narrow(dim, max(-before, 0), kept)
-            middle = middle.narrow(dim, max(before, 0), kept)
-    middle.copy_(input)
-    return canvas
+        padded = padded.contiguous(memory_format=order)
+    return input.clone() if padded is input else padded
 
 
 def pad(
@@ -88,10 +98,7 @@ def pad(
     if mode == "constant":
         value = 0 if value is None else arguments.number("pad", "value", value)
         arguments.check_fits("pad", value, input.dtype)
-        if input._blocked() and everywhere[:2] == [(0, 0), (0, 0)]:
-            return _resampled(input, everywhere[2:], mode, value)
-        padded = _on_canvas(input.to_dense(), margins, shape, value)
-        return padded.to_opaque() if input.is_opaque else padded
+        return _constant(input, everywhere, value)
 
     rank = len(margins)
     if (
