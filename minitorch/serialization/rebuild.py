@@ -140,8 +140,7 @@ def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
     _require(kind is layouts.sparse_coo, "a sparse tensor has a dense layout")
     indices, values, size = parts[:3]
     is_coalesced = len(parts) > 3 and parts[3]  # early files do not say
-    result = sparse_coo_tensor(indices, values.detach(), size, is_coalesced=is_coalesced)
-    return result.requires_grad_(values.requires_grad)
+    return sparse_coo_tensor(indices, values, size, is_coalesced=is_coalesced)
 
 
 # The module and name that each has in a file.
