@@ -1,5 +1,6 @@
 """Runs the table's generator, then compiles the kernels once for each instruction set."""
 
+import compileall
 import importlib.util
 import os
 import platform
@@ -114,6 +115,8 @@ class BuildNative(build_ext):
             codegen.build(package, include=BUILD)
         except codegen.TableError as error:
             raise SystemExit(str(error)) from None
+        if in_checkout:  # pip does this for an installed copy
+            compileall.compile_dir(package, quiet=1)
         super().run()
 
     def build_extension(self, extension: Extension) -> None:

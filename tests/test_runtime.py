@@ -103,5 +103,7 @@ def test_verbose_prints_the_trace():
 
 def test_importing_loads_no_extra():
     run = python("import sys; mt.nn.Linear; print(*sys.modules)")
-    assert not {"torch", "yaml", "PIL", "mpi4py", "tqdm", "safetensors"} & set(run.stdout.split())
+    assert not {"torch", "yaml", "PIL", "mpi4py", "tqdm", "safetensors", "ml_dtypes"} & set(
+        run.stdout.split()
+    )
     assert "minitorch.nn" in run.stdout

@@ -20,22 +20,38 @@ from minitorch.core.tensor import Tensor
 """
 
 
-def functions_stub(ops: list[Op], header: str) -> str:
-    lines = [header, "# mypy: disable-error-code=overload-overlap", "", IMPORTS]
-    lines += [f"__all__ = {public_names(ops)!r}", ""]
+def _definitions(ops: list[Op], as_methods: bool) -> dict[str, list[str]]:
+    """The lines that declare each name."""
+    found: dict[str, list[str]] = {}
     for name, overloads in by_name(ops).items():
         in_place = [op for op in overloads if "inplace" in op.entry.variants]
         for suffix, forms in (("", overloads), ("_", in_place)):
             for op in forms:
                 parameters = signatures.parameters(op, bool(suffix), typed=True)
+                if as_methods:
+                    parameters = _outside_the_class(re.sub(r"^[^,]*", "self", parameters))
+                lines = found.setdefault(name + suffix, [])
                 lines += ["@overload"] * (len(forms) > 1)
                 lines.append(f"def {name}{suffix}({parameters}) -> {signatures.returns(op)}:")
                 lines += indent([repr(docstring(op, bool(suffix)))])
+    return found
+
+
+def _outside_the_class(annotations: str) -> str:
+    """Inside Tensor, `bool`, `int` and `float` are methods."""
+    return re.sub(r"\b(bool|int|float)\b", r"builtins.\1", annotations)
+
+
+def functions_stub(ops: list[Op], header: str) -> str:
+    lines = [header, "# mypy: disable-error-code=overload-overlap", "", IMPORTS]
+    lines += [f"__all__ = {public_names(ops)!r}", ""]
+    lines += [line for lines in _definitions(ops, as_methods=False).values() for line in lines]
     return "\n".join(lines) + "\n"
 
 
 def methods_stub(ops: list[Op], header: str) -> str:
-    members = [f"{name} = _functions.{name}" for name in methods(ops)]
+    definitions = _definitions(ops, as_methods=True)
+    members = [line for name in methods(ops) for line in definitions[name]]
     for name, value in operators(ops).items():
         other = ", other: Any" if "(" in value else ""
         members.append(f"def {name}(self{other}) -> Tensor: ...")
@@ -45,12 +61,8 @@ def methods_stub(ops: list[Op], header: str) -> str:
             modules.add(module)
             members.append(f"{function.name.removeprefix('tensor_')} = {module}.{function.name}")
         else:
-            # Inside the class, `bool` and `int` are methods.
             annotation = ast.unparse(function.returns or ast.Name("Any"))
-            annotation = re.sub(r"\b(bool|int)\b", r"builtins.\1", annotation)
-            members.append(f"{function.name}: {annotation}")
-    lines = [header, '# mypy: disable-error-code="override, misc"', "", "import builtins"]
-    lines += ["from typing import Any", "", "from minitorch.core.tensor import Tensor"]
+            members.append(f"{function.name}: {_outside_the_class(annotation)}")
+    lines = [header, '# mypy: disable-error-code="override, misc"', "", "import builtins", IMPORTS]
     lines += [f"import {module}" for module in sorted(modules)]
-    lines += ["from minitorch.ops.generated import functions as _functions", ""]
-    return "\n".join([*lines, "class TensorMethods:", *indent(members), ""])
+    return "\n".join([*lines, "", "class TensorMethods:", *indent(members), ""])

@@ -11,7 +11,7 @@ from minitorch.core import trace
 from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS, CHANNELS_LAST, PLAIN
 from minitorch.core.shapes import Order, Shape
 
-FLOAT32 = np.dtype(np.float32)
+FLOAT32: np.dtype = np.dtype(np.float32)
 
 
 def empty(shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> np.ndarray:

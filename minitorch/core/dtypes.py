@@ -1,8 +1,9 @@
 """The element types."""
 
+import functools
+import importlib
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from minitorch.core import keys
@@ -13,35 +14,63 @@ Number = bool | int | float
 # Promotion never goes down this order.
 BOOLEAN, INTEGER, FLOATING = range(3)
 
-FROM_NUMPY: dict[np.dtype, "dtype"] = {}
-
 
 class dtype(Constant):
     """The type of a tensor's elements."""
 
     is_complex = False
 
-    def __init__(self, name: str, scalar_type: Any, category: int, key: int) -> None:
+    def __init__(self, name: str, itemsize: int, category: int, key: int) -> None:
         super().__init__(name)
-        self.numpy: np.dtype = np.dtype(scalar_type)
-        self.itemsize = self.numpy.itemsize
+        self.itemsize = itemsize
         self.category = category
         self.key = key
         self.is_floating_point = category == FLOATING
-        self.is_signed = self.numpy.kind not in "ub"
-        FROM_NUMPY[self.numpy] = self
+        self.is_signed = name not in ("uint8", "bool")
+
+    @functools.cached_property
+    def numpy(self) -> np.dtype:
+        """NumPy's dtype. Its bfloat16 comes from ml_dtypes, which takes a second to import."""
+        return np.dtype(_ml_dtypes().bfloat16 if self is bfloat16 else self.name)
 
 
-float32 = dtype("float32", np.float32, FLOATING, keys.FLOAT32)
-float64 = dtype("float64", np.float64, FLOATING, keys.FLOAT64)
-float16 = dtype("float16", np.float16, FLOATING, keys.HALF)
-bfloat16 = dtype("bfloat16", ml_dtypes.bfloat16, FLOATING, keys.HALF)
-int64 = dtype("int64", np.int64, INTEGER, keys.INTEGRAL)
-int32 = dtype("int32", np.int32, INTEGER, keys.INTEGRAL)
-int16 = dtype("int16", np.int16, INTEGER, keys.INTEGRAL)
-int8 = dtype("int8", np.int8, INTEGER, keys.INTEGRAL)
-uint8 = dtype("uint8", np.uint8, INTEGER, keys.INTEGRAL)
-bool_ = dtype("bool", np.bool_, BOOLEAN, keys.INTEGRAL)
+def _ml_dtypes() -> Any:
+    return importlib.import_module("ml_dtypes")
+
+
+float32 = dtype("float32", 4, FLOATING, keys.FLOAT32)
+float64 = dtype("float64", 8, FLOATING, keys.FLOAT64)
+float16 = dtype("float16", 2, FLOATING, keys.HALF)
+bfloat16 = dtype("bfloat16", 2, FLOATING, keys.HALF)
+int64 = dtype("int64", 8, INTEGER, keys.INTEGRAL)
+int32 = dtype("int32", 4, INTEGER, keys.INTEGRAL)
+int16 = dtype("int16", 2, INTEGER, keys.INTEGRAL)
+int8 = dtype("int8", 1, INTEGER, keys.INTEGRAL)
+uint8 = dtype("uint8", 1, INTEGER, keys.INTEGRAL)
+bool_ = dtype("bool", 1, BOOLEAN, keys.INTEGRAL)
+
+BY_NAME = {
+    d.name: d
+    for d in (float32, float64, float16, bfloat16, int64, int32, int16, int8, uint8, bool_)
+}
+
+
+class _FromNumpy(dict[np.dtype, dtype]):
+    def __missing__(self, numpy_dtype: np.dtype) -> dtype:
+        if not is_supported(numpy_dtype):
+            raise TypeError(
+                f"can't convert an array of type {numpy_dtype} to a tensor. The supported types "
+                f"are {', '.join(BY_NAME)}: convert it with astype()."
+            )
+        return self.setdefault(numpy_dtype, BY_NAME[numpy_dtype.name])
+
+
+FROM_NUMPY = _FromNumpy()
+
+
+def is_supported(numpy_dtype: np.dtype) -> bool:
+    return numpy_dtype.isnative and numpy_dtype.name in BY_NAME
+
 
 _default = float32
 
@@ -57,16 +86,6 @@ def set_default_dtype(d: dtype) -> None:
     if not isinstance(d, dtype) or not d.is_floating_point:
         raise TypeError(f"set_default_dtype: expected a floating-point dtype, got {d!r}")
     _default = d
-
-
-def from_numpy_dtype(numpy_dtype: np.dtype) -> dtype:
-    if numpy_dtype not in FROM_NUMPY:
-        names = ", ".join(known.name for known in FROM_NUMPY.values())
-        raise TypeError(
-            f"can't convert an array of type {numpy_dtype} to a tensor. The supported types are "
-            f"{names}: convert it with astype()."
-        )
-    return FROM_NUMPY[numpy_dtype]
 
 
 def of_number(value: Number) -> dtype:
@@ -111,7 +130,7 @@ class finfo:
         type = type or _default
         if not type.is_floating_point:
             raise TypeError(f"finfo: {type} is not a floating-point dtype; use iinfo")
-        limits = ml_dtypes.finfo(type.numpy)
+        limits = (_ml_dtypes() if type is bfloat16 else np).finfo(type.numpy)
         self.dtype, self.bits = type.name, limits.bits
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
         self.tiny = self.smallest_normal = float(limits.tiny)

@@ -63,7 +63,7 @@ def is_number(value: Any) -> bool:
         return not value._shape and not value.requires_grad
     return isinstance(value, int | float) or (
         isinstance(value, np.generic)
-        and (value.dtype.kind in "biuf" or value.dtype in dtypes.FROM_NUMPY)
+        and (value.dtype.kind in "biuf" or dtypes.is_supported(value.dtype))
     )
 
 

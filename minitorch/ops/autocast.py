@@ -8,7 +8,7 @@ from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 
 # Decorates an op that autocast leaves alone, although it is made of ops that it casts.
-exempt = ModeChange(autocast=None)
+exempt: ModeChange = ModeChange(autocast=None)
 
 
 def _cast(dtype: dtypes.dtype | None, operands: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -39,13 +39,13 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         raise ValueError(
             "from_numpy: the array's byte order is not native. Convert it with astype()."
         )
-    dtypes.from_numpy_dtype(ndarray.dtype)
+    shared = from_array(ndarray.view(np.ndarray))  # the caller may reshape theirs in place
     if not ndarray.flags.aligned or any(s < 0 or s % ndarray.itemsize for s in ndarray.strides):
         raise ValueError(
             f"from_numpy: a tensor cannot share strides {ndarray.strides}, for at least one is "
             "negative or is not aligned to whole elements. Pass array.copy()."
         )
-    return from_array(ndarray.view(np.ndarray))  # the caller may reshape theirs in place
+    return shared
 
 
 def frombuffer(
@@ -103,7 +103,7 @@ def _read(data: Any) -> np.ndarray:
         raise ValueError(f"tensor: the nested sequences differ in length: {error}") from None
     except RuntimeError:  # tensors that require grad, among the items
         array = np.asarray(_without_history(data))
-    if array.dtype.kind not in "biuf" and array.dtype not in dtypes.FROM_NUMPY:
+    if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         if isinstance(data, str | np.ndarray) or array.dtype.kind == "c":
             raise TypeError(f"tensor: cannot hold {type(data).__name__} data of type {array.dtype}")
         kind = ValueError if array.dtype.kind in "US" else RuntimeError
@@ -122,7 +122,7 @@ def _without_history(data: Any) -> Any:
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
     """As NumPy infers it, except that a Python float has the default dtype."""
     if isinstance(data, np.ndarray | np.generic) or array.dtype != np.float64:
-        return dtypes.from_numpy_dtype(array.dtype)
+        return dtypes.FROM_NUMPY[array.dtype]
     return dtypes.float64 if _holds_float64(data) else dtypes.get_default_dtype()
 
 

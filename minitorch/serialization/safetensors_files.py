@@ -1,5 +1,6 @@
 """A dict of tensors as a `.safetensors` file, through that library."""
 
+import importlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,6 +41,8 @@ def read(path: Path) -> dict[str, Tensor]:
     cause = "it is truncated, damaged, not safetensors, or has a dtype that minitorch lacks"
     with blaming(cause), safetensors.safe_open(path, "numpy") as file:
         keys = file.keys()
+        if any(file.get_slice(name).get_dtype() == "BF16" for name in keys):
+            importlib.import_module("ml_dtypes")  # teaches NumPy that dtype
         tensors = {name: ops.from_numpy(file.get_tensor(name)) for name in keys}
         for name, format in json.loads((file.metadata() or {}).get(FORMATS, "{}")).items():
             tensors[name] = tensors[name].to_opaque(format)

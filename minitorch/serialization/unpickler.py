@@ -27,7 +27,7 @@ _CONTAINERS = (
 # What any file may name, with the dtypes and classes under PyTorch's names.
 _KNOWN: dict[str, Any] = {
     **{".".join(name): obj for obj, name in rebuild.NAMES.items()},
-    **{f"torch.{dtype.name}": dtype for dtype in dtypes.FROM_NUMPY.values()},
+    **{f"torch.{dtype.name}": dtype for dtype in dtypes.BY_NAME.values()},
     **{f"builtins.{cls.__name__}": cls for cls in (set, frozenset, bytes, bytearray, complex)},
     "collections.OrderedDict": collections.OrderedDict,
     "collections.Counter": collections.Counter,

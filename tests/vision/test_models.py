@@ -5,7 +5,7 @@ import pickle
 import pytest
 import torch
 from oracle import assert_same
-from vision.resnet_against_pytorch import reference
+from vision.pretrained_resnet import reference
 
 import minitorch
 from minitorch.vision import models

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import shapes
 from minitorch.core.requests import Requests
 from minitorch.core.storage import element_strides
 from minitorch.core.tensor import Tensor, from_array
@@ -18,7 +18,7 @@ def on_arrays(op: Op, kernel: Route) -> Route:
         results = kernel(map_tensors(Tensor._look, args), requests)
         if op.mutated[:1] == (0,) or not requests:
             return None
-        if isinstance(results, np.generic) and results.dtype in dtypes.FROM_NUMPY:
+        if isinstance(results, np.generic):
             return from_array(np.asarray(results))
         operands = list(tensors_in(args))
         if not isinstance(results, tuple):
@@ -31,7 +31,6 @@ def on_arrays(op: Op, kernel: Route) -> Route:
 def _as_tensor(op: Op, result: Any, operands: list[Tensor]) -> Tensor:
     """A new tensor must have memory of its own, and the strides that PyTorch's would have."""
     array = np.asarray(result)
-    dtypes.from_numpy_dtype(array.dtype)
     shared = [operand for operand in operands if np.may_share_memory(array, operand._look())]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
         return _as_view(array, shared[0])

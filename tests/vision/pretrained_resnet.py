@@ -1,11 +1,10 @@
-"""Load published weights into a ResNet, and compare its logits with PyTorch's.
+"""Load the weights of timm/resnet18.a1_in1k into our ResNet-18, and compare logits with PyTorch.
 
-pip install huggingface_hub
-hf download timm/resnet18.a1_in1k model.safetensors --local-dir /tmp/resnet18
-python tests/vision/resnet_against_pytorch.py /tmp/resnet18/model.safetensors
+It downloads 47 MB, so it is a command of its own:
+
+    pip install huggingface_hub && python tests/vision/pretrained_resnet.py
 """
 
-import argparse
 import sys
 
 import safetensors.torch
@@ -43,16 +42,14 @@ def reference(state, x):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("weights", help="a .safetensors file")
-    parser.add_argument("--model", default="resnet18")
-    args = parser.parse_args()
+    from huggingface_hub import hf_hub_download
 
-    model = minitorch.vision.models.get_model(args.model).eval()
-    model.load_state_dict(minitorch.load(args.weights))
+    path = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    model = minitorch.vision.models.resnet18().eval()
+    model.load_state_dict(minitorch.load(path))
     x = torch.randn(4, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     ours = model(minitorch.from_numpy(x.numpy())).detach().numpy()
-    theirs = reference(safetensors.torch.load_file(args.weights), x).numpy()
+    theirs = reference(safetensors.torch.load_file(path), x).numpy()
     error = abs(ours - theirs).max()
     print(f"Logits of up to {abs(theirs).max():.1f} differ from PyTorch's by at most {error:.1e}")
     sys.exit(0 if error <= TOLERANCE else 1)
