@@ -2,7 +2,6 @@
 
 import importlib as _importlib
 import importlib.util as _importlib_util
-import types as _types
 import typing as _typing
 
 from minitorch.core import runtime as _runtime
@@ -64,11 +63,7 @@ from minitorch.ops import *
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
-
-# The star above brings the modules of `ops` along with their functions.
-for _name, _value in list(globals().items()):
-    if isinstance(_value, _types.ModuleType) and _value.__name__ == f"minitorch.ops.{_name}":
-        del globals()[_name]
+newaxis = None
 
 # Subpackages and these names load on first use, which keeps `import minitorch` quick.
 _HOMES = {

@@ -8,13 +8,16 @@ from types import ModuleType
 
 # An alias covers its submodules too, and may stand for another alias.
 ALIASES = {
+    "minitorch._dynamo": "minitorch.compat.compiler",
     "minitorch.accelerator": "minitorch.compat.accelerator",
     "minitorch.backends": "minitorch.compat.backends",
+    "minitorch.compiler": "minitorch.compat.compiler",
     "minitorch.cuda": "minitorch.compat.cuda",
     "minitorch.jit": "minitorch.compat.jit",
     "minitorch.mps": "minitorch.compat.accelerator",
     "minitorch.onnx": "minitorch.compat.onnx",
     "minitorch.random": "minitorch.ops.random",
+    "minitorch.utils.model_zoo": "minitorch.compat.model_zoo",
     "minitorch.utils.tensorboard": "minitorch.compat.tensorboard",
     "minitorch.version": "minitorch.compat.version",
     "minitorch.xpu": "minitorch.compat.accelerator",

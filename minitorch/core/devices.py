@@ -33,6 +33,13 @@ class device:
     def __hash__(self) -> int:
         return hash(str(self))
 
+    def __enter__(self) -> "device":
+        require_cpu("with device", self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
     def __reduce__(self) -> tuple[Any, ...]:
         return device, (str(self),)
 

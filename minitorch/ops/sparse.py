@@ -84,6 +84,12 @@ def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
     return table._to_sparse(self, count)
 
 
+@method
+def to_sparse_coo(self: Tensor) -> Tensor:
+    """The same as `to_sparse()`."""
+    return to_sparse(self)
+
+
 def _parts(op: str, self: Tensor, coalesced: bool = False) -> Coo:
     if not self.is_sparse:
         raise RuntimeError(f"{op} needs a sparse tensor, but this one has layout {self.layout}")

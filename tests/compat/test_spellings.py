@@ -78,3 +78,14 @@ def test_the_version_compares_as_pytorchs_does(other):
         return v < other, v <= other, v == other, v != other, v >= other, v > other, other < v
 
     assert compare(minitorch.version.__version__) == compare(type(torch.__version__)("2.13.0"))
+
+
+def test_idioms_of_old_and_compiled_scripts():
+    import minitorch._dynamo
+    from minitorch.utils import model_zoo
+
+    minitorch._dynamo.config.suppress_errors = True
+    assert minitorch.compiler.disable(len) is len
+    assert model_zoo.load_url is minitorch.hub.load_state_dict_from_url
+    with minitorch.device("cpu"):
+        assert minitorch.eye(2)[minitorch.newaxis].to_sparse_coo().sparse_dim() == 3

@@ -57,7 +57,7 @@ ACTIVATIONS = [
     *[(name,) for name in WITH_DEFAULTS], *[(name, True) for name in IN_PLACE],
     ("LeakyReLU", 0.2, True), ("ELU", 0.5, True), ("CELU", 0.5), ("Threshold", 0.1, -2.0),
     ("Hardtanh", -0.3, 0.6, True), ("GELU", "tanh"), ("Softplus", 2.0, 1.0), ("GLU", 1),
-    ("Hardshrink", 0.2), ("Softshrink", 0.2), ("Softmax", 1), ("Softmin", 2), ("LogSoftmax", -1),
+    ("LocalResponseNorm", 3, 0.5), ("Hardshrink", 0.2), ("Softshrink", 0.2), ("Softmax", 1), ("Softmin", 2), ("LogSoftmax", -1),
     ("PReLU", 4, 0.1),
 ]  # fmt: skip
 RESHAPING = [
@@ -275,6 +275,11 @@ WEIGHTS = [0.5, 1.0, 2.0, 3.0]
         ("MultiLabelSoftMarginLoss", {"weight": WEIGHTS}, [SCORES, SHARES[0]]),
         ("MultiMarginLoss", {"p": 2, "margin": 0.5}, [SCORES, CLASSES]),
         ("HingeEmbeddingLoss", {"margin": 0.5}, [(5,), SIGNS.astype(int)]),
+        (
+            "CTCLoss",
+            {"blank": 1},
+            [(6, 2, 4), np.array([[0, 2], [3, 3]]), *np.array([[6, 5], [2, 2]])],
+        ),
         ("MarginRankingLoss", {"margin": 0.5}, [(5,), (5,), SIGNS]),
         ("CosineEmbeddingLoss", {"margin": -0.5}, [SCORES, SCORES, SIGNS.astype(int)]),
         ("TripletMarginLoss", {"swap": True, "p": 1.0}, [SCORES] * 3),

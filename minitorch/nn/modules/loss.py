@@ -6,7 +6,7 @@ from minitorch.nn.functional.common import chosen_reduction
 from minitorch.nn.modules.layer import Layer
 
 __all__ = [
-    "BCELoss", "BCEWithLogitsLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
+    "BCELoss", "BCEWithLogitsLoss", "CTCLoss", "CosineEmbeddingLoss", "CrossEntropyLoss", "GaussianNLLLoss",
     "HingeEmbeddingLoss", "HuberLoss", "KLDivLoss", "L1Loss", "MSELoss", "MarginRankingLoss",
     "MultiLabelSoftMarginLoss", "MultiMarginLoss", "NLLLoss", "PoissonNLLLoss", "SmoothL1Loss",
     "SoftMarginLoss", "TripletMarginLoss",
@@ -153,6 +153,15 @@ class HingeEmbeddingLoss(_Loss, function=F.hinge_embedding_loss):
     size_average: bool | None = None
     reduce: bool | None = None
     reduction: str = "mean"
+
+
+class CTCLoss(Layer, function=F.ctc_loss):
+    """Connectionist temporal classification: the loss of a sequence that is not aligned."""
+
+    blank: int = 0
+    reduction: str = "mean"
+    zero_infinity: bool = False
+    _shown = ()
 
 
 class MarginRankingLoss(_Loss, function=F.margin_ranking_loss):

@@ -7,12 +7,12 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
 from minitorch.nn.functional.common import Ints
-from minitorch.nn.modules.layer import describe
+from minitorch.nn.modules.layer import Layer, describe
 from minitorch.nn.modules.module import Module
 from minitorch.nn.modules.utils import _single
 from minitorch.nn.parameter import Parameter
 
-__all__ = ["GroupNorm", "LayerNorm", "RMSNorm"]
+__all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class _Affine(Module):
@@ -105,3 +105,15 @@ class GroupNorm(_Affine):
     def extra_repr(self) -> str:
         options = describe(self, "eps", "affine")
         return f"{self.num_groups}, {self.num_channels}, {options}, bias={self.bias is not None}"
+
+
+class LocalResponseNorm(Layer, function=F.local_response_norm):
+    """Divides each channel by a power of its neighbours' mean square, as in AlexNet."""
+
+    size: int
+    alpha: float = 1e-4
+    beta: float = 0.75
+    k: float = 1.0
+
+    def extra_repr(self) -> str:
+        return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"
