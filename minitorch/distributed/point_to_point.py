@@ -14,6 +14,7 @@ from minitorch.distributed import groups, staging, waiting
 from minitorch.distributed.call import LABEL_BYTES, as_bytes, label, read_label
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.groups import Group
+from minitorch.distributed.listeners import Listener
 from minitorch.distributed.process_group import ProcessGroup
 from minitorch.distributed.work import Work, seconds
 
@@ -82,8 +83,10 @@ class _Incoming(_Message):
         self.tensor = tensor
         self.sender: int | None = None
         self.fault: str | None = None
-        source = self.job.mpi.ANY_SOURCE if peer is None else peer
-        self.request = group.comm.Irecv(self.buffer, source, self.tag)
+        if peer is None:
+            self.request = Listener(group.comm, self.buffer, self.tag)
+        else:
+            self.request = group.comm.Irecv(self.buffer, peer, self.tag)
         self.job.messages.append(self)
 
     def has_arrived(self) -> bool:
@@ -115,9 +118,9 @@ class _Incoming(_Message):
 
     def withdraw(self) -> None:
         """Stop listening, so that a late message is left for a later call."""
-        if self.request and not self.fault:
+        if self.sender is None and self.fault is None:
             self.request.Cancel()
-            self.request.Wait()
+            self.job.abandoned.append(self)
             self.fault = "it was withdrawn"
 
 

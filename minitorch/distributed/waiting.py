@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Collection
 
+from minitorch.distributed import listeners
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.job import Job
 
@@ -38,6 +39,7 @@ def wait(
                 f"{what} timed out on rank {job.rank} after {timeout:g} s of waiting for rank(s) "
                 f"{sorted(set(ranks))}. If they are just slow, pass a longer `timeout`."
             )
+        listeners.match_all()
         farewells = job.farewells()
         gone = [rank for rank in ranks if rank in farewells]
         if not gone or (any_one and len(gone) < len(ranks)):

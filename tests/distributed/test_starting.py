@@ -118,3 +118,24 @@ def test_data_parallel_runs_the_module():
     wrapped = DataParallel(layer)
     assert list(wrapped.state_dict()) == ["module.weight", "module.bias"]
     assert wrapped(x).tolist() == data_parallel(layer, x).tolist() == layer(x).tolist()
+
+
+STAND_IN = """
+    import torch, torch.distributed as dist, torch.multiprocessing as mp
+
+    def work(rank):
+        dist.init_process_group("gloo", rank=rank, world_size=2)
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+        model(torch.tensor([float(rank)])).backward()
+        assert model.module.weight.grad == 0.5 and torch.Tensor.__module__.startswith("minitorch")
+        if rank == 0:
+            print("trained")
+
+    if __name__ == "__main__":
+        work(int(os.environ["LOCAL_RANK"])) if "RANK" in os.environ else mp.spawn(work, nprocs=2)
+    """
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"]])
+def test_pytorch_scripts_under_minitorch_run(launch, options):
+    assert launch(STAND_IN, python=["-m", "minitorch", "run", *options]) == (0, "trained\n")

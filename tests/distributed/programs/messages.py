@@ -63,6 +63,19 @@ def check_any_sender_in_a_subgroup():
         same(x, values(99))
 
 
+def check_receives_from_anyone_keep_their_order_and_move_during_other_calls():
+    xs = [values(99, (300, 200)) for _ in range(3)]
+    dist.isend(values(0, (300, 200)), NEXT, tag=7)
+    dist.barrier()  # this one is there before its receive
+    works = [dist.irecv(x, tag=7) for x in xs]
+    for seed in (1, 2):
+        dist.isend(values(seed, (300, 200)), NEXT, tag=7).wait()
+    for seed in (2, 1, 0):
+        works[seed].wait()
+        same(xs[seed], values(seed, (300, 200)))
+    dist.barrier()
+
+
 def check_objects():
     if RANK == 0 < LAST:
         dist.send_object_list(["a", {1: 2}], LAST)
@@ -72,7 +85,7 @@ def check_objects():
 
 
 def check_bad_arguments():
-    for call in (dist.send, dist.recv, dist.isend, dist.irecv):
+    for call in (dist.send if SIZE > 1 else dist.isend, dist.recv, dist.isend, dist.irecv):
         with raises(ValueError, match="contiguous"):
             call(values(0).t(), NEXT)
     with raises(ValueError, match="itself"):
