@@ -8,8 +8,13 @@ from minitorch.ops.binding import named_results
 from minitorch.ops.forms import composed
 from minitorch.ops.generated import functions as table
 from minitorch.ops.norms import matrix_norm, vector_norm
+from minitorch.ops.solving import LinAlgError, cholesky, det, slogdet, solve
+from minitorch.ops.solving import inverse as inv
 
-__all__ = ["matmul", "matrix_norm", "norm", "qr", "svdvals", "vector_norm"]
+__all__ = [
+    "LinAlgError", "cholesky", "det", "inv", "matmul", "matrix_norm", "norm", "qr", "slogdet",
+    "solve", "svdvals", "vector_norm",
+]  # fmt: skip
 
 _Factors = named_results("linalg_qr", ("Q", "R"))
 

@@ -30,6 +30,7 @@ from minitorch.ops.random import *
 from minitorch.ops.rearranging import *
 from minitorch.ops.shape import *
 from minitorch.ops.softmaxes import *
+from minitorch.ops.solving import *
 from minitorch.ops.sorting import *
 from minitorch.ops.sparse import *
 from minitorch.ops.statistics import *
