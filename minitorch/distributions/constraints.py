@@ -36,3 +36,7 @@ unit_interval = interval(0, 1)
 simplex = Constraint(
     "not negative, with a sum of 1", lambda x: (x >= 0).all(-1) & ((x.sum(-1) - 1).abs() < 1e-6)
 )
+lower_cholesky = Constraint(
+    "lower triangular, with a positive diagonal",
+    lambda x: (x == x.tril()).all(-1).all(-1) & (x.diagonal(0, -2, -1) > 0).all(-1),
+)

@@ -5,11 +5,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from minitorch import linalg
 from minitorch.core.tensor import Tensor
-from minitorch.distributions.continuous import Normal, Uniform
-from minitorch.distributions.discrete import Bernoulli, Categorical
+from minitorch.distributions.bernoulli import Bernoulli
+from minitorch.distributions.categorical import Categorical
 from minitorch.distributions.distribution import Distribution
 from minitorch.distributions.independent import Independent
+from minitorch.distributions.multivariate_normal import MultivariateNormal
+from minitorch.distributions.normal import Normal
+from minitorch.distributions.uniform import Uniform
 
 Formula = Callable[[Any, Any], Tensor]
 _formulas: dict[tuple[type, type], Formula] = {}
@@ -40,6 +44,12 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
 def _normal_normal(p: Normal, q: Normal) -> Tensor:
     ratio, distance = p.scale / q.scale, (p.loc - q.loc) / q.scale
     return (ratio.square() + distance.square() - 1) / 2 - ratio.log()
+
+
+@register_kl(MultivariateNormal, MultivariateNormal)
+def _multivariate_multivariate(p: MultivariateNormal, q: MultivariateNormal) -> Tensor:
+    spread = (linalg.inv(q.scale_tril) @ p.scale_tril).square().sum((-2, -1))
+    return spread / 2 - q.log_prob(p.loc) - p.entropy()
 
 
 @register_kl(Uniform, Uniform)

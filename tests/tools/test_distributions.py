@@ -109,3 +109,27 @@ def test_errors(misuse):
 def test_validation_can_be_turned_off():
     uniform = minitorch.distributions.Uniform(0, 1, validate_args=False)
     assert uniform.log_prob(minitorch.tensor(2.0)).item() == -minitorch.inf
+
+
+@pytest.mark.parametrize("name", ["normal", "uniform", "categorical", "bernoulli"])
+def test_each_is_in_the_module_of_its_name(name):
+    assert hasattr(getattr(minitorch.distributions, name), name.title())
+
+
+@pytest.mark.parametrize("form", ["covariance_matrix", "precision_matrix", "scale_tril"])
+def test_multivariate_normal(form):
+    def run(t, loc, x):
+        matrix = x @ x.mT + t.eye(4)
+        matrix = matrix.tril() if form == "scale_tril" else matrix
+        p = t.distributions.MultivariateNormal(loc, **{form: matrix})
+        q = t.distributions.MultivariateNormal(x[0], x[1].exp().diag())
+        statistics = p.entropy(), p.variance, p.covariance_matrix, p.precision_matrix
+        draws = p.rsample(), p.log_prob(p.sample((2,))), p.expand((5, 3)).sample()
+        return statistics, draws, t.distributions.kl_divergence(p, q)
+
+    check(run, (3, 4), (4, 4), dtype="float64")
+
+
+def test_multivariate_normal_refuses_a_bad_covariance():
+    check_raises(lambda t, x: t.distributions.MultivariateNormal(x, -t.eye(3)), (3,))
+    check_raises(lambda t, x: t.distributions.MultivariateNormal(x), (3,))
