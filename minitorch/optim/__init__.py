@@ -1,6 +1,6 @@
 """Optimizers, and schedules for their learning rates."""
 
-from minitorch.optim import lr_scheduler
+from minitorch.optim import lr_scheduler, swa_utils
 from minitorch.optim.adadelta import Adadelta
 from minitorch.optim.adagrad import Adagrad
 from minitorch.optim.adam import Adam
@@ -16,5 +16,5 @@ from minitorch.optim.sparse_adam import SparseAdam
 
 __all__ = [
     "LBFGS", "SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Adamax", "NAdam", "Optimizer",
-    "RAdam", "RMSprop", "SparseAdam", "lr_scheduler",
+    "RAdam", "RMSprop", "SparseAdam", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
