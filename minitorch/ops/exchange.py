@@ -1,5 +1,6 @@
 """Tensors from and to Python's numbers and lists, NumPy and DLPack."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,12 @@ def is_complex(input: Tensor) -> bool:
     return input.dtype.is_complex
 
 
+@method
+def get_device(self: Tensor) -> int:
+    """The number of the GPU that holds the tensor, which is -1 for the CPU."""
+    return -1
+
+
 @attribute()
 def itemsize(self: Tensor) -> int:
     """The bytes in one element."""
@@ -114,7 +121,7 @@ def _read(data: Any) -> np.ndarray:
 
 
 def _without_history(data: Any) -> Any:
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple | deque):
         return [_without_history(item) for item in data]
     return data.detach() if isinstance(data, Tensor) else data
 
@@ -127,7 +134,7 @@ def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
 
 
 def _holds_float64(data: Any) -> bool:
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple | deque):
         return not set(map(type, data)) <= arguments.NUMBERS and any(map(_holds_float64, data))
     dtype = getattr(data, "dtype", None)
     return dtype is dtypes.float64 or (isinstance(dtype, np.dtype) and dtype == np.float64)
@@ -154,7 +161,7 @@ def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
         return args[0].to(dtype).view_as(args[0])
     if (
         len(args) == 1
-        and isinstance(args[0], list | tuple | range | np.ndarray)
+        and isinstance(args[0], list | tuple | deque | range | np.ndarray)
         and not isinstance(args[0], Size)
     ):
         return as_tensor(args[0], dtype, device)

@@ -1,5 +1,7 @@
 """Seeds, and new random tensors."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from minitorch.core import dtypes
@@ -43,6 +45,19 @@ def get_rng_state() -> Tensor:
 def set_rng_state(new_state: Tensor) -> None:
     """Go back to a position that `get_rng_state` gave."""
     default_generator.set_state(new_state)
+
+
+@contextlib.contextmanager
+def fork_rng(
+    devices: Any = None, enabled: bool = True, device_type: str = "cuda"
+) -> Iterator[None]:
+    """Put the default random stream back afterwards. No other device has one."""
+    state = get_rng_state()
+    try:
+        yield
+    finally:
+        if enabled:
+            set_rng_state(state)
 
 
 def rand(

@@ -1,5 +1,7 @@
 """New tensors, and exchange with Python, NumPy and DLPack."""
 
+import collections
+
 import numpy as np
 import pytest
 import torch
@@ -72,3 +74,8 @@ def test_numpy_functions_take_tensors():
     assert np.sqrt(x).tolist() == [1, 2]
     assert (x + np.ones(2)).tolist() == [2, 5]
     assert np.stack([x, x]).shape == (2, 2)
+
+
+def test_a_deque_is_read_like_a_list():
+    returns = collections.deque([1.0, np.float64(2)])
+    check(lambda t: (t.tensor(returns), t.Tensor(returns), t.tensor(returns).get_device()))

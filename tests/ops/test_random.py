@@ -61,3 +61,13 @@ def test_a_saved_state_repeats_the_draws():
 
 def test_samples_pass_a_zero_gradient_back():
     check(lambda t, x: (t.normal(x, x.abs()), t.bernoulli(x.sigmoid())), (4, 5))
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_fork_rng(enabled):
+    def run(t):
+        with t.random.fork_rng(devices=[], enabled=enabled):
+            inside = t.rand(3)
+        return inside, t.rand(3)
+
+    check(run)
