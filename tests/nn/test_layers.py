@@ -57,8 +57,8 @@ ACTIVATIONS = [
     *[(name,) for name in WITH_DEFAULTS], *[(name, True) for name in IN_PLACE],
     ("LeakyReLU", 0.2, True), ("ELU", 0.5, True), ("CELU", 0.5), ("Threshold", 0.1, -2.0),
     ("Hardtanh", -0.3, 0.6, True), ("GELU", "tanh"), ("Softplus", 2.0, 1.0), ("GLU", 1),
-    ("LocalResponseNorm", 3, 0.5), ("Hardshrink", 0.2), ("Softshrink", 0.2), ("Softmax", 1), ("Softmin", 2), ("LogSoftmax", -1),
-    ("PReLU", 4, 0.1),
+    ("Hardshrink", 0.2), ("Softshrink", 0.2), ("Softmax", 1), ("Softmin", 2), ("LogSoftmax", -1),
+    ("PReLU", 4, 0.1), ("LocalResponseNorm", 3, 0.5),
 ]  # fmt: skip
 RESHAPING = [
     ("Flatten",), ("Flatten", 0, 2), ("Unflatten", 1, (2, -1)), ("PixelShuffle", 2),
