@@ -3,12 +3,13 @@
 from typing import Any
 
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.strided.matrices import LinAlgError
 from minitorch.ops import matmul
 from minitorch.ops.binding import named_results
 from minitorch.ops.forms import composed
 from minitorch.ops.generated import functions as table
 from minitorch.ops.norms import matrix_norm, vector_norm
-from minitorch.ops.solving import LinAlgError, cholesky, det, slogdet, solve
+from minitorch.ops.solving import cholesky, det, slogdet, solve
 from minitorch.ops.solving import inverse as inv
 
 __all__ = [

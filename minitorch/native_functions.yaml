@@ -1109,6 +1109,31 @@
   dispatch: {Strided: matrices.singular_values}
   derivatives: {self: (u * grad.unsqueeze(-2)) @ vh}
 
+- func: _solve(Tensor a, Tensor b) -> Tensor
+  dispatch: {Strided: matrices.solve}
+  derivatives:
+    a: -_solve(a.mT, grad) @ result.mT
+    b: _solve(a.mT, grad)
+
+- func: _inverse(Tensor self) -> Tensor
+  dispatch: {Strided: matrices.inverse}
+  derivatives: {self: -result.mT @ grad @ result.mT}
+
+- func: _cholesky(Tensor self) -> Tensor
+  dispatch: {Strided: matrices.cholesky}
+  derivatives:
+    self: cholesky_backward(grad, result)
+
+- func: _det(Tensor self) -> Tensor
+  dispatch: {Strided: matrices.det}
+  derivatives:
+    self: (grad * result)[..., None, None] * self.inverse().mT
+
+- func: _slogdet(Tensor self) -> (Tensor logabsdet, Data sign)
+  dispatch: {Strided: matrices.slogdet}
+  derivatives:
+    self: grad[..., None, None] * self.inverse().mT
+
 # ---- Convolution, in 1 to 3 dimensions. Each pass is a derivative of the other two. ----
 # `window` is a kernels.windows.Window. int16 operands give int32.
 

@@ -29,12 +29,7 @@ class Adagrad(Groupwise):
         fused: bool | None = None,
     ) -> None:
         super().__init__(params, options_of(locals()))
-        self._state_lists(self._parameters(), "step", "sum")  # so that share_memory finds it
-
-    def share_memory(self) -> None:
-        """Move the sums to memory that forked processes share."""
-        for state in self.state.values():
-            state["sum"].share_memory_()
+        self._state_lists(self._parameters(), "step", "sum")  # PyTorch's exists from the start
 
     def _initial(self, name: str, p: Tensor) -> Tensor:
         if name == "sum":

@@ -113,6 +113,7 @@ SAMPLES = {
 }
 # Their tests are with their layouts, and with linalg and the optimizers.
 ELSEWHERE = {"to_opaque", "_to_dense", "_channels", "_qr", "_singular_values", "_sparse_coo"}
+ELSEWHERE |= {"_solve", "_inverse", "_cholesky", "_det", "_slogdet"}
 ELSEWHERE |= {"_entries", "_to_sparse", "_coalesce", "_sparse_values", "_sparse_mm"}
 each_sample = pytest.mark.parametrize("names", SAMPLES)
 

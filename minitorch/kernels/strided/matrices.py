@@ -1,6 +1,13 @@
 """Products and factorisations."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+
+
+class LinAlgError(RuntimeError):
+    """A matrix is singular, is not positive definite, or is not finite."""
 
 
 def matmul(self: np.ndarray, mat2: np.ndarray) -> np.ndarray:
@@ -16,9 +23,38 @@ def qr(self: np.ndarray, complete: bool) -> tuple[np.ndarray, np.ndarray]:
     return q, r
 
 
-def singular_values(self: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _lapack(routine: Callable[..., Any], *matrices: np.ndarray, **options: Any) -> Any:
     try:
-        u, values, vh = np.linalg.svd(self, full_matrices=False)
+        return routine(*matrices, **options)
     except np.linalg.LinAlgError as error:
-        raise RuntimeError(f"singular values: {error}; is the matrix finite?") from None
+        advice = "Adding a little to the diagonal may help."
+        raise LinAlgError(f"linalg.{routine.__name__}: {error}. {advice}") from None
+    except ValueError:
+        shapes = " and ".join(str(list(matrix.shape)) for matrix in matrices)
+        raise RuntimeError(f"linalg.{routine.__name__}: shapes {shapes} do not fit") from None
+
+
+def singular_values(self: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    u, values, vh = _lapack(np.linalg.svd, self, full_matrices=False)
     return values, u, vh
+
+
+def solve(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return _lapack(np.linalg.solve, a, b)
+
+
+def inverse(self: np.ndarray) -> np.ndarray:
+    return _lapack(np.linalg.inv, self)
+
+
+def cholesky(self: np.ndarray) -> np.ndarray:
+    return _lapack(np.linalg.cholesky, self)
+
+
+def det(self: np.ndarray) -> np.ndarray:
+    return np.linalg.det(self)
+
+
+def slogdet(self: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sign, logarithm = np.linalg.slogdet(self)
+    return logarithm, sign

@@ -1,9 +1,8 @@
-"""For the derivatives of reductions and products."""
+"""For the derivatives of reductions."""
 
 import math
 from collections.abc import Sequence
 
-from minitorch.core.requests import Requests
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import Averaging
@@ -71,12 +70,3 @@ def cumprod_backward(grad: Tensor, input: Tensor, products: Tensor, dim: int) ->
         sums = sums + factors * _shifted(sums, dim, -reach, 0)
         factors, reach = factors * _shifted(factors, dim, -reach, 0), 2 * reach
     return _shifted(products, dim, 1, 1) * sums
-
-
-def transposed_product(a: Tensor, b: Tensor, rank: int, requests: Requests) -> Tensor:
-    """a.mT @ b; for a result of rank 2, with all leading dimensions taken as rows."""
-    if rank == 2:
-        a, b = (
-            x if x.ndim == 2 else x.reshape(math.prod(x._shape[:-1]), x._shape[-1]) for x in (a, b)
-        )
-    return table._mm(a.transpose(a.ndim - 2, a.ndim - 1), b, requests)
