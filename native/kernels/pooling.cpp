@@ -97,7 +97,7 @@ MT_INLINE void walk(const Spans& spans, int64_t index, const Visit& visit) {
   }
 }
 
-using Bytes = uint8_t __attribute__((vector_size(kLanes), aligned(1)));
+typedef uint8_t Bytes __attribute__((vector_size(kLanes), aligned(1)));
 
 // Compilers convert between bytes and words lane by lane, hence the intrinsics.
 MT_INLINE void store_winners(Winners winners, int64_t offset, Ints taps) {

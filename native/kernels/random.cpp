@@ -9,7 +9,7 @@
 namespace minitorch::MT_ISA {
 namespace {
 
-using UnalignedBits = uint32_t __attribute__((vector_size(4 * kLanes), aligned(4)));
+typedef uint32_t UnalignedBits __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 MT_INLINE Bits load_bits(const uint32_t* from) {
   return *reinterpret_cast<const UnalignedBits*>(from);

@@ -51,7 +51,7 @@ MT_INLINE Ints lane_numbers() {
 }
 
 // Unlike memcpy, a store of this type is known to change no pointer and no size.
-// A typedef, because Clang ignores the alignment in a `using`.
+// Such types must be typedefs, here and elsewhere: Clang ignores the alignment in a `using`.
 typedef float UnalignedVec __attribute__((vector_size(4 * kLanes), aligned(4)));
 
 MT_INLINE Vec load(const float* from) { return *reinterpret_cast<const UnalignedVec*>(from); }

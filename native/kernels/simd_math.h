@@ -162,8 +162,10 @@ inline Vec pow(Vec x, Vec exponent) {
   if (!any(exponent != 2.0f)) return x * x;
   if (!any(exponent != 1.0f)) return x;
   if (!any(exponent != 3.0f)) return x * x * x;
-  if (!any(exponent != 0.5f)) return sqrt(x);
-  if (!any(exponent != -0.5f)) return 1.0f / sqrt(x);
+  if (!any(abs(exponent) != 0.5f)) {
+    const Vec root = x == -kInfinity ? -x : abs(sqrt(x));
+    return exponent > 0.0f ? root : 1.0f / root;
+  }
   if (!any(exponent != -1.0f)) return 1.0f / x;
   return by_lane([](float a, float b) { return __builtin_powf(a, b); }, x, exponent);
 }

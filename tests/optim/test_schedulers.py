@@ -21,6 +21,9 @@ class Decay:
     def __call__(self, epoch):
         return self.rate**epoch
 
+    def __repr__(self):
+        return f"Decay({self.rate})"
+
 
 def plain(name, *args, **options):
     return pytest.param(

@@ -9,8 +9,8 @@
 namespace minitorch::MT_ISA::direct {
 
 // These may point into arrays of int16.
-using UnalignedPair = uint32_t __attribute__((aligned(2), may_alias));
-using UnalignedBits = uint32_t __attribute__((vector_size(4 * kLanes), aligned(2), may_alias));
+typedef uint32_t UnalignedPair __attribute__((aligned(2), may_alias));
+typedef uint32_t UnalignedBits __attribute__((vector_size(4 * kLanes), aligned(2), may_alias));
 
 MT_INLINE Bits load_words(const int32_t* from) {
   return *reinterpret_cast<const UnalignedBits*>(from);
@@ -23,7 +23,7 @@ MT_INLINE void store_words(float* to, Vec value) { store(to, value); }
 
 // kLanes values, sign-extended.
 MT_INLINE Bits load_widened(const int16_t* from) {
-  using Shorts = int16_t __attribute__((vector_size(2 * kLanes), aligned(2)));
+  typedef int16_t Shorts __attribute__((vector_size(2 * kLanes), aligned(2)));
   return (Bits) __builtin_convertvector(*reinterpret_cast<const Shorts*>(from), Ints);
 }
 

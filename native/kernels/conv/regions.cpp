@@ -96,7 +96,7 @@ Run* cut_axis(const Axis& axis, Cut cut, Run* runs) {
 }
 
 // Adding both offsets is then one instruction.
-using OffsetPair = int64_t __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t OffsetPair __attribute__((vector_size(16), aligned(8), may_alias));
 
 OffsetPair& pair_at(Offsets* entry) { return *reinterpret_cast<OffsetPair*>(entry); }
 
