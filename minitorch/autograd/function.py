@@ -6,7 +6,7 @@ from typing import Any
 
 from minitorch.autograd.grad_mode import no_grad
 from minitorch.autograd.graph import Gradients, Node, Port, Saved, attach_all, save
-from minitorch.autograd.mutation import check_in_place, edge_of, rebase_onto
+from minitorch.autograd.mutation import check_in_place, edge_of, mark_unseen_view, rebase_onto
 from minitorch.core.modes import mode
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
@@ -87,6 +87,9 @@ class FunctionCtx(Node):
                 elif not dirty:
                     output = output._alias()  # it may be an input, which keeps its own history
                     output._edge = port and (self, port)
+                    for source in inputs:
+                        if isinstance(source, Tensor) and source._storage is output._storage:
+                            mark_unseen_view(output, source)
             ports.append(port)
             results.append(output)
         self.ports = tuple(ports)

@@ -20,7 +20,7 @@ from minitorch.core.tensor import Tensor
 class ViewHistory(NamedTuple):
     version: int
     base_edge: Edge | None
-    recorded: bool  # False for a view taken under no_grad, which never follows its base
+    recorded: bool  # False if autograd did not see how it was taken, so that it cannot follow
 
 
 def mark_view(view: Tensor, source: Tensor) -> None:
@@ -36,6 +36,12 @@ def mark_view(view: Tensor, source: Tensor) -> None:
         view._history = (view._storage.version, base._edge, recorded)
 
 
+def mark_unseen_view(view: Tensor, source: Tensor) -> None:
+    """Note that `view` shares the memory of `source` in a way that history cannot replay."""
+    view._base = base = source if source._base is None else source._base
+    view._history = (view._storage.version, base._edge, False)
+
+
 def edge_of(value: Any) -> Edge | None:
     """Where the gradient of `value` goes. None if it needs none, or is not a tensor."""
     if not isinstance(value, Tensor):
@@ -47,6 +53,11 @@ def edge_of(value: Any) -> Edge | None:
 
 def _follow_base(view: Tensor, base: Tensor) -> None:
     history = ViewHistory(*view._history)
+    if not history.recorded and view._edge and base._edge is not history.base_edge:
+        raise RuntimeError(
+            "the base of a view that a custom Function or values() returned has been modified "
+            "inplace, so the view's history is unknown. clone() the view first."
+        )
     view._history = (view._storage.version, base._edge, history.recorded)
     if history.recorded and base._edge is not history.base_edge and base._storage is view._storage:
         with enable_grad():
@@ -78,8 +89,8 @@ def check_in_place(op: str, tensor: Tensor, recording: object = True) -> None:
         and not ViewHistory(*tensor._history).recorded
     ):
         raise RuntimeError(
-            f"{op}: a view that was created in no_grad mode is being modified inplace with grad "
-            "mode enabled. Take the view and write to it in the same mode."
+            f"{op}: a view that was created in no_grad mode, by a custom Function or by values() "
+            "is being modified inplace with grad mode enabled. clone() it first."
         )
 
 

@@ -95,6 +95,23 @@ class _Unversioned(Storage):
         return self._owner.flat()
 
 
+class Part(Storage):
+    """One array of another storage's buffer. A write to either counts as a write to both."""
+
+    __slots__ = ("_whole",)
+
+    def __init__(self, array: np.ndarray, whole: Storage) -> None:
+        self.buffer, self._flat, self._whole = array, None, whole
+
+    @property
+    def version(self) -> int:
+        return self._whole.version
+
+    @version.setter
+    def version(self, count: int) -> None:
+        self._whole.version = count
+
+
 def element_strides(array: np.ndarray) -> Shape:
     size = array.itemsize
     strides = tuple([step // size for step in array.strides])

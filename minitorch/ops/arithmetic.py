@@ -104,8 +104,8 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy with `value` wherever `mask` is true."""
     value = _fill_value("masked_fill", input, value)
     if isinstance(value, Tensor):
-        return table._where(mask, value, input)
-    return table._masked_fill(input, mask, value)
+        return table._where(mask, value, input).contiguous()
+    return table._masked_fill(input, mask, value).contiguous()  # as PyTorch's is
 
 
 @method

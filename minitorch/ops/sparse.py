@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from minitorch.autograd.mutation import mark_unseen_view
 from minitorch.core import dtypes
 from minitorch.core.buffers import Coo
 from minitorch.core.tensor import Tensor, from_array
@@ -133,7 +134,9 @@ def indices(self: Tensor) -> Tensor:
 def values(self: Tensor) -> Tensor:
     """A coalesced tensor's values. They share its memory, and gradients flow through them."""
     _parts("values", self, coalesced=True)
-    return table._sparse_values(self)
+    result = table._sparse_values(self)
+    mark_unseen_view(result, self)
+    return result
 
 
 @method

@@ -106,7 +106,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 
 @method
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
-    if self.is_opaque:  # it has no views to write through
+    if self.is_opaque or self.is_sparse:  # it has no views to write through
         dense = self.to_dense()
         dense[index] = value
         self.copy_(dense)

@@ -18,7 +18,7 @@ constexpr size_t kPage = 4096;
 constexpr size_t kLargest = size_t{1} << 46;
 // From here on memory is mapped, so that dropping it from the cache returns it to the system.
 constexpr size_t kSmallestMapped = 64 << 10;
-// In use plus cached stays under the most ever in use, and an eighth of it, and this.
+// In use plus cached stays under the most ever in use, and half of it, and this.
 constexpr size_t kSlackBytes = 8 << 20;
 constexpr size_t kMostCachedBlocks = 1024;
 
@@ -116,7 +116,7 @@ class Cache {
 
   Header* grow(size_t capacity) {
     const size_t needed = use_.in_use + capacity, peak = std::max(peak_, needed);
-    shrink_to(peak + peak / 8 + kSlackBytes - needed);
+    shrink_to(peak + peak / 2 + kSlackBytes - needed);
     if (Header* block = obtain(capacity, obtained_++)) return block;
     shrink_to(0);
     if (Header* block = obtain(capacity, obtained_++)) return block;

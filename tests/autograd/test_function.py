@@ -99,3 +99,14 @@ def test_gradcheck_tells_right_from_wrong():
     assert not mt.autograd.gradcheck(wrong, x, raise_exception=False)
     with pytest.raises(mt.autograd.GradcheckError, match="Jacobian mismatch"):
         mt.autograd.gradcheck(wrong, x)
+
+
+@pytest.mark.parametrize("written", [0, 1])
+def test_writing_to_an_output_that_is_a_view_of_the_input_raises(written):
+    def run(t, x):
+        y = x * 1
+        pair = y, define(t, lambda ctx, x: x.view_as(x), lambda ctx, grad: -grad)(y)
+        pair[written].mul_(2)
+        pair[1].sum().backward()
+
+    check_raises(run, (3,), grad=True)

@@ -51,6 +51,9 @@ TABLE = """
   dispatch: {Strided: own_kernels.double_}
   derivatives: {self: 2 * grad}
 
+- func: careless(Tensor self) -> Tensor
+  dispatch: {Strided: own_kernels.double_}
+
 - func: polar(Tensor x, Tensor y) -> (Tensor radius, Tensor angle)
   dispatch: {Strided: own_kernels.polar}
   derivatives: {x: grad * x / radius, y: grad * y / radius}
@@ -113,6 +116,8 @@ def test_alias_marks_decide_what_shares_memory(own):
     own.same(x).add_(5)
     own.first_row(x).add_(1)
     assert own.double_(x) is x
+    with pytest.raises(ValueError, match="read-only"):
+        own.careless(x)
     assert x.tolist() == [[2, 2], [0, 0]]
 
 

@@ -231,3 +231,19 @@ def test_what_a_sparse_tensor_refuses():
         x.numpy()
     with pytest.raises(RuntimeError, match="to_dense"):
         x.data_ptr()
+
+
+def test_assignment_keeps_the_layout():
+    x = sparse([4])
+    x[0] = 2
+    assert (rows_of(x), x.values()[0].tolist()) == ([0, 4], [2, 2, 2])
+
+
+def test_autograd_notices_writes_through_values():
+    x = dense().requires_grad_().to_sparse(1)
+    squares = (x * x).sum()
+    with pytest.raises(RuntimeError, match="inplace"):
+        x.values().mul_(2)
+    x.values().detach().mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace"):
+        squares.backward()

@@ -145,6 +145,12 @@ def test_sixteen_bit_floats_compute_in_float32_and_round_once(dtype):
     )
 
 
+def test_repeated_indices_add_up_in_float32():
+    x = mt.ones(2, dtype=mt.bfloat16, requires_grad=True)
+    x[mt.zeros(1024, dtype=mt.long)].sum().backward()
+    assert x.grad.tolist() == [1024, 0]
+
+
 def test_mixed_formats_meet_in_one_gradient():
     def run(t, x):
         y = through_convolution(t, x)

@@ -7,6 +7,7 @@ import numpy as np
 from minitorch.core import dtypes, layouts
 from minitorch.core.buffers import Coo
 from minitorch.core.shapes import Shape
+from minitorch.core.storage import Part
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.kernels.sparse import coo
@@ -18,7 +19,9 @@ def coalesce(self: Tensor) -> Tensor:
 
 
 def values(self: Tensor) -> Tensor:
-    return from_array(coo.parts(self).values)
+    result = from_array(coo.parts(self).values)
+    result._storage = Part(result._look(), self._storage)
+    return result
 
 
 def entries(self: Tensor, indices: Tensor) -> Tensor:

@@ -13,9 +13,18 @@ from minitorch.kernels.dispatch import Op, Route, map_tensors, tensors_in
 
 
 def on_arrays(op: Op, kernel: Route) -> Route:
+    # A user's kernel might write to an argument by mistake, behind autograd's back.
+    is_trusted = op.kernels["Strided"].startswith("minitorch.")
+
+    def arrays_of(args: tuple[Any, ...]) -> tuple[Any, ...]:
+        if is_trusted:
+            return map_tensors(Tensor._look, args)
+        readers = [Tensor._look if i in op.mutated else _read_only for i in range(len(args))]
+        return tuple(map(map_tensors, readers, args))
+
     @np.errstate(all="ignore")
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
-        results = kernel(map_tensors(Tensor._look, args), requests)
+        results = kernel(arrays_of(args), requests)
         if op.mutated[:1] == (0,) or not requests:
             return None
         if isinstance(results, np.generic):
@@ -26,6 +35,12 @@ def on_arrays(op: Op, kernel: Route) -> Route:
         return tuple([None if r is None else _as_tensor(op, r, operands) for r in results])
 
     return route
+
+
+def _read_only(tensor: Tensor) -> np.ndarray:
+    array = tensor._look().view()
+    array.flags.writeable = False
+    return array
 
 
 def _as_tensor(op: Op, result: Any, operands: list[Tensor]) -> Tensor:

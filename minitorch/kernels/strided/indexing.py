@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from minitorch.core import dtypes, keys
+
 Indices = Sequence[np.ndarray | None]
 
 
@@ -20,7 +22,11 @@ def index(self: np.ndarray, indices: Indices) -> np.ndarray:
 
 def index_put_(self: np.ndarray, indices: Indices, values: np.ndarray, accumulate: bool) -> None:
     try:
-        if accumulate:
+        if accumulate and dtypes.FROM_NUMPY[self.dtype].key & keys.HALF:
+            sums = self.astype(np.float32)
+            np.add.at(sums, _subscript(indices), values.astype(np.float32))
+            self[...] = sums
+        elif accumulate:
             np.add.at(self, _subscript(indices), values)
         else:
             self[_subscript(indices)] = values
