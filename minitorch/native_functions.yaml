@@ -740,6 +740,12 @@
   dispatch: {Strided: copies.zero_, Blocked: copies.zero_, Sparse: structure.zero_}
   derivatives: {self: zeros_like(grad)}
 
+- func: _increment_(Tensor(a!) self) -> Tensor(a!)
+  doc: Add 1 to a 0-d counter. Each batch norm does so in each step, and a formula is far slower.
+  half: keep
+  dispatch: {Strided: copies.increment_}
+  derivatives: {self: grad}
+
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
   half: keep
   dispatch: {Strided: copies.cat, Blocked: copies.cat}

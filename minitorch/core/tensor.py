@@ -180,8 +180,13 @@ class Tensor(TensorMethods):
 
     def _channels_last(self) -> Order:
         """The channels-last order if this tensor lies in it, else None."""
-        blocked = self._blocked()
-        if len(self._shape) < 4 or (blocked and blocked.order is None):
+        shape, array = self._shape, self._array
+        if len(shape) < 4:
+            return None
+        if array is None:
+            if (blocked := self._blocked()) and blocked.order is None:
+                return None
+        elif array.strides[-1] < array.strides[1]:  # the usual case, and quick to tell
             return None
         return shapes.channels_last_order(self._shape, self._strides())
 

@@ -2,19 +2,21 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <utility>
 #include <vector>
 
 namespace minitorch {
 namespace {
 
 constexpr size_t kAlignment = 64;
-constexpr size_t kPage = 4096;
+constexpr size_t kColours = 4096;  // bytes, after which the level-1 cache's sets repeat
 constexpr size_t kLargest = size_t{1} << 46;
 // From here on memory is mapped, so that dropping it from the cache returns it to the system.
 constexpr size_t kSmallestMapped = 64 << 10;
@@ -34,27 +36,54 @@ size_t size_class(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+// Cuts pages off one large mapping after another. The system backs only whole aligned stretches
+// of a mapping with huge pages, so blocks that were mapped one by one would mostly go without.
+class Pages {
+ public:
+  static size_t rounded(size_t bytes) {
+    static const size_t page = sysconf(_SC_PAGESIZE);
+    return (bytes + page - 1) / page * page;
+  }
+
+  // Null if the system has no more. The caller unmaps what it gets.
+  char* take(size_t bytes) {
+    if (bytes > left_) {
+      const size_t size = bytes + kSpareBytes;
+      void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (start == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+      madvise(start, size, MADV_HUGEPAGE);
+#endif
+      if (left_ > 0) munmap(next_, left_);
+      next_ = static_cast<char*>(start), left_ = size;
+    }
+    left_ -= bytes;
+    return std::exchange(next_, next_ + bytes);
+  }
+
+ private:
+  static constexpr size_t kSpareBytes = 32 << 20;  // address space, until it is touched
+  char* next_ = nullptr;
+  size_t left_ = 0;
+};
+
 // Null if the system has no more. Mapped blocks start at varied places in their page (`colour`),
 // or the operands of a kernel would all compete for the same cache sets.
-Header* obtain(size_t capacity, size_t colour) {
+Header* obtain(Pages& pages, size_t capacity, size_t colour) {
   if (capacity < kSmallestMapped) {
     void* start = std::aligned_alloc(kAlignment, sizeof(Header) + capacity);
     return start ? new (start) Header{start, capacity} : nullptr;
   }
-  void* start =
-      mmap(nullptr, kPage + capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  madvise(start, kPage + capacity, MADV_HUGEPAGE);
-#endif
-  return new (static_cast<char*>(start) + colour * 11 * kAlignment % kPage) Header{start, capacity};
+  char* start = pages.take(Pages::rounded(kColours + capacity));
+  return start ? new (start + colour * 11 * kAlignment % kColours) Header{start, capacity}
+               : nullptr;
 }
 
 void give_back(Header* block) {
   if (block->capacity < kSmallestMapped) {
     std::free(block->start);
   } else {
-    munmap(block->start, kPage + block->capacity);
+    munmap(block->start, Pages::rounded(kColours + block->capacity));
   }
 }
 
@@ -117,9 +146,9 @@ class Cache {
   Header* grow(size_t capacity) {
     const size_t needed = use_.in_use + capacity, peak = std::max(peak_, needed);
     shrink_to(peak + peak / 2 + kSlackBytes - needed);
-    if (Header* block = obtain(capacity, obtained_++)) return block;
+    if (Header* block = obtain(pages_, capacity, obtained_++)) return block;
     shrink_to(0);
-    if (Header* block = obtain(capacity, obtained_++)) return block;
+    if (Header* block = obtain(pages_, capacity, obtained_++)) return block;
     throw std::bad_alloc();
   }
 
@@ -133,6 +162,7 @@ class Cache {
   }
 
   std::vector<Entry> free_;  // oldest first
+  Pages pages_;
   MemoryUse use_{};
   size_t peak_ = 0, obtained_ = 0;
 };

@@ -66,6 +66,7 @@ SAMPLES = {
     "max.dim min.dim": lambda t, x: (x.max(1), x.min(-1, keepdim=True)),
     "max.other min.other": lambda t, x: (t.max(x, x.cos()), t.min(x, x.cos())),
     "all any": lambda t, x: ((x > -1).all(1), (x > 2).any()),
+    "_increment_": lambda t, x: t.nn.BatchNorm2d(5, momentum=None, dtype=x.dtype)(x),
     "_joint_norm": lambda t, x: x * t.nn.utils.get_total_norm([t.ones(3, 2), t.arange(4.0)]),
     "cumsum cumprod": lambda t, x: (x.cumsum(1), x.cumprod(2), x.relu().cumprod(3)),
     "_softmax _log_softmax _softmax_backward": lambda t, x: (

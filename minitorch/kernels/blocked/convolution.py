@@ -1,5 +1,6 @@
 """The three passes of convolution. Each picks its algorithm from the shapes alone."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,14 @@ class Winograd:
     """`backends.winograd`."""
 
     enabled = True
+
+
+@functools.lru_cache(maxsize=1024)
+def _winograd_pays(
+    name: str, sizes: tuple[int, ...], window: Window, groups: int, threads: int
+) -> bool:
+    """The cost model's verdict, which also depends on the number of threads."""
+    return _native.winograd.pays(name, *sizes, window.input, *window[2:], groups)
 
 
 class Problem:
@@ -56,9 +65,7 @@ class Problem:
         if not (Winograd.enabled and self.is_float and self.in_channels > MOST_PLAIN_CHANNELS):
             return False
         sizes = (self.batch, self.in_channels, self.out_channels)
-        return _native.winograd.pays(
-            name, *sizes, self.window.input, self.window.kernel, *self.options
-        )
+        return _winograd_pays(name, sizes, self.window, self.groups, _native.num_threads())
 
     def input_gradient(
         self, grad: np.ndarray, weight: Tensor, bias: Tensor | None, request: Request, like: Tensor

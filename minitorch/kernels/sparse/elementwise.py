@@ -1,6 +1,7 @@
 """Formulas on sparse operands. An entry's `storage` rule says which rows the result has."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -43,10 +44,17 @@ class Rows:
     def subscript(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(coo.indices_of(rows, self.sparse_shape))
 
+    def as_rows(self, dense: Tensor) -> np.ndarray:
+        return dense._look().reshape(
+            math.prod(self.sparse_shape), *self.shape[len(self.sparse_shape) :]
+        )
+
     def at(self, rows: np.ndarray) -> tuple[Any, ...]:
         def read(operand: Tensor) -> Tensor:
             if operand.is_sparse:
                 return from_array(coo.rows_at(*self.sparse[id(operand)], rows))
+            if operand._shape == self.shape and operand.is_contiguous():
+                return from_array(coo.cast(self.as_rows(operand).take(rows, 0), self.dtype))
             whole = np.broadcast_to(operand._look(), self.shape)
             return from_array(coo.cast(whole[self.subscript(rows)], self.dtype))
 

@@ -80,6 +80,12 @@ def zero_(self: Tensor) -> None:
 
 
 @on_tensors
+def increment_(self: Tensor) -> None:
+    array = self._look()
+    array[()] = array.item() + 1
+
+
+@on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     shape = copying.joined_shape(tensors, dim)
     result = buffers.empty(shape, tensors[0].dtype.numpy, copying.joined_order(tensors))

@@ -9,6 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn.modules.layer import describe
 from minitorch.nn.modules.normalization import _Affine
+from minitorch.ops.generated import functions as table
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
 
@@ -82,7 +83,7 @@ class _BatchNorm(_NormBase):
         """Returns this batch's share in the running statistics. With no momentum, all are equal."""
         count = self.num_batches_tracked
         if self.training and self.track_running_stats and count is not None:
-            count.add_(1)
+            table._increment_(count)
             if self.momentum is None:
                 return 1 / int(count)
         return self.momentum or 0.0
