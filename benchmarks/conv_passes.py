@@ -141,7 +141,7 @@ def compare(layer: Layer, peak: float) -> list[float]:
     operations = 2 * contenders["ours"]["forward"]().numel() * math.prod(layer.weight[1:])
     ratios, cells = [], []
     for name in PASSES:
-        seconds = race({who: passes[name] for who, passes in contenders.items()}, rounds=3)
+        seconds = race({who: passes[name] for who, passes in contenders.items()}, rounds=7)
         ours = seconds.pop("ours")
         ratios.append(min(seconds.values()) / ours)
         cells.append(f"{ours * 1e3:7.2f} ms {ratios[-1]:5.2f}x {operations / ours / peak:4.0%}")
@@ -151,7 +151,9 @@ def compare(layer: Layer, peak: float) -> list[float]:
 
 def compare_integers(layer: Layer) -> list[float]:
     floats, integers = our_passes(layer), our_passes(layer, mt.int16)
-    races = [race({"floats": floats[name], "integers": integers[name]}) for name in PASSES]
+    races = [
+        race({"floats": floats[name], "integers": integers[name]}, rounds=7) for name in PASSES
+    ]
     ratios = [seconds["floats"] / seconds["integers"] for seconds in races]
     print(f"{layer.name:20}", *(f"{ratio:5.2f}x" for ratio in ratios), sep=" | ", flush=True)
     return ratios

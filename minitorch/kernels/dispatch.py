@@ -135,9 +135,9 @@ class Op(dict[int, Route]):
         return _first_that_accepts(preferred, fallback)
 
     def _as_route(self, kernel: Callable[..., Any]) -> Route:
-        """A kernel gets the requests, or the op itself, if it has a parameter of that name."""
-        parameters = inspect.signature(kernel).parameters if inspect.isfunction(kernel) else ()
-        if "op" in parameters:
+        """A kernel gets the requests if it has that parameter, or the op itself after `*args`."""
+        parameters = inspect.signature(kernel).parameters if inspect.isfunction(kernel) else {}
+        if "op" in parameters and parameters["op"].kind is inspect.Parameter.KEYWORD_ONLY:
             return lambda args, requests: kernel(*args, op=self)
         if "requests" in parameters:
             return lambda args, requests: kernel(*args, requests=requests)

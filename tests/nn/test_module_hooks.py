@@ -80,12 +80,13 @@ def test_backward_hooks_in_a_network(register):
     check(run, (2, 2, 4, 4), grad=False)
 
 
-def test_the_output_of_a_hooked_layer_may_change_in_place():
-    linear, seen = nn.Linear(3, 4), []
-    linear.register_full_backward_hook(lambda m, into, out: seen.append(out[0]))
-    y = linear(minitorch.randn(5, 3)).relu_()
-    y.sum().backward()
-    assert seen[0].tolist() == (y > 0).float().tolist()
+def test_the_output_of_a_hooked_layer_may_not_change_in_place():
+    def run(t, x):
+        linear = t.nn.Linear(3, 4)
+        linear.register_full_backward_hook(lambda module, into, out: None)
+        linear(x).relu_()
+
+    check_raises(run, (5, 3))
 
 
 def test_state_dict_hooks():

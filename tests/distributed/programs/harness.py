@@ -39,5 +39,6 @@ def run_checks(namespace):
     checks = [check for name, check in namespace.items() if name.startswith("check_")]
     for check in checks:
         check()
+        dist.barrier()  # or a receive from any rank could take the next check's message
     dist.destroy_process_group()
     print(f"{len(checks)} checks passed")
