@@ -45,6 +45,12 @@ template <int Rows, int Vecs, class Arithmetic, class Word>
     const int64_t b_block_stride = p.b_block_stride;
 #pragma GCC unroll 2
     for (const Offsets *k = p.depth.entries, *end = k + p.depth.size; k < end; ++k) {
+      // A deep 1x1 layer reads more channel blocks at once than the CPU's prefetcher can follow. So
+      // each of a block's channels fetches one of the next pixels, where the tile has time for it.
+      if constexpr (Vecs == 4) {
+        const int64_t lane = k->source & (kBlock - 1);
+        __builtin_prefetch(starts[Rows - 1] + k->source + (lane + 1) * kBlock);
+      }
       tile.step([&](int row, int64_t) { return starts[row] + k->source; },
                 {b + k->other, 0, b_block_stride}, 0);
     }
