@@ -5,9 +5,6 @@ import copy
 import pytest
 from oracle import check, check_raises
 
-import minitorch
-from minitorch import nn
-
 
 def mixer(t):
     class Mixer(t.nn.Module):
