@@ -57,12 +57,16 @@ def methods_stub(ops: list[Op], header: str) -> str:
         members.append(f"def {name}(self{other}) -> Tensor: ...")
     modules = set()
     for module, function, mark in symbols.composed_methods():
-        if mark == "method":
-            modules.add(module)
-            members.append(f"{function.name.removeprefix('tensor_')} = {module}.{function.name}")
+        name = function.name.removeprefix("tensor_")
+        annotation = ast.unparse(function.returns or ast.Name("Any"))
+        if mark == "attribute":
+            members.append(f"{name}: {_outside_the_class(annotation)}")
+        elif len(function.decorator_list) > 1:  # a wrapper, which takes further keywords
+            result = "Tensor" if annotation == "Tensor" else "Any"
+            members.append(f"def {name}(self, *args: Any, **kwargs: Any) -> {result}: ...")
         else:
-            annotation = ast.unparse(function.returns or ast.Name("Any"))
-            members.append(f"{function.name}: {_outside_the_class(annotation)}")
+            modules.add(module)
+            members.append(f"{name} = {module}.{function.name}")
     lines = [header, '# mypy: disable-error-code="override, misc"', "", "import builtins", IMPORTS]
     lines += [f"import {module}" for module in sorted(modules)]
     return "\n".join([*lines, "", "class TensorMethods:", *indent(members), ""])
