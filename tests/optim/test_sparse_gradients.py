@@ -9,6 +9,7 @@ import minitorch
 LOOKUPS = [[3, 1, 3, 7], [], [0, 7, 7, 7, 2], [9], [1, 3, 4]]
 CASES = [
     ("SGD", {}),
+    ("SGD", {"maximize": True}),
     ("SGD", {"momentum": 0.9, "dampening": 0.2}),
     ("SGD", {"momentum": 0.5, "nesterov": True, "maximize": True}),
     ("Adagrad", {}),

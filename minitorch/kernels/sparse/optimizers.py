@@ -28,12 +28,6 @@ def _step_dense(op: Op, args: tuple[Any, ...]) -> None:
         op[key_of(tensors)](dense, ())
 
 
-def sgd(*args: Any, op: Op) -> None:
-    """The equation holds as it stands: its ops on sparse tensors touch only their rows."""
-    op.composite(_only(args, sparse=True), ())
-    _step_dense(op, args)
-
-
 class _Update:
     """A gradient's coalesced rows, and the tables that they update."""
 
@@ -53,6 +47,23 @@ class _Update:
     def write(self, *rows: np.ndarray) -> None:
         for array, values in zip(self.arrays, rows, strict=True):
             array[self.subscript] = values
+
+
+@np.errstate(all="ignore")
+def sgd(*args: Any, op: Op) -> None:
+    sparse = _only(args, sparse=True)
+    params, gradients, momentum_buffers, _, lr, weight_decay, maximize, *_ = sparse
+    if momentum_buffers is not None or weight_decay or any(p.is_sparse for p in params):
+        op.composite(sparse, ())  # these reach rows that the gradient lacks
+    else:
+        rate = lr if maximize else -lr
+        for param, gradient in zip(params, gradients, strict=True):
+            update = _Update(gradient, param)
+            if update.native:
+                _native.rows.scatter_add(*update.native, rate)
+            else:
+                update.write(update.read()[0] + rate * update.gradient)
+    _step_dense(op, args)
 
 
 @np.errstate(all="ignore")
