@@ -38,6 +38,7 @@ def _define(name: str, dtype: dtypes.dtype, is_cuda: bool = False) -> Any:
     module = "minitorch.cuda" if is_cuda else "minitorch"
     members = {"dtype": dtype, "is_cuda": is_cuda, "__module__": module}
     defined = TensorType(name, (), members)
+    defined.__doc__ = f"Makes a tensor of {dtype.name}, and serves `isinstance` as its type."
     BY_NAME[defined.full_name()] = defined
     return defined
 

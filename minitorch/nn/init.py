@@ -218,6 +218,7 @@ def _old_spelling(fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return fill(*args, **kwargs)
 
     deprecated.__name__ = deprecated.__qualname__ = name
+    deprecated.__doc__ = f"The old name of `{name}_`. It warns."
     return deprecated
 
 

@@ -45,12 +45,14 @@ class _NormBase(_Affine):
         self.reset_parameters()
 
     def reset_running_stats(self) -> None:
+        """Forget the batches seen so far."""
         if self.track_running_stats:
             self.running_mean.zero_()
             self.running_var.fill_(1)
             self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
+        """Return to the identity, with no batches seen."""
         self.reset_running_stats()
         super().reset_parameters()
 

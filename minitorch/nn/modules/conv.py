@@ -87,6 +87,7 @@ class _ConvNd(Module):
         return tuple(side for total in totals[::-1] for side in (total // 2, total - total // 2))
 
     def reset_parameters(self) -> None:
+        """Draw weight and bias afresh, evenly within 1 / sqrt(fan_in)."""
         init._fan_in_uniform_(self.weight, self.bias)
 
     def extra_repr(self) -> str:

@@ -25,6 +25,7 @@ class _Affine(Module):
             self.register_parameter(name, Parameter(values) if is_wanted else None)
 
     def reset_parameters(self) -> None:
+        """Set the weight to 1 and the bias to 0."""
         for name, value in (("weight", 1), ("bias", 0)):
             if (parameter := self._parameters.get(name)) is not None:
                 init.constant_(parameter, value)

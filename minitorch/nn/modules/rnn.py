@@ -173,6 +173,7 @@ class RNNBase(Module):
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
     def reset_parameters(self) -> None:
+        """Draw all parameters afresh, evenly within 1 / sqrt(hidden_size)."""
         _draw_parameters(self, self.hidden_size)
 
     def flatten_parameters(self) -> None:
@@ -297,6 +298,7 @@ class RNNCellBase(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw all parameters afresh, evenly within 1 / sqrt(hidden_size)."""
         _draw_parameters(self, self.hidden_size)
 
     def _step(self, mode: str, input: Tensor, hx: Any) -> State:

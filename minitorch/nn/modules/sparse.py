@@ -33,6 +33,7 @@ class _Table(Module):
             self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Draw the rows afresh from N(0, 1), and zero the padding row."""
         init.normal_(self.weight)
         if self.padding_idx is not None:
             init.zeros_(self.weight.detach()[self.padding_idx])

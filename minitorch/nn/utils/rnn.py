@@ -28,6 +28,7 @@ def _on_data(name: str) -> Callable[..., PackedSequence]:
     def convert(self: PackedSequence, *args: Any, **kwargs: Any) -> PackedSequence:
         return self._replace(data=getattr(self.data, name)(*args, **kwargs))
 
+    convert.__doc__ = f"The same sequences, with `Tensor.{name}` applied to their data."
     return convert
 
 

@@ -20,6 +20,7 @@ def checked_dim(module: Module, dim: int | None, n_power_iterations: int) -> int
 
 
 def as_matrix(weight: Tensor, dim: int) -> Tensor:
+    """One row for each slice along `dim`."""
     return weight.movedim(dim, 0).reshape(weight.size(dim), -1)
 
 
@@ -37,11 +38,14 @@ def power_iteration(matrix: Tensor, u: Tensor, v: Tensor, steps: int, eps: float
 
 
 def singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
+    """The value that belongs to the singular vectors `u` and `v`."""
     # Copies, so that a second forward may move `u` and `v` before the first one's backward.
     return u.clone() @ (matrix @ v.clone())
 
 
 class SpectralNorm(RecomputedWeight):
+    """The hook that `spectral_norm` installs."""
+
     suffixes = ("_orig", "_u", "_v")
 
     def __init__(self, name: str, n_power_iterations: int, dim: int, eps: float) -> None:

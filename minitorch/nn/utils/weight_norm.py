@@ -22,10 +22,13 @@ def lengths(v: Tensor, dim: int) -> Tensor:
 
 
 def with_lengths(g: Tensor, v: Tensor, dim: int) -> Tensor:
+    """`v`, with each slice along `dim` scaled to its length in `g`."""
     return v * (g / lengths(v, dim))
 
 
 class WeightNorm(RecomputedWeight):
+    """The hook that `weight_norm` installs."""
+
     suffixes = ("_g", "_v")
 
     def __init__(self, name: str, dim: int | None) -> None:

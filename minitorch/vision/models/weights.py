@@ -46,4 +46,6 @@ def published(title: str, model: str, *hashes: str) -> Any:
     """An enum of a model's versions, oldest first. The newest is also `DEFAULT`."""
     files = {f"IMAGENET1K_V{n}": f"{model}-{digest}.pth" for n, digest in enumerate(hashes, 1)}
     files["DEFAULT"] = f"{model}-{hashes[-1]}.pth"
-    return WeightsEnum(f"{title}_Weights", files, module=f"{__package__}.resnet")  # type: ignore[call-arg]
+    versions = WeightsEnum(f"{title}_Weights", files, module=f"{__package__}.resnet")  # type: ignore[call-arg]
+    versions.__doc__ = f"The published ImageNet checkpoints of `{model}`."
+    return versions
