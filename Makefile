@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_TOOLS := "setuptools>=77" "pybind11>=2.12" "PyYAML>=6"
 INSTALL := $(BIN)/python -m pip install --quiet
-CXX_SOURCES = $(shell find native -name '*.cpp' -o -name '*.h')
+CXX_SOURCES = $(shell find native minitorch tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 # The tests start `mpiexec` and `minitorch` by name.
 export PATH := $(abspath $(BIN)):$(PATH)
