@@ -9,7 +9,7 @@ CXX_SOURCES = $(shell find native minitorch tests -name '*.cpp' -o -name '*.h' -
 # The tests start `mpiexec` and `minitorch` by name.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run build test test-all lint format docs clean
+.PHONY: run build test test-all lint format docs pictures clean
 
 run: build
 	$(BIN)/python tutorials/conv_net.py $(ARGS)
@@ -39,6 +39,11 @@ format: $(VENV)/installed-test
 docs: build
 	$(BIN)/python -c "from minitorch import codegen as c; \
 		print(c.reference(c.load(c.BUILT_IN_TABLE)), end='')" > docs/operators.md
+
+pictures: build $(VENV)/installed-test
+	for name in tensors_and_autograd conv_net opaque_layouts sparse_embeddings transformer; do \
+		$(BIN)/python tutorials/$$name.py --picture docs/tutorials/$$name.png || exit; done
+	$(BIN)/minitorch run -n 4 tutorials/model_parallel.py --picture docs/tutorials/model_parallel.png
 
 clean:
 	rm -rf build minitorch/*.so minitorch/ops/generated minitorch/core/methods.pyi

@@ -66,24 +66,37 @@ def conv_net(height, width):
     )
 
 
+def loss_of(scores, labels):
+    return nn.functional.cross_entropy(scores, labels, label_smoothing=0.1)
+
+
 def train(model, batches, optimizer, schedule, title):
+    """One pass over the batches. Returns the loss of each."""
     model.train()
+    losses = []
     progress = tqdm(batches, title, leave=False)
     for images, labels in progress:
-        loss = nn.functional.cross_entropy(model(images), labels, label_smoothing=0.1)
+        loss = loss_of(model(images), labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         schedule.step()
-        progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+        losses.append(loss.item())
+        progress.set_postfix(loss=f"{losses[-1]:.3f}", refresh=False)
+    return losses
 
 
 @minitorch.no_grad()
-def accuracy(model, dataset):
+def predict(model, dataset):
+    """The model's scores for all the images, and their labels."""
     model.eval()
-    batches = DataLoader(dataset, batch_size=256)
-    correct = sum((model(images).argmax(1) == labels).sum().item() for images, labels in batches)
-    return correct / len(dataset)
+    results = [(model(images), labels) for images, labels in DataLoader(dataset, batch_size=256)]
+    return [minitorch.cat(column) for column in zip(*results, strict=True)]
+
+
+def accuracy(model, dataset):
+    scores, labels = predict(model, dataset)
+    return (scores.argmax(1) == labels).sum().item() / len(dataset)
 
 
 def main():
@@ -98,6 +111,9 @@ def main():
     )
     parser.add_argument("--epochs", type=int, help=f"passes over the data (default: {EPOCHS})")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--picture", metavar="FILE", help="draw the losses and some guesses (needs matplotlib)"
+    )
     args = parser.parse_args()
     epochs = EPOCHS[args.dataset] if args.epochs is None else args.epochs
     if epochs < 1:
@@ -111,10 +127,22 @@ def main():
     optimizer = optim.AdamW(model.parameters())
     schedule = optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=epochs * len(batches))
 
+    losses, held_out_losses = [], {}
     for epoch in range(1, epochs + 1):
         title = f"epoch {epoch}/{epochs}"
-        train(model, batches, optimizer, schedule, title)
+        losses += train(model, batches, optimizer, schedule, title)
         print(f"{title}: held-out accuracy {accuracy(model, held_out):.2%}")
+        if args.picture:
+            held_out_losses[len(losses)] = loss_of(*predict(model, held_out)).item()
+
+    if args.picture:
+        import pictures
+
+        scores, labels = predict(model, held_out)
+        sureness, guesses = scores.softmax(1).max(1)
+        hardest = sureness.argsort()[:18]
+        samples = [held_out[i][0] for i in hardest], labels[hardest], guesses[hardest]
+        pictures.conv_net(args.picture, losses, held_out_losses, *samples)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ Plain `python` runs it as a job of one. It needs the `mpi` extra.
 import argparse
 from pathlib import Path
 
-from conv_net import EPOCHS, accuracy, conv_net, digits, fashion_mnist
+from conv_net import EPOCHS, accuracy, conv_net, digits, fashion_mnist, loss_of
 
 import minitorch
 import minitorch.distributed as dist
-from minitorch import nn, optim
+from minitorch import optim
 from minitorch.nn.parallel import DistributedDataParallel
 from minitorch.utils.data import DataLoader, DistributedSampler, Subset
 
@@ -53,7 +53,7 @@ def main():
         sampler.set_epoch(epoch)  # a new shuffle, on which all ranks agree
         model.train()
         for images, labels in batches:
-            loss = nn.functional.cross_entropy(model(images), labels, label_smoothing=0.1)
+            loss = loss_of(model(images), labels)
             optimizer.zero_grad()
             loss.backward()  # this also averages the ranks' gradients
             optimizer.step()

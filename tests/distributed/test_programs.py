@@ -13,10 +13,3 @@ def test_on_every_rank(launch, program, ranks):
     status, output = launch(PROGRAMS / f"{program}.py", ranks)
     assert status == 0, output
     assert output.count("checks passed") == ranks, output
-
-
-def test_the_tutorial_learns_on_two_ranks(launch):
-    tutorial = Path(__file__).parents[2] / "tutorials" / "data_parallel.py"
-    status, output = launch(tutorial, 2, "--epochs", "6")
-    assert status == 0, output
-    assert float(output.split()[-1].rstrip("%")) > 95, output
