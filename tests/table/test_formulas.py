@@ -131,6 +131,10 @@ def test_integers(name, dtype):
     check(spelling(name), *whole_numbers(name, dtype))
 
 
+def test_negative_integer_exponents():
+    check(lambda t, a, b: a**b, np.int8([[-1], [1], [0], [2]]), np.int8([-128, -3, -2, 0]))
+
+
 @pytest.mark.parametrize("name", [name for name in PUBLIC if not ENTRIES[name].python_module])
 def test_every_variant_gives_the_functions_result(name):
     entry = ENTRIES[name]

@@ -48,7 +48,8 @@ def pow(base: Any, exponent: Any) -> np.ndarray:
     if np.result_type(base, exponent).kind != "i":
         return np.power(base, exponent)
     # Of the integers, only 1 and -1 have a whole reciprocal.
-    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+    power = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, power)
 
 
 def _divisor(dividend: Any, divisor: Any) -> Any:
