@@ -24,11 +24,11 @@ def backward(
     """Add the gradients of `tensors` to the `.grad` of every leaf, or of `inputs` alone."""
     targets = None
     if inputs is not None:
-        inputs = _listed(inputs)
+        inputs = listed(inputs)
         targets = _edges("backward", "inputs", inputs)
         for tensor in inputs:
             tensor.retain_grad()
-    _run("backward", _listed(tensors), grad_tensors, targets, retain_graph, create_graph)
+    _run("backward", listed(tensors), grad_tensors, targets, retain_graph, create_graph)
 
 
 def grad(
@@ -42,9 +42,9 @@ def grad(
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
     """The gradients of `outputs` with respect to each of `inputs`. No leaf's `.grad` changes."""
-    inputs = _listed(inputs)
+    inputs = listed(inputs)
     targets = _edges("grad", "inputs", inputs)
-    done = _run("grad", _listed(outputs), grad_outputs, targets, retain_graph, create_graph)
+    done = _run("grad", listed(outputs), grad_outputs, targets, retain_graph, create_graph)
     results: list = [done.captured.get(port) for _, port in targets]
     for index, tensor in enumerate(inputs):
         if results[index] is None and materialize_grads:
@@ -78,7 +78,11 @@ def _run(
     return backward_pass
 
 
-def _listed(tensors: Tensors) -> list[Tensor]:
+def wants_grad(value: object) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad
+
+
+def listed(tensors: Tensors) -> list[Tensor]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.autograd.entry import grad
+from minitorch.autograd.entry import grad, wants_grad
 from minitorch.core.dtypes import float64
 from minitorch.core.tensor import Tensor, from_array
 
@@ -26,7 +26,7 @@ def gradcheck(
 ) -> bool:
     """Compare the Jacobians of `func` by backward and by central differences. Use float64."""
     arguments = _as_tuple(inputs)
-    variables = [(i, x) for i, x in enumerate(arguments) if _wants_grad(x)]
+    variables = [(i, x) for i, x in enumerate(arguments) if wants_grad(x)]
     if not variables:
         raise ValueError("gradcheck: at least one input tensor must require grad")
     if any(x.dtype is not float64 for _, x in variables):
@@ -59,11 +59,11 @@ def gradgradcheck(
     arguments = _as_tuple(inputs)
 
     def outputs(*values: Any) -> list[Tensor]:
-        return list(filter(_wants_grad, _as_tuple(func(*values))))
+        return list(filter(wants_grad, _as_tuple(func(*values))))
 
     def gradients(*values: Any) -> tuple[Tensor, ...]:
         own, seeds = values[: len(arguments)], values[len(arguments) :]
-        variables = filter(_wants_grad, own)
+        variables = filter(wants_grad, own)
         return grad(outputs(*own), variables, seeds, create_graph=True, allow_unused=True)
 
     if grad_outputs is None:
@@ -77,10 +77,6 @@ def gradgradcheck(
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
-
-
-def _wants_grad(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.requires_grad
 
 
 def _flat(tensors: Sequence[Tensor]) -> np.ndarray:

@@ -1,19 +1,13 @@
 """Gradient clipping. Sparse gradients are clipped too, at the cost of the rows they hold."""
 
 import math
-from collections.abc import Iterable
 
 from minitorch import ops
 from minitorch.autograd import no_grad
+from minitorch.autograd.entry import Tensors, listed
 from minitorch.core.dtypes import float32
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-
-Tensors = Tensor | Iterable[Tensor]
-
-
-def _listed(tensors: Tensors) -> list[Tensor]:
-    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
 def _values(tensor: Tensor) -> Tensor:
@@ -23,7 +17,7 @@ def _values(tensor: Tensor) -> Tensor:
 def _gradient_values(parameters: Tensors) -> list[Tensor]:
     """The gradients' numbers, to be changed in place. Repeated sparse rows are summed first."""
     found = []
-    for parameter in _listed(parameters):
+    for parameter in listed(parameters):
         if (grad := parameter.grad) is None:
             continue
         if grad.is_sparse:
@@ -41,7 +35,7 @@ def get_total_norm(
 ) -> Tensor:
     """The norm of the tensors' norms: that of one vector with all of their elements."""
     order = float(norm_type)
-    parts = [values for values in map(_values, _listed(tensors)) if values.numel()]
+    parts = [values for values in map(_values, listed(tensors)) if values.numel()]
     if not parts:
         total = ops.zeros(())
     elif order == 2 and all(part.dtype is float32 for part in parts):
@@ -75,7 +69,7 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Shrink the gradients together until their norm is `max_norm`. Returns the norm they had."""
-    parameters = _listed(parameters)
+    parameters = listed(parameters)
     total = get_total_norm(_gradient_values(parameters), norm_type, error_if_nonfinite)
     clip_grads_with_norm_(parameters, max_norm, total)
     return total
