@@ -9,6 +9,7 @@ from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
+from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))
@@ -217,9 +218,8 @@ def _old_spelling(fill: Callable[..., Tensor]) -> Callable[..., Tensor]:
         warnings.warn(f"nn.init.{name} is deprecated; use {name}_", FutureWarning, stacklevel=2)
         return fill(*args, **kwargs)
 
-    deprecated.__name__ = deprecated.__qualname__ = name
     deprecated.__doc__ = f"The old name of `{name}_`. It warns."
-    return deprecated
+    return named(name, deprecated)
 
 
 uniform = _old_spelling(uniform_)

@@ -19,6 +19,12 @@ def method(function: Function) -> Function:
     return function
 
 
+def named(name: str, function: Function) -> Function:
+    """One member of a family, under the name that tracebacks and pickles should see."""
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
 def attribute(
     setter: Callable[[Tensor, Any], None] | None = None,
 ) -> Callable[[Function], Function]:

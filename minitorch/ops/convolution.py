@@ -9,6 +9,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import Window
 from minitorch.ops import arguments
+from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -151,11 +152,6 @@ def _convolve(
     return _batched(op, rank, input, weight, run)
 
 
-def _named(name: str, function: Any) -> Any:
-    function.__name__ = function.__qualname__ = name
-    return function
-
-
 def _convolution(rank: int) -> Callable[..., Tensor]:
     op = f"conv{rank}d"
 
@@ -172,7 +168,7 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         result = _convolve(op, rank, input, weight, bias, stride, padding, dilation, groups)
         return _narrowed(result, input)
 
-    return _named(op, conv)
+    return named(op, conv)
 
 
 def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
@@ -200,7 +196,7 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
 
         return _narrowed(_batched(op, rank, input, weight, run), input)
 
-    return _named(op, conv_transpose)
+    return named(op, conv_transpose)
 
 
 conv1d, conv2d, conv3d = map(_convolution, (1, 2, 3))

@@ -1,20 +1,12 @@
 """What several families of functions share."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 
 Ints = int | Sequence[int]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def named(name: str, function: Function) -> Function:
-    """One member of a family, under the name that tracebacks and pickles should see."""
-    function.__name__ = function.__qualname__ = name
-    return function
 
 
 def as_batch(op: str, input: Tensor, rank: int) -> Tensor:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.activations import SELU_ALPHA, SELU_SCALE
-from minitorch.nn.functional.common import named
 from minitorch.ops import arguments
+from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
 
 __all__ = [

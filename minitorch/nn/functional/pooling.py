@@ -11,8 +11,9 @@ from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.windows import Averaging, AxisTable, Window
-from minitorch.nn.functional.common import Ints, as_batch, batched_like, named
+from minitorch.nn.functional.common import Ints, as_batch, batched_like
 from minitorch.ops import arguments, autocast
+from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
 
 __all__ = [

@@ -9,6 +9,7 @@ from typing import Any
 
 from minitorch import nn
 from minitorch.core.tensor import Tensor
+from minitorch.ops.binding import named
 from minitorch.vision.models.weights import published
 
 __all__ = [
@@ -194,8 +195,7 @@ def _variant(
             model.load_state_dict(weights.get_state_dict(progress))
         return model
 
-    build.__name__ = build.__qualname__ = name
-    _BUILDERS[name] = build
+    _BUILDERS[name] = named(name, build)
     return build, versions
 
 
