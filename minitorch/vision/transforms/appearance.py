@@ -110,8 +110,7 @@ class RandomErasing(Transform):
                     content = ops.randn(channels, height, width, dtype=dtypes.float32)
                 else:
                     content = ops.tensor(value).reshape(-1, 1, 1)
-                top, left = draws.below(rows - height + 1), draws.below(columns - width + 1)
-                return top, left, height, width, content
+                return *draws.corner(rows, columns, height, width), height, width, content
         return 0, 0, rows, columns, img
 
     def forward(self, img: Tensor) -> Tensor:

@@ -29,6 +29,11 @@ def below(count: int) -> int:
     return value.item()
 
 
+def corner(rows: int, columns: int, height: int, width: int) -> tuple[int, int]:
+    """The top and left of a box that lies anywhere inside an image."""
+    return below(rows - height + 1), below(columns - width + 1)
+
+
 def rectangle(area: float, scale: Sequence[float], ratio: Sequence[float]) -> tuple[int, int]:
     """Two sides that cover a random share of `area`, with a ratio that is even in its log."""
     area *= uniform(*scale)

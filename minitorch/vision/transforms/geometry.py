@@ -87,7 +87,7 @@ class RandomCrop(_Crop):
             )
         if (height, width) == (rows, columns):
             return 0, 0, height, width
-        return draws.below(rows - height + 1), draws.below(columns - width + 1), height, width
+        return *draws.corner(rows, columns, height, width), height, width
 
     def forward(self, img: Image) -> Image:
         if self.padding is not None:
@@ -114,12 +114,7 @@ class RandomResizedCrop(_Crop):
         for _ in range(ATTEMPTS):
             width, height = draws.rectangle(rows * columns, scale, ratio)
             if 0 < height <= rows and 0 < width <= columns:
-                return (
-                    draws.below(rows - height + 1),
-                    draws.below(columns - width + 1),
-                    height,
-                    width,
-                )
+                return *draws.corner(rows, columns, height, width), height, width
         height = min(rows, round(columns / min(ratio)))
         width = min(columns, round(rows * max(ratio)))
         return (rows - height) // 2, (columns - width) // 2, height, width
