@@ -18,6 +18,15 @@ def leaf(array):
     return None if array is None else torch.tensor(array, dtype=torch.float64, requires_grad=True)
 
 
+def convolution_passes(leaves, options, draw):
+    """Input, weight, bias and a drawn gradient; then the output and the three gradients."""
+    leaves = [leaf(array) for array in leaves]
+    output = getattr(torch, f"conv{leaves[0].ndim - 2}d")(*leaves, *options)
+    grad = torch.tensor(draw(output.shape), dtype=torch.float64)
+    tensors = *leaves, grad, output, *torch.autograd.grad(output, leaves, grad)
+    return [np.ascontiguousarray(t.detach().float().numpy()) for t in tensors]
+
+
 def assert_close(actual, expected, tolerance=1e-5):
     """Errors count against the largest finite value, or against 1 if that is larger."""
     expected = expected.detach().numpy() if torch.is_tensor(expected) else expected

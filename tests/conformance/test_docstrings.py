@@ -26,7 +26,7 @@ def public(owner):
 
 def undocumented(module):
     for name, value in public(module):
-        if not value.__doc__:
+        if not value.__doc__ or value.__doc__.startswith(f"{name}("):  # as a dataclass makes up
             yield name
         if inspect.isclass(value):  # a method may lean on the docstring of the one it overrides
             methods = (m for m, function in public(value) if function.__name__ != "<lambda>")

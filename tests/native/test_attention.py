@@ -1,9 +1,13 @@
+import functools
+
+import native_checks
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, dirty, threads
+from native_arrays import dirty, threads
+from native_checks import thread_counts
 
 from minitorch._native import attention
 
@@ -50,9 +54,7 @@ def reference(q, k, v, mask, causal, scale, grad_output):
     return [x.detach().numpy() for x in (output, logsumexp, *grads)]
 
 
-def assert_close(actual, expected):
-    tolerance = 2e-5 * np.abs(expected).max(initial=1)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
+assert_close = functools.partial(native_checks.assert_close, tolerance=2e-5)
 
 
 def check(shape, mask="none", causal=False, requests=("write",) * 3, count=2):
@@ -91,7 +93,7 @@ def check(shape, mask="none", causal=False, requests=("write",) * 3, count=2):
     st.sampled_from(list(MASKS)),
     st.booleans(),
     requests,
-    st.sampled_from(THREAD_COUNTS),
+    thread_counts,
 )
 def test_any_shape_and_mask(isa, shape, mask, causal, requests, count):
     check(shape, mask, causal, requests, count)

@@ -7,7 +7,8 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_checks import thread_counts
 
 from minitorch._native import conv
 
@@ -126,7 +127,7 @@ def check_passes(case, *, add=False, biased=True, lay_out=block, dtype=np.float3
 
 
 @settings(max_examples=120)
-@given(layers(), st.sampled_from(THREAD_COUNTS), st.booleans(), st.booleans())
+@given(layers(), thread_counts, st.booleans(), st.booleans())
 def test_any_geometry(isa, case, count, add, biased):
     with threads(count):
         check_passes(case, add=add, biased=biased)
@@ -139,7 +140,7 @@ def test_any_geometry(isa, case, count, add, biased):
     st.integers(8, 70),
     st.booleans(),
     st.booleans(),
-    st.sampled_from(THREAD_COUNTS),
+    thread_counts,
 )
 def test_few_channels_on_one_side(isa, case, few, many, last_layer, add, count):
     inputs, outputs = (many, few) if last_layer else (few, many)
@@ -162,7 +163,7 @@ PLAIN_LAYOUTS = [
 
 
 @settings(max_examples=40)
-@given(layers(), st.integers(1, 4), st.sampled_from(PLAIN_LAYOUTS), st.sampled_from(THREAD_COUNTS))
+@given(layers(), st.integers(1, 4), st.sampled_from(PLAIN_LAYOUTS), thread_counts)
 def test_plain_input(isa, case, channels, lay_out, count):
     with threads(count):
         check_passes(replace(case, in_channels=channels, groups=1), lay_out=lay_out)

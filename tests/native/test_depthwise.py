@@ -1,5 +1,6 @@
 """Small integers keep float32 exact, so every pass must equal PyTorch's."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_checks import convolution_passes, thread_counts
 
 from minitorch._native import depthwise
 
@@ -28,15 +30,10 @@ class Layer:
         return self.stride, self.padding, self.dilation, self.channels
 
     def solve(self):
-        """Input, weight, bias and gradient; then the output and the three gradients."""
-        rng = np.random.default_rng(0)
+        draw = functools.partial(np.random.default_rng(0).integers, -3, 4)
         filters = self.channels * self.multiplier
         shapes = (self.batch, self.channels, *self.size), (filters, 1, *self.kernel), (filters,)
-        leaves = [torch.tensor(rng.integers(-3, 4, s) * 1.0, requires_grad=True) for s in shapes]
-        output = getattr(torch, f"conv{len(self.size)}d")(*leaves, *self.options)
-        grad = torch.tensor(rng.integers(-3, 4, output.shape) * 1.0)
-        tensors = *leaves, grad, output, *torch.autograd.grad(output, leaves, grad)
-        return [np.ascontiguousarray(t.detach().float().numpy()) for t in tensors]
+        return convolution_passes(map(draw, shapes), self.options, draw)
 
 
 @st.composite
@@ -59,7 +56,7 @@ def fresh(like, add):
 
 
 @settings(max_examples=60)
-@given(layers(), st.sampled_from(THREAD_COUNTS), st.booleans())
+@given(layers(), thread_counts, st.booleans())
 @example(Layer(5, 40, 1, [33, 31], [3, 3], [1, 1], [1, 1], [1, 1]), 7, False)
 @example(Layer(1, 24, 2, [40, 41], [5, 5], [2, 2], [2, 2], [1, 1]), 16, True)
 def test_all_passes(isa, layer, count, add):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, block, threads, unblock
+from native_arrays import block, threads, unblock
+from native_checks import thread_counts
 
 from minitorch._native import conv
 from tests.native.test_conv import LARGE_LAYERS, check_passes, layers
@@ -13,7 +14,7 @@ FULL_RANGE = {"dtype": np.int16, "largest": 2**15 - 1}
 
 
 @settings(max_examples=100)
-@given(layers(), st.sampled_from(THREAD_COUNTS), st.booleans(), st.booleans())
+@given(layers(), thread_counts, st.booleans(), st.booleans())
 def test_any_geometry(isa, case, count, add, biased):
     with threads(count):
         check_passes(case, add=add, biased=biased, **FULL_RANGE)

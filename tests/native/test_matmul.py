@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, dirty, threads
+from native_arrays import dirty, threads
+from native_checks import thread_counts
 
 from minitorch._native import matmul
 
@@ -19,7 +20,6 @@ LAYOUTS = {
 }
 layouts = st.sampled_from(list(LAYOUTS))
 sizes = st.integers(0, 20) | st.integers(21, 150)
-thread_counts = st.sampled_from(THREAD_COUNTS)
 
 
 def integers(*shape, seed=0):

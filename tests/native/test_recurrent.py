@@ -1,11 +1,14 @@
+import functools
 from functools import partial
 
+import native_checks
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, dirty, threads
+from native_arrays import dirty, threads
+from native_checks import thread_counts
 from torch.nn.utils.rnn import PackedSequence
 
 from minitorch._native import recurrent
@@ -23,10 +26,7 @@ def single(tensor):
     return None if tensor is None else tensor.detach().float().numpy()
 
 
-def assert_close(actual, expected):
-    expected = expected.detach().numpy()
-    tolerance = 2e-5 * np.abs(expected).max(initial=1)
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
+assert_close = functools.partial(native_checks.assert_close, tolerance=2e-5)
 
 
 class Case:
@@ -94,7 +94,7 @@ class Case:
     st.tuples(st.integers(1, 40), st.integers(1, 140), st.booleans(), st.booleans()),
     st.tuples(*[st.booleans()] * 3),
     st.tuples(*[st.sampled_from(["write", "add", "skip"])] * 7),
-    st.sampled_from(THREAD_COUNTS),
+    thread_counts,
 )
 def test_any_packed_batch(isa, mode, batch_sizes, layer, given_grads, requests, count):
     with threads(count):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads
+from native_arrays import block, dirty, dirty_blocked, threads
+from native_checks import thread_counts
 
 from minitorch._native import reorder
 
@@ -14,7 +15,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@given(st.integers(0, 5), st.integers(1, 50), st.integers(1, 700), st.sampled_from(THREAD_COUNTS))
+@given(st.integers(0, 5), st.integers(1, 50), st.integers(1, 700), thread_counts)
 def test_round_trip(isa, layout, batch, channels, pixels, count):
     plain, back = (LAYOUTS[layout](batch, channels, pixels) for _ in range(2))
     plain[...] = np.arange(plain.size).reshape(plain.shape)

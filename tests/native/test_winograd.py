@@ -1,11 +1,12 @@
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+from native_checks import convolution_passes
 
 from minitorch._native import winograd
 
@@ -29,19 +30,10 @@ class Layer:
         return [1] * len(self.size), self.padding, self.dilation, 1
 
     def solve(self):
-        """Input, weight, bias and gradient; then the output and the three gradients."""
-        rng = np.random.default_rng(0)
-
-        def sample(shape):
-            return torch.tensor(rng.standard_normal(shape, np.float32)).double()
-
-        x = sample((self.batch, self.inputs, *self.size)).relu()
-        leaves = x, sample((self.outputs, self.inputs, *self.kernel)), sample(self.outputs)
-        convolve = getattr(torch, f"conv{len(self.size)}d")
-        output = convolve(*(leaf.requires_grad_() for leaf in leaves), *self.options)
-        grad = sample(output.shape)
-        tensors = *leaves, grad, output, *torch.autograd.grad(output, leaves, grad)
-        return [np.ascontiguousarray(t.detach().float().numpy()) for t in tensors]
+        draw = functools.partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+        x = draw((self.batch, self.inputs, *self.size)).clip(min=0)
+        leaves = x, draw((self.outputs, self.inputs, *self.kernel)), draw(self.outputs)
+        return convolution_passes(leaves, self.options, draw)
 
     def pays(self, name):
         sizes = self.batch, self.inputs, self.outputs, self.size, self.kernel

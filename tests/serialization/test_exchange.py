@@ -22,15 +22,6 @@ def saved(lib, obj):
     return file
 
 
-@pytest.fixture(
-    params=[(minitorch, torch), (torch, minitorch), (minitorch, minitorch)],
-    ids=["to_pytorch", "from_pytorch", "within"],
-)
-def libs(request):
-    """The library that writes, and the one that reads."""
-    return request.param
-
-
 def moved(libs, make, **options):
     """What `make` gives in the writer, as the reader loads it, checked against PyTorch's own."""
     writer, reader = libs

@@ -12,15 +12,6 @@ import minitorch
 FIRST_CHECKPOINT = Path(__file__).with_name("version_0_1.pt")
 
 
-@pytest.fixture(
-    params=[(minitorch, torch), (torch, minitorch), (minitorch, minitorch)],
-    ids=["to_pytorch", "from_pytorch", "within"],
-)
-def libs(request):
-    """The library that writes, and the one that reads."""
-    return request.param
-
-
 def moved(libs, obj, **options):
     file = io.BytesIO()
     libs[0].save(obj, file)
