@@ -1,5 +1,6 @@
 """`help()` has something to say about every public function, class and method."""
 
+import dataclasses
 import importlib
 import inspect
 
@@ -26,7 +27,8 @@ def public(owner):
 
 def undocumented(module):
     for name, value in public(module):
-        if not value.__doc__ or value.__doc__.startswith(f"{name}("):  # as a dataclass makes up
+        is_made_up = dataclasses.is_dataclass(value) and value.__doc__.startswith(f"{name}(")
+        if not value.__doc__ or is_made_up:
             yield name
         if inspect.isclass(value):  # a method may lean on the docstring of the one it overrides
             methods = (m for m, function in public(value) if function.__name__ != "<lambda>")
