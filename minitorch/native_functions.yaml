@@ -1148,7 +1148,7 @@
   autocast: lower
   memory_format: follow
   check: layers.convolution
-  dispatch: {Strided: convolution.forward, Blocked: convolution.forward}
+  dispatch: {Strided: convolution.forward, Blocked: convolution.forward, Opaque: rules.convolution}
   derivatives:
     input, weight, bias: _convolution_backward(grad, input, weight, window, groups, requests)
 
@@ -1164,7 +1164,10 @@
   autocast: lower
   memory_format: follow
   check: layers.convolution
-  dispatch: {Strided: convolution.input_gradient, Blocked: convolution.input_gradient}
+  dispatch:
+    Strided: convolution.input_gradient
+    Blocked: convolution.input_gradient
+    Opaque: rules.convolution
   derivatives:
     input: _convolution(grad, weight, None, window, groups, requests)
     weight: _convolution_weight(input, grad, window, groups, requests)

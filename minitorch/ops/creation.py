@@ -139,37 +139,41 @@ def fill(input: Tensor, value: Number | Tensor) -> Tensor:
 
 
 def _inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
-    return options | {"dtype": options.get("dtype") or self.dtype}
+    """Whoever builds on `self.new_zeros` gets an opaque result for an opaque `self`."""
+    inherited = options | {"dtype": options.get("dtype") or self.dtype}
+    if self.layout is layouts.opaque and not options.get("layout"):
+        inherited["layout"] = layouts.opaque
+    return inherited
 
 
 @method
 def new_empty(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`empty`, with this tensor's dtype."""
+    """`empty`, with this tensor's dtype, and opaque if it is."""
     return empty(*sizes, **_inherit(self, options))
 
 
 @method
 def new_zeros(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`zeros`, with this tensor's dtype."""
+    """`zeros`, with this tensor's dtype, and opaque if it is."""
     return zeros(*sizes, **_inherit(self, options))
 
 
 @method
 def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`ones`, with this tensor's dtype."""
+    """`ones`, with this tensor's dtype, and opaque if it is."""
     return ones(*sizes, **_inherit(self, options))
 
 
 @method
 def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
-    """`full`, with this tensor's dtype."""
+    """`full`, with this tensor's dtype, and opaque if it is."""
     return full(size, fill_value, **_inherit(self, options))
 
 
 @method
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape, **options: Any) -> Tensor:
     """`empty_strided`, with this tensor's dtype."""
-    return empty_strided(size, stride, **_inherit(self, options))
+    return empty_strided(size, stride, **_inherit(self, {"layout": strided} | options))
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from minitorch.core import dtypes, shapes
+from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import method
@@ -69,7 +70,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     shape, side = list(input._shape[:-1]), input.size(-1) + abs(offset)
     for dim in sorted(shapes.wrap_dim("diag_embed", d, input.ndim + 1) for d in (dim1, dim2)):
         shape.insert(dim, side)
-    result = input.new_zeros(shape)
+    result = input.new_zeros(shape, layout=strided)
     result.diagonal(offset, dim1, dim2).copy_(input)
     return result
 

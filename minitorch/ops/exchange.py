@@ -108,8 +108,8 @@ def _read(data: Any) -> np.ndarray:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"tensor: the nested sequences differ in length: {error}") from None
-    except RuntimeError:  # tensors that require grad, among the items
-        array = np.asarray(_without_history(data))
+    except (RuntimeError, TypeError):  # among the items, tensors that `numpy` refuses
+        array = np.asarray(_readable(data))
     if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         if isinstance(data, str | np.ndarray) or array.dtype.kind == "c":
             raise TypeError(f"tensor: cannot hold {type(data).__name__} data of type {array.dtype}")
@@ -120,10 +120,10 @@ def _read(data: Any) -> np.ndarray:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def _without_history(data: Any) -> Any:
+def _readable(data: Any) -> Any:
     if isinstance(data, list | tuple | deque):
-        return [_without_history(item) for item in data]
-    return data.detach() if isinstance(data, Tensor) else data
+        return [_readable(item) for item in data]
+    return data.detach().to_dense() if isinstance(data, Tensor) else data
 
 
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
@@ -158,7 +158,7 @@ def new_tensor(self: Tensor, data: Any, **options: Any) -> Tensor:
 def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
     if len(args) == 1 and isinstance(args[0], Tensor):
-        return args[0].to(dtype).view_as(args[0])
+        return args[0].to(dtype).expand_as(args[0])
     if (
         len(args) == 1
         and isinstance(args[0], list | tuple | deque | range | np.ndarray)

@@ -4,8 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, keys
+from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import key_of
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import Function, method
 
@@ -15,7 +17,10 @@ _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
 
 
 def composed(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Refuse other values for `Tensor` parameters, and accept `out`, `axis` and `keepdims`."""
+    """Refuse other values for `Tensor` parameters, and accept `out`, `axis` and `keepdims`.
+
+    As with the table's ops, one opaque operand makes the results opaque.
+    """
     op, code = function.__name__, function.__code__
     tensors = [
         (position, name)
@@ -27,12 +32,22 @@ def composed(function: Callable[..., Result]) -> Callable[..., Result]:
     def call(*args: Any, out: Any = None, **kwargs: Any) -> Any:
         for position, name in tensors:
             arguments.tensor(op, name, args[position] if position < len(args) else kwargs.get(name))
+        key = key_of(args)
         if kwargs:
             kwargs = {_NUMPY_SPELLINGS.get(name, name): value for name, value in kwargs.items()}
+            key |= key_of(kwargs.values())
         result = function(*args, **kwargs)
+        if key & keys.OPAQUE and not op.endswith("_"):
+            result = _as_opaque(result)
         return result if out is None else _stored(op, result, out)
 
     return call
+
+
+def _as_opaque(result: Any) -> Any:
+    if isinstance(result, tuple):
+        return tuple.__new__(type(result), map(_as_opaque, result))
+    return result.to_opaque() if isinstance(result, Tensor) and result.layout is strided else result
 
 
 def _stored(op: str, result: Any, out: Any) -> Any:

@@ -305,6 +305,7 @@ def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -
 
 
 @method
+@composed
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """`index_fill_` on a copy."""
     return index_fill_(input.clone(), dim, index, value)
@@ -323,6 +324,7 @@ def index_put_(
 
 
 @method
+@composed
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:

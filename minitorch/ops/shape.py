@@ -8,7 +8,6 @@ from typing import Any
 from minitorch.autograd import leaves
 from minitorch.autograd.mutation import check_in_place, edge_of
 from minitorch.core import dtypes, shapes
-from minitorch.core.layouts import strided
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
@@ -257,6 +256,8 @@ def __reversed__(self: Tensor) -> Tensor:
 
 def _become(op: str, self: Tensor, view: Tensor) -> Tensor:
     """Take over the shape, strides and history of one of the tensor's own views."""
+    if self.is_opaque:  # its views are copies, which would leave its aliases behind
+        view = self.reshape(view._shape)
     if mode.grad_enabled:
         check_in_place(op, self, edge_of(self))
         self._edge = view._edge
@@ -309,8 +310,12 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
     shape = arguments.size("resize_", size)
     if shape == self._shape:
         return self
-    if self.requires_grad or self.layout is not strided:
-        raise RuntimeError("resize_: only strided tensors that need no gradient can be resized")
+    if self.requires_grad or self.is_sparse:
+        raise RuntimeError("resize_: a tensor that is sparse or needs a gradient cannot be resized")
+    if self.is_opaque:
+        self._adopt(resize_(self.to_dense(), shape).to_opaque())
+        self._base = None
+        return self
     kept = self._storage.nbytes() // self.dtype.itemsize - self._offset
     memory = self._view((kept,), (1,), self._offset)
     if math.prod(shape) > kept:

@@ -31,9 +31,11 @@ def _normalise(item: Any) -> Any:
         raise IndexError(
             f"tensors used as indices must be long, int, byte or bool, not {item.dtype}"
         )
+    if item.is_sparse:
+        item = item.to_dense()
     if item.dtype in (dtypes.bool_, dtypes.uint8):
-        return item.to_dense().bool()
-    return item.to_dense().long() if item._shape else item.item()
+        return item.bool()
+    return item.long() if item._shape else item.item()
 
 
 def _is_tuple_in_disguise(index: list[Any]) -> bool:

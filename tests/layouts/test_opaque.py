@@ -148,6 +148,15 @@ def test_convolution_takes_each_operand_in_any_layout(format, bias_is_opaque, we
         assert mt.equal(got.to_dense(), expected)
 
 
+@pytest.mark.parametrize("convolve", [F.conv2d, F.conv_transpose2d])
+@pytest.mark.parametrize("dtype", [mt.float64, mt.bfloat16, mt.int64])
+def test_convolution_is_blocked_in_every_dtype(convolve, dtype):
+    x, w = (random(2, 3, 4, 4) * 3).to(dtype), (random(3, 3, 2, 2) * 3).to(dtype)
+    y = convolve(x.to_opaque(), w)
+    assert (y.is_opaque, y.format) == (True, "nChw16c")
+    assert mt.equal(y.to_dense(), convolve(x, w))
+
+
 def test_convolution_reorders_only_an_operand_whose_format_differs():
     x, w = random(2, 17, 5, 6), random(20, 17, 3, 3)
     blocked, plain = x.to_opaque("nChw16c"), x.to_opaque()
@@ -219,6 +228,40 @@ def test_an_in_place_op_keeps_its_targets_layout_and_format(format):
     assert mt.equal(y.to_dense(), x)
     assert y.uniform_(2, 3).format == format
     assert y.min() >= 2
+
+
+def test_changing_the_shape_in_place_keeps_aliases_and_where_it_can_the_format():
+    assert pair("nChw16c")[1].squeeze_().format == "nChw16c"
+    y = mt.zeros(2, 3).to_opaque()
+    flat = y.flatten()
+    assert y.unsqueeze_(0).add_(1).shape == (1, 2, 3)
+    assert flat.tolist() == [1] * 6
+
+
+def test_constructors_take_opaque_tensors():
+    y = mt.tensor([1.0, 2.0]).to_opaque()
+    assert mt.Tensor(y).tolist() == y.new(y).tolist() == mt.tensor([y[0], y[1]]).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["SGD", "Adam", "Adagrad", "RMSprop", "NAdam", "LBFGS"])
+def test_opaque_parameters_train_as_strided_ones_do(name):
+    def train(weight):
+        optimizer = getattr(mt.optim, name)([weight.requires_grad_()], lr=0.01)
+
+        def step():
+            optimizer.zero_grad()
+            loss = F.conv2d(random(2, 17, 4, 5, seed=1), weight).square().mean()
+            loss.backward()
+            return loss
+
+        optimizer.step(step)
+        optimizer.step(step)
+        mt.nn.utils.vector_to_parameters(mt.nn.utils.parameters_to_vector([weight]), [weight])
+        return weight
+
+    x, y = map(train, pair("nChw16c"))
+    assert (y.is_opaque, y.format) == (True, "nChw16c")
+    np.testing.assert_allclose(values(y), values(x), rtol=1e-4, atol=1e-5)
 
 
 def test_a_strided_leaf_gets_a_strided_gradient():

@@ -2,11 +2,15 @@
 
 from typing import Any, NoReturn
 
-from minitorch.core import layouts, shapes
+from minitorch.core import buffers, keys, layouts, shapes
 from minitorch.core.layouts import opaque
+from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
+from minitorch.kernels.blocked.convolution import SUM_DTYPES
+from minitorch.kernels.dispatch import Op
+from minitorch.kernels.opaque.fallback import through_strided
 from minitorch.kernels.strided import copies
 
 
@@ -35,6 +39,14 @@ def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     """Always a copy, in plain format."""
     array = self._peek().swapaxes(dim0, dim1) if self._shape else self._look()
     return from_array(copying.copied(array))._set_layout(opaque)
+
+
+def convolution(input: Tensor, *args: Any, op: Op) -> Any:
+    """Blocked, also for the dtypes that only the reference kernel serves."""
+    if input.dtype in SUM_DTYPES or input._key & keys.HALF:
+        return NotImplemented
+    result = through_strided(op)((input, *args), WRITE_ONE)
+    return from_blocked(buffers.to_blocked(result._look()))._set_layout(opaque)
 
 
 def refuse_view(self: Tensor, size: Any) -> NoReturn:

@@ -77,7 +77,7 @@ def pack_padded_sequence(
     enforce_sorted: bool = True,
 ) -> PackedSequence:
     """Pack a padded batch (T, N, ...). With `enforce_sorted`, the longest must come first."""
-    op, sizes = "pack_padded_sequence", ops.as_tensor(lengths, dtype=dtypes.int64).numpy()
+    op, sizes = "pack_padded_sequence", ops.as_tensor(lengths, dtypes.int64).to_dense().numpy()
     if input.ndim < 2 or not input.numel() or sizes.shape != (input.size(0 if batch_first else 1),):
         raise RuntimeError(
             f"{op}: expected a non-empty input and one length for each sequence, but got input "
@@ -103,7 +103,7 @@ def pad_packed_sequence(
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The padded batch and its lengths, in the order that the batch had before packing."""
-    rows, batch_sizes = sequence.data, sequence.batch_sizes.numpy()
+    rows, batch_sizes = sequence.data, sequence.batch_sizes.to_dense().numpy()
     steps = len(batch_sizes) if total_length is None else total_length
     if steps < len(batch_sizes):
         raise ValueError(
@@ -113,7 +113,7 @@ def pad_packed_sequence(
     places = _places(batch_sizes, sequence.sorted_indices, batch_first=False)
     padded = rows.new_full((steps, batch_sizes[0], *rows._shape[1:]), padding_value)
     padded[places] = rows
-    lengths = from_array(np.bincount(places[1].numpy()))
+    lengths = from_array(np.bincount(places[1].to_dense().numpy()))
     if not batch_first:
         return padded, lengths
     padded = padded.transpose(0, 1)
@@ -139,8 +139,8 @@ def pad_sequence(
     is_present = np.arange(steps) < lengths[:, None]
     shape = is_present.shape if batch_first else is_present.shape[::-1]
     padded = rows.new_full(shape + rows._shape[1:], padding_value)
-    filled = from_array(is_present if padding_side == "right" else is_present[:, ::-1].copy())
-    (padded if batch_first else padded.transpose(0, 1))[filled] = rows
+    filled = (is_present if padding_side == "right" else is_present[:, ::-1]).nonzero()
+    padded[filled if batch_first else filled[::-1]] = rows
     return padded
 
 

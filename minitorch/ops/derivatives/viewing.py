@@ -22,7 +22,7 @@ def into_view(
     """For a view of distinct elements. Many pieces of one tensor share one gradient buffer."""
     whole = _running_sum(requests)
     if whole is None:
-        whole = grad.new_zeros(shape)
+        whole = grad.new_zeros(shape, layout=strided)
         view(whole).copy_(grad)
     else:
         view(whole).add_(grad)
@@ -88,7 +88,7 @@ def as_strided_backward(grad: Tensor, source: Geometry, view: Geometry) -> Tenso
     length = max(g.offset + shapes.span(g.shape, g.strides) for g in (source, view))
 
     def laid_out(values: Tensor, where: Geometry) -> Tensor:
-        storage = grad.new_zeros(length)
+        storage = grad.new_zeros(length, layout=strided)
         if shapes.may_overlap_itself(where.shape, where.strides):
             positions = table._arange(0, 1, length, dtypes.int64).as_strided(*where)
             return table._index_put_(storage, [positions], values, True)
