@@ -1,5 +1,6 @@
 """Checks a table as a whole, and resolves every name in it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,8 +89,10 @@ def load(path: Path) -> list[Op]:
     shared |= {name: f"from math import {name}" for name in CONSTANTS}
 
     ops: list[Op] = []
+    defined: dict[str, Entry] = {}
+    overloads: Counter[str] = Counter()
     for entry in entries:
-        _check_unique(entry, ops)
+        _claim_names(entry, defined)
         _check_variants(entry)
         kernels = _resolve_kernels(entry)
         _check_storage(entry)
@@ -99,24 +102,21 @@ def load(path: Path) -> list[Op]:
         backward = analyse(entry)
         imports = _check_derivatives(entry, backward, own, shared)
         stem = entry.schema.name.strip("_")
-        position = sum(op.entry.schema.name.strip("_") == stem for op in ops)
-        ops.append(Op(entry, kernels, check, backward, imports, position))
+        ops.append(Op(entry, kernels, check, backward, imports, overloads[stem]))
+        overloads[stem] += 1
     return ops
 
 
-def _defined_names(entry: Entry) -> set[str]:
-    name = entry.schema.full_name
-    return {name, f"{name}_"} if "inplace" in entry.variants else {name}
-
-
-def _check_unique(entry: Entry, earlier: list[Op]) -> None:
+def _claim_names(entry: Entry, defined: dict[str, Entry]) -> None:
+    full_name = entry.schema.full_name
     with entry.at():
-        for op in earlier:
-            if clash := _defined_names(entry) & _defined_names(op.entry):
+        for name in (full_name, f"{full_name}_") if "inplace" in entry.variants else (full_name,):
+            if name in defined:
                 raise Fault(
-                    f"duplicate of {min(clash)}, which line {op.entry.lines['func']} defines; "
+                    f"duplicate of {name}, which line {defined[name].lines['func']} defines; "
                     "an overload needs a name of its own, as in name.overload(...)"
                 )
+            defined[name] = entry
 
 
 def _check_variants(entry: Entry) -> None:

@@ -4,6 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+# The limits of a table.
+DEEPEST = 100  # levels of YAML, or of an expression
+LONGEST = 10_000  # characters in a schema or an expression
+LARGEST_EXPANSION = 100  # through aliases
+
 
 class TableError(Exception):
     """A mistake in a table, as `file:line: op: cause`."""

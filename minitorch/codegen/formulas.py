@@ -1,10 +1,11 @@
 """Elementwise formulas: a small, closed subset of Python, translated for each backend."""
 
 import ast
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from .faults import Fault
+from .faults import DEEPEST, LONGEST, Fault
 
 # Every backend supplies these once: native/kernels/simd_math.h, kernels/strided/vocabulary.py,
 # and the table's ops of the same names. The number is how many arguments each takes.
@@ -59,10 +60,24 @@ OPS = Dialect(
 
 
 def parse_expression(text: str) -> ast.expr:
+    if len(text) > LONGEST:
+        raise Fault(f"an expression has over {LONGEST} characters; move it into a function")
     try:
-        return ast.parse(text, mode="eval").body
+        expression = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise Fault(f"cannot read {text!r} as a Python expression") from None
+    level: list[ast.AST] = [expression]
+    for _ in range(DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise Fault(f"an expression is over {DEEPEST} levels deep; move it into a function")
+    for node in ast.walk(expression):
+        match node:
+            case ast.Constant(int() as number) if number > sys.float_info.max:
+                raise Fault("an expression has a number that is too large for a float")
+            case ast.Yield() | ast.YieldFrom() | ast.Await() | ast.comprehension(is_async=1):
+                raise Fault("an expression cannot yield or await")
+    return expression
 
 
 def cost(formula: ast.expr) -> int:
@@ -108,6 +123,8 @@ class Translator:
         match node:
             case ast.Compare(first, operators, rest):
                 sides = [self.value(side) for side in (first, *rest)]
+                if any(len(side) > LONGEST for side in sides[1:-1]):  # each is written twice
+                    raise Fault("chained comparisons are nested too deeply; join them with `and`")
                 parts = [
                     f"({left} {_COMPARISONS[type(operator)]} {right})"
                     for left, operator, right in zip(sides, operators, sides[1:], strict=False)

@@ -5,7 +5,8 @@ import keyword
 import re
 from dataclasses import dataclass
 
-from .faults import Fault
+from .faults import LONGEST, Fault
+from .formulas import parse_expression
 from .kinds import KINDS, Kind
 
 _NAME = r"[A-Za-z_]\w*"
@@ -63,6 +64,8 @@ class Schema:
 
 def parse_schema(text: str) -> Schema:
     text = " ".join(text.split())
+    if len(text) > LONGEST:
+        raise Fault(f"bad schema: it has over {LONGEST} characters")
     match = _SCHEMA.fullmatch(text)
     if not match or keyword.iskeyword(match[1]):
         raise Fault(f"bad schema {text!r}: expected name(Type argument, ...) -> Tensor")
@@ -97,11 +100,7 @@ def _parse_value(text: str, unnamed: str | None = None, keyword_only: bool = Fal
     if is_list and type_name not in ("Tensor", "Data", "int", "float"):
         raise Fault(f"bad schema: there are no lists of {type_name}")
     if default is not None:
-        try:
-            literal = ast.literal_eval(default)
-        except (ValueError, SyntaxError, TypeError):
-            raise Fault(f"bad schema: the default of {name} is not a literal: {default}") from None
-        default = repr(tuple(literal) if isinstance(literal, list) else literal)
+        default = _parse_default(name, default)
     return Value(
         name,
         type_name,
@@ -114,6 +113,16 @@ def _parse_value(text: str, unnamed: str | None = None, keyword_only: bool = Fal
         default=default,
         keyword_only=keyword_only,
     )
+
+
+def _parse_default(name: str, text: str) -> str:
+    try:
+        literal = ast.literal_eval(parse_expression(text))
+        spelling = repr(tuple(literal) if isinstance(literal, list) else literal)
+    except (Fault, ValueError, TypeError):
+        raise Fault(f"bad schema: the default of {name} is not a literal: {text}") from None
+    # Infinity, as in `1e999`, prints as a name.
+    return re.sub(r"\binf\b", "1e999", spelling) if not isinstance(literal, str) else spelling
 
 
 def _parse_arguments(text: str) -> tuple[Value, ...]:

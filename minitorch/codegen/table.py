@@ -3,10 +3,11 @@
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from .faults import Fault, TableError, located
+from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located
 from .schema import Schema, Value, parse_schema
 
 BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite")
@@ -34,6 +35,7 @@ KEYS = (
     "storage",
     "derivatives",
 )
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ def split_list(text: str) -> tuple[str, ...]:
 
 def read_table(path: Path) -> list[Entry]:
     try:
-        root = yaml.compose(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        content = path.read_bytes()
+        _check_extent(path, content)
+        root = yaml.compose(content, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise TableError(f"{path}:{line}: not valid YAML: {error.problem}") from None
@@ -95,7 +99,31 @@ def read_table(path: Path) -> list[Entry]:
     return [_read_entry(path, node) for node in root.value]
 
 
-def _line(node: yaml.Node) -> int:
+def _check_extent(path: Path, content: bytes) -> None:
+    """The YAML library nests by recursion in C, and an alias repeats any amount in a few bytes."""
+    expanded = 0
+    lengths: dict[str | None, int] = {}  # of each anchor's node
+    unfinished: list[tuple[str | None, int]] = []  # the collections' anchors and starts
+    for event in yaml.parse(content, _LOADER):
+        match event:
+            case yaml.ScalarEvent():
+                lengths[event.anchor] = 1 + len(event.value)
+                expanded += lengths[event.anchor]
+            case yaml.AliasEvent():
+                expanded += lengths.get(event.anchor, 0)
+            case yaml.CollectionStartEvent():
+                unfinished.append((event.anchor, expanded))
+            case yaml.CollectionEndEvent():
+                anchor, start = unfinished.pop()
+                lengths[anchor] = expanded - start
+        if len(unfinished) > DEEPEST:
+            raise TableError(f"{path}:{_line(event)}: this is nested over {DEEPEST} levels deep")
+        if expanded > LARGEST_EXPANSION * len(content):
+            cause = f"aliases make the table over {LARGEST_EXPANSION} times as long"
+            raise TableError(f"{path}:{_line(event)}: {cause}")
+
+
+def _line(node: Any) -> int:
     return node.start_mark.line + 1
 
 

@@ -10,12 +10,13 @@ from typing import IO
 import numpy as np
 
 from minitorch.core import buffers
+from minitorch.serialization import limits
 from minitorch.serialization.errors import CheckpointError, blaming
 
 FORMATS = "minitorch/opaque.json"  # the format of each opaque storage; PyTorch does not read it
 ALIGNMENT = 64
 CHUNK = 2**20
-LARGEST_EXPANSION = 100  # of an archive that someone has compressed
+_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}  # zipfile puts no bound on the others' output
 DAMAGED = "the file is truncated or damaged"
 
 _LEGACY = "it has the legacy format of PyTorch before 1.6. Load it in PyTorch and save it again"
@@ -80,7 +81,7 @@ class Reader:
     def __init__(self, file: IO[bytes]) -> None:
         start = file.tell()
         _require_zip(file.read(512))
-        size = file.seek(0, io.SEEK_END) - start
+        self.size = file.seek(0, io.SEEK_END) - start
         with blaming(DAMAGED):
             self._zip = zipfile.ZipFile(file)
         infos = self._zip.infolist()
@@ -89,14 +90,27 @@ class Reader:
             raise CheckpointError("it is a TorchScript archive. Save its state_dict() in PyTorch")
         if "data.pkl" not in self._members:
             raise CheckpointError("it is a zip archive but not a checkpoint: it has no data.pkl")
-        claimed = sum(info.file_size for info in infos)
-        is_compressed = any(info.compress_type for info in infos)
-        if claimed > size * (LARGEST_EXPANSION if is_compressed else 1):
-            raise CheckpointError(f"{DAMAGED}: its {size} bytes claim to hold {claimed}")
+        self._check_expansion(infos)
         with blaming(DAMAGED):
             self.pickled = self._read("data.pkl")
             self.formats: dict[str, str] = dict(json.loads(self._read(FORMATS) or "{}"))
             self._is_swapped = (self._read("byteorder") or b"little") != sys.byteorder.encode()
+
+    def _check_expansion(self, infos: list[zipfile.ZipInfo]) -> None:
+        """Nobody writes compressed checkpoints, but people unpack them and zip them again."""
+        methods = {info.compress_type for info in infos}
+        if not methods <= _METHODS:
+            raise CheckpointError("it is damaged, or compressed by another method than deflate")
+        claimed = sum(info.file_size for info in infos)
+        claim = f"its {self.size} bytes claim to hold {claimed}"
+        if zipfile.ZIP_DEFLATED not in methods and claimed > self.size:
+            raise CheckpointError(f"{DAMAGED}: {claim}")
+        # One byte of a pickle or of JSON can become a whole Python object.
+        parsed = sum(
+            self._members[n].file_size for n in ("data.pkl", FORMATS) if n in self._members
+        )
+        if claimed > limits.allowance(self.size) or parsed > 2**18 + 10 * self.size:
+            raise CheckpointError(f"{claim}. If that is right, zip it again without compression")
 
     def _read(self, name: str) -> bytes:
         if name not in self._members:

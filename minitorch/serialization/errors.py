@@ -14,7 +14,8 @@ def blaming(cause: str) -> Iterator[None]:
     """Bad bytes can make a parser raise nearly anything. Say what that means for the file."""
     try:
         yield
-    except CheckpointError:
+    except (CheckpointError, MemoryError):  # the file may be sound, and must not be deleted
         raise
     except Exception as error:
-        raise CheckpointError(f"{cause} ({type(error).__name__}: {error})") from error
+        detail = str(error)[:300]  # it may quote much of the file
+        raise CheckpointError(f"{cause} ({type(error).__name__}: {detail})") from error

@@ -3,6 +3,7 @@
 Their arguments come from the file, so each is checked.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -54,9 +55,14 @@ class Stored:
         self.elements, self.format = elements, format
         self._blocked: Tensor | None = None
 
+    @functools.cached_property
+    def negated(self) -> "Stored":
+        """For views whose negation PyTorch has put off. They share it, however many they are."""
+        return Stored(-self.elements, self.format)
+
     def view(self, offset: int, shape: Shape, strides: Shape) -> Tensor:
         count = self.elements.numel()
-        are_sizes = all(type(n) is int and n >= 0 for n in (offset, *shape, *strides))
+        are_sizes = all(type(n) is int and 0 <= n < 2**63 for n in (offset, *shape, *strides))
         _require(are_sizes and len(shape) == len(strides), "a tensor's size or stride is invalid")
         _require(
             0 in shape or offset + shapes.span(shape, strides) <= count,
@@ -92,10 +98,9 @@ def tensor(
 ) -> Tensor:
     _require(isinstance(stored, Stored), "a tensor has no storage")
     _require(isinstance(size, tuple) and isinstance(stride, tuple), "a tensor has no size")
-    values = stored.view(offset, tuple(size), tuple(stride))
-    if metadata and metadata.get("neg"):  # PyTorch can put off a negation
-        values = -values
-    return values.requires_grad_(requires_grad)
+    if metadata and metadata.get("neg"):
+        stored = stored.negated
+    return stored.view(offset, tuple(size), tuple(stride)).requires_grad_(requires_grad)
 
 
 def parameter(
@@ -116,7 +121,7 @@ def parameter_class() -> type[Tensor]:
 def subclass(
     make: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], attributes: Any
 ) -> Tensor:
-    _require(make in (tensor, sparse), "a tensor has no values")
+    _require(make in (tensor, sparse) and type(args) is tuple, "a tensor has no values")
     values = make(*args)
     return _dressed(values, cls, values.requires_grad, attributes or {})
 
@@ -139,6 +144,9 @@ def layout(name: str) -> layouts.layout:
 def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
     _require(kind is layouts.sparse_coo, "a sparse tensor has a dense layout")
     indices, values, size = parts[:3]
+    are_tensors = isinstance(indices, Tensor) and isinstance(values, Tensor)
+    _require(are_tensors and isinstance(size, tuple), "a sparse tensor lacks a part")
+    _require(not values.is_sparse and not indices.is_sparse, "a sparse tensor has sparse parts")
     is_coalesced = len(parts) > 3 and parts[3]  # early files do not say
     return sparse_coo_tensor(indices, values, size, is_coalesced=is_coalesced)
 

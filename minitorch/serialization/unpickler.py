@@ -5,13 +5,13 @@ import contextlib
 import io
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from minitorch.core import devices, dtypes
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.serialization import archive, names, rebuild
+from minitorch.serialization import archive, limits, names, rebuild
 from minitorch.serialization.errors import CheckpointError, blaming
 
 
@@ -20,9 +20,19 @@ def _latin1(text: str, encoding: str) -> bytes:
     return str.encode(text, "latin1")
 
 
-_CONTAINERS = (
-    collections.OrderedDict, collections.Counter, set, frozenset, bytes, bytearray, Size, str
-)  # fmt: skip
+# The types that each class accepts. A few bytes must not make a huge object, as `bytearray(n)` or
+# `Tensor(n)` would, nor choose a codec, as `bytes(text, name)` would.
+_CALLS: dict[Any, list[tuple[Any, ...]]] = {
+    set: [(), (list | tuple,)],
+    frozenset: [(), (list | tuple,)],
+    Size: [(), (list | tuple,)],
+    collections.Counter: [(), (dict | list,)],
+    bytes: [(), (bytes | list,)],
+    bytearray: [(), (bytes | list,)],
+    str: [(), (str,)],
+    collections.OrderedDict: [()],
+    Tensor: [],
+}
 
 # What any file may name, with the dtypes and classes under PyTorch's names.
 _KNOWN: dict[str, Any] = {
@@ -68,6 +78,11 @@ def safe_globals(safe_globals: Iterable[Any]) -> Iterator[None]:
                 _safe_globals.remove(item)
 
 
+def _has_types(values: Any, types: tuple[Any, ...]) -> bool:
+    is_as_long = type(values) is tuple and len(values) == len(types)
+    return is_as_long and all(map(isinstance, values, types))
+
+
 class Unpickler(pickle._Unpickler):
     """Gives our classes for PyTorch's, and tensors their memory. Runs whatever the file names."""
 
@@ -83,9 +98,10 @@ class Unpickler(pickle._Unpickler):
         return _KNOWN.get(f"{module}.{name}") or names.import_ours(module, name)
 
     def persistent_load(self, reference: Any) -> rebuild.Stored:
+        expected = (str, rebuild.StorageType, str, str, int)
+        if not _has_types(reference, expected):
+            raise CheckpointError("the file is damaged: a storage has no dtype, name or length")
         _, kind, key, location, count = reference
-        if not isinstance(kind, rebuild.StorageType) or type(count) is not int:
-            raise CheckpointError("the file is damaged: a storage has no dtype or no length")
         devices.require_cpu("map_location", self._moves.get(location))
         if key not in self._stored:
             elements = from_array(self._reader.storage(key, kind.dtype.numpy, count))
@@ -95,14 +111,14 @@ class Unpickler(pickle._Unpickler):
         return self._stored[key]
 
 
-class SafeUnpickler(Unpickler):
+class SafeUnpickler(Unpickler, limits.BoundedUnpickler):
     """Knows only `_KNOWN` and the safe globals, imports nothing, and guards what it calls."""
-
-    stack: list[Any]
 
     def __init__(self, reader: archive.Reader, map_location: Any, **options: Any) -> None:
         super().__init__(reader, map_location, **options)
         self._allowed = dict(_with_names(_safe_globals))
+        self.changeable = list(self._allowed.values())
+        self.allowance = limits.allowance(reader.size)
 
     def load(self) -> Any:
         with blaming("its pickle is damaged"):
@@ -126,48 +142,34 @@ class SafeUnpickler(Unpickler):
             "pass weights_only=False"
         )
 
-    def _check_call(self) -> None:
-        """A few bytes must not make a huge object, as `bytearray(n)` or `Tensor(n)` would."""
-        function, args = self.stack[-2:]
-        is_valid = type(args) is tuple and function is not Tensor
-        if is_valid and any(function is container for container in _CONTAINERS):
-            is_valid = all(isinstance(arg, list | tuple | dict | bytes | str) for arg in args)
+    def check_call(self, function: Any, args: Any) -> None:
+        is_valid = type(args) is tuple and callable(function)
+        if is_valid and isinstance(function, type) and function in _CALLS:
+            is_valid = any(_has_types(args, types) for types in _CALLS[function])
         if not is_valid:
             raise CheckpointError("its pickle is damaged: a call has the wrong arguments")
+        if function is rebuild.subclass or function is rebuild.parameter_with_state:
+            *args, attributes = args
+            self._spend_on_attributes(attributes)
+        if function is rebuild.parameter or function is rebuild.parameter_with_state:
+            args = args[1:]  # the values, which are shared and not copied
+        if function is _latin1 or any(function is known for known in _KNOWN.values()):
+            self.spend_on(args)
 
-    def _check_build(self) -> None:
-        """State goes into new objects only, never into a class, a function or a dtype."""
-        cls = type(self.stack[-2])
-        if cls is not collections.OrderedDict and cls not in self._allowed.values():
-            raise CheckpointError(
-                f"it sets the state of a {cls.__module__}.{cls.__qualname__}, which is not among "
-                "the safe globals"
-            )
+    def check_state(self, target: Any, state: Any) -> None:
+        if type(target) is not collections.OrderedDict:
+            return super().check_state(target, state)
+        self._spend_on_attributes(state)
+        # Later instructions would call what stands in for a method, with no check.
+        if any(name.startswith("__") or hasattr(type(target), name) for name in state):
+            raise CheckpointError("its pickle is damaged: it replaces a method of a dict")
 
-    def _refuse(self) -> None:
-        raise CheckpointError("its pickle is damaged, or has instructions that no checkpoint needs")
-
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
-
-
-def _guard(check: Callable[[SafeUnpickler], None], *opcodes: bytes) -> None:
-    """Run `check` before each of these instructions."""
-
-    def guarded(instruction: Callable[[Any], None]) -> Callable[[SafeUnpickler], None]:
-        def run(unpickler: SafeUnpickler) -> None:
-            check(unpickler)
-            instruction(unpickler)
-
-        return run
-
-    for (code,) in opcodes:
-        SafeUnpickler.dispatch[code] = guarded(SafeUnpickler.dispatch[code])
-
-
-_guard(SafeUnpickler._check_call, pickle.REDUCE, pickle.NEWOBJ)
-_guard(SafeUnpickler._check_build, pickle.BUILD)
-_guard(SafeUnpickler._refuse, pickle.INST, pickle.OBJ, pickle.NEWOBJ_EX, pickle.BYTEARRAY8)
-_guard(SafeUnpickler._refuse, pickle.EXT1, pickle.EXT2, pickle.EXT4)
+    def _spend_on_attributes(self, attributes: Any) -> None:
+        """Their values are only referred to, so they may be of any size."""
+        is_dict = isinstance(attributes, dict)
+        if attributes is not None and not (is_dict and all(type(n) is str for n in attributes)):
+            raise CheckpointError("its pickle is damaged: an object's attributes are invalid")
+        self.spend_on([list(attributes or ())])
 
 
 def _with_names(items: list[Any]) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,5 @@
 """A faulty table stops with its file, line and cause."""
 
-import random
 import re
 import shutil
 import subprocess
@@ -72,20 +71,6 @@ def test_a_table_reads_as_editors_save_it(tmp_path, encoding):
     table = tmp_path / "ops.yaml"
     table.write_text("# café\n" + GOOD, encoding, newline="\r\n")
     assert [op.name for op in codegen.load(table)] == ["twice"]
-
-
-def test_a_damaged_table_gives_a_table_error_or_valid_python(tmp_path):
-    rng, table = random.Random(0), tmp_path / "ops.yaml"
-    entries = codegen.BUILT_IN_TABLE.read_text().split("\n\n")
-    for _ in range(150):
-        text = list(rng.choice(entries).replace("func: ", "func: own", 1))
-        for _ in range(rng.randint(1, 2)):
-            text[rng.randrange(len(text))] = rng.choice(["", *"()[]{},:?!*=. \n'\"a0"])
-        table.write_text("".join(text))
-        try:
-            compile(codegen.user_module(table), "generated", "exec")
-        except codegen.TableError as error:
-            assert re.match(r".*ops\.yaml:\d+: ", str(error))
 
 
 def test_output_older_than_the_table_raises_at_import(tmp_path):

@@ -3,15 +3,13 @@
 import argparse
 import io
 import pickle
-import random
 import sys
-import tracemalloc
-import warnings
 import zipfile
 
 import numpy as np
 import pytest
 import torch
+from damage import members_of, zipped
 
 import minitorch
 from minitorch import serialization
@@ -26,19 +24,6 @@ def saved(obj, lib=minitorch, **options):
 
 def load(data, **options):
     return minitorch.load(io.BytesIO(data), **options)
-
-
-def zipped(members, compression=zipfile.ZIP_STORED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", compression) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return file.getvalue()
-
-
-def members_of(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def sample():
@@ -81,46 +66,6 @@ def test_every_truncation_is_noticed(tmp_path, name):
         path.write_bytes(data[:length])
         with pytest.raises(CheckpointError, match="truncated"):
             minitorch.load(path)
-
-
-def mutated(data, rng):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 3)):
-        start = rng.randrange(len(data))
-        new = rng.choice([rng.randbytes(1), rng.randbytes(4), b"\xff\xff\xff\x7f", b"\0", b""])
-        data[start : start + rng.choice([0, len(new), 1])] = new
-    return bytes(data)
-
-
-def test_damage_to_the_file_never_gives_wrong_values():
-    rng, data, refused = random.Random(0), saved(sample()), 0
-    for _ in range(500):
-        try:
-            loaded = load(mutated(data, rng))
-        except CheckpointError:
-            refused += 1
-        else:
-            assert loaded["view"].tolist() == sample()["view"].tolist()
-            assert loaded["opaque"].tolist() == sample()["x"].tolist()
-    assert refused > 250
-
-
-def test_damage_behind_valid_checksums_is_refused_or_harmless():
-    rng, members, refused = random.Random(0), members_of(saved(sample())), 0
-    tracemalloc.start()
-    try:
-        for _ in range(1500):
-            name = rng.choice(["archive/data.pkl"] * 9 + list(members))
-            try:
-                with warnings.catch_warnings(action="ignore"):  # pickle warns of odd escapes
-                    load(zipped(members | {name: mutated(members[name] + b"  ", rng)}))
-            except CheckpointError:
-                refused += 1
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert refused > 1000
-    assert peak < 2**23
 
 
 def test_a_view_outside_its_storage_is_refused():

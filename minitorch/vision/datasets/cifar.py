@@ -2,13 +2,13 @@
 
 import io
 import pickle
-import pickletools
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from minitorch.serialization import limits
 from minitorch.vision.datasets.utils import download_url
 from minitorch.vision.datasets.vision import InMemoryImages, PathLike, Transform
 
@@ -25,8 +25,14 @@ class _Call:
         self.state = state
 
 
-class _InertUnpickler(pickle.Unpickler):
+class _InertUnpickler(limits.BoundedUnpickler):
     """CIFAR's files are pickles of lists and NumPy arrays. This reads them and runs nothing."""
+
+    changeable = (_Call,)
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(io.BytesIO(content), encoding="bytes")
+        self.allowance = limits.allowance(len(content))
 
     def find_class(self, module: str, name: str) -> Any:
         if module.startswith("numpy") and name in (
@@ -46,12 +52,7 @@ def _text(value: str | bytes) -> str:
 
 
 def _unpickle(path: Path) -> dict[str, Any]:
-    content = path.read_bytes()
-    # The unpickler allocates what lengths and memo indices claim. This walk checks them first.
-    for opcode, argument, _ in pickletools.genops(content):
-        if opcode.name.endswith("PUT") and int(argument or 0) > len(content):
-            raise pickle.UnpicklingError(f"it has a memo index of {argument}")
-    entries = _InertUnpickler(io.BytesIO(content), encoding="bytes").load()
+    entries = _InertUnpickler(path.read_bytes()).load()
     return {_text(key): value for key, value in entries.items()}
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from minitorch.serialization import limits
+
 _GZIP_MAGIC = b"\x1f\x8b"
 _UNSIGNED_BYTES = b"\0\0\x08"
 _CHUNK_BYTES = 1 << 20
@@ -30,12 +32,17 @@ def _take(stream: Any, count: int, what: str) -> bytearray:
     return taken
 
 
-def _parse(stream: Any, rank: int) -> np.ndarray:
+def _parse(stream: Any, rank: int, allowance: int) -> np.ndarray:
     magic = bytes(_take(stream, 4, "its magic number"))
     if magic != _UNSIGNED_BYTES + bytes([rank]):
         raise ValueError(f"it starts with {magic!r}, which does not mean {rank}-D unsigned bytes")
     shape = np.frombuffer(_take(stream, 4 * rank, "its sizes"), ">u4").tolist()
-    values = _take(stream, math.prod(shape), f"shape {shape}")
+    values = _take(stream, min(math.prod(shape), allowance), f"shape {shape}")
+    if len(values) < math.prod(shape):
+        raise ValueError(
+            f"it expands to over {limits.LARGEST_EXPANSION} times its size. If shape {shape} is "
+            "right, unpack it with gunzip"
+        )
     if stream.read(1):  # at the end, gzip also checks its CRC
         raise ValueError(f"it holds more than the {len(values)} bytes of shape {shape}")
     return np.frombuffer(values, np.uint8).reshape(shape)
@@ -45,7 +52,8 @@ def read(path: Path, rank: int) -> np.ndarray:
     """The bytes in an IDX file, gzipped or not."""
     with open(path, "rb") as file:
         try:
-            return _parse(gzip.open(file) if file.peek().startswith(_GZIP_MAGIC) else file, rank)
+            stream = gzip.open(file) if file.peek().startswith(_GZIP_MAGIC) else file  # noqa: SIM115
+            return _parse(stream, rank, limits.allowance(path.stat().st_size))
         except (EOFError, ValueError, gzip.BadGzipFile, zlib.error) as error:
             raise RuntimeError(
                 f"{path} is not a sound IDX file: {error}. Delete it and fetch it again."
