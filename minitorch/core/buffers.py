@@ -14,12 +14,21 @@ from minitorch.core.shapes import Order, Shape
 FLOAT32: np.dtype = np.dtype(np.float32)
 
 
+class AllocationError(RuntimeError, MemoryError):
+    """There is not enough memory. PyTorch raises one base and NumPy the other."""
+
+    @classmethod
+    def of(cls, error: MemoryError) -> "AllocationError":
+        """For a kernel's temporaries, which NumPy or native code asked for."""
+        return error if isinstance(error, cls) else cls(f"can't allocate memory: {error}")
+
+
 def empty(shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> np.ndarray:
     """An uncleared plain array on the caching allocator."""
     try:
         return _native.empty(shape, dtype, order)
     except (MemoryError, TypeError):  # TypeError: a size beyond 64 bits
-        raise RuntimeError(
+        raise AllocationError(
             f"can't allocate memory: shape {tuple(shape)} of {dtype} needs "
             f"{math.prod(shape) * dtype.itemsize} bytes"
         ) from None

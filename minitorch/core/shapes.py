@@ -43,6 +43,10 @@ class Geometry(NamedTuple):
     offset: int
 
 
+class GeometryError(RuntimeError, ValueError):
+    """Sizes or strides overflow. PyTorch raises one base and NumPy the other."""
+
+
 def wrap_dim(op: str, dim: int, rank: int) -> int:
     """`dim` counted from the front. A 0-d tensor answers to 0 and -1."""
     count = rank or 1

@@ -55,7 +55,12 @@ class Storage:
         """An array over part of this storage. NumPy checks that it lies inside."""
         size = dtype.itemsize
         start = 0 if 0 in shape else offset * size
-        return np.ndarray(shape, dtype, self.flat(), start, [step * size for step in strides])
+        try:
+            return np.ndarray(shape, dtype, self.flat(), start, [step * size for step in strides])
+        except ValueError as error:
+            raise shapes.GeometryError(
+                f"no tensor can have shape {tuple(shape)} and strides {tuple(strides)}: {error}"
+            ) from None
 
     @property
     def owner(self) -> "Storage":

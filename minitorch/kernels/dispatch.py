@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from minitorch.core import keys, trace
+from minitorch.core.buffers import AllocationError
 from minitorch.core.modes import mode
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
@@ -171,7 +172,10 @@ class Op(dict[int, Route]):
 
 def _first_that_accepts(preferred: Route, fallback: Route) -> Route:
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
-        result = preferred(args, requests)
+        try:
+            result = preferred(args, requests)
+        except MemoryError as error:
+            raise AllocationError.of(error) from None
         return fallback(args, requests) if result is NotImplemented else result
 
     return route

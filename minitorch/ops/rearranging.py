@@ -63,6 +63,8 @@ def repeat_interleave(
         (count,) = arguments.size(op, (repeats,))
         copies = input.unsqueeze(dim + 1).expand(*before, size, count, *after)
         result = copies.clone(memory_format=contiguous_format).flatten(dim, dim + 1)
+    elif repeats.sum(dtype=dtypes.float64) >= 2.0**62:
+        raise RuntimeError(f"{op}: the sum of the repeats overflows: {repeats}")
     elif repeats._shape != (size,) or (repeats < 0).any():
         raise RuntimeError(f"{op}: repeats must be 1 or {size} counts, none negative: {repeats}")
     else:

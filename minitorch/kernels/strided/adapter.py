@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import shapes
+from minitorch.core.buffers import AllocationError
 from minitorch.core.requests import Requests
 from minitorch.core.storage import element_strides
 from minitorch.core.tensor import Tensor, from_array
@@ -24,7 +25,10 @@ def on_arrays(op: Op, kernel: Route) -> Route:
 
     @np.errstate(all="ignore")
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
-        results = kernel(arrays_of(args), requests)
+        try:
+            results = kernel(arrays_of(args), requests)
+        except MemoryError as error:
+            raise AllocationError.of(error) from None
         if op.mutated[:1] == (0,) or not requests:
             return None
         if isinstance(results, np.generic):
