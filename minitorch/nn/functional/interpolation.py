@@ -12,6 +12,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import Averaging, AxisTable
 from minitorch.nn.functional.common import Ints
+from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
 
@@ -42,7 +43,7 @@ def _filter(mode: str, antialias: bool) -> tuple[Filter, int]:
     return _triangle, 1
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _axis(
     mode: str,
     size: int,
@@ -133,6 +134,7 @@ def interpolate(
     if mode == "area":
         return table._avg_pool(input, Averaging(sizes, outputs))
 
+    require_room(input, outputs)
     real = np.float64 if input.dtype is dtypes.float64 else np.float32
     options = (bool(align_corners), bool(antialias), real)
     tables = tuple(

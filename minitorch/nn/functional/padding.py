@@ -1,6 +1,5 @@
 """Padding and cropping."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from minitorch.core import layouts
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import FILL, AxisTable
 from minitorch.nn.functional.common import as_batch, batched_like
+from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments, autocast
 from minitorch.ops.generated import functions as table
 
@@ -22,7 +22,7 @@ def _kept(size: int, before: int, after: int) -> int:
     return size + min(before, 0) + min(after, 0)
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
     positions = np.arange(-before, size + after)
     widest = max(before, after)
@@ -43,7 +43,8 @@ def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
 
 
 def _resampled(input: Tensor, margins: Margins, mode: str, value: float) -> Tensor:
-    axes = zip(input._shape[-len(margins) :], margins, strict=True)
+    axes = list(zip(input._shape[-len(margins) :], margins, strict=True))
+    require_room(input, [size + before + after for size, (before, after) in axes])
     tables = tuple([_padded_axis(mode, size, *margin) for size, margin in axes])
     return table._resample(input, tables, value)
 

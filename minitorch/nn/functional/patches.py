@@ -1,6 +1,5 @@
 """Moving pixels between the spatial dimensions and the channels."""
 
-import functools
 import math
 
 import numpy as np
@@ -10,6 +9,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.windows import FILL, AxisTable, Window
 from minitorch.nn.functional.common import Ints, as_batch
+from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
 
@@ -30,7 +30,7 @@ def _window(
     return Window(sizes, tuple(output), *steps)
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _taps(window: Window) -> tuple[AxisTable, ...]:
     """Each axis becomes (kernel, output), flattened."""
     tables = []
@@ -49,6 +49,7 @@ def unfold(
     window = _window("unfold", images._shape[2:], kernel_size, dilation, padding, stride)
     (kernel_h, kernel_w), (down, across) = window.kernel, window.output
     leading = input._shape[:-2]
+    require_room(images, (kernel_h * down, kernel_w * across))
     grid = table._resample(images, _taps(window), 0)
     grid = grid.reshape(*leading, kernel_h, down, kernel_w, across).transpose(-3, -2)
     return grid.reshape(*leading[:-1], leading[-1] * kernel_h * kernel_w, down * across)

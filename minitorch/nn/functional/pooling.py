@@ -12,6 +12,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.windows import Averaging, AxisTable, Window
 from minitorch.nn.functional.common import Ints, as_batch, batched_like
+from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
@@ -160,7 +161,7 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
     return named(op, adaptive_avg_pool)
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _shares(size: int, outputs: int) -> AxisTable:
     """Lays the shares of an axis end to end. Short ones repeat their last position."""
     starts = np.arange(outputs)[:, None] * size // outputs
@@ -182,6 +183,7 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
         if 0 in output:
             empty = input.flatten()[:0].reshape(input._shape[:-rank] + output)
             return (empty, empty.long()) if return_indices else empty
+        require_room(images, output)
         tables = tuple(map(_shares, sizes, output))
         kernel = [len(axis.indices) // count for axis, count in zip(tables, output, strict=True)]
         if all(size % count == 0 for size, count in zip(sizes, output, strict=True)):
