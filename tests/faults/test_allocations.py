@@ -62,9 +62,7 @@ BY_COUNT = {
     "GRU": lambda n: nn.GRU(2, 2)(vast(1, n, 2)),
     "Linear": lambda n: nn.Linear(n, n),
     "to_dense": lambda n: torch.sparse_coo_tensor([[0]], [1.0], (n,)).to_dense(),
-    "sparse mm": lambda n: (
-        torch.sparse_coo_tensor([[0], [0]], [1.0], (n // 8, 1)) @ torch.ones(1, 2)
-    ),
+    "sparse mm": lambda n: torch.sparse_coo_tensor([[0], [0]], [1.0], (n // 8, 1)) @ vast(1, 2),
 }
 # These grow on two axes. Either one alone would fit, and so would a table of indices for it.
 BY_SIDE = {

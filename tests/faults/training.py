@@ -61,6 +61,10 @@ def warm_then_cosine(optimizer):
     return schedules.SequentialLR(optimizer, parts, [8])
 
 
+def one_cycle(optimizer):
+    return schedules.OneCycleLR(optimizer, 0.02, 13)
+
+
 def chained(optimizer):
     parts = [schedules.ConstantLR(optimizer, 0.5, 7), schedules.MultiStepLR(optimizer, [4, 9])]
     return schedules.ChainedScheduler(parts)
@@ -68,10 +72,10 @@ def chained(optimizer):
 
 # The model, the optimizer, the schedule and the number of workers.
 RUNS = {
-    "sgd": (conv_net, lambda p: optim.SGD(p, 0.01, 0.9), lambda o: schedules.OneCycleLR(o, 0.02, 13), 0),
+    "sgd": (conv_net, lambda p: optim.SGD(p, 0.01, 0.9), one_cycle, 0),
     "adam": (conv_net, lambda p: optim.Adam(p, amsgrad=True), warm_then_cosine, 2),
     "adamw": (Reader, optim.AdamW, lambda o: schedules.CosineAnnealingWarmRestarts(o, 4, 2), 0),
-    "rmsprop": (conv_net, lambda p: optim.RMSprop(p, 1e-4, momentum=0.5, centered=True), chained, 1),
+    "rmsprop": (conv_net, lambda p: optim.RMSprop(p, 1e-4, momentum=0.5), chained, 1),
     "nadam": (Reader, optim.NAdam, lambda o: schedules.CyclicLR(o, 1e-4, 1e-3, 4), 0),
     "radam": (conv_net, optim.RAdam, lambda o: schedules.ReduceLROnPlateau(o, patience=2), 0),
     "adadelta": (conv_net, optim.Adadelta, lambda o: schedules.StepLR(o, 4), 0),
