@@ -94,9 +94,12 @@ def predict(model, dataset):
     return [minitorch.cat(column) for column in zip(*results, strict=True)]
 
 
+def share_right(scores, labels):
+    return (scores.argmax(1) == labels).sum().item() / len(labels)
+
+
 def accuracy(model, dataset):
-    scores, labels = predict(model, dataset)
-    return (scores.argmax(1) == labels).sum().item() / len(dataset)
+    return share_right(*predict(model, dataset))
 
 
 def main():
@@ -131,14 +134,13 @@ def main():
     for epoch in range(1, epochs + 1):
         title = f"epoch {epoch}/{epochs}"
         losses += train(model, batches, optimizer, schedule, title)
-        print(f"{title}: held-out accuracy {accuracy(model, held_out):.2%}")
-        if args.picture:
-            held_out_losses[len(losses)] = loss_of(*predict(model, held_out)).item()
+        scores, labels = predict(model, held_out)
+        held_out_losses[len(losses)] = loss_of(scores, labels).item()
+        print(f"{title}: held-out accuracy {share_right(scores, labels):.2%}")
 
     if args.picture:
         import pictures
 
-        scores, labels = predict(model, held_out)
         sureness, guesses = scores.softmax(1).max(1)
         hardest = sureness.argsort()[:18]
         samples = [held_out[i][0] for i in hardest], labels[hardest], guesses[hardest]
