@@ -9,7 +9,7 @@ CXX_SOURCES = $(shell find native minitorch tests -name '*.cpp' -o -name '*.h' -
 # The tests start `mpiexec` and `minitorch` by name.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: run build test test-all lint format docs pictures clean
+.PHONY: run build test test-all test-cuda lint format docs pictures clean
 
 run: build
 	$(BIN)/python tutorials/conv_net.py $(ARGS)
@@ -24,6 +24,12 @@ test: lint
 test-all: test
 	$(BIN)/pytest -m slow
 	$(BIN)/python tests/conformance/operators.py --at-least 0.995
+
+# The tests of tests/cuda on a real GPU, in place of the double. Without one they skip.
+# CUDA_PYTHON may name any Python that has minitorch built, the `cuda` extra and pytest.
+CUDA_PYTHON ?= $(BIN)/python
+test-cuda: $(if $(filter $(BIN)/python,$(CUDA_PYTHON)),build $(VENV)/installed-test)
+	MINITORCH_TEST_GPU=real $(CUDA_PYTHON) -m pytest --confcutdir=tests/cuda tests/cuda $(ARGS)
 
 lint: build $(VENV)/installed-test
 	$(BIN)/ruff check .

@@ -93,8 +93,8 @@ if _typing.TYPE_CHECKING:
         vision,
     )
     from minitorch.amp import GradScaler, autocast, get_autocast_dtype, is_autocast_enabled
+    from minitorch.compat import absent as mps
     from minitorch.compat import accelerator, backends, cuda, jit, onnx, version
-    from minitorch.compat import accelerator as mps
     from minitorch.compat.cuda import OutOfMemoryError
     from minitorch.serialization import load, save
 else:

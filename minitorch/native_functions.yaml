@@ -408,7 +408,7 @@
 - func: erfinv(Tensor self) -> Tensor
   doc: The inverse of `erf`.
   variants: function, method, inplace, out
-  dispatch: {Strided: special.erfinv}
+  dispatch: {Strided: special.erfinv, CUDA: special.erfinv}
   derivatives: {self: grad * 0.886226925452758 * exp(result * result)}
 
 # ---- Comparisons and logic ----
@@ -681,15 +681,19 @@
 
 # ---- New tensors and copies ----
 
-- func: _empty(int[] shape, ScalarType dtype, int[]? strides) -> Data
-  dispatch: {Strided: copies.empty}
+- func: _empty(int[] shape, ScalarType dtype, int[]? strides, Device device) -> Data
+  dispatch: {Strided: copies.empty, CUDA: copies.empty}
 
 - func: _empty_like(Data self, ScalarType dtype, MemoryFormat? memory_format) -> Data
   half: keep
-  dispatch: {Strided: copies.empty_like, Sparse: structure.empty_like}
+  dispatch:
+    Strided: copies.empty_like
+    Sparse: structure.empty_like
+    CUDA: copies.empty_like
+    SparseCUDA: sparse.empty_like
 
-- func: _arange(Scalar start, Scalar step, int count, ScalarType dtype) -> Data
-  dispatch: {Strided: copies.arange}
+- func: _arange(Scalar start, Scalar step, int count, ScalarType dtype, Device device) -> Data
+  dispatch: {Strided: copies.arange, CUDA: copies.arange}
 
 - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with memory of its own, in the same layout and format.
@@ -701,12 +705,24 @@
     Blocked: copies.clone
     Opaque: rules.clone
     Sparse: structure.clone
+    CUDA: copies.clone
+    SparseCUDA: sparse.clone
   derivatives: {self: grad}
 
 - func: _to_copy(Tensor self, ScalarType dtype, MemoryFormat? memory_format) -> Tensor
   half: keep
   check: copies.to_copy
-  dispatch: {Strided: copies.to_copy, Blocked: copies.to_copy, Sparse: structure.to_copy}
+  dispatch:
+    Strided: copies.to_copy
+    Blocked: copies.to_copy
+    Sparse: structure.to_copy
+    CUDA: copies.to_copy
+    SparseCUDA: sparse.to_copy
+  derivatives: {self: grad}
+
+- func: _to_device(Tensor self, Device device, bool non_blocking) -> Tensor
+  half: keep
+  dispatch: {CUDA: copies.to_device, SparseCUDA: sparse.to_device}
   derivatives: {self: grad}
 
 - func: copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)
@@ -714,7 +730,12 @@
   variants: method
   half: keep
   check: copies.copy
-  dispatch: {Strided: copies.copy_, Blocked: copies.copy_, Sparse: structure.copy_}
+  dispatch:
+    Strided: copies.copy_
+    Blocked: copies.copy_
+    Sparse: structure.copy_
+    CUDA: copies.copy_
+    SparseCUDA: sparse.copy_
   derivatives: {self: zeros_like(grad), src: grad}
 
 - func: fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)
@@ -722,7 +743,7 @@
   variants: function, method
   half: keep
   check: copies.fill_from_tensor
-  dispatch: {Strided: copies.fill_, Blocked: copies.fill_}
+  dispatch: {Strided: copies.fill_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad), value: grad}
 
 - func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
@@ -730,25 +751,30 @@
   variants: function, method
   half: keep
   check: copies.fill
-  dispatch: {Strided: copies.fill_, Blocked: copies.fill_}
+  dispatch: {Strided: copies.fill_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad)}
 
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
   doc: Set every element to zero.
   variants: function, method
   half: keep
-  dispatch: {Strided: copies.zero_, Blocked: copies.zero_, Sparse: structure.zero_}
+  dispatch:
+    Strided: copies.zero_
+    Blocked: copies.zero_
+    Sparse: structure.zero_
+    CUDA: copies.zero_
+    SparseCUDA: sparse.zero_
   derivatives: {self: zeros_like(grad)}
 
 - func: _increment_(Tensor(a!) self) -> Tensor(a!)
   doc: Add 1 to a 0-d counter. Each batch norm does so in each step, and a formula is far slower.
   half: keep
-  dispatch: {Strided: copies.increment_}
+  dispatch: {Strided: copies.increment_, CUDA: copies.increment_}
   derivatives: {self: grad}
 
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
   half: keep
-  dispatch: {Strided: copies.cat, Blocked: copies.cat}
+  dispatch: {Strided: copies.cat, Blocked: copies.cat, CUDA: copies.cat}
   derivatives:
     tensors: cat_backward(grad, tensors.shapes, dim)
 
@@ -771,14 +797,17 @@
   variants: method
   half: keep
   check: copies.to_opaque
-  dispatch:
-    Strided: copies.to_opaque
-    Opaque: rules.to_opaque
+  dispatch: {Strided: copies.to_opaque, Opaque: rules.to_opaque, CUDA: copies.to_opaque}
   derivatives: {self: grad}
 
 - func: _to_dense(Tensor self) -> Tensor
   half: keep
-  dispatch: {Strided: copies.to_dense, Opaque: rules.to_dense, Sparse: structure.to_dense}
+  dispatch:
+    Strided: copies.to_dense
+    Opaque: rules.to_dense
+    Sparse: structure.to_dense
+    CUDA: copies.to_dense
+    SparseCUDA: sparse.to_dense
   derivatives: {self: grad}
 
 # ---- Views. Of an opaque tensor, what would be a view is a copy. ----
@@ -790,7 +819,7 @@
 - func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
   doc: The same elements in another shape; a view if the strides allow it. One size may be -1.
   variants: function, method
-  dispatch: {Strided: views.reshape, Opaque: rules.reshape}
+  dispatch: {Strided: views.reshape, Opaque: rules.reshape, CUDA: copies.reshape}
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: transpose(Tensor(a) self, Dim dim0, Dim dim1) -> Tensor(a)
@@ -866,24 +895,24 @@
 
 - func: _index(Tensor self, Data?[] indices) -> Tensor
   half: keep
-  dispatch: {Strided: indexing.index}
+  dispatch: {Strided: indexing.index, CUDA: indexing.index}
   derivatives:
     self: index_backward(grad, self.shape, indices, requests)
 
 - func: _index_put_(Tensor(a!) self, Data?[] indices, Tensor values, bool accumulate) -> Tensor(a!)
   half: keep
-  dispatch: {Strided: indexing.index_put_, Blocked: rows.index_put_}
+  dispatch: {Strided: indexing.index_put_, Blocked: rows.index_put_, CUDA: indexing.index_put_}
   derivatives:
     self: grad if accumulate else _index_put_(grad.clone(), indices, grad.new_zeros(()), False)
     values: _index(grad, indices)
 
 - func: _nonzero(Data self) -> Data
   half: keep
-  dispatch: {Strided: indexing.nonzero}
+  dispatch: {Strided: indexing.nonzero, CUDA: indexing.nonzero}
 
 - func: _argsort(Data self, int dim, bool descending, int count) -> Data
   doc: Where the first `count` elements of a stable sort lie. NaN is the largest.
-  dispatch: {Strided: indexing.argsort}
+  dispatch: {Strided: indexing.argsort, CUDA: indexing.argsort}
 
 - func: _unique(Data self, int? dim) -> (Data values, Data inverse, Data counts)
   dispatch: {Strided: indexing.unique}
@@ -895,35 +924,35 @@
 
 - func: _sparse_coo(Data indices, Tensor values, int[] shape, bool coalesced) -> Tensor
   half: keep
-  dispatch: {Strided: sparsity.sparse_coo}
+  dispatch: {Strided: sparsity.sparse_coo, CUDA: sparse.sparse_coo}
   derivatives:
     values: _entries(grad, indices)
 
 - func: _entries(Tensor self, Data indices) -> Tensor
   doc: The values at a sparse tensor's `indices`.
   half: keep
-  dispatch: {Strided: sparsity.entries, Sparse: structure.entries}
+  dispatch: {Strided: sparsity.entries, Sparse: structure.entries, CUDA: sparse.entries}
   derivatives:
     self: _sparse_coo(indices, grad.clone(), self.shape, False).to_dense()
 
 - func: _to_sparse(Tensor self, int sparse_dim) -> Tensor
   half: keep
-  dispatch: {Strided: sparsity.to_sparse}
+  dispatch: {Strided: sparsity.to_sparse, CUDA: sparse.to_sparse}
   derivatives: {self: grad.to_dense()}
 
 - func: _coalesce(Tensor self) -> Tensor
-  dispatch: {Sparse: structure.coalesce}
+  dispatch: {Sparse: structure.coalesce, SparseCUDA: sparse.coalesce}
   derivatives: {self: grad}
 
 - func: _sparse_values(Tensor self) -> Tensor
-  dispatch: {Sparse: structure.values}
+  dispatch: {Sparse: structure.values, SparseCUDA: sparse.values}
   derivatives:
     self: on_pattern(grad, self)
 
 - func: _sparse_mm(Tensor self, Tensor mat2) -> Tensor
   doc: As `_mm`, but the sparse operand's gradient has only that operand's entries.
   check: layers.matmul
-  dispatch: {Sparse: matrices.matmul}
+  dispatch: {Sparse: matrices.matmul, CUDA: matrices.matmul}
   derivatives:
     self: sampled_product(grad, self, mat2)
     mat2: _mm(self.t(), grad)
@@ -1091,7 +1120,11 @@
   doc: Matrices with the same batch shape, or any number of rows against one matrix.
   autocast: lower
   check: layers.matmul
-  dispatch: {Strided: matrices.matmul, Blocked: matrices.matmul, Sparse: matrices.matmul}
+  dispatch:
+    Strided: matrices.matmul
+    Blocked: matrices.matmul
+    Sparse: matrices.matmul
+    CUDA: matrices.matmul
   derivatives:
     self: _mm(grad, mat2.mT, requests)
     mat2: transposed_product(self, grad, mat2.ndim, requests)
@@ -1099,7 +1132,7 @@
 - func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
   autocast: lower
   check: layers.linear
-  dispatch: {Strided: matrices.linear, Blocked: matrices.linear}
+  dispatch: {Strided: matrices.linear, Blocked: matrices.linear, CUDA: matrices.linear}
   derivatives:
     input: _mm(grad, weight, requests)
     weight: transposed_product(grad, input, 2, requests)
@@ -1116,17 +1149,17 @@
   derivatives: {self: (u * grad.unsqueeze(-2)) @ vh}
 
 - func: _solve(Tensor a, Tensor b) -> Tensor
-  dispatch: {Strided: matrices.solve}
+  dispatch: {Strided: matrices.solve, CUDA: matrices.solve}
   derivatives:
     a: -_solve(a.mT, grad) @ result.mT
     b: _solve(a.mT, grad)
 
 - func: _inverse(Tensor self) -> Tensor
-  dispatch: {Strided: matrices.inverse}
+  dispatch: {Strided: matrices.inverse, CUDA: matrices.inverse}
   derivatives: {self: -result.mT @ grad @ result.mT}
 
 - func: _cholesky(Tensor self) -> Tensor
-  dispatch: {Strided: matrices.cholesky}
+  dispatch: {Strided: matrices.cholesky, CUDA: matrices.cholesky}
   derivatives:
     self: cholesky_backward(grad, result)
 
@@ -1319,7 +1352,7 @@
     -> Tensor
   half: keep
   check: layers.embedding
-  dispatch: {Strided: indexing.embedding, Blocked: rows.embedding}
+  dispatch: {Strided: indexing.embedding, Blocked: rows.embedding, CUDA: indexing.embedding}
   derivatives:
     weight: >-
       embedding_backward(grad, weight.shape, indices, padding_idx, scale_grad_by_freq, sparse,
@@ -1333,7 +1366,7 @@
   dtypes: float
   half: keep
   check: random.uniform
-  dispatch: {Strided: random.uniform_}
+  dispatch: {Strided: random.uniform_, CUDA: random.uniform_}
   derivatives: {self: zeros_like(grad)}
 
 - func: >-
@@ -1344,7 +1377,7 @@
   dtypes: float
   half: keep
   check: random.normal
-  dispatch: {Strided: random.normal_}
+  dispatch: {Strided: random.normal_, CUDA: random.normal_}
   derivatives: {self: zeros_like(grad)}
 
 - func: exponential_(Tensor(a!) self, float lambd=1.0, *, Generator? generator=None) -> Tensor(a!)
@@ -1352,35 +1385,35 @@
   variants: method
   dtypes: float
   check: random.exponential
-  dispatch: {Strided: random.exponential_}
+  dispatch: {Strided: random.exponential_, CUDA: random.exponential_}
   derivatives: {self: zeros_like(grad)}
 
 - func: bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)
   doc: Fill with 1 at each element's probability `p`, and 0 otherwise.
   variants: method
   check: random.bernoulli
-  dispatch: {Strided: random.bernoulli_each_}
+  dispatch: {Strided: random.bernoulli_each_, CUDA: random.bernoulli_}
   derivatives: {self: zeros_like(grad), p: zeros_like(grad)}
 
 - func: bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)
   doc: Fill with 1 at probability `p`, and 0 otherwise.
   variants: method
   check: random.bernoulli
-  dispatch: {Strided: random.bernoulli_}
+  dispatch: {Strided: random.bernoulli_, CUDA: random.bernoulli_}
   derivatives: {self: zeros_like(grad)}
 
 - func: _random_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
   doc: Fill with whole numbers drawn evenly from [low, high).
-  dispatch: {Strided: random.random_}
+  dispatch: {Strided: random.random_, CUDA: random.random_}
   derivatives: {self: zeros_like(grad)}
 
-- func: _randperm(int n, Generator? generator) -> Data
-  dispatch: {Strided: random.randperm}
+- func: _randperm(int n, Generator? generator, Device device) -> Data
+  dispatch: {Strided: random.randperm, CUDA: random.randperm}
 
 - func: _dropout_mask(Data like, float keep) -> Data
   doc: 1 / keep at probability `keep` and 0 otherwise, with the shape, dtype and format of `like`.
   half: keep
-  dispatch: {Strided: random.dropout_mask, Blocked: random.dropout_mask}
+  dispatch: {Strided: random.dropout_mask, Blocked: random.dropout_mask, CUDA: random.dropout_mask}
 
 # ---- Optimizer steps, each over all the parameters of a group ----
 # A list of state is None when its option is off. `steps` are 0-d tensors, which the op advances.
@@ -1422,4 +1455,4 @@
     _sparse_adam_step(Tensor(a!) param, Tensor gradient, Tensor(b!) exp_avg, Tensor(c!) exp_avg_sq,
     int step, float lr, bool maximize, float beta1, float beta2, float eps) -> ()
   doc: Adam on the rows of a sparse gradient alone.
-  dispatch: {Sparse: optimizers.adam}
+  dispatch: {Sparse: optimizers.adam, SparseCUDA: sparse.adam}

@@ -103,11 +103,12 @@ def _other_values(
 ) -> str:
     defaults = [_TOLERANCES.get(side.dtype, (0, 0)) for side in (actual, expected)]
     rtol, atol = given or map(max, *defaults)
-    a, e = (side.to_dense().double().numpy() for side in (actual, expected))
+    a, e = (side.to_dense().double().numpy(force=True) for side in (actual, expected))
     with np.errstate(all="ignore"):
         wrong = ~np.isclose(a, e, rtol, atol, equal_nan)
         if not (rtol or atol or actual.is_floating_point() or expected.is_floating_point()):
-            wrong = (actual.to_dense() != expected.to_dense()).numpy()  # float64 rounds large ints
+            # float64 rounds large ints
+            wrong = (actual.to_dense().cpu() != expected.to_dense().cpu()).numpy()
         absolute = np.where(wrong, np.abs(a - e), 0)
         relative = np.where(wrong, absolute / np.abs(e), 0)
     if not wrong.any():

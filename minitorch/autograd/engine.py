@@ -176,7 +176,7 @@ def _ports_leading_to(targets: set[Port], nodes: list[Node]) -> set[Port]:
 
 
 def _conform(grad: Tensor, port: Port, node: Node) -> Tensor:
-    """Undo what the op did to its operand on the way in: broadcasting, promotion, layout."""
+    """Undo what the op did to its operand: broadcasting, promotion, device, layout."""
     if grad._shape != port.shape:
         if not shapes.expands_to(port.shape, grad._shape):
             raise RuntimeError(
@@ -186,6 +186,8 @@ def _conform(grad: Tensor, port: Port, node: Node) -> Tensor:
         grad = grad.sum_to_size(port.shape)
     if grad.dtype is not port.dtype:
         grad = grad.to(port.dtype)
+    if (grad._key ^ port.key) & keys.CUDA:
+        grad = grad.cpu() if grad.is_cuda else (grad.to_dense() if grad.is_opaque else grad).cuda()
     if grad.is_opaque != bool(port.key & keys.OPAQUE):
         grad = grad.to_dense() if grad.is_opaque else grad.to_opaque(grad.format)
     return grad
@@ -194,6 +196,8 @@ def _conform(grad: Tensor, port: Port, node: Node) -> Tensor:
 def _checked_replacement(grad: Tensor, port: Port) -> Tensor:
     if not isinstance(grad, Tensor):
         raise TypeError(f"a hook must return a tensor or None, not {type(grad).__name__}")
+    if (grad._key ^ port.key) & keys.CUDA:
+        raise RuntimeError(f"a hook moved its gradient to another device, {grad.device}")
     if grad._shape != port.shape or grad.dtype is not port.dtype:
         raise RuntimeError(
             f"a hook changed its gradient from {port.dtype} {list(port.shape)} "

@@ -7,6 +7,7 @@ import numpy as np
 from minitorch.autograd.engine import BackwardPass
 from minitorch.autograd.graph import Edge
 from minitorch.autograd.mutation import edge_of
+from minitorch.core import keys
 from minitorch.core.tensor import Tensor, from_array
 
 Tensors = Tensor | Iterable[Tensor]
@@ -108,6 +109,8 @@ def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
                 f"{op}: grad can be implicitly created only for scalar outputs, but this one has "
                 f"shape {list(output.shape)}. Reduce it with sum() or mean(), or pass a gradient."
             )
+        if output._key & keys.CUDA:
+            return output.new_ones(output._shape)
         return from_array(np.ones(output._shape, output.dtype.numpy))
     if not isinstance(seed, Tensor):
         raise TypeError(f"{op}: a gradient must be a tensor or None, not {type(seed).__name__}")

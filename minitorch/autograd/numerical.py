@@ -69,7 +69,7 @@ def gradgradcheck(
     if grad_outputs is None:
         rng = np.random.default_rng(0)
         grad_outputs = [
-            from_array(rng.uniform(-1, 1, y.shape)).to(y.dtype).requires_grad_()
+            from_array(rng.uniform(-1, 1, y.shape)).to(y).requires_grad_()
             for y in outputs(*arguments)
         ]
     return gradcheck(gradients, (*arguments, *_as_tuple(grad_outputs)), **options)
@@ -80,7 +80,7 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 
 def _flat(tensors: Sequence[Tensor]) -> np.ndarray:
-    arrays = [tensor.detach().to_dense().double().numpy().ravel() for tensor in tensors]
+    arrays = [tensor.detach().to_dense().double().numpy(force=True).ravel() for tensor in tensors]
     return np.concatenate([np.empty(0), *arrays])
 
 

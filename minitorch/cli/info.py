@@ -8,7 +8,7 @@ import numpy as np
 import minitorch
 from minitorch import _native
 from minitorch.compat import version
-from minitorch.core import runtime
+from minitorch.core import gpu, runtime
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,11 +23,18 @@ def main(options: argparse.Namespace) -> int:
         "instruction set": f"{_native.active_isa()} (this {platform.machine()} CPU runs {isas})",
         "threads": f"{runtime.get_num_threads()} (cores available: {runtime.available_cores()})",
         "MPI": _mpi(),
-        "CUDA": "available" if minitorch.cuda.is_available() else "not available",
+        "CUDA": _cuda(),
     }
     for name, fact in facts.items():
         print(f"{name:<17}{fact}")
     return 0
+
+
+def _cuda() -> str:
+    if reason := gpu.missing():
+        return f"not available: {reason}"
+    count = minitorch.cuda.device_count()
+    return f"{count} x {minitorch.cuda.get_device_name()}, CuPy {gpu.cupy.__version__}"
 
 
 def _mpi() -> str:

@@ -156,7 +156,7 @@ def _resolve_kernels(entry: Entry) -> dict[str, str]:
     with entry.at("elementwise"):
         if entry.elementwise:
             _check_elementwise(entry)
-        elif not kernels.keys() & {"Strided", "Composite", "Sparse"}:
+        elif not kernels.keys() & {"Strided", "Composite", "Sparse", "CUDA"}:
             raise Fault("missing kernel: give `elementwise`, or a Strided kernel under `dispatch`")
     return kernels
 

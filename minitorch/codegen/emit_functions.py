@@ -150,6 +150,10 @@ def _prologue(op: Op, name: str, is_variant: bool) -> list[str]:
             keys.append(f"({tensor}._key if isinstance({tensor}, Tensor) else 0)")
         else:
             keys.append(f"{tensor}._key")
+    for value in entry.schema.arguments:
+        if value.type == "Device":
+            device = python_name(value)
+            keys.append(f"({device}.key if {device} else 0)" if value.optional else f"{device}.key")
     return [*lines, f"dispatch_key = {' | '.join(keys) or 0}"]
 
 

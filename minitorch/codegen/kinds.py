@@ -30,6 +30,7 @@ KINDS = {
     "Dims": Kind("int | Sequence[int] | None", "dims"),  # arrives as a sorted tuple; None is all
     "ScalarType": Kind("dtype", "scalar_type"),
     "MemoryFormat": Kind("memory_format", "order_name"),
+    "Device": Kind("Any", "device"),  # arrives resolved, and has a part in the dispatch key
     "Generator": Kind("Generator", "generator"),
     "object": Kind("Any"),  # a record that an op's Python wrapper hands to its kernels
 }

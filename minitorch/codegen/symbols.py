@@ -18,6 +18,8 @@ FOLDERS = {
     "Blocked": "kernels.blocked",
     "Opaque": "kernels.opaque",
     "Sparse": "kernels.sparse",
+    "CUDA": "kernels.cuda",
+    "SparseCUDA": "kernels.cuda",
     "Composite": "ops.composites",
     "check": "ops.checks",
 }

@@ -10,7 +10,7 @@ import yaml
 from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located
 from .schema import Schema, Value, parse_schema
 
-BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite")
+BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
 VARIANTS = ("function", "method", "inplace", "out")
 STORAGE_OPERANDS = ("sparse", "dense", "scalar", "any")
 STORAGE_RULES = ("union", "intersection", "dense", "update")

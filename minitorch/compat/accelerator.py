@@ -1,48 +1,125 @@
-"""`accelerator`, `mps` and `xpu`, and most of `cuda`: the answers of a machine without a GPU."""
+"""`accelerator`, and most of `cuda`. Without a GPU, what needs none does nothing or gives zero."""
 
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import Any
 
+from minitorch.core import devices, gpu
 from minitorch.core.devices import Device
+from minitorch.core.generator import gpu_generator
 
 
 def is_available() -> bool:
-    """False: minitorch runs on the CPU."""
-    return False
+    """Whether the `cuda` extra, a driver and a GPU are all there."""
+    return gpu.missing() is None
+
+
+def is_initialized() -> bool:
+    """Whether this process has chosen its GPU."""
+    return gpu.index is not None
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Whether there is a GPU: bfloat16 computes in float32 on any."""
+    return is_available()
 
 
 def device_count() -> int:
-    """Zero."""
-    return 0
+    """The number of GPUs that this process may choose from."""
+    return gpu.cupy.cuda.runtime.getDeviceCount() if is_available() else 0
 
 
-def current_accelerator(check_available: bool = False) -> None:
-    """None."""
+def current_accelerator(check_available: bool = False) -> devices.device | None:
+    """The device "cuda", or None."""
+    return devices.device("cuda") if is_available() else None
 
 
-def memory_allocated(device: Device = None) -> int:
-    """Zero bytes."""
-    return 0
-
-
-def _nothing_to_do(*args: Any, **kwargs: Any) -> None:
-    """Does nothing, for there is no device to act on."""
-
-
-def _needs_a_device(*args: Any, **kwargs: Any) -> NoReturn:
-    """Raises, for there is no device to choose or describe."""
-    raise RuntimeError("minitorch has no GPU backend. Test is_available() first, and use 'cpu'.")
+def current_device() -> int:
+    """The index of the GPU that "cuda" means."""
+    return gpu.require("current_device")
 
 
 def set_device(device: Device) -> None:
-    """Raises, except for a negative index, which asks for no device."""
+    """Choose this process's one GPU, before any tensor goes there. A negative index is none."""
     if not (isinstance(device, int) and device < 0):
-        _needs_a_device()
+        devices.resolve_gpu("set_device", device)
 
 
-is_initialized = is_bf16_supported = is_available
-max_memory_allocated = memory_reserved = max_memory_reserved = memory_allocated
-manual_seed = manual_seed_all = seed = seed_all = _nothing_to_do
-synchronize = empty_cache = reset_peak_memory_stats = _nothing_to_do
-current_device = current_device_index = _needs_a_device
-get_device_name = get_device_capability = get_device_properties = _needs_a_device
-set_device_index = set_device
+def synchronize(device: Device = None) -> None:
+    """Wait for all the work that the GPU was given, and raise any error that it found."""
+    gpu.synchronize()
+
+
+def get_device_properties(device: Device = None) -> Any:
+    """A GPU's `name`, `major`, `minor`, `total_memory` and `multi_processor_count`."""
+    wanted = None if device is None else devices.device(device).index
+    index = gpu.require("get_device_properties", wanted)
+    found = gpu.cupy.cuda.runtime.getDeviceProperties(index)
+    return SimpleNamespace(
+        name=found["name"].decode(),
+        major=found["major"],
+        minor=found["minor"],
+        total_memory=found["totalGlobalMem"],
+        multi_processor_count=found["multiProcessorCount"],
+    )
+
+
+def get_device_name(device: Device = None) -> str:
+    """A GPU's name."""
+    return get_device_properties(device).name
+
+
+def get_device_capability(device: Device = None) -> tuple[int, int]:
+    """A GPU's compute capability."""
+    properties = get_device_properties(device)
+    return properties.major, properties.minor
+
+
+def _pool() -> Any:
+    gpu.make_current()
+    return gpu.cupy.get_default_memory_pool()
+
+
+def memory_allocated(device: Device = None) -> int:
+    """The bytes that tensors hold on the GPU."""
+    return _pool().used_bytes() if is_initialized() else 0
+
+
+def memory_reserved(device: Device = None) -> int:
+    """The bytes that the allocator holds on the GPU, in use or not."""
+    return _pool().total_bytes() if is_initialized() else 0
+
+
+def max_memory_allocated(device: Device = None) -> int:
+    """`memory_reserved`: no peak is kept, but the allocator holds on to what it once needed."""
+    return memory_reserved()
+
+
+def empty_cache() -> None:
+    """Give the allocator's unused memory back to the driver."""
+    if is_initialized():
+        _pool().free_all_blocks()
+
+
+def reset_peak_memory_stats(device: Device = None) -> None:
+    """`empty_cache`, after which `max_memory_allocated` starts from what is in use."""
+    empty_cache()
+
+
+def manual_seed(seed: int) -> None:
+    """Restart the GPU's default random stream."""
+    gpu_generator.manual_seed(int(seed))
+
+
+def seed() -> None:
+    """Restart the GPU's default random stream from an unpredictable seed."""
+    gpu_generator.seed()
+
+
+def initial_seed() -> int:
+    """The seed that the GPU's default random stream started from."""
+    return gpu_generator.initial_seed()
+
+
+max_memory_reserved = max_memory_allocated
+manual_seed_all, seed_all = manual_seed, seed
+current_device_index, set_device_index = current_device, set_device

@@ -14,13 +14,13 @@ ALIASES = {
     "minitorch.compiler": "minitorch.compat.compiler",
     "minitorch.cuda": "minitorch.compat.cuda",
     "minitorch.jit": "minitorch.compat.jit",
-    "minitorch.mps": "minitorch.compat.accelerator",
+    "minitorch.mps": "minitorch.compat.absent",
     "minitorch.onnx": "minitorch.compat.onnx",
     "minitorch.random": "minitorch.ops.random",
     "minitorch.utils.model_zoo": "minitorch.compat.model_zoo",
     "minitorch.utils.tensorboard": "minitorch.compat.tensorboard",
     "minitorch.version": "minitorch.compat.version",
-    "minitorch.xpu": "minitorch.compat.accelerator",
+    "minitorch.xpu": "minitorch.compat.absent",
 }
 
 

@@ -10,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from minitorch import _native
+from minitorch.compat import accelerator
 from minitorch.kernels.blocked.convolution import Winograd
 
 
@@ -83,7 +84,7 @@ cudnn = _Backend(
 )
 cuda = _Backend(
     "cuda",
-    is_built=_no,
+    is_built=accelerator.is_available,
     matmul=SimpleNamespace(allow_tf32=False, fp32_precision="none"),
     enable_flash_sdp=_ignore,
     enable_math_sdp=_ignore,

@@ -58,29 +58,31 @@ _NAMES = {kind.dtype: kind.__name__ for kind in BY_NAME.values()}
 CUDA_TYPES = [_define(name, dtype, is_cuda=True) for dtype, name in _NAMES.items()]
 
 
-def _dtype_of(op: str, given: Any) -> dtypes.dtype:
+def _meaning(op: str, given: Any) -> tuple[devices.Device, dtypes.dtype]:
+    """The device that a type names, if it names one, and its dtype."""
     if given is Tensor or given == "torch.Tensor":
-        return dtypes.get_default_dtype()
+        return "cpu", dtypes.get_default_dtype()
     if isinstance(given, str):
         if given not in BY_NAME:
             raise ValueError(f"{op}: invalid type {given!r}; expected one like 'torch.FloatTensor'")
         given = BY_NAME[given]
     if isinstance(given, TensorType):
-        devices.require_cpu(op, "cuda" if given.is_cuda else None)
-        return given.dtype
+        return "cuda" if given.is_cuda else "cpu", given.dtype
     if not isinstance(given, dtypes.dtype):
         raise TypeError(f"{op}: expected a dtype, a tensor type or its name, got {given!r}")
-    return given
+    return None, given
 
 
 @method
 def tensor_type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of the tensor's type or, given a dtype, a type or its name, the tensor as that."""
     if dtype is None:
-        return f"torch.{'sparse.' * self.is_sparse}{_NAMES[self.dtype]}"
-    return self.to(_dtype_of("type", dtype))
+        return f"torch.{'cuda.' * self.is_cuda}{'sparse.' * self.is_sparse}{_NAMES[self.dtype]}"
+    return self.to(*_meaning("type", dtype), non_blocking=non_blocking)
 
 
 def set_default_tensor_type(t: Any) -> None:
     """`set_default_dtype`, given a tensor type or its name."""
-    dtypes.set_default_dtype(_dtype_of("set_default_tensor_type", t))
+    device, dtype = _meaning("set_default_tensor_type", t)
+    devices.require_default("set_default_tensor_type", device)
+    dtypes.set_default_dtype(dtype)

@@ -7,7 +7,7 @@ from typing import Any
 
 from minitorch.core import devices
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import attribute, method
+from minitorch.ops.binding import attribute
 
 __all__ = [
     "are_deterministic_algorithms_enabled", "compile", "get_default_device",
@@ -28,7 +28,7 @@ def compile(model: Any = None, **options: Any) -> Any:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Every kernel is deterministic already."""
+    """Every CPU kernel is deterministic already. The GPU's sums at repeated indices are not."""
     global _deterministic
     _deterministic = mode
 
@@ -65,24 +65,12 @@ def set_flush_denormal(mode: bool) -> bool:
 
 def set_default_device(device: devices.Device) -> None:
     """Accepts the CPU."""
-    devices.require_cpu("set_default_device", device)
+    devices.require_default("set_default_device", device)
 
 
 def get_default_device() -> devices.device:
     """The CPU."""
     return devices.cpu
-
-
-@method
-def pin_memory(self: Tensor, device: devices.Device = None) -> Tensor:
-    """The tensor itself: pinning serves only copies to an accelerator."""
-    return self
-
-
-@method
-def is_pinned(self: Tensor, device: devices.Device = None) -> bool:
-    """False."""
-    return False
 
 
 @attribute()

@@ -1,4 +1,4 @@
-"""The state of PyTorch's random stream: a 32-bit Mersenne Twister."""
+"""The state of a random stream: PyTorch's 32-bit Mersenne Twister, or a counter for the GPU."""
 
 import math
 import operator
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import devices
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
 
 DEFAULT_SEED = 67280421310721
@@ -25,26 +26,42 @@ _STATE = np.dtype(
 )
 
 
+def _checked_seed(seed: int) -> int:
+    if not -(2**63) <= operator.index(seed) < 2**64:
+        raise ValueError(f"manual_seed: the seed must fit in 64 bits, got {seed}")
+    return operator.index(seed) % 2**64
+
+
+def _checked_bytes(state: Tensor, count: int) -> np.ndarray:
+    if not isinstance(state, Tensor) or state.dtype.numpy != np.uint8:
+        raise TypeError("set_state: expected the uint8 tensor that get_state returned")
+    if state.shape != (count,):
+        raise RuntimeError(f"set_state: expected {count} bytes, got {state.shape}")
+    return host_values(state).copy()
+
+
 class Generator:
     """A stream of random numbers. The same seed gives the same numbers as in PyTorch."""
 
     device = devices.cpu
 
+    def __new__(cls, device: devices.Device = "cpu") -> "Generator":
+        return super().__new__(
+            cls if devices.resolve("Generator", device) is devices.cpu else GpuGenerator
+        )
+
     def __init__(self, device: devices.Device = "cpu") -> None:
-        devices.require_cpu("Generator", device)
         self.lock = threading.RLock()
         self.manual_seed(DEFAULT_SEED)
 
     def manual_seed(self, seed: int) -> "Generator":
         """Restart the stream from `seed`."""
-        seed = operator.index(seed)
-        if not -(2**63) <= seed < 2**64:
-            raise ValueError(f"manual_seed: the seed must fit in 64 bits, got {seed}")
+        seed = _checked_seed(seed)
         words = [seed & 0xFFFFFFFF]
         for i in range(1, WORDS):
             words.append((1812433253 * (words[-1] ^ words[-1] >> 30) + i) & 0xFFFFFFFF)
         with self.lock:
-            self._seed = seed % 2**64
+            self._seed = seed
             self.state = np.array([*words, WORDS], np.uint32)  # the words, then the position
             self.spare_normal = math.nan  # Box-Muller makes two at a time
         return self
@@ -69,13 +86,7 @@ class Generator:
 
     def set_state(self, new_state: Tensor) -> "Generator":
         """Go back to a position that `get_state` gave."""
-        if not isinstance(new_state, Tensor) or new_state.dtype.numpy != np.uint8:
-            raise TypeError("set_state: expected the uint8 tensor that get_state returned")
-        if new_state.shape != (_STATE.itemsize,):
-            raise RuntimeError(
-                f"set_state: expected {_STATE.itemsize} bytes, got {new_state.shape}"
-            )
-        record = new_state._look().copy().view(_STATE)[0]
+        record = _checked_bytes(new_state, _STATE.itemsize).view(_STATE)[0]
         if not record["seeded"] or not 1 <= record["left"] <= WORDS + 1:
             raise RuntimeError("set_state: these bytes are not a state that get_state returned")
         with self.lock:
@@ -85,12 +96,45 @@ class Generator:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Generator, (), self.get_state()
+        return type(self), (), self.get_state()
 
     def __setstate__(self, state: Tensor) -> None:
         self.set_state(state)
 
 
-default_generator = Generator()
-default_generator.seed()
-os.register_at_fork(after_in_child=lambda: setattr(default_generator, "lock", threading.RLock()))
+class GpuGenerator(Generator):
+    """`Generator("cuda")`: a seed and a count of draws. Its numbers are not PyTorch's."""
+
+    device = devices.device("cuda")
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Restart the stream from `seed`."""
+        with self.lock:
+            self._seed, self._draws = _checked_seed(seed), 0
+        return self
+
+    def next_draw(self) -> tuple[int, int]:
+        """The seed, and a number that no other draw from it has."""
+        with self.lock:
+            self._draws += 1
+            return self._seed, self._draws - 1
+
+    def get_state(self) -> Tensor:
+        """The position in the stream, as a uint8 tensor on the CPU."""
+        with self.lock:
+            return from_array(np.array([self._seed, self._draws], "<u8").view(np.uint8))
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Go back to a position that `get_state` gave."""
+        with self.lock:
+            self._seed, self._draws = _checked_bytes(new_state, 16).view("<u8").tolist()
+        return self
+
+
+def _renew_locks() -> None:
+    default_generator.lock, gpu_generator.lock = threading.RLock(), threading.RLock()
+
+
+default_generator, gpu_generator = Generator(), GpuGenerator()
+gpu_generator.manual_seed(default_generator.seed())
+os.register_at_fork(after_in_child=_renew_locks)

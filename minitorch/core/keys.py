@@ -6,5 +6,7 @@ HALF = 4  # float16 or bfloat16
 INTEGRAL = 8  # an integer or bool
 OPAQUE = 16
 SPARSE = 32
+CUDA = 64
 
 LAYOUTS = OPAQUE | SPARSE
+NOT_LAYOUTS = FLOAT32 | FLOAT64 | HALF | INTEGRAL | CUDA

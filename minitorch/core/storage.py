@@ -25,6 +25,8 @@ class Storage:
 
     __slots__ = ("_flat", "buffer", "version")
 
+    is_locked = False  # NumPy's arrays say so themselves
+
     def __init__(self, buffer: np.ndarray | Blocked | Coo) -> None:
         self.buffer = buffer
         self.version = 0
@@ -98,6 +100,12 @@ class _Unversioned(Storage):
 
     def flat(self) -> np.ndarray:
         return self._owner.flat()
+
+    def view(self, dtype: np.dtype, shape: Shape, strides: Shape, offset: int) -> np.ndarray:
+        return self._owner.view(dtype, shape, strides, offset)
+
+    def data_ptr(self) -> int:
+        return self._owner.data_ptr()
 
 
 class Part(Storage):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from minitorch.core import buffers, devices, dtypes, layouts, shapes
+from minitorch.core import buffers, devices, dtypes, keys, layouts, shapes
 from minitorch.core.buffers import Blocked
 from minitorch.core.dtypes import FROM_NUMPY
+from minitorch.core.keys import NOT_LAYOUTS
 from minitorch.core.layouts import contiguous_format, strided
 from minitorch.core.shapes import Geometry, Order, Shape, Size
 from minitorch.core.storage import Storage, element_strides
@@ -33,14 +34,13 @@ class Tensor(TensorMethods):
     dtype: dtypes.dtype
     _shape: Shape
     _storage: Storage
-    _array: np.ndarray | None  # the values, once they are known to be plain
+    _array: np.ndarray | None  # the values, once known to be plain; CuPy's on a GPU
     _key: builtins.int
     _edge: Any  # where its gradient goes; None if it needs none
     _base: Tensor | None  # what it is a view of
 
     # Most tensors never change these, so they cost nothing to create.
     layout = strided
-    device = devices.cpu
     _offset = 0
     _grad: Tensor | None = None
     _leaf_edge: Any = None  # a leaf's edge, kept with its hooks while requires_grad is off
@@ -48,6 +48,11 @@ class Tensor(TensorMethods):
 
     __array_priority__ = 1000  # NumPy scalars leave operators to us
     __hash__ = object.__hash__
+
+    @property
+    def device(self) -> devices.device:
+        """Where the tensor lives."""
+        return devices.current_gpu() if self._key & keys.CUDA else devices.cpu
 
     @property
     def shape(self) -> Size:
@@ -133,7 +138,7 @@ class Tensor(TensorMethods):
     def data_ptr(self) -> builtins.int:
         """The address of the first element."""
         self._require_strided("data_ptr")
-        return self._look().ctypes.data if self.numel() else 0
+        return self._storage.data_ptr() + self._offset * self.dtype.itemsize if self.numel() else 0
 
     def untyped_storage(self) -> Storage:
         """The storage, which views of this tensor share."""
@@ -216,14 +221,14 @@ class Tensor(TensorMethods):
         """A tensor for `array`, which starts at `offset` in this tensor's storage."""
         view = _new(Tensor)
         view._storage, view._array, view._shape = self._storage, array, array.shape
-        view.dtype, view._key = self.dtype, self.dtype.key
+        view.dtype, view._key = self.dtype, self._key & NOT_LAYOUTS
         view._edge = view._base = None
         if offset:
             view._offset = offset
         return view
 
     def _set_layout(self, layout: layouts.layout) -> Tensor:
-        self.layout, self._key = layout, self.dtype.key | layout.key
+        self.layout, self._key = layout, self._key & NOT_LAYOUTS | layout.key
         return self
 
     def _require_strided(self, what: str) -> None:

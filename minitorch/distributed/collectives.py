@@ -152,7 +152,8 @@ def _all_reduce_sparse(
         indices = from_array(np.concatenate([piece[0] for piece in pieces], axis=1))
         values = from_array(np.concatenate([piece[1] for piece in pieces]))
         values = values / call.size if op is ReduceOp.AVG else values
-        tensor._adopt(ops.sparse_coo_tensor(indices, values, tensor.shape).coalesce())
+        total = ops.sparse_coo_tensor(indices, values, tensor.shape).coalesce()
+        tensor._adopt(total.to(tensor.device))
 
     what = f"all_reduce({describe(tensor)} with {tensor.sparse_dim()} sparse dimension(s), {op})"
     return _issue(group, what, body, async_op)

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from minitorch.autograd.function import Function, once_differentiable
-from minitorch.core import buffers
+from minitorch.core import buffers, devices
+from minitorch.core.devices import Device
+from minitorch.core.gpu_storage import host_values, read_only
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.distributed import groups, staging
@@ -99,7 +101,7 @@ def _move(local: Tensor, shape: Size, source: Placement, target: Placement) -> T
     world, dtype = groups.world("redistribute"), local.dtype.numpy
     me = world.rank()
     held, wanted = source.share(shape, me), target.share(shape, me)
-    values, result = local._peek(), buffers.empty(target.local_shape(shape), dtype)
+    values, result = host_values(local), buffers.empty(target.local_shape(shape), dtype)
     if source.supplies(me, me):
         _overlap(result, wanted, held)[...] = _overlap(values, held, wanted)
 
@@ -122,7 +124,7 @@ def _move(local: Tensor, shape: Size, source: Placement, target: Placement) -> T
     if me in involved and not all_have_it:
         what = f"redistribute({local.dtype.name}{list(shape)} from {source} to {target})"
         world.run(what, trade, among=involved)
-    return from_array(result)
+    return from_array(result).to(local.device)
 
 
 def mean_over(grid: Grid, tensor: Tensor) -> Tensor:
@@ -131,7 +133,7 @@ def mean_over(grid: Grid, tensor: Tensor) -> Tensor:
     if world.rank() in grid.ranks:
         what = f"averaging a {staging.describe(tensor)} gradient over the {grid}"
         world.run(what, lambda call: call.reduce(mean, ReduceOp.AVG), among=grid.ranks)
-    return from_array(mean)
+    return from_array(mean).to(tensor.device)
 
 
 class Redistribute(Function):
@@ -155,9 +157,7 @@ class Lock(Function):
 
     @staticmethod
     def forward(ctx: Any, local: Tensor) -> Tensor:
-        array = local._look().view()
-        array.flags.writeable = False
-        return from_array(array)
+        return read_only(local)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
@@ -185,12 +185,21 @@ class DistMatrix:
             return cls(tensor[:0, :0].clone(), tensor.shape, grid, distribution)
         return cls(tensor, tensor.shape, grid, REPLICATED).redistribute(distribution)
 
-    def redistribute(self, distribution: str, grid: Grid | None = None) -> "DistMatrix":
-        """A copy in another distribution, or on another grid. The ranks of both grids call this."""
+    def redistribute(
+        self, distribution: str, grid: Grid | None = None, device: Device = None
+    ) -> "DistMatrix":
+        """A copy in another distribution, grid or device. The ranks of both grids call this.
+
+        If only the device differs, nothing is sent, and a copy to the GPU is asynchronous.
+        """
         source, target = self._placement, Placement(distribution, grid or self.grid)
         if fault := _fault(target) or self._misfit():
             raise ValueError(f"redistribute: cannot copy from {source} to {target}: {fault}")
-        local = Redistribute.apply(self.local, self.shape, source, target)
+        local, device = self.local, self._device("redistribute", device)
+        if source != target or device is local.device:
+            local = Redistribute.apply(local, self.shape, source, target)
+        if device is not local.device:
+            local = local.to_dense().to(device, non_blocking=True)
         return DistMatrix(local, self.shape, target.grid, distribution)
 
     def full(self) -> Tensor:
@@ -203,6 +212,9 @@ class DistMatrix:
     @property
     def _placement(self) -> Placement:
         return Placement(self.distribution, self.grid)
+
+    def _device(self, op: str, requested: Device) -> devices.device:
+        return self.local.device if requested is None else devices.resolve(op, requested)
 
     def _misfit(self) -> str | None:
         expected = self._placement.local_shape(self.shape)
@@ -220,10 +232,15 @@ def _fault(placement: Placement) -> str | None:
 
 
 def view_or_copy(
-    source: DistMatrix, distribution: str, grid: Grid | None = None, locked: bool = False
+    source: DistMatrix,
+    distribution: str,
+    grid: Grid | None = None,
+    locked: bool = False,
+    device: Device = None,
 ) -> DistMatrix:
     """A view of `source` if it is already placed so, else a copy. A locked view is read-only."""
-    if Placement(distribution, grid or source.grid) != source._placement:
-        return source.redistribute(distribution, grid)
+    moves = source._device("view_or_copy", device) is not source.local.device
+    if moves or Placement(distribution, grid or source.grid) != source._placement:
+        return source.redistribute(distribution, grid, device)
     local = Lock.apply(source.local.to_dense()) if locked else source.local
     return DistMatrix(local, source.shape, source.grid, distribution)

@@ -1,4 +1,4 @@
-"""Tensors as the plain, C-ordered arrays that travel, whatever their strides and format."""
+"""Tensors as the plain, C-ordered arrays that travel, whatever their format and device."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import buffers
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.ops.writing import check_writable
@@ -28,7 +29,7 @@ def check(name: str, *tensors: Any, written: bool = False) -> None:
 
 def read(tensor: Tensor) -> np.ndarray:
     """The values, for reading only."""
-    return np.asarray(tensor._peek(), order="C")
+    return np.asarray(host_values(tensor), order="C")
 
 
 @contextlib.contextmanager
@@ -39,7 +40,7 @@ def writing(tensors: Sequence[Tensor], keep: bool = False) -> Iterator[list[np.n
     """
     arrays, staged = [], []
     for tensor in tensors:
-        if not tensor._blocked() and tensor._look().flags.c_contiguous:
+        if not (tensor.is_cuda or tensor._blocked()) and tensor._look().flags.c_contiguous:
             arrays.append(tensor._look())
         else:
             shape, dtype = tensor._shape, tensor.dtype.numpy
@@ -47,4 +48,12 @@ def writing(tensors: Sequence[Tensor], keep: bool = False) -> Iterator[list[np.n
             staged.append((tensor, arrays[-1]))
     yield arrays
     for tensor, array in staged:
+        write(tensor, array)
+
+
+def write(tensor: Tensor, array: np.ndarray) -> None:
+    """Write over a tensor's values, unseen by autograd."""
+    if tensor.is_cuda:
+        tensor.data.copy_(from_array(array))
+    else:
         copying.assign(tensor, from_array(array))

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 from minitorch import ops
 from minitorch.autograd import no_grad
-from minitorch.core import dtypes
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.distributions.constraints import Constraint
@@ -106,10 +105,10 @@ class Distribution:
 
 
 def broadcast_all(*values: Tensor | float) -> Sequence[Tensor]:
-    """Tensors of one shape. Numbers take the dtype of the first tensor, or the default one."""
+    """Tensors of one shape. Numbers take the dtype and device of the first tensor, if any."""
     for value in values:
         if not isinstance(value, Tensor) and not hasattr(value, "__float__"):
             raise ValueError(f"a parameter is a tensor or a number, not a {type(value).__name__}")
-    dtype = next((v.dtype for v in values if isinstance(v, Tensor)), dtypes.get_default_dtype())
-    tensors = [v if isinstance(v, Tensor) else ops.tensor(v, dtype=dtype) for v in values]
+    first = next((v for v in values if isinstance(v, Tensor)), ops.empty(()))
+    tensors = [v if isinstance(v, Tensor) else first.new_tensor(v) for v in values]
     return ops.broadcast_tensors(*tensors)

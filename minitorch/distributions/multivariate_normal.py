@@ -49,7 +49,7 @@ class MultivariateNormal(Distribution):
     precision_matrix = property(lambda self: linalg.inv(self.covariance_matrix))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = ops.randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)
+        noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()
         return self.loc + (self.scale_tril @ noise.unsqueeze(-1)).squeeze(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:

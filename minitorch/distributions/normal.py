@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution, broadcast_all
@@ -30,7 +29,7 @@ class Normal(Distribution):
     variance = property(lambda self: self.scale.square())
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = ops.randn(self._extended_shape(sample_shape), dtype=self.loc.dtype)
+        noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()
         return self.loc + noise * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:

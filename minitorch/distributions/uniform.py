@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution, broadcast_all
@@ -30,7 +29,7 @@ class Uniform(Distribution):
     variance = property(lambda self: (self.high - self.low).square() / 12)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(ops.rand(self._extended_shape(sample_shape), dtype=self.low.dtype))
+        return self.icdf(self.low.new_empty(self._extended_shape(sample_shape)).uniform_())
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -2,6 +2,7 @@
 
 An op builds one route for each key that it meets, and keeps it. From the outside in, a route
 handles the layout, then 16-bit floats, then tries the Blocked kernel, then the Strided one.
+A call with a tensor on the GPU takes the route of `cuda/route.py` instead.
 """
 
 import functools
@@ -87,6 +88,10 @@ class Op(dict[int, Route]):
         from minitorch.kernels.sparse import fallback as sparse
         from minitorch.kernels.strided import adapter
 
+        if key & keys.CUDA:
+            from minitorch.kernels.cuda import route
+
+            return route.build(self, key)
         if key & keys.OPAQUE:
             return self.with_fallback("Opaque", opaque.through_strided(self))
         if key & keys.SPARSE and self.formula:
@@ -103,10 +108,10 @@ class Op(dict[int, Route]):
             return self.traced("blocked", self.name, self.formula.run)
 
         if "Strided" not in self.kernels:
-            reference = _unrecorded(self.composite)
+            reference = unrecorded(self.composite)
         else:
             kernel = self.kernel("Strided")
-            reference = self._as_route(kernel)
+            reference = self.as_route(kernel)
             if not hasattr(kernel, "on_tensors"):
                 reference = adapter.on_arrays(self, reference)
             reference = self.traced("strided", getattr(kernel, "__name__", self.name), reference)
@@ -125,17 +130,17 @@ class Op(dict[int, Route]):
     @functools.cached_property
     def composite(self) -> Route:
         """The op, made of other ops."""
-        return self._as_route(self.kernel("Composite"))
+        return self.as_route(self.kernel("Composite"))
 
     def with_fallback(self, backend: str, fallback: Route) -> Route:
         """The backend's kernel; `fallback` if there is none or it returns NotImplemented."""
         kernel = self.kernel(backend)
         if kernel is None:
             return fallback
-        preferred = self.traced(backend.lower(), kernel.__name__, self._as_route(kernel))
+        preferred = self.traced(backend.lower(), kernel.__name__, self.as_route(kernel))
         return _first_that_accepts(preferred, fallback)
 
-    def _as_route(self, kernel: Callable[..., Any]) -> Route:
+    def as_route(self, kernel: Callable[..., Any]) -> Route:
         """A kernel gets the requests if it has that parameter, or the op itself after `*args`."""
         parameters = inspect.signature(kernel).parameters if inspect.isfunction(kernel) else {}
         if "op" in parameters and parameters["op"].kind is inspect.Parameter.KEYWORD_ONLY:
@@ -181,7 +186,7 @@ def _first_that_accepts(preferred: Route, fallback: Route) -> Route:
     return route
 
 
-def _unrecorded(composite: Route) -> Route:
+def unrecorded(composite: Route) -> Route:
     """As a kernel, a composite leaves history and autocast to the op that it serves."""
 
     def route(args: tuple[Any, ...], requests: Requests) -> Any:

@@ -217,14 +217,14 @@ def _output(
         lanes = target._blocked()
         if bool(lanes) == blocked:
             return target, lanes.array if lanes else target._look(), request.adds
-    return *_new(shape, dtype.numpy, _result_order(operands, shape), blocked), False
+    return *_new(shape, dtype.numpy, result_order(operands, shape), blocked), False
 
 
 def _new(shape: Shape, dtype: np.dtype, order: Order, blocked: bool) -> tuple[Tensor, np.ndarray]:
     return new_blocked(shape, order, dtype) if blocked else new_plain(shape, order, dtype)
 
 
-def _result_order(operands: list[Tensor], shape: Shape) -> Order:
+def result_order(operands: list[Tensor], shape: Shape) -> Order:
     """A result lies in memory as its operands do."""
     if len(shape) < 2 or all(operand.is_contiguous() for operand in operands):
         return None

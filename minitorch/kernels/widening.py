@@ -1,41 +1,42 @@
 """16-bit floats widen, take the float32 kernel, and round once."""
 
+from collections.abc import Callable
 from typing import Any
 
 from minitorch.core import dtypes, keys
 from minitorch.core.requests import Requests, without_targets
+from minitorch.core.shapes import Order
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
 from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
 
 
-def through_float32(op: Op) -> Route:
+def through_float32(
+    op: Op,
+    converted: Callable[[Tensor, dtypes.dtype, Order], Tensor] = copying.converted,
+    assign: Callable[[Tensor, Tensor], None] = copying.assign,
+) -> Route:
+    def widened(tensor: Tensor) -> Tensor:
+        is_narrow = tensor._key & keys.HALF
+        return converted(tensor, dtypes.float32, tensor._order()) if is_narrow else tensor
+
+    def rounded(result: Tensor | None, dtype: dtypes.dtype) -> Tensor | None:
+        if result is None or result.dtype is not dtypes.float32 or not dtype.key & keys.HALF:
+            return result
+        return converted(result, dtype, result._order())
+
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
         # The first floating-point operand decides: float32 statistics do not widen a result.
         narrow = next(t.dtype for t in tensors_in(args) if t.dtype.is_floating_point)
-        wide = map_tensors(_widen, args)
+        wide = map_tensors(widened, args)
         results = op[key_of(tensors_in(wide))](wide, without_targets(requests))
         for target, written in op.written(args, wide):
-            copying.assign(target, written)
+            assign(target, written)
         if any(isinstance(argument, dtypes.dtype) for argument in args):
             return results  # the caller chose
         # Further results are statistics for backward, or gradients that the engine will cast.
         if isinstance(results, tuple):
-            return _round(results[0], narrow), *results[1:]
-        return _round(results, narrow)
+            return rounded(results[0], narrow), *results[1:]
+        return rounded(results, narrow)
 
     return route
-
-
-def _widen(tensor: Tensor) -> Tensor:
-    return _cast(tensor, dtypes.float32) if tensor._key & keys.HALF else tensor
-
-
-def _round(result: Tensor | None, dtype: dtypes.dtype) -> Tensor | None:
-    if result is None or result.dtype is not dtypes.float32 or not dtype.key & keys.HALF:
-        return result
-    return _cast(result, dtype)
-
-
-def _cast(tensor: Tensor, dtype: dtypes.dtype) -> Tensor:
-    return copying.converted(tensor, dtype, tensor._order())

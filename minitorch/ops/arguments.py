@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes, layouts, shapes
+from minitorch.core import devices, dtypes, layouts, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.generator import Generator
 from minitorch.core.shapes import Shape
@@ -56,6 +56,10 @@ def is_integer(value: Any) -> bool:
     if isinstance(value, Tensor):
         return not value._shape and value.dtype.category == dtypes.INTEGER
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def device(op: str, name: str, value: Any) -> devices.device:
+    return devices.resolve(op, value)
 
 
 def is_number(value: Any) -> bool:

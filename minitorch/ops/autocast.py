@@ -14,7 +14,7 @@ exempt: ModeChange = ModeChange(autocast=None)
 def _cast(dtype: dtypes.dtype | None, operands: tuple[Any, ...]) -> tuple[Any, ...]:
     def is_eligible(operand: Any) -> bool:
         is_float = isinstance(operand, Tensor) and operand.dtype.is_floating_point
-        return is_float and operand.dtype is not dtypes.float64
+        return is_float and operand.dtype is not dtypes.float64 and not operand.is_cuda
 
     if mode.autocast is None:
         return operands

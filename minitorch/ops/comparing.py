@@ -72,8 +72,9 @@ def isin(
 ) -> Tensor:
     """Whether each of `elements` is among `test_elements`."""
     dtype = result_type(elements, test_elements)
-    wanted = as_tensor(elements, dtype).detach()
-    known = as_tensor(test_elements, dtype).detach().flatten().sort().values
+    device = next((x.device for x in (elements, test_elements) if isinstance(x, Tensor)), None)
+    wanted = as_tensor(elements, dtype, device).detach()
+    known = as_tensor(test_elements, dtype, device).detach().flatten().sort().values
     first, end = (table._searchsorted(known, wanted, right) for right in (False, True))
     found = (first < end) & ~wanted.isnan()
     return ~found if invert else found

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from minitorch.core import devices, dtypes, layouts
+from minitorch.core import devices, dtypes, gpu, keys, layouts
+from minitorch.core.gpu_storage import PinnedStorage, new_pinned
 from minitorch.core.layouts import contiguous_format, preserve_format, strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
@@ -14,19 +15,21 @@ __all__ = ["is_floating_point", "numel"]
 Format = layouts.memory_format | None
 
 
-def parse_to(op: str, args: tuple[Any, ...], device: Any, dtype: Any) -> dtypes.dtype | None:
-    """The dtype that the arguments of `to` ask for. Any device but the CPU raises."""
+def parse_to(
+    op: str, args: tuple[Any, ...], device: Any, dtype: Any
+) -> tuple[devices.device | None, dtypes.dtype | None]:
+    """The device and the dtype that the arguments of `to` ask for."""
     for argument in args:
         if isinstance(argument, Tensor):
-            dtype = argument.dtype
+            device, dtype = argument.device, argument.dtype
         elif isinstance(argument, dtypes.dtype | type):
             dtype = argument
         elif isinstance(argument, str | int | devices.device) and not isinstance(argument, bool):
             device = argument
         elif argument is not None and not isinstance(argument, bool):
             raise arguments.wrong_type(op, "dtype or device", argument, "a dtype, device or Tensor")
-    devices.require_cpu(op, device)
-    return None if dtype is None else arguments.scalar_type(op, "dtype", dtype)
+    device = None if device is None else devices.resolve(op, device)
+    return device, None if dtype is None else arguments.scalar_type(op, "dtype", dtype)
 
 
 @method
@@ -40,7 +43,11 @@ def to(
     memory_format: Format = None,
 ) -> Tensor:
     """The tensor in another dtype, device or memory format; itself if nothing would change."""
-    dtype = parse_to("to", args, device, dtype) or self.dtype
+    device, dtype = parse_to("to", args, device, dtype)
+    dtype = dtype or self.dtype
+    if device is not None and device is not self.device:
+        non_blocking = next((flag for flag in args if isinstance(flag, bool)), non_blocking)
+        self, copy = table._to_device(self, device, non_blocking), False
     in_order = memory_format in (None, preserve_format) or self.layout is not strided
     if not in_order and memory_format is not None:
         in_order = self._channels_last() == memory_format.order
@@ -59,8 +66,8 @@ def contiguous(self: Tensor, memory_format: layouts.memory_format = contiguous_f
 
 @method
 def type_as(self: Tensor, other: Tensor) -> Tensor:
-    """The tensor in the dtype of `other`."""
-    return to(self, other.dtype)
+    """The tensor in the dtype of `other`, and on its device."""
+    return to(self, other)
 
 
 @method
@@ -126,13 +133,33 @@ def tensor_bool(self: Tensor, memory_format: Format = None) -> Tensor:
 @method
 def cpu(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor on the CPU."""
-    return to(self, memory_format=memory_format)
+    return to(self, devices.cpu, memory_format=memory_format)
 
 
 @method
-def cuda(self: Tensor, device: Any = None, non_blocking: bool = False) -> Tensor:
-    """The tensor on a GPU. This raises, for there is no CUDA backend."""
-    return to(self, "cuda")
+def cuda(
+    self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Format = None
+) -> Tensor:
+    """The tensor on the GPU. From pinned memory, a `non_blocking` copy returns before it ends."""
+    device = devices.resolve_gpu("cuda", device)
+    return to(self, device, non_blocking=non_blocking, memory_format=memory_format)
+
+
+@method
+def pin_memory(self: Tensor, device: Any = None) -> Tensor:
+    """The tensor in memory that the GPU can read by itself. With no GPU, the tensor as it is."""
+    if self.is_cuda:
+        raise RuntimeError(f"pin_memory: only CPU tensors can be pinned, not one on {self.device}")
+    if is_pinned(self) or self.layout is not strided or gpu.missing():
+        return self
+    gpu.make_current()
+    return new_pinned(self._shape, self.dtype.numpy, self._order()).copy_(self)
+
+
+@method
+def is_pinned(self: Tensor, device: Any = None) -> bool:
+    """Whether the tensor lies in memory that `pin_memory` gave."""
+    return isinstance(self._storage.owner, PinnedStorage)
 
 
 @attribute()
@@ -144,7 +171,7 @@ def is_cpu(self: Tensor) -> bool:
 @attribute()
 def is_cuda(self: Tensor) -> bool:
     """Whether the tensor is on a GPU."""
-    return self.device.type == "cuda"
+    return bool(self._key & keys.CUDA)
 
 
 @method

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-from minitorch.core import devices, dtypes, layouts
+from minitorch.core import devices, dtypes, keys, layouts
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import Number
 from minitorch.core.layouts import strided
 from minitorch.core.shapes import Shape, dense_strides
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import copying
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
 from minitorch.ops.generated import functions as table
@@ -36,24 +37,36 @@ class Options:
         memory_format: layouts.memory_format | None = None,
         out: Tensor | None = None,
     ) -> None:
-        devices.require_cpu(op, device)
+        self.device = devices.resolve(
+            op, out.device if device is None and out is not None else device
+        )
         if dtype is None:
             dtype = out.dtype if out is not None else default_dtype or dtypes.get_default_dtype()
         self.op, self.dtype = op, arguments.scalar_type(op, "dtype", dtype)
         self.layout, self.memory_format = layout, memory_format
-        self.requires_grad, self.out = requires_grad, out
+        self.requires_grad, self.pin_memory, self.out = requires_grad, pin_memory, out
 
     def empty(self, *size: Any) -> Tensor:
         shape = arguments.size(self.op, size)
         order = self.memory_format and self.memory_format.order
         if order and len(order) != len(shape):
             raise RuntimeError(f"{self.op}: {self.memory_format} needs rank {len(order)}: {shape}")
-        return table._empty(shape, self.dtype, dense_strides(shape, order) if order else None)
+        strides = dense_strides(shape, order) if order else None
+        return table._empty(shape, self.dtype, strides, self.device)
 
     def empty_like(self, input: Tensor) -> Tensor:
-        return table._empty_like(input, self.dtype, self.memory_format)
+        if input._key & keys.CUDA == self.device.key:
+            return table._empty_like(input, self.dtype, self.memory_format)
+        if input.is_sparse:
+            return table._empty_like(input, self.dtype, None).to(self.device)
+        strides = dense_strides(input._shape, copying.order_for(input, self.memory_format))
+        return table._empty(input._shape, self.dtype, strides, self.device)
 
     def finish(self, tensor: Tensor) -> Tensor:
+        if tensor._key & keys.CUDA != self.device.key:
+            tensor = tensor.to(self.device)
+        if self.pin_memory:
+            tensor = tensor.pin_memory()
         if self.layout is not None and self.layout is not tensor.layout:
             convert = {strided: "to_dense", layouts.opaque: "to_opaque"}.get(
                 self.layout, "to_sparse"
@@ -64,8 +77,17 @@ class Options:
         return tensor.requires_grad_() if self.requires_grad else tensor
 
 
+def inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+    """The options of a factory whose dtype and device default to those of `self`."""
+    if self._key & keys.CUDA and options.get("device") is None:
+        options = options | {"device": self.device}
+    return options | {"dtype": options.get("dtype") or self.dtype}
+
+
 def like(op: str, input: Tensor, options: dict[str, Any]) -> Options:
-    return Options(op, arguments.tensor(op, "input", input).dtype, **options)
+    if arguments.tensor(op, "input", input)._key & keys.CUDA and options.get("device") is None:
+        options = options | {"device": input.device}
+    return Options(op, input.dtype, **options)
 
 
 def sizes_of(op: str, spread: tuple[Any, ...], size: Any) -> tuple[Any, ...]:
@@ -105,7 +127,7 @@ def empty_strided(size: Shape, stride: Shape, **options: Any) -> Tensor:
     shape, strides = arguments.size(new.op, (size,)), arguments.size(new.op, (stride,))
     if len(shape) != len(strides):
         raise RuntimeError(f"empty_strided: size {shape} and stride {strides} differ in length")
-    return new.finish(table._empty(shape, new.dtype, strides))
+    return new.finish(table._empty(shape, new.dtype, strides, new.device))
 
 
 def empty_like(input: Tensor, **options: Any) -> Tensor:
@@ -138,9 +160,9 @@ def fill(input: Tensor, value: Number | Tensor) -> Tensor:
     return arguments.tensor("fill", "input", input).clone().fill_(value)
 
 
-def _inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+def _with_layout(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     """Whoever builds on `self.new_zeros` gets an opaque result for an opaque `self`."""
-    inherited = options | {"dtype": options.get("dtype") or self.dtype}
+    inherited = inherit(self, options)
     if self.layout is layouts.opaque and not options.get("layout"):
         inherited["layout"] = layouts.opaque
     return inherited
@@ -148,32 +170,32 @@ def _inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 
 @method
 def new_empty(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`empty`, with this tensor's dtype, and opaque if it is."""
-    return empty(*sizes, **_inherit(self, options))
+    """`empty`, with this tensor's dtype and device, and opaque if it is."""
+    return empty(*sizes, **_with_layout(self, options))
 
 
 @method
 def new_zeros(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`zeros`, with this tensor's dtype, and opaque if it is."""
-    return zeros(*sizes, **_inherit(self, options))
+    """`zeros`, with this tensor's dtype and device, and opaque if it is."""
+    return zeros(*sizes, **_with_layout(self, options))
 
 
 @method
 def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
-    """`ones`, with this tensor's dtype, and opaque if it is."""
-    return ones(*sizes, **_inherit(self, options))
+    """`ones`, with this tensor's dtype and device, and opaque if it is."""
+    return ones(*sizes, **_with_layout(self, options))
 
 
 @method
 def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
-    """`full`, with this tensor's dtype, and opaque if it is."""
-    return full(size, fill_value, **_inherit(self, options))
+    """`full`, with this tensor's dtype and device, and opaque if it is."""
+    return full(size, fill_value, **_with_layout(self, options))
 
 
 @method
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape, **options: Any) -> Tensor:
-    """`empty_strided`, with this tensor's dtype."""
-    return empty_strided(size, stride, **_inherit(self, {"layout": strided} | options))
+    """`empty_strided`, with this tensor's dtype and device."""
+    return empty_strided(size, stride, **_with_layout(self, {"layout": strided} | options))
 
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
@@ -191,7 +213,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
     if not new.dtype.is_floating_point:
         start, step = int(start), int(step)
-    return new.finish(table._arange(start, step, count, new.dtype))
+    return new.finish(table._arange(start, step, count, new.dtype, new.device))
 
 
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
@@ -201,7 +223,8 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
     (count,) = arguments.size("linspace", (steps,))
-    values = table._arange(start, (end - start) / max(count - 1, 1), count, dtypes.float64)
+    step = (end - start) / max(count - 1, 1)
+    values = table._arange(start, step, count, dtypes.float64, new.device)
     if count > 1:
         values[-1] = end
     return new.finish(values.to(new.dtype))
@@ -212,7 +235,8 @@ def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: An
     new = Options("logspace", **options)
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
-    return new.finish((base ** linspace(start, end, steps, dtype=dtypes.float64)).to(new.dtype))
+    exponents = linspace(start, end, steps, dtype=dtypes.float64, device=new.device)
+    return new.finish((base**exponents).to(new.dtype))
 
 
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:

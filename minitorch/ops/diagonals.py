@@ -3,6 +3,7 @@
 from typing import Any
 
 from minitorch.core import dtypes, shapes
+from minitorch.core.devices import Device
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast
@@ -23,11 +24,12 @@ __all__ = [
 ]
 
 
-def _above(op: str, shape: tuple[int, ...], diagonal: int) -> Tensor:
+def _above(op: str, shape: tuple[int, ...], diagonal: int, device: Device = None) -> Tensor:
     """Which places of a matrix lie above a diagonal."""
     if len(shape) < 2:
         raise RuntimeError(f"{op} needs at least 2 dimensions, but got shape {list(shape)}")
-    return arange(shape[-1]) > arange(diagonal, diagonal + shape[-2]).unsqueeze(1)
+    limits = arange(diagonal, diagonal + shape[-2], device=device)
+    return arange(shape[-1], device=device) > limits.unsqueeze(1)
 
 
 @method
@@ -36,7 +38,7 @@ def _above(op: str, shape: tuple[int, ...], diagonal: int) -> Tensor:
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros above the given diagonal."""
     last = arguments.integer("tril", "diagonal", diagonal)
-    return input.masked_fill(_above("tril", input._shape, last), 0).contiguous()
+    return input.masked_fill(_above("tril", input._shape, last, input.device), 0).contiguous()
 
 
 @method
@@ -45,7 +47,7 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros below the given diagonal."""
     first = arguments.integer("triu", "diagonal", diagonal)
-    return input.masked_fill(~_above("triu", input._shape, first - 1), 0).contiguous()
+    return input.masked_fill(~_above("triu", input._shape, first - 1, input.device), 0).contiguous()
 
 
 def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes
+from minitorch.core import devices, dtypes, gpu, keys
+from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.layouts import strided
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
@@ -13,7 +14,7 @@ from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
-from minitorch.ops.creation import Options
+from minitorch.ops.creation import Options, inherit, like
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "is_tensor",
     "tensor",
 ]
+
+DLPACK_CUDA = 2
 
 
 def is_tensor(obj: Any) -> bool:
@@ -71,7 +74,7 @@ def is_complex(input: Tensor) -> bool:
 @method
 def get_device(self: Tensor) -> int:
     """The number of the GPU that holds the tensor, which is -1 for the CPU."""
-    return -1
+    return -1 if self.device.index is None else self.device.index
 
 
 @attribute()
@@ -89,7 +92,7 @@ def nbytes(self: Tensor) -> int:
 def tensor(data: Any, **options: Any) -> Tensor:
     """A new tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
     if isinstance(data, Tensor):
-        new = Options("tensor", data.dtype, **options)
+        new = like("tensor", data, options)
         return new.finish(table._to_copy(data.detach(), new.dtype, None))
     array = _read(data)
     inferred = None if options.get("dtype") else _infer_dtype(data, array)
@@ -123,7 +126,7 @@ def _read(data: Any) -> np.ndarray:
 def _readable(data: Any) -> Any:
     if isinstance(data, list | tuple | deque):
         return [_readable(item) for item in data]
-    return data.detach().to_dense() if isinstance(data, Tensor) else data
+    return data.detach().to_dense().cpu() if isinstance(data, Tensor) else data
 
 
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
@@ -151,14 +154,14 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
 
 @method
 def new_tensor(self: Tensor, data: Any, **options: Any) -> Tensor:
-    """`tensor`, with this tensor's dtype."""
-    return tensor(data, **options | {"dtype": options.get("dtype") or self.dtype})
+    """`tensor`, with this tensor's dtype and device."""
+    return tensor(data, **inherit(self, options))
 
 
 def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
     if len(args) == 1 and isinstance(args[0], Tensor):
-        return args[0].to(dtype).expand_as(args[0])
+        return args[0].to(device, dtype).expand_as(args[0])
     if (
         len(args) == 1
         and isinstance(args[0], list | tuple | deque | range | np.ndarray)
@@ -180,12 +183,13 @@ setattr(Tensor, "__new__", staticmethod(_new))  # noqa: B010
 
 @method
 def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
-    """Like `Tensor(...)`, with this tensor's dtype."""
-    return construct(self.dtype, *args, device=device)
+    """Like `Tensor(...)`, with this tensor's dtype and device."""
+    return construct(self.dtype, *args, device=self.device if device is None else device)
 
 
 def _values(self: Tensor) -> np.ndarray:
-    return (self if self.layout is strided else self.detach().to_dense())._look()
+    values = (self if self.layout is strided else self.detach().to_dense())._look()
+    return gpu.download(values) if self._key & keys.CUDA else values
 
 
 @method
@@ -194,6 +198,13 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
     if self.layout is not strided:
         raise TypeError(
             f"can't convert a tensor of layout {self.layout} to NumPy. Call to_dense() first."
+        )
+    if self._key & keys.CUDA:
+        if force:
+            return _values(self)
+        raise TypeError(
+            f"can't convert {self.device} device type tensor to numpy. "
+            "Use Tensor.cpu() to copy the tensor to host memory first."
         )
     if self.requires_grad and mode.grad_enabled and not force:
         raise RuntimeError(
@@ -229,7 +240,16 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
 
 def from_dlpack(ext_tensor: Any) -> Tensor:
     """A tensor that shares the memory of any object with `__dlpack__`."""
-    return from_numpy(np.from_dlpack(ext_tensor))
+    kind, index = ext_tensor.__dlpack_device__()
+    if kind != DLPACK_CUDA:
+        return from_numpy(np.from_dlpack(ext_tensor))
+    devices.resolve("from_dlpack", int(index))
+    array = gpu.cupy.from_dlpack(ext_tensor)
+    if min(array.strides, default=0) < 0:
+        raise ValueError(
+            f"from_dlpack: a tensor cannot share strides {array.strides}. Pass a copy."
+        )
+    return from_gpu_array(array)
 
 
 @method

@@ -9,9 +9,9 @@ from minitorch.core.dtypes import Number
 from minitorch.core.layouts import strided
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import method
-from minitorch.ops.creation import full
 from minitorch.ops.forms import composed, with_in_place
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
@@ -33,12 +33,14 @@ def _checked_index(op: str, index: Tensor, dim: int, size: int, error: type[Exce
         if index.dtype not in (dtypes.int64, dtypes.int32):
             raise RuntimeError(f"{op}: expected dtype int32 or int64 for index, not {index.dtype}")
         index = index if index.layout is strided else index.to_dense()
-        values = index._peek()
-        for extreme in (values.min(), values.max()):
-            if not 0 <= extreme < size:
-                raise error(
-                    f"{op}: index {extreme} is out of bounds for dimension {dim} with size {size}"
-                )
+        bounds.require_within(
+            index,
+            0,
+            size - 1,
+            lambda i: error(
+                f"{op}: index {i} is out of bounds for dimension {dim} with size {size}"
+            ),
+        )
     return _at_least_1d(index if index.dtype is dtypes.int64 else index.long())
 
 
@@ -62,14 +64,14 @@ def _checked_elementwise(op: str, input: Tensor, dim: int, index: Tensor) -> tup
     return dim, index
 
 
-def _counting(shape: Shape, step: int = 1) -> Tensor:
-    return table._arange(0, step, math.prod(shape), dtypes.int64).reshape(shape)
+def _counting(like: Tensor, shape: Shape, step: int = 1) -> Tensor:
+    return table._arange(0, step, math.prod(shape), dtypes.int64, like.device).reshape(shape)
 
 
 def _grid(dim: int, index: Tensor) -> list[Tensor]:
     """An index for every dimension: `index` along `dim`, and each element's own place elsewhere."""
     return [
-        index if d == dim else _counting((size, *[1] * (index.ndim - d - 1)))
+        index if d == dim else _counting(index, (size, *[1] * (index.ndim - d - 1)))
         for d, size in enumerate(index._shape)
     ]
 
@@ -80,7 +82,7 @@ def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
         return input.clone()
     rows = input._shape[:-1]
     if dim == len(rows) and index._shape[:-1] == rows and input.is_contiguous():
-        starts = _counting((*rows, 1), input._shape[-1])  # one flat index is several times quicker
+        starts = _counting(index, (*rows, 1), input._shape[-1])  # one flat index is far quicker
         return table._index(input.reshape(-1), [starts + index])
     return table._index(input, _grid(dim, index))
 
@@ -215,7 +217,7 @@ def scatter_reduce(
     op = "scatter_reduce"
     if reduce in ("amax", "amin"):
         _require_same_dtype(op, input, src)
-        everywhere = _counting(input._shape)
+        everywhere = _counting(input, input._shape)
         places = gather(everywhere, dim, index).flatten()
         values = src[tuple(map(slice, index._shape))].flatten()
         if include_self:
@@ -228,9 +230,8 @@ def scatter_reduce(
     result = scatter(start, dim, index, src, reduce="multiply" if reduce == "prod" else "add")
     if reduce != "mean":
         return result
-    counts = (
-        full(input._shape, int(include_self)).scatter_(dim, index, 1, reduce="add").clamp(min=1)
-    )
+    counts = input.new_full(input._shape, int(include_self), dtype=dtypes.int64)
+    counts = counts.scatter_(dim, index, 1, reduce="add").clamp(min=1)
     return result / counts if input.is_floating_point() else (result // counts).to(input.dtype)
 
 

@@ -10,6 +10,7 @@ from minitorch.autograd import leaves
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.leaves import AccumulateGrad
 from minitorch.autograd.mutation import edge_of
+from minitorch.core import devices
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
@@ -63,6 +64,8 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
                 f"grad: a {self.dtype} tensor of size {list(self._shape)} needs another such "
                 f"as its gradient, but got {grad.dtype} of size {list(grad._shape)}"
             )
+        if grad.device is not self.device:
+            raise devices.mismatch("grad", self.device, grad.device)
         if grad.layout is strided:
             grad._look()
     self._grad = grad

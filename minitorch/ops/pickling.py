@@ -6,21 +6,27 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import layouts
+from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.layouts import opaque, strided
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.kernels import copying
 from minitorch.ops.binding import method
 from minitorch.ops.sparse import sparse_coo_tensor
 
 _INTERNAL = frozenset(("layout", "_offset", "_grad", "_leaf_edge", "_history"))
 
 
+def whole_storage(tensor: Tensor) -> Tensor:
+    """A vector over every element of a strided tensor's storage."""
+    flat = tensor._storage.flat()
+    return from_gpu_array(flat) if tensor.is_cuda else from_array(flat)
+
+
 def user_attributes(tensor: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
 
 
-# Pickles name these three functions, so they keep their names and parameters.
+# Pickles name these functions, so they keep their names and parameters.
 def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Tensor:
     values = from_array(np.require(array, requirements=["W", "A"]))
     return values.to_opaque(format) if layout is opaque else values
@@ -28,6 +34,10 @@ def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Te
 
 def rebuild_sparse(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -> Tensor:
     return sparse_coo_tensor(indices, values, shape, is_coalesced=coalesced)
+
+
+def rebuild_on_gpu(values: Tensor) -> Tensor:
+    return values.cuda()
 
 
 def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
@@ -39,6 +49,8 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
     attributes = user_attributes(self)
     if type(self) is not Tensor or self.requires_grad or attributes:
         return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes or None
+    if self.is_cuda:
+        return rebuild_on_gpu, (self.cpu(),)
     if self.is_sparse:
         return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
     return rebuild_values, (self.to_dense()._look(), self.layout, self.format)
@@ -51,7 +63,7 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if self.layout is strided:  # tensors that share a storage get copies that share one
         owner = self._storage.owner
         if id(owner) not in memo:
-            memo[id(owner)] = (owner, from_array(copying.copied(owner.flat())))
+            memo[id(owner)] = (owner, whole_storage(self).clone())
         whole = memo[id(owner)][1]
         values = whole.view(self.dtype)._view(*self._geometry())
     else:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minitorch.core import dtypes
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
@@ -87,7 +88,7 @@ def _nested(cells: np.ndarray, width: int, gaps: list[bool], indent: int) -> str
 def _body(tensor: Tensor, indent: int) -> str:
     if not tensor.numel():
         return "[]"
-    values, edge = tensor.detach().to_dense()._peek(), _options.edgeitems
+    values, edge = host_values(tensor.detach().to_dense()), _options.edgeitems
     gaps = [values.size > _options.threshold and size > 2 * edge for size in values.shape]
     for dim in np.flatnonzero(gaps):
         values = values[(*[slice(None)] * dim, np.r_[:edge, -edge:0])]
@@ -106,7 +107,7 @@ def _sparse_body(tensor: Tensor, indent: int) -> str:
 
 def _suffixes(tensor: Tensor) -> list[str]:
     """What the elements alone do not tell."""
-    suffixes = []
+    suffixes = [f"device='{tensor.device}'"] if tensor.is_cuda else []
     implied = [dtypes.get_default_dtype(), dtypes.int64, dtypes.bool_]
     if tensor.is_sparse:
         suffixes += [f"size={tensor._shape}", f"nnz={tensor._nnz()}"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from minitorch.core import dtypes
-from minitorch.core.generator import Generator, default_generator
+from minitorch.core.generator import Generator, default_generator, gpu_generator
 from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
@@ -23,13 +23,14 @@ __all__ = [
 
 
 def manual_seed(seed: int) -> Generator:
-    """Restart the default random stream. The same seed gives PyTorch's numbers."""
+    """Restart the default random streams. On the CPU, the same seed gives PyTorch's numbers."""
+    gpu_generator.manual_seed(int(seed))
     return default_generator.manual_seed(int(seed))
 
 
 def seed() -> int:
-    """Restart the default random stream from an unpredictable seed, and return that."""
-    return default_generator.seed()
+    """Restart the default random streams from an unpredictable seed, and return that."""
+    return gpu_generator.manual_seed(default_generator.seed()).initial_seed()
 
 
 def initial_seed() -> int:
@@ -51,13 +52,14 @@ def set_rng_state(new_state: Tensor) -> None:
 def fork_rng(
     devices: Any = None, enabled: bool = True, device_type: str = "cuda"
 ) -> Iterator[None]:
-    """Put the default random stream back afterwards. No other device has one."""
-    state = get_rng_state()
+    """Put the default random streams, the CPU's and the GPU's, back afterwards."""
+    state, gpu_state = get_rng_state(), gpu_generator.get_state()
     try:
         yield
     finally:
         if enabled:
             set_rng_state(state)
+            gpu_generator.set_state(gpu_state)
 
 
 def rand(
@@ -157,7 +159,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
     """The numbers from 0 to n - 1 in a random order."""
     new = Options("randperm", dtypes.int64, **options)
     (count,) = arguments.size("randperm", (n,))
-    return new.finish(table._randperm(count, generator).to(new.dtype))
+    return new.finish(table._randperm(count, generator, new.device).to(new.dtype))
 
 
 def normal(
@@ -175,6 +177,7 @@ def normal(
         return new.finish(result.normal_(mean, std, generator=generator))
     # Drawing over this sum keeps both in the graph, where their gradient is zero.
     result = table.add(mean, std).contiguous()
+    new.device = result.device
     if isinstance(std, Tensor):
         if not (std >= 0).all():
             raise RuntimeError(f"normal: std must not be negative, but holds {std.min().item()}")
@@ -222,7 +225,8 @@ def multinomial(
             "or a row sums to zero. From logits, take softmax first."
         )
     if replacement and num_samples > 1:
-        draws = rand(*input._shape[:-1], num_samples, dtype=dtypes.float64, generator=generator)
+        draws = input.new_empty(*input._shape[:-1], num_samples, dtype=dtypes.float64)
+        draws.uniform_(generator=generator)
         sums = wide.cumsum(-1)
         return searchsorted(sums / sums[..., -1:], draws)
     # Each position waits an exponential time, at its weight's rate. The first to arrive win.

@@ -52,7 +52,7 @@ def repeat_interleave(
     """Each slice along `dim`, `repeats` times in a row. Given counts alone, it repeats 0, 1, ..."""
     op = "repeat_interleave"
     if repeats is None:
-        input, repeats = arange(input.numel(), dtype=input.dtype), input
+        input, repeats = arange(input.numel(), dtype=input.dtype, device=input.device), input
     if dim is None:
         input, dim = input.flatten(), 0
     dim = input._existing_dim(op, dim)
@@ -68,7 +68,8 @@ def repeat_interleave(
     elif repeats._shape != (size,) or (repeats < 0).any():
         raise RuntimeError(f"{op}: repeats must be 1 or {size} counts, none negative: {repeats}")
     else:
-        sources = table._searchsorted(repeats.cumsum(0), arange(int(repeats.sum())), True)
+        places = arange(int(repeats.sum()), device=repeats.device)
+        sources = table._searchsorted(repeats.cumsum(0), places, True)
         result = input.index_select(dim, sources)
     if output_size not in (None, result._shape[dim]):
         raise RuntimeError(f"{op}: output_size is {output_size}, not {result._shape[dim]}")

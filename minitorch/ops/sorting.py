@@ -88,7 +88,7 @@ def _running_extreme(op: str, input: Tensor, dim: int, beats: Any) -> tuple[Tens
     """Each round doubles how far back every position has looked. The later of equals wins."""
     dim, size = _dim_and_size(op, input, dim)
     best = atleast_1d(input.detach()).movedim(dim, -1).clone()
-    places, reach = arange(size).expand(best._shape).contiguous(), 1
+    places, reach = arange(size, device=input.device).expand(best._shape).contiguous(), 1
     while reach < size:
         earlier, later = best[..., :-reach], best[..., reach:]
         wins = (beats(earlier, later) | earlier.isnan()) & ~later.isnan()
@@ -186,7 +186,7 @@ def searchsorted(
         )
     if sorter is not None:
         rows = rows.gather(-1, sorter)
-    places = values.new_empty(values._shape, dtype=dtypes.int32 if out_int32 else dtypes.int64)
+    places = rows.new_empty(values._shape, dtype=dtypes.int32 if out_int32 else dtypes.int64)
     for row in itertools.product(*map(range, rows._shape[:-1])):
         places[row] = table._searchsorted(rows[row], values[row], right)
     return places

@@ -7,6 +7,7 @@ from typing import Any
 from minitorch.autograd.mutation import mark_unseen_view
 from minitorch.core import dtypes
 from minitorch.core.buffers import Coo
+from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.sparse import coo
 from minitorch.kernels.sparse.fallback import StorageFallbackWarning
@@ -38,6 +39,9 @@ def sparse_coo_tensor(
     if values is None:  # a size alone
         indices, values, size = [[]] * len(indices), [], indices
     indices, values = as_tensor(indices, dtypes.int64), as_tensor(values, dtype, device).to_dense()
+    if device is None and indices.is_cuda:
+        values = values.cuda()
+    indices = indices.cpu()  # to be checked
     if indices.ndim != 2 or values.shape[:1] != indices.shape[1:]:
         raise RuntimeError(
             f"{op}: indices {list(indices.shape)} must be (sparse dimensions, entries), and values "
@@ -62,6 +66,7 @@ def sparse_coo_tensor(
     rows = coo.row_numbers(indices._look(), shape)
     if is_coalesced and not (rows[1:] > rows[:-1]).all():
         raise RuntimeError(f"{op}: is_coalesced=True needs indices that are sorted and distinct")
+    indices = indices.to(values.device)
     result = table._sparse_coo(indices, values, shape, bool(is_coalesced) or len(values) < 2)
     return result.requires_grad_() if requires_grad else result
 
@@ -99,6 +104,10 @@ def _parts(op: str, self: Tensor, coalesced: bool = False) -> Coo:
     return coo.parts(self)
 
 
+def _copy_of_indices(self: Tensor, parts: Coo) -> Tensor:
+    return (from_gpu_array if self.is_cuda else from_array)(parts.indices.copy())
+
+
 @method
 def is_coalesced(self: Tensor) -> bool:
     """Whether the indices are known to be sorted and distinct."""
@@ -114,7 +123,7 @@ def coalesce(self: Tensor) -> Tensor:
 @method
 def _indices(self: Tensor) -> Tensor:
     """A copy of the indices as they are stored."""
-    return from_array(_parts("_indices", self).indices.copy())
+    return _copy_of_indices(self, _parts("_indices", self))
 
 
 @method
@@ -127,7 +136,7 @@ def _values(self: Tensor) -> Tensor:
 @method
 def indices(self: Tensor) -> Tensor:
     """A copy of a coalesced tensor's indices."""
-    return from_array(_parts("indices", self, coalesced=True).indices.copy())
+    return _copy_of_indices(self, _parts("indices", self, coalesced=True))
 
 
 @method

@@ -8,8 +8,6 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method, named_results
-from minitorch.ops.creation import zeros
-from minitorch.ops.exchange import tensor
 from minitorch.ops.forms import as_float, composed, guarded_power, widened
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
@@ -186,7 +184,7 @@ def quantile(
     interpolation: str = "linear",
 ) -> Tensor:
     """The values below which the shares `q` of the elements lie, with the shares leading."""
-    shares = q if isinstance(q, Tensor) else tensor(q, dtype=input.dtype)
+    shares = q if isinstance(q, Tensor) else input.new_tensor(q)
     if interpolation not in ("linear", "midpoint", *_RANK_ROUNDING):
         raise RuntimeError(
             "quantile: interpolation must be linear, lower, higher, midpoint or nearest, "
@@ -222,9 +220,9 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     if weights is not None and weights._shape != input._shape:
         raise RuntimeError(f"bincount: weights {weights.shape} must be shaped as {input.shape}")
     if not input.numel():
-        return zeros(minlength, dtype=dtypes.int64)
+        return input.new_zeros(minlength, dtype=dtypes.int64)
     if weights is None:
-        weights = tensor(1)
+        weights = input.new_ones((), dtype=dtypes.int64)
     elif weights.dtype is not dtypes.float32:
         weights = weights.double()
     counts = weights.new_zeros(max(int(input.max()) + 1, minlength))

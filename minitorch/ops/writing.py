@@ -4,19 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from minitorch.autograd.mutation import edge_of
+from minitorch.core import devices, keys
 from minitorch.core.modes import mode
 from minitorch.core.requests import WRITE, Request
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import Route, tensors_in
+from minitorch.kernels.dispatch import Route, key_of, tensors_in
 from minitorch.kernels.elementwise import check_target
 
 
 def check_writable(op: str, target: Tensor) -> None:
     array = target._array
-    if array is None or array.flags.carray:
+    if array is None or getattr(array.flags, "carray", False):  # CuPy lacks these two flags
         return
-    if not array.flags.writeable:
-        raise RuntimeError(f"{op}: the tensor shares a read-only NumPy array. clone() it first.")
+    if not getattr(array.flags, "writeable", True) or target._storage.owner.is_locked:
+        raise RuntimeError(f"{op}: the tensor shares a read-only array. clone() it first.")
     steps = zip(array.shape, array.strides, strict=True)
     if array.size and op not in ("fill_", "zero_") and any(n > 1 and not step for n, step in steps):
         raise RuntimeError(
@@ -62,8 +63,10 @@ def write_out(op: str, route: Route, args: tuple[Any, ...], out: Any, count: int
             f"{op}(): functions with out=... arguments don't support automatic differentiation, "
             "but one of the arguments requires grad."
         )
+    on_gpu = key_of(tensors_in(args)) & keys.CUDA
     for target in targets:
         check_writable(op, target)
+        _check_device(op, target, on_gpu)
     if count == 1:
         return store(op, route(args, (Request("write", out),)), out)
     results = route(args, (WRITE,) * count)
@@ -76,11 +79,17 @@ def store(op: str, result: Tensor, out: Tensor | None) -> Tensor:
         return result
     if mode.grad_enabled and (edge_of(result) or edge_of(out)):
         raise RuntimeError(f"{op}(): out=... does not support automatic differentiation")
+    _check_device(op, out, result._key & keys.CUDA)
     if out._shape != result._shape:
         check_target(op, out, out._shape, result.dtype)
         out.resize_(result._shape)
     _deliver(op, result, out)
     return out
+
+
+def _check_device(op: str, out: Tensor, on_gpu: int) -> None:
+    if out._key & keys.CUDA != on_gpu:
+        raise devices.mismatch(op, devices.current_gpu(), devices.cpu)
 
 
 def _deliver(op: str, result: Tensor, target: Tensor) -> None:

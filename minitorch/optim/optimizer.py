@@ -190,7 +190,7 @@ def _names_and_tensors(params: Any) -> tuple[list[str], list[Tensor]]:
 
 
 def _copy_for(p: Tensor, value: Any, key: Any = None) -> Any:
-    """Saved state in the dtype of its parameter, and in its strides, which the fast steps need."""
+    """Saved state like its parameter: on its device, and in the strides that fast steps need."""
     if isinstance(value, dict):
         return {name: _copy_for(p, item, name) for name, item in value.items()}
     if type(value) in (list, tuple):
@@ -198,8 +198,10 @@ def _copy_for(p: Tensor, value: Any, key: Any = None) -> Any:
     if not isinstance(value, Tensor):
         return value
     value = value.detach()
+    # Running numbers are read at every step, so they stay on the host.
+    device = "cpu" if key in ("step", "mu_product") else p.device
     if key == "step" or not (p.is_floating_point() and value.is_floating_point()):
-        return value.clone()
+        return value.to(device, copy=True)
     if value.shape == p.shape and value.layout is strided:
         return ops.empty_like(p).copy_(value)
-    return value.to(p.dtype, copy=True)
+    return value.to(device, p.dtype, copy=True)

@@ -4,13 +4,11 @@ import contextlib
 import io
 import os
 import pickle
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
-from minitorch.core import devices
-from minitorch.serialization import archive
+from minitorch.serialization import archive, locations
 from minitorch.serialization.atomic import replacing
 from minitorch.serialization.errors import CheckpointError
 from minitorch.serialization.pickler import PROTOCOL, Pickler
@@ -54,21 +52,21 @@ def load(
     mmap: bool | None = None,
     **pickle_load_args: Any,
 ) -> Any:
-    """Read what `save` wrote, here or in PyTorch. Every tensor arrives on the CPU.
+    """Read what `save` wrote, here or in PyTorch. `map_location` says on which devices.
 
     No code from the file runs unless `weights_only` is False: it may hold tensors, plain data and
     the `safe_globals`. `mmap` has no effect.
     """
     _require_pickle("load", pickle_module or pickle)
-    if not callable(map_location) and not isinstance(map_location, Mapping):
-        devices.require_cpu("load", map_location)
+    locations.check(map_location)
     source = _path_or_file("load", f, "read")
     unpickler = SafeUnpickler if weights_only is None or weights_only else Unpickler
     try:
         if isinstance(source, Path) and source.suffix == ".safetensors":
             from minitorch.serialization import safetensors_files
 
-            return safetensors_files.read(source)
+            tensors = safetensors_files.read(source)
+            return {name: locations.restore(x, "cpu", map_location) for name, x in tensors.items()}
         with (
             source.open("rb")
             if isinstance(source, Path)

@@ -8,6 +8,7 @@ from typing import IO, Any, ClassVar
 import numpy as np
 
 from minitorch.core import dtypes, layouts
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.shapes import Size
 from minitorch.core.storage import Storage
 from minitorch.core.tensor import Tensor
@@ -101,11 +102,11 @@ class Pickler(_PythonPickler):
         identity = (tensor._storage.owner, dtype)
         if identity not in self._references:
             key = str(len(self.storages))
-            raw = plain._storage.flat().view(np.uint8)
+            raw = host_values(pickling.whole_storage(plain)).view(np.uint8)
             count = raw.size // dtype.itemsize
             self.storages[key] = raw[: count * dtype.itemsize]
             if tensor.is_opaque:
                 self.formats[key] = tensor.format
-            fields = ("storage", rebuild.STORAGE_TYPES[dtype], key, "cpu", count)
+            fields = ("storage", rebuild.STORAGE_TYPES[dtype], key, str(tensor.device), count)
             self._references[identity] = _Reference(fields)
         return self._references[identity]

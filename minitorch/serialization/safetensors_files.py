@@ -11,6 +11,7 @@ import safetensors
 import safetensors.numpy
 
 from minitorch import ops
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor
 from minitorch.serialization.errors import blaming
 
@@ -28,7 +29,7 @@ def encode(tensors: Any) -> bytes:
                 f"save: safetensors maps strings to dense tensors, and {name!r} does not. {advice}"
             )
     # The library copies memory as it lies, whatever the strides say.
-    arrays = {name: np.asarray(tensor._peek(), order="C") for name, tensor in tensors.items()}
+    arrays = {name: np.asarray(host_values(tensor), order="C") for name, tensor in tensors.items()}
     metadata = {"format": "pt"}
     if formats := {name: tensor.format for name, tensor in tensors.items() if tensor.is_opaque}:
         metadata[FORMATS] = json.dumps(formats)

@@ -5,13 +5,13 @@ import contextlib
 import io
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from minitorch.core import devices, dtypes
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.serialization import archive, limits, names, rebuild
+from minitorch.serialization import archive, limits, locations, names, rebuild
 from minitorch.serialization.errors import CheckpointError, blaming
 
 
@@ -89,7 +89,7 @@ class Unpickler(pickle._Unpickler):
     def __init__(self, reader: archive.Reader, map_location: Any, **options: Any) -> None:
         super().__init__(io.BytesIO(reader.pickled), **{"encoding": "utf-8", **options})
         self._reader = reader
-        self._moves = map_location if isinstance(map_location, Mapping) else {}
+        self._map_location = map_location
         self._stored: dict[str, rebuild.Stored] = {}
 
     def find_class(self, module: str, name: str) -> Any:
@@ -102,10 +102,12 @@ class Unpickler(pickle._Unpickler):
         if not _has_types(reference, expected):
             raise CheckpointError("the file is damaged: a storage has no dtype, name or length")
         _, kind, key, location, count = reference
-        devices.require_cpu("map_location", self._moves.get(location))
         if key not in self._stored:
             elements = from_array(self._reader.storage(key, kind.dtype.numpy, count))
-            self._stored[key] = rebuild.Stored(elements, self._reader.formats.get(key))
+            format = self._reader.formats.get(key)
+            if format is None:  # an opaque tensor stays on the CPU
+                elements = locations.restore(elements, location, self._map_location)
+            self._stored[key] = rebuild.Stored(elements, format)
         if self._stored[key].elements.dtype is not kind.dtype:
             raise CheckpointError(f"the file is damaged: storage {key} has two dtypes")
         return self._stored[key]

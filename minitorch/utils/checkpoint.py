@@ -13,9 +13,10 @@ from minitorch.autograd import engine
 from minitorch.autograd.grad_mode import ModeChange
 from minitorch.autograd.graph import Node, save, saved_tensors_hooks
 from minitorch.autograd.mutation import edge_of
-from minitorch.core.generator import default_generator
+from minitorch.core.generator import default_generator, gpu_generator
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
+from minitorch.ops.random import fork_rng
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 
@@ -98,7 +99,8 @@ class _Replay:
 
     def __init__(self, function: Callable[..., Any], preserve_rng_state: bool) -> None:
         self.function, self.autocast = function, mode.autocast
-        self.random_state = default_generator.get_state() if preserve_rng_state else None
+        generators = (default_generator, gpu_generator) if preserve_rng_state else ()
+        self.random_states = {generator: generator.get_state() for generator in generators}
 
     def __call__(self, args: Iterable[Any]) -> Any:
         with ModeChange(grad_enabled=True, autocast=self.autocast), self._same_random_numbers():
@@ -106,15 +108,10 @@ class _Replay:
 
     @contextlib.contextmanager
     def _same_random_numbers(self) -> Iterator[None]:
-        if self.random_state is None:
+        with fork_rng(enabled=bool(self.random_states)):
+            for generator, state in self.random_states.items():
+                generator.set_state(state)
             yield
-            return
-        present = default_generator.get_state()
-        default_generator.set_state(self.random_state)
-        try:
-            yield
-        finally:
-            default_generator.set_state(present)
 
 
 class _Slot:

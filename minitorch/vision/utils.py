@@ -58,4 +58,4 @@ def save_image(
 ) -> None:
     """Write images with values in [0, 1] to a path or a file, laid out by `make_grid(**kwargs)`."""
     pixels = (make_grid(tensor, **kwargs) * 255 + 0.5).clamp(0, 255).to(dtypes.uint8)
-    _pillow.module().fromarray(pixels.permute(1, 2, 0).numpy()).save(fp, format=format)
+    _pillow.module().fromarray(pixels.permute(1, 2, 0).numpy(force=True)).save(fp, format=format)

@@ -21,5 +21,5 @@ def test_info_reports_what_is_in_effect():
     assert facts["minitorch"].startswith(minitorch.__version__)
     assert facts["instruction set"].startswith("baseline")
     assert facts["threads"].startswith("3 ")
-    assert facts["CUDA"] == "not available"
+    assert facts["CUDA"].startswith("not available: ") != minitorch.cuda.is_available()
     assert "mpi" in facts["MPI"]

@@ -15,7 +15,7 @@ from minitorch.utils.tensorboard import SummaryWriter
 def test_there_is_no_accelerator(name):
     module = getattr(minitorch, name)
     assert (module.is_available(), module.device_count()) == (False, 0)
-    with pytest.raises(RuntimeError, match="no GPU backend"):
+    with pytest.raises(RuntimeError, match=r"no backend|CUDA is not available"):
         module.set_device(0)
 
 

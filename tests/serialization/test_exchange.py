@@ -157,7 +157,7 @@ def test_a_file_from_a_gpu_loads_on_the_cpu(map_location):
 
 @pytest.mark.parametrize("map_location", ["cuda", {"cpu": "cuda:0"}])
 def test_mapping_to_a_gpu_raises(map_location):
-    with pytest.raises(RuntimeError, match="no cuda backend"):
+    with pytest.raises(RuntimeError, match="CUDA is not available"):
         minitorch.load(saved(minitorch, minitorch.ones(2)), map_location)
 
 

@@ -2,10 +2,12 @@
 
 import inspect
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from minitorch.core.requests import Requests, without_targets
+from minitorch.core.tensor import Tensor
 from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
 from minitorch.kernels.sparse import coo, structure
 
@@ -17,13 +19,21 @@ class StorageFallbackWarning(UserWarning):
     """An op ran on dense copies of its sparse operands."""
 
 
-def through_dense(op: Op) -> Route:
+def _assign(target: Tensor, source: Tensor) -> None:
+    structure.copy_(target, source, False)
+
+
+def through_dense(
+    op: Op,
+    densified: Callable[[Tensor], Tensor] = coo.densified,
+    assign: Callable[[Tensor, Tensor], None] = _assign,
+) -> Route:
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
         _warn_once(op.name, [tensor.layout.name for tensor in tensors_in(args)])
-        dense = map_tensors(coo.densified, args)
+        dense = map_tensors(densified, args)
         results = op[key_of(tensors_in(dense))](dense, without_targets(requests))
         for target, written in op.written(args, dense):
-            structure.copy_(target, written, False)
+            assign(target, written)
         return results
 
     return op.traced("fallback", "densify", route)

@@ -99,7 +99,14 @@ def adam(
         _native.rows.adam(*native[:3], step, *native[3:], lr, maximize, beta1, beta2, eps)
         return
     g, (p, m, v) = -update.gradient if maximize else update.gradient, update.read()
+    update.write(*adam_rows(p, g, m, v, step, lr, beta1, beta2, eps))
+
+
+def adam_rows(
+    p: Any, g: Any, m: Any, v: Any, step: int, lr: float, beta1: float, beta2: float, eps: float
+) -> tuple[Any, Any, Any]:
+    """The next p, m and v, for arrays of NumPy or CuPy."""
     m += (1 - beta1) * (g - m)
     v += (1 - beta2) * (g * g - v)
     rate = lr * math.sqrt(1 - beta2**step) / (1 - beta1**step)
-    update.write(p - rate * m / (np.sqrt(v) + eps), m, v)
+    return p - rate * m / (np.sqrt(v) + eps), m, v

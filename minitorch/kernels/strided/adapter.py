@@ -13,9 +13,14 @@ from minitorch.kernels import copying
 from minitorch.kernels.dispatch import Op, Route, map_tensors, tensors_in
 
 
+def is_built_in(op: Op) -> bool:
+    """Whether the op has a Strided kernel of ours, which writes only where it may."""
+    return op.kernels.get("Strided", "").startswith("minitorch.")
+
+
 def on_arrays(op: Op, kernel: Route) -> Route:
     # A user's kernel might write to an argument by mistake, behind autograd's back.
-    is_trusted = op.kernels["Strided"].startswith("minitorch.")
+    is_trusted = is_built_in(op)
 
     def arrays_of(args: tuple[Any, ...]) -> tuple[Any, ...]:
         if is_trusted:
@@ -53,14 +58,17 @@ def _as_tensor(op: Op, result: Any, operands: list[Tensor]) -> Tensor:
     shared = [operand for operand in operands if np.may_share_memory(array, operand._look())]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
         return _as_view(array, shared[0])
-    order = None
-    if op.follows_memory_format and array.ndim > 3:
-        orders = [operand._channels_last() for operand in operands if operand.ndim == array.ndim]
-        order = next(filter(None, orders), None)
+    order = result_order(op, array.ndim, operands)
     in_order = element_strides(array) == shapes.dense_strides(array.shape, order)
     if shared or not in_order or not array.flags.writeable:
         array = copying.copied(array, order=order)
     return from_array(array)
+
+
+def result_order(op: Op, rank: int, operands: list[Tensor]) -> shapes.Order:
+    if not op.follows_memory_format or rank < 4:
+        return None
+    return next(filter(None, [x._channels_last() for x in operands if x.ndim == rank]), None)
 
 
 def _as_view(array: np.ndarray, source: Tensor) -> Tensor:

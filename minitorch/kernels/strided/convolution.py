@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from minitorch.core.gpu import module_of
 from minitorch.kernels.strided import sliding
 from minitorch.kernels.windows import Window
 
@@ -30,7 +31,7 @@ def forward(
     input: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, window: Window, groups: int
 ) -> np.ndarray:
     filters = _filters(weight, groups)
-    output = np.zeros((len(input), len(weight), *window.output), filters.dtype)
+    output = module_of(input).zeros((len(input), len(weight), *window.output), filters.dtype)
     for tap, read in sliding.taps(sliding.padded(input, window), window):
         output += (filters[tap] @ _by_group(read, groups)).reshape(output.shape)
     return _with_bias(output, bias)
@@ -40,7 +41,7 @@ def input_gradient(
     grad: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, window: Window, groups: int
 ) -> np.ndarray:
     filters, grad = _filters(weight, groups), _by_group(grad, groups)
-    canvas = sliding.padded_canvas((len(grad), weight.shape[1] * groups), window, 0, grad.dtype)
+    canvas = sliding.padded_canvas((len(grad), weight.shape[1] * groups), window, 0, grad)
     for tap, read in sliding.taps(canvas, window):
         read += (filters[tap].mT @ grad).reshape(read.shape)
     return _with_bias(sliding.interior(canvas, window), bias)
@@ -49,7 +50,7 @@ def input_gradient(
 def weight_gradient(grad: np.ndarray, input: np.ndarray, window: Window, groups: int) -> np.ndarray:
     channels = (grad.shape[1], input.shape[1] // groups)
     grad = _by_group(grad, groups)
-    result = np.empty((*channels, *window.kernel), grad.dtype)
+    result = module_of(grad).empty((*channels, *window.kernel), grad.dtype)
     for tap, read in sliding.taps(sliding.padded(input, window), window):
         products = grad @ _by_group(read, groups).mT
         result[tap] = products.sum(0, grad.dtype).reshape(channels)

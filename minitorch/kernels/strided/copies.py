@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minitorch.core import buffers, dtypes, layouts, shapes
+from minitorch.core import buffers, devices, dtypes, layouts, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
@@ -13,7 +13,9 @@ from minitorch.kernels.marks import on_tensors
 
 
 @on_tensors
-def empty(shape: Shape, dtype: dtypes.dtype, strides: Shape | None) -> Tensor:
+def empty(
+    shape: Shape, dtype: dtypes.dtype, strides: Shape | None, device: devices.device
+) -> Tensor:
     if strides is None:
         return from_array(buffers.empty(shape, dtype.numpy))
     storage = from_array(buffers.empty((shapes.span(shape, strides),), dtype.numpy))
@@ -29,7 +31,9 @@ def empty_like(
     )
 
 
-def arange(start: Number, step: Number, count: int, dtype: dtypes.dtype) -> np.ndarray:
+def arange(
+    start: Number, step: Number, count: int, dtype: dtypes.dtype, device: devices.device
+) -> np.ndarray:
     result = buffers.empty((count,), dtype.numpy)
     result[...] = start + step * np.arange(count)
     return result

@@ -10,26 +10,26 @@ from minitorch.core import dtypes, keys
 Indices = Sequence[np.ndarray | None]
 
 
-def _subscript(indices: Indices) -> tuple[Any, ...]:
+def subscript(indices: Indices) -> tuple[Any, ...]:
     return tuple([slice(None) if index is None else index for index in indices])
 
 
 def index(self: np.ndarray, indices: Indices) -> np.ndarray:
     if len(indices) == 1 and indices[0] is not None and self.flags.c_contiguous and self.size:
         return self.take(indices[0], axis=0)  # several times quicker
-    return self[_subscript(indices)]
+    return self[subscript(indices)]
 
 
 def index_put_(self: np.ndarray, indices: Indices, values: np.ndarray, accumulate: bool) -> None:
     try:
         if accumulate and dtypes.FROM_NUMPY[self.dtype].key & keys.HALF:
             sums = self.astype(np.float32)
-            np.add.at(sums, _subscript(indices), values.astype(np.float32))
+            np.add.at(sums, subscript(indices), values.astype(np.float32))
             self[...] = sums
         elif accumulate:
-            np.add.at(self, _subscript(indices), values)
+            np.add.at(self, subscript(indices), values)
         else:
-            self[_subscript(indices)] = values
+            self[subscript(indices)] = values
     except ValueError as error:  # NumPy checks before it writes
         raise RuntimeError(f"index_put_: {error}") from None
 
@@ -52,12 +52,12 @@ def argsort(self: np.ndarray, dim: int, descending: bool, count: int) -> np.ndar
     if 0 < count <= length // 8:  # a few of many: find them first, and sort only those
         split = np.argpartition(rows, length - count if descending else count - 1)
         chosen = np.sort(split[..., -count:] if descending else split[..., :count])
-        ranks = _stable_order(np.take_along_axis(rows, chosen, -1), descending)
+        ranks = stable_order(np.take_along_axis(rows, chosen, -1), descending)
         return np.moveaxis(np.take_along_axis(chosen, ranks, -1), -1, dim)
-    return np.moveaxis(_stable_order(rows, descending)[..., :count], -1, dim)
+    return np.moveaxis(stable_order(rows, descending)[..., :count], -1, dim)
 
 
-def _stable_order(rows: np.ndarray, descending: bool) -> np.ndarray:
+def stable_order(rows: np.ndarray, descending: bool) -> np.ndarray:
     if not descending:
         return np.argsort(rows, kind="stable")
     return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]

@@ -4,17 +4,18 @@ import math
 
 import numpy as np
 
+from minitorch.core.gpu import module_of
 from minitorch.kernels.strided import resample, sliding
 from minitorch.kernels.windows import FILL, Averaging, AxisTable, Window
 
 
 def max_pool(input: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
     """The first maximum wins, and the last NaN. Padding never does."""
-    shape = (*input.shape[:2], *window.output)
+    xp, shape = module_of(input), (*input.shape[:2], *window.output)
     lowest = -np.inf if input.dtype.kind == "f" else np.iinfo(input.dtype).min
-    best, winners = np.full(shape, lowest, input.dtype), np.full(shape, -1, np.int32)
+    best, winners = xp.full(shape, lowest, input.dtype), xp.full(shape, -1, np.int32)
     reads = sliding.taps(sliding.padded(input, window), window)
-    real = sliding.taps(sliding.padded(np.ones(window.input, bool), window), window)
+    real = sliding.taps(sliding.padded(xp.ones(window.input, bool), window), window)
     for number, ((_, read), (_, inside)) in enumerate(zip(reads, real, strict=True)):
         wins = inside & ((read > best) | (read != read) | (winners < 0))
         np.copyto(best, read, where=wins)
@@ -23,21 +24,25 @@ def max_pool(input: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]
 
 
 def max_pool_backward(grad: np.ndarray, taps: np.ndarray, window: Window) -> np.ndarray:
-    canvas = sliding.padded_canvas(grad.shape[:2], window, 0, grad.dtype)
+    canvas = sliding.padded_canvas(grad.shape[:2], window, 0, grad)
     for number, (_, read) in enumerate(sliding.taps(canvas, window)):
         read += np.where(taps == number, grad, 0)
     return sliding.interior(canvas, window)
 
 
 def pooled_pixels(taps: np.ndarray, window: Window) -> np.ndarray:
-    pixels = np.zeros(taps.shape, np.int64)
-    outputs = np.indices(window.output, sparse=True)
-    for axis, tap in enumerate(np.unravel_index(taps, window.kernel)):
-        pixels = pixels * window.input[axis] + window.positions(axis)[outputs[axis], tap]
+    xp = module_of(taps)
+    pixels = xp.zeros(taps.shape, np.int64)
+    for axis, (size, outputs, kernel, stride, padding, dilation) in enumerate(
+        zip(*window, strict=True)
+    ):
+        later = window.kernel[axis + 1 :]
+        starts = xp.arange(outputs).reshape(-1, *[1] * len(later)) * stride - padding
+        pixels = pixels * size + starts + taps // math.prod(later) % kernel * dilation
     return pixels
 
 
-def _sum_tables(averaging: Averaging) -> tuple[list[AxisTable], np.ndarray]:
+def _sum_tables(averaging: Averaging, like: np.ndarray) -> tuple[list[AxisTable], np.ndarray]:
     """The tables that add up each window, and what to divide each sum by."""
     tables, counts = [], []
     window = averaging.window
@@ -54,14 +59,14 @@ def _sum_tables(averaging: Averaging) -> tuple[list[AxisTable], np.ndarray]:
             counted = with_padding if averaging.count_include_pad else inside
         tables.append(AxisTable(size, np.where(inside, positions, FILL)))
         counts.append(counted.sum(1))
-    return tables, np.asarray(averaging.divisor or math.prod(np.ix_(*counts)))
+    return tables, module_of(like).asarray(averaging.divisor or math.prod(np.ix_(*counts)))
 
 
 def avg_pool(input: np.ndarray, averaging: Averaging) -> np.ndarray:
-    tables, divisors = _sum_tables(averaging)
+    tables, divisors = _sum_tables(averaging, input)
     return (resample.resample(input, tables, 0) / divisors).astype(input.dtype)
 
 
 def avg_pool_backward(grad: np.ndarray, averaging: Averaging) -> np.ndarray:
-    tables, divisors = _sum_tables(averaging)
+    tables, divisors = _sum_tables(averaging, grad)
     return resample.resample_backward((grad / divisors).astype(grad.dtype), tables)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers
+from minitorch.core import buffers, devices
 from minitorch.core.buffers import FLOAT32
 from minitorch.core.generator import Generator, default_generator
 from minitorch.core.tensor import Tensor, from_array
@@ -24,6 +24,10 @@ WIDE_RANGE = 2**28
 @contextmanager
 def _stream(generator: Generator | None) -> Iterator[Generator]:
     generator = generator or default_generator
+    if generator.device is not devices.cpu:
+        raise RuntimeError(
+            f"a cpu tensor needs a cpu generator, but got one for {generator.device}"
+        )
     with generator.lock:
         yield generator
 
@@ -117,7 +121,7 @@ def random_(self: np.ndarray, low: int, high: int, generator: Generator | None) 
         flat[...] = draws.view(np.int64)
 
 
-def randperm(n: int, generator: Generator | None) -> np.ndarray:
+def randperm(n: int, generator: Generator | None, device: devices.device) -> np.ndarray:
     order = buffers.empty((n,), np.dtype(np.int64))
     with _stream(generator) as stream:
         _native.random.permutation(stream.state, order)

@@ -10,6 +10,11 @@ from minitorch.core import dtypes, keys
 from minitorch.core.shapes import Shape
 
 
+def _array(values: Any) -> np.ndarray:
+    """NumPy reduces to a scalar, where CuPy gives a 0-d array."""
+    return np.asarray(values) if isinstance(values, np.generic) else values
+
+
 def _accumulated(
     fold: Callable[..., Any], self: np.ndarray, dtype: dtypes.dtype | None, **options: Any
 ) -> np.ndarray:
@@ -20,7 +25,7 @@ def _accumulated(
         self = self.astype(dtype.numpy, copy=False)
         self = self.astype(np.float32) if dtype.key & keys.HALF else self
     wide = np.float64 if dtype.is_floating_point else np.int64
-    return np.asarray(fold(self, dtype=wide, **options)).astype(dtype.numpy, copy=False)
+    return _array(fold(self, dtype=wide, **options)).astype(dtype.numpy, copy=False)
 
 
 def _adds_pairwise(self: np.ndarray, dim: Shape) -> bool:
@@ -49,15 +54,15 @@ def prod(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None
 def joint_norm(tensors: Sequence[np.ndarray]) -> np.ndarray:
     matrices = [array.reshape(len(array) if array.ndim > 1 else 1, -1) for array in tensors]
     squares = sum(np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64) for rows in matrices)
-    return np.asarray(np.sqrt(squares), tensors[0].dtype)
+    return _array(np.sqrt(squares)).astype(tensors[0].dtype)
 
 
 def cumsum(self: np.ndarray, dim: int, dtype: dtypes.dtype | None) -> np.ndarray:
-    return _accumulated(np.cumsum, self, dtype, axis=dim).reshape(self.shape)
+    return _accumulated(np.cumsum, np.atleast_1d(self), dtype, axis=dim).reshape(self.shape)
 
 
 def cumprod(self: np.ndarray, dim: int, dtype: dtypes.dtype | None) -> np.ndarray:
-    return _accumulated(np.cumprod, self, dtype, axis=dim).reshape(self.shape)
+    return _accumulated(np.cumprod, np.atleast_1d(self), dtype, axis=dim).reshape(self.shape)
 
 
 def amax(self: np.ndarray, dim: Shape, keepdim: bool) -> np.ndarray:
@@ -97,24 +102,24 @@ def _truth_dtype(self: np.ndarray) -> type:
 
 
 def all_(self: np.ndarray, dim: Shape, keepdim: bool) -> np.ndarray:
-    return np.asarray(self.all(dim, keepdims=keepdim), _truth_dtype(self))
+    return _array(self.all(dim, keepdims=keepdim)).astype(_truth_dtype(self), copy=False)
 
 
 def any_(self: np.ndarray, dim: Shape, keepdim: bool) -> np.ndarray:
-    return np.asarray(self.any(dim, keepdims=keepdim), _truth_dtype(self))
+    return _array(self.any(dim, keepdims=keepdim)).astype(_truth_dtype(self), copy=False)
 
 
 def _below_peak(self: np.ndarray, axis: Shape) -> np.ndarray:
-    return self - self.max(axis, keepdims=True, initial=-np.inf)
+    return self - self.max(axis, keepdims=True) if self.size else self
 
 
 def softmax(self: np.ndarray, dim: int) -> np.ndarray:
     axis = (dim,)[: self.ndim]
     powers = np.exp(_below_peak(self, axis))
-    return powers / sum_(np.asarray(powers), axis, True, None)
+    return powers / sum_(_array(powers), axis, True, None)
 
 
 def log_softmax(self: np.ndarray, dim: int) -> np.ndarray:
     axis = (dim,)[: self.ndim]
     shifted = _below_peak(self, axis)
-    return shifted - np.log(sum_(np.asarray(np.exp(shifted)), axis, True, None))
+    return shifted - np.log(sum_(_array(np.exp(shifted)), axis, True, None))

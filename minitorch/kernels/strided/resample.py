@@ -5,21 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitorch.core.dtypes import Number
+from minitorch.core.gpu import module_of
 from minitorch.kernels.strided.sliding import trailing
 from minitorch.kernels.windows import FILL, AxisTable
 
 
 def _weights(table: AxisTable, like: np.ndarray, axis: int) -> np.ndarray:
     assert table.weights is not None
-    return table.weights.astype(like.dtype).reshape(*table.indices.shape, *[1] * (-axis - 1))
+    weights = module_of(like).asarray(table.weights.astype(like.dtype))
+    return weights.reshape(*table.indices.shape, *[1] * (-axis - 1))
 
 
 def resample(input: np.ndarray, tables: Sequence[AxisTable], fill: Number) -> np.ndarray:
+    xp = module_of(input)
     for axis, table in enumerate(tables, -len(tables)):
         if (table.indices == FILL).any():  # -1 then reads one more position, which holds the fill
             extra = list(input.shape)
             extra[axis] = 1
-            input = np.concatenate([input, np.full(extra, fill).astype(input.dtype)], axis)
+            input = np.concatenate([input, xp.full(extra, fill).astype(input.dtype)], axis)
         taps = input.take(table.indices, axis)
         if table.weights is not None:
             taps = taps * _weights(table, input, axis)
@@ -28,14 +31,15 @@ def resample(input: np.ndarray, tables: Sequence[AxisTable], fill: Number) -> np
 
 
 def resample_backward(grad: np.ndarray, tables: Sequence[AxisTable]) -> np.ndarray:
+    xp = module_of(grad)
     for axis, table in enumerate(tables, -len(tables)):
         shape = list(grad.shape)
         shape[axis] = table.input + 1  # the last position takes the fill value's share
         shares = np.expand_dims(grad, axis)
         if table.weights is not None:
             shares = shares * _weights(table, grad, axis)
-        total = np.zeros(shape, grad.dtype)
+        total = xp.zeros(shape, grad.dtype)
         after = (slice(None),) * (-axis - 1)
-        np.add.at(total, trailing([table.indices, *after]), shares)
+        xp.add.at(total, trailing([table.indices, *after]), shares)
         grad = total[trailing([slice(table.input), *after])]
     return grad

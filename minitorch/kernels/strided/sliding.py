@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minitorch.core.gpu import module_of
 from minitorch.core.shapes import Shape
 from minitorch.kernels.windows import Window
 
@@ -14,13 +15,13 @@ def trailing(items: Iterable[Any]) -> Any:
     return (..., *items)
 
 
-def padded_canvas(leading: Shape, window: Window, fill: Any, dtype: np.dtype) -> np.ndarray:
+def padded_canvas(leading: Shape, window: Window, fill: Any, like: np.ndarray) -> np.ndarray:
     """An array with room for the input and for all that the taps read around it."""
     sizes = [
         max(padding + size, (outputs - 1) * stride + (kernel - 1) * dilation + 1)
         for size, outputs, kernel, stride, padding, dilation in zip(*window, strict=True)
     ]
-    return np.full((*leading, *sizes), fill, dtype)
+    return module_of(like).full((*leading, *sizes), fill, like.dtype)
 
 
 def interior(canvas: np.ndarray, window: Window) -> np.ndarray:
@@ -29,7 +30,7 @@ def interior(canvas: np.ndarray, window: Window) -> np.ndarray:
 
 
 def padded(input: np.ndarray, window: Window, fill: Any = 0) -> np.ndarray:
-    canvas = padded_canvas(input.shape[: -len(window.input)], window, fill, input.dtype)
+    canvas = padded_canvas(input.shape[: -len(window.input)], window, fill, input)
     interior(canvas, window)[...] = input
     return canvas
 

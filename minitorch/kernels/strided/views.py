@@ -2,14 +2,14 @@
 
 import math
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import dtypes, keys, shapes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
 from minitorch.kernels.marks import on_tensors
 
 
-def _viewed(op: str, self: Tensor, size: Shape) -> Tensor | None:
+def viewed(op: str, self: Tensor, size: Shape) -> Tensor | None:
     shape = shapes.infer_size(op, size, math.prod(self._shape))
     array = self._look()
     if array.flags.c_contiguous and array.size:
@@ -20,7 +20,7 @@ def _viewed(op: str, self: Tensor, size: Shape) -> Tensor | None:
 
 @on_tensors
 def view(self: Tensor, size: Shape) -> Tensor:
-    result = _viewed("view", self, size)
+    result = viewed("view", self, size)
     if result is None:
         raise RuntimeError(
             f"view: size {list(size)} is not compatible with the tensor's size {list(self._shape)} "
@@ -31,7 +31,7 @@ def view(self: Tensor, size: Shape) -> Tensor:
 
 @on_tensors
 def reshape(self: Tensor, shape: Shape) -> Tensor:
-    result = _viewed("reshape", self, shape)
+    result = viewed("reshape", self, shape)
     return view(copying.converted(self, self.dtype, None), shape) if result is None else result
 
 
@@ -147,11 +147,11 @@ def view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
         array = self._look().view(dtype.numpy)
     except ValueError:
         misfit = True
-    if misfit or not array.flags.aligned:
+    if misfit or any(n % dtype.itemsize for n in (self.data_ptr(), *array.strides)):
         raise RuntimeError(
             f"view: the last dimension of a {self.dtype} tensor of shape {list(self._shape)} and "
             f"stride {self._strides()} does not divide into {dtype} elements"
         )
     result = self._view_as_array(array, offset)
-    result.dtype, result._key = dtype, dtype.key
+    result.dtype, result._key = dtype, dtype.key | self._key & keys.CUDA
     return result

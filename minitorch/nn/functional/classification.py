@@ -1,13 +1,11 @@
 """Losses over the scores of classes, which lie along dimension 1 (or 0 for a single sample)."""
 
-import math
-
-import numpy as np
-
-from minitorch.core import dtypes
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core import devices, dtypes
+from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced
 from minitorch.ops import arguments, autocast
+from minitorch.ops.composites.softmax import require_classes
 from minitorch.ops.generated import functions as table
 
 __all__ = ["cross_entropy", "multi_margin_loss", "multilabel_margin_loss", "nll_loss", "one_hot"]
@@ -89,17 +87,18 @@ def cross_entropy(
     return _per_sample(loss, input) if reduction == "none" else loss
 
 
-def _extremes(classes: Tensor) -> tuple[float, float]:
+def _may_hold(classes: Tensor, number: int) -> bool:
+    if classes.is_cuda:  # looking would mean waiting
+        return True
     values = classes.to_dense().numpy()
-    return (values.min(), values.max()) if values.size else (math.inf, -math.inf)
+    return bool(values.size and values.min() <= number <= values.max())
 
 
 def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
-    lowest, highest = _extremes(classes)
-    if lowest < 0 or highest >= rows._shape[1]:
-        wrong = lowest if lowest < 0 else highest
-        raise IndexError(f"{op}: Target {wrong} is out of bounds for {rows._shape[1]} classes")
-    return table._index(rows, (from_array(np.arange(len(rows))), classes))
+    require_classes(op, classes, rows._shape[1])
+    if classes.device is not rows.device:
+        raise devices.mismatch(op, rows.device, classes.device)
+    return table._index(rows, (table._arange(0, 1, len(rows), dtypes.int64, rows.device), classes))
 
 
 def nll_loss(
@@ -117,8 +116,7 @@ def nll_loss(
     dtypes.require(op, input.dtype, "float")
     rows, classes = _as_rows(op, input, arguments.tensor(op, "target", target))
     _check_weight(op, weight, rows._shape[1], input)
-    lowest, highest = _extremes(classes)
-    if weight is None and not lowest <= ignore_index <= highest:
+    if weight is None and not _may_hold(classes, ignore_index):
         losses, shares = -_at_classes(op, rows, classes), None
     else:
         ignored = classes == ignore_index
@@ -181,10 +179,12 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension with 1 at each class number. By default it just fits the largest."""
     if arguments.tensor("one_hot", "tensor", tensor).dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot: expected int64, but got {tensor.dtype}. Use .long().")
-    lowest, highest = _extremes(tensor)
-    count = highest + 1 if num_classes == -1 else num_classes
-    if lowest < 0 or highest >= count or count < 1:
-        raise RuntimeError(
-            f"one_hot: class numbers from {lowest} to {highest} do not fit num_classes={count}"
-        )
+    count = int(tensor.max()) + 1 if num_classes == -1 and tensor.numel() else num_classes
+
+    def error(number: object) -> RuntimeError:
+        return RuntimeError(f"one_hot: class number {number} does not fit num_classes={count}")
+
+    bounds.require_within(tensor.to_dense(), 0, count - 1, error)
+    if count < 1:
+        raise error(0)
     return tensor.new_zeros((*tensor._shape, int(count))).scatter_(-1, tensor.unsqueeze(-1), 1)

@@ -32,12 +32,12 @@ def _log_likelihoods(log_probs: Tensor, states: Tensor, steps: Tensor, lengths: 
     cannot_skip = states == pad(states, (2, 0), value=-1)[:, :count]
     emissions = log_probs.gather(2, states.expand(len(log_probs), -1, -1)).clamp_min(IMPOSSIBLE)
     paths = pad(log_probs.new_zeros(len(states), 1), (0, count - 1), value=IMPOSSIBLE)
-    for step, emitted in enumerate(emissions[: int(steps.max())]):
+    for step, emitted in enumerate(emissions):
         earlier = pad(paths, (2, 0), value=IMPOSSIBLE)
         skipping = earlier[:, :-2].masked_fill(cannot_skip, IMPOSSIBLE)
         arriving = paths.logaddexp(earlier[:, 1:-1]).logaddexp(skipping)
         paths = ops.where((steps > step).unsqueeze(1), arriving + emitted, paths)
-    last_two = 2 * lengths.unsqueeze(1) + ops.arange(2)
+    last_two = 2 * lengths.unsqueeze(1) + ops.arange(2, device=lengths.device)
     return pad(paths, (1, 0), value=IMPOSSIBLE).gather(1, last_two).logsumexp(1)
 
 
@@ -56,7 +56,7 @@ def ctc_loss(
     """
     (scores,) = autocast.float32(log_probs.unsqueeze(1) if log_probs.ndim == 2 else log_probs)
     steps, lengths = (
-        ops.as_tensor(x, dtype=dtypes.int64).flatten() for x in (input_lengths, target_lengths)
+        ops.as_tensor(x, dtypes.int64, "cpu").flatten() for x in (input_lengths, target_lengths)
     )
     longest = lengths.sum() if targets.ndim == 1 else lengths.max()
     if (
@@ -70,9 +70,11 @@ def ctc_loss(
             f"ctc_loss: input_lengths {steps.tolist()}, target_lengths {lengths.tolist()} and "
             f"blank {blank} do not fit log_probs {log_probs._shape} and targets {targets._shape}"
         )
-    losses = -_log_likelihoods(scores, _states(targets, lengths, blank), steps, lengths)
+    states = _states(targets.cpu(), lengths, blank).to(scores.device)
+    longest_input, steps, lengths = int(steps.max()), steps.to(states), lengths.to(states)
+    losses = -_log_likelihoods(scores[:longest_input], states, steps, lengths)
     # This adds zero, but gives PyTorch's gradient: that for the input of a log_softmax.
-    is_read = ops.arange(len(scores)).unsqueeze(1) < steps
+    is_read = ops.arange(len(scores), device=steps.device).unsqueeze(1) < steps
     total = scores.masked_fill(~is_read.unsqueeze(2), IMPOSSIBLE).exp().sum((0, 2))
     losses = losses + (total - total.detach())
     losses = losses.masked_fill(losses > -IMPOSSIBLE / 2, 0 if zero_infinity else math.inf)

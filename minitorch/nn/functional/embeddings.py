@@ -51,7 +51,7 @@ def embedding(
 def _bag_bounds(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> Tensor:
     """Where each bag starts in the flattened input, and then where the last one ends."""
     if input.ndim == 2 and offsets is None:
-        return ops.arange(len(input) + 1) * input._shape[1]
+        return ops.arange(len(input) + 1, device=input.device) * input._shape[1]
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError(
             "embedding_bag: expected a 2D input with no offsets, or a 1D input with 1D offsets, "
@@ -71,10 +71,10 @@ def _bag_bounds(input: Tensor, offsets: Tensor | None, include_last_offset: bool
 
 def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     """The first largest value wins, and an empty bag gives zeros. `bags` is sorted."""
-    slots = ops.arange(len(bags)) - table._searchsorted(bags, bags, False)
+    slots = ops.arange(len(bags), device=bags.device) - table._searchsorted(bags, bags, False)
     longest = int(slots.max()) + 1 if len(slots) else 1
     grid = rows.new_full((count, longest, rows._shape[1]), -math.inf).index_put((bags, slots), rows)
-    is_empty = ops.ones(count, 1, dtype=dtypes.bool_).index_fill(0, bags, False)
+    is_empty = bags.new_ones(count, 1, dtype=dtypes.bool_).index_fill(0, bags, False)
     return grid.max(1).values.masked_fill(is_empty, 0)
 
 
@@ -123,7 +123,8 @@ def embedding_bag(
         return rows.sum(1) if mode == "sum" else rows.mean(1)
 
     bounds = _bag_bounds(input, offsets, include_last_offset)
-    indices, members, count = input.flatten(), ops.arange(int(bounds[-1])), len(bounds) - 1
+    indices, count = input.flatten(), len(bounds) - 1
+    members = ops.arange(int(bounds[-1]), device=input.device)
     if padding_idx is not None:
         members = members[indices[members] != _padding_row(op, weight, padding_idx)]
     bags = table._searchsorted(bounds[1:], members, True)

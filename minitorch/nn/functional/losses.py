@@ -8,6 +8,7 @@ import warnings
 
 from minitorch.core import dtypes, shapes
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced
 from minitorch.ops import arguments, autocast
 from minitorch.ops.generated import functions as table
@@ -115,6 +116,16 @@ def smooth_l1_loss(
     return reduced(losses if beta == 1 else losses / beta, reduction, size_average, reduce)
 
 
+def _require_probabilities(op: str, name: str, tensor: Tensor) -> None:
+    def error(value: float) -> RuntimeError:
+        return RuntimeError(
+            f"{op}: all elements of {name} should be between 0 and 1, but one is {value}. "
+            f"For raw scores, use {op}_with_logits."
+        )
+
+    bounds.require_within(tensor.detach().to_dense(), 0, 1, error)
+
+
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -133,12 +144,7 @@ def binary_cross_entropy(
             f"Use target.to({input.dtype})."
         )
     for name, tensor in (("input", input), ("target", target)):
-        values = tensor.detach().to_dense()._peek()
-        if values.size and not 0 <= values.min() <= values.max() <= 1:
-            raise RuntimeError(
-                f"{op}: all elements of {name} should be between 0 and 1, but they range from "
-                f"{values.min()} to {values.max()}. For raw scores, use {op}_with_logits."
-            )
+        _require_probabilities(op, name, tensor)
     losses = _scaled(op, table._binary_cross_entropy(input, target), weight)
     return reduced(losses, reduction, size_average, reduce)
 

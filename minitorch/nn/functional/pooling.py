@@ -193,7 +193,7 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
             return max_pool(spread, kernel)
         values, winners = max_pool(spread, kernel, return_indices=True)
         origins = np.ravel_multi_index(np.ix_(*(axis.indices[:, 0] for axis in tables)), sizes)
-        return values, from_array(origins.ravel())[winners]
+        return values, from_array(origins.ravel()).to(winners.device)[winners]
 
     return named(op, adaptive_max_pool)
 

@@ -21,7 +21,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         )
     ends = [1 if align_corners and count > 1 else 1 - 1 / count for count in size[2:]]
     axes = [
-        ops.linspace(-end, end, count, dtype=theta.dtype)
+        ops.linspace(-end, end, count, dtype=theta.dtype, device=theta.device)
         for end, count in zip(ends, size[2:], strict=True)
     ]
     coordinates = ops.meshgrid(axes, indexing="ij")[::-1]
@@ -75,7 +75,8 @@ def grid_sample(
         _taps(_positions(coordinates, size, padding_mode, bool(align_corners)), size, mode)
         for coordinates, size in zip(grid.unbind(-1)[::-1], input._shape[2:], strict=True)
     ]
-    images, samples = input.movedim(1, -1), ops.arange(len(input)).reshape(-1, *[1] * rank)
+    images = input.movedim(1, -1)
+    samples = ops.arange(len(input), device=input.device).reshape(-1, *[1] * rank)
     terms = []
     for corner in itertools.product(*axes):
         pixels, weights = zip(*corner, strict=True)

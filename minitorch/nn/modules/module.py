@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from minitorch.autograd import no_grad
 from minitorch.core import dtypes, layouts
-from minitorch.core.devices import Device
+from minitorch.core.devices import Device, resolve_gpu
 from minitorch.core.tensor import Tensor
 from minitorch.nn.modules.hooks import ModuleHooks
 from minitorch.nn.modules.members import REGISTRIES, Registry
@@ -120,12 +120,14 @@ class Module(ModuleState, ModuleHooks):
         memory_format: layouts.memory_format | None = None,
     ) -> Self:
         """Change the device, the dtype of the floats, or the memory format of the 4-D or 5-D."""
-        dtype = parse_to("to", args, device, dtype)
+        target, dtype = parse_to("to", args, device, dtype)
         if dtype is not None and not dtype.is_floating_point:
             raise TypeError(f"Module.to takes only floating-point dtypes, but got {dtype}")
 
         def convert(tensor: Tensor) -> Tensor:
             return tensor.to(
+                device=target,
+                non_blocking=non_blocking,
                 dtype=dtype if tensor.is_floating_point() else None,
                 memory_format=memory_format if tensor.ndim in (4, 5) else None,
             )
@@ -157,8 +159,8 @@ class Module(ModuleState, ModuleHooks):
         return self.to("cpu")
 
     def cuda(self, device: Device = None) -> Self:
-        """Move to a GPU. This raises, for there is no CUDA backend."""
-        return self.to("cuda")
+        """Move to the GPU."""
+        return self.to(resolve_gpu("cuda", device))
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Do nothing: modules always run eagerly."""

@@ -11,6 +11,7 @@ import numpy as np
 from minitorch import distributed
 from minitorch.autograd import is_grad_enabled
 from minitorch.core import devices
+from minitorch.core.nested import call_on_leaves
 from minitorch.core.tensor import Tensor
 from minitorch.distributed import ProcessGroup, groups, staging
 from minitorch.distributed.call import as_bytes
@@ -43,10 +44,10 @@ class DistributedDataParallel(Module):
         static_graph: bool = False,
     ) -> None:
         super().__init__()
-        for device in device_ids or ():
-            devices.require_cpu(_NAME, device)
         self.module, self.dim = module, dim
-        self.device_ids, self.output_device = None, None
+        gpus = [devices.resolve(_NAME, device).index for device in device_ids or ()]
+        self.device_ids = [index for index in gpus if index is not None] or None
+        self.output_device = self.device_ids[0] if self.device_ids else None
         self.broadcast_buffers = broadcast_buffers is not False
         self.bucket_bytes_cap = int((25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20)
         self.find_unused_parameters = find_unused_parameters
@@ -70,6 +71,8 @@ class DistributedDataParallel(Module):
         return groups.own(_NAME, self._group)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self.device_ids:
+            inputs, kwargs = call_on_leaves((inputs, kwargs), "cuda")
         if not is_grad_enabled() or self.process_group.size() == 1:
             return self.module(*inputs, **kwargs)
         if not self.require_backward_grad_sync:

@@ -30,7 +30,7 @@ class Trade(Function):
         sends = dict(enumerate(map(staging.read, pieces)))
         received = dict(enumerate(buffers.empty(shape, sends[0].dtype) for shape in shapes))
         groups.world(_NAME).run(what, lambda call: call.exchange(sends, received), grid.ranks)
-        return tuple(map(from_array, received.values()))
+        return tuple([from_array(array).to(pieces[0].device) for array in received.values()])
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> Any:
@@ -92,7 +92,7 @@ class ModelParallelLinear(Module):
         layer.weight.copy_(DistMatrix.from_full(linear.weight, layer.grid, "MC,MR").local)
         if layer.bias is not None:
             layer.bias.copy_(linear.bias)
-        return layer
+        return layer.to(linear.weight.device)
 
     @property
     def weight_matrix(self) -> DistMatrix:
@@ -105,9 +105,10 @@ class ModelParallelLinear(Module):
         seed = self._gather(f"{self!r}.reset_parameters()", int(ops.randint(2**31, ())))[0]
         bound = 1 / math.sqrt(max(self.in_features, 1))
         own = Generator().manual_seed(seed + 1 + groups.get_rank())
-        self.weight.uniform_(-bound, bound, generator=own)
-        if self.bias is not None:
-            self.bias.uniform_(-bound, bound, generator=Generator().manual_seed(seed))
+        for parameter, generator in (self.weight, own), (self.bias, Generator().manual_seed(seed)):
+            if parameter is not None:
+                drawn = ops.empty_like(parameter, device="cpu")
+                parameter.copy_(drawn.uniform_(-bound, bound, generator=generator))
 
     def forward(self, input: Tensor) -> Tensor:
         if input.shape[-1:] != (self.in_features,):

@@ -16,8 +16,9 @@ import numpy as np
 from minitorch import distributed, ops
 from minitorch.autograd import engine, no_grad
 from minitorch.core import buffers
+from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.distributed import ProcessGroup, ReduceOp, Work
+from minitorch.distributed import ProcessGroup, ReduceOp, Work, staging
 from minitorch.kernels import copying
 
 _FIRST_BUCKET_BYTES = 1 << 20  # small, so that messages start early
@@ -107,7 +108,7 @@ class Reducer:
             if grad is None or grad.is_sparse:
                 slot.fill(0)
             else:
-                copying.copy_array(slot, grad._peek())
+                copying.copy_array(slot, host_values(grad))
         self.sent.update(bucket.slots)
         self.works.append(distributed.all_reduce(bucket.flat, ReduceOp.AVG, self.group, async_op))
 
@@ -140,7 +141,7 @@ class Reducer:
     def _take_slot(self, parameter: Tensor, slot: np.ndarray) -> None:
         if parameter._grad is None:
             parameter.grad = ops.empty_like(parameter)
-        copying.assign(parameter.grad, from_array(slot))
+        staging.write(parameter.grad, slot)
 
     def _average_alone(self, parameter: Tensor, as_rows: bool) -> None:
         grad = parameter.grad

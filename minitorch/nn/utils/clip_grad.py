@@ -55,10 +55,13 @@ def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale the gradients by max_norm / total_norm, if that shrinks them."""
-    scale = float(max_norm) / (float(total_norm) + 1e-6)
-    if scale < 1 or math.isnan(scale):
-        for values in _gradient_values(parameters):
-            values.mul_(scale)
+    scale: Tensor | float
+    if isinstance(total_norm, Tensor) and total_norm.is_cuda:  # looking would mean waiting
+        scale = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1)
+    elif (scale := float(max_norm) / (float(total_norm) + 1e-6)) >= 1:
+        return
+    for values in _gradient_values(parameters):
+        values.mul_(scale)
 
 
 def clip_grad_norm_(

@@ -66,7 +66,7 @@ def _places(
     """Where in the padded batch each packed row lies."""
     is_present = np.arange(batch_sizes[0]) < batch_sizes[:, None]
     steps, ranks = (from_array(index.copy()) for index in is_present.nonzero())
-    sequences = ranks if order is None else order[ranks]
+    sequences = ranks if order is None else order.cpu()[ranks]
     return (sequences, steps) if batch_first else (steps, sequences)
 
 
@@ -77,7 +77,8 @@ def pack_padded_sequence(
     enforce_sorted: bool = True,
 ) -> PackedSequence:
     """Pack a padded batch (T, N, ...). With `enforce_sorted`, the longest must come first."""
-    op, sizes = "pack_padded_sequence", ops.as_tensor(lengths, dtypes.int64).to_dense().numpy()
+    op = "pack_padded_sequence"
+    sizes = ops.as_tensor(lengths, dtypes.int64, "cpu").to_dense().numpy()
     if input.ndim < 2 or not input.numel() or sizes.shape != (input.size(0 if batch_first else 1),):
         raise RuntimeError(
             f"{op}: expected a non-empty input and one length for each sequence, but got input "

@@ -2,6 +2,7 @@
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 from minitorch.kernels.windows import Window
 
 
@@ -39,13 +40,6 @@ def convolution(
     _same_dtype("convolution", input, weight=weight, bias=None if sums_wider else bias)
 
 
-def _require_in_range(what: str, indices: Tensor, size: int) -> None:
-    values = indices.to_dense()._look()
-    for extreme in (values.min(), values.max()) if values.size else ():
-        if not 0 <= extreme < size:
-            raise IndexError(f"{what} {extreme} is out of range for size {size}")
-
-
 def cross_entropy(
     logits: Tensor,
     target: Tensor,
@@ -72,4 +66,10 @@ def embedding(
         raise RuntimeError(
             f"embedding: indices must be int64 or int32, not {indices.dtype}. Use .long()."
         )
-    _require_in_range("embedding: index", indices, weight._shape[0])
+    size = weight._shape[0]
+    bounds.require_within(
+        indices.to_dense(),
+        0,
+        size - 1,
+        lambda index: IndexError(f"embedding: index {index} is out of range for size {size}"),
+    )

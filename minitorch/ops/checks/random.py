@@ -5,6 +5,7 @@ import math
 from minitorch.core import shapes
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 
 
 def uniform(self: Tensor, a: float, b: float, generator: Generator | None) -> None:
@@ -29,5 +30,11 @@ def bernoulli(self: Tensor, p: Tensor | float, generator: Generator | None) -> N
         p.is_floating_point() and shapes.expands_to(p._shape, self._shape)
     ):
         raise RuntimeError(f"bernoulli_: p must be floats that broadcast to {list(self._shape)}")
-    if not (((p >= 0) & (p <= 1)).all() if isinstance(p, Tensor) else 0 <= p <= 1):
-        raise RuntimeError(f"bernoulli_: expected p to be in [0, 1], but got {p}")
+    if isinstance(p, Tensor):
+        bounds.require_within(p.detach().to_dense(), 0, 1, _not_a_probability)
+    elif not 0 <= p <= 1:
+        raise _not_a_probability(p)
+
+
+def _not_a_probability(p: float) -> RuntimeError:
+    return RuntimeError(f"bernoulli_: expected p to be in [0, 1], but got {p}")

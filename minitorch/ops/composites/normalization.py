@@ -98,7 +98,7 @@ def group_norm(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, groups: int, eps: float
 ) -> Results:
     grouped = input.reshape(len(input), groups, math.prod(input.shape[1:]) // groups)
-    normalized, mean, invstd = layer_norm(grouped, None, None, 1, eps)
+    normalized, mean, invstd = _normalised(grouped, None, None, 1, eps)
     return _affine(normalized.reshape(input.shape), weight, bias, _per_channel(input)), mean, invstd
 
 
@@ -119,6 +119,12 @@ def group_norm_backward(
 
 
 def layer_norm(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, rank: int, eps: float
+) -> Results:
+    return _normalised(input.contiguous(), weight, bias, rank, eps)  # as the result must be
+
+
+def _normalised(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, rank: int, eps: float
 ) -> Results:
     mean, variance = _moments(input, range(-rank, 0))

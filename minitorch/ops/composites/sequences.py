@@ -20,8 +20,8 @@ def attention_weights(
     """softmax(query @ key.mT * scale + mask). A query that may see nothing gets zeros."""
     scores = query @ key.mT * scale
     if causal:
-        queries, keys = scores.shape[-2:]
-        scores = scores.masked_fill(arange(keys) > arange(queries).unsqueeze(1), -math.inf)
+        queries, keys = (arange(count, device=scores.device) for count in scores.shape[-2:])
+        scores = scores.masked_fill(keys > queries.unsqueeze(1), -math.inf)
     if mask is None:
         return scores.softmax(-1)
     scores = scores + mask

@@ -2,6 +2,7 @@
 
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
 from minitorch.ops.composites.pullback import pull_back
 
 
@@ -9,6 +10,13 @@ def softmax_backward(grad: Tensor, output: Tensor, dim: int, logarithm: bool) ->
     if logarithm:
         return grad - output.exp() * grad.sum(dim, keepdim=True)
     return output * (grad - (grad * output).sum(dim, keepdim=True))
+
+
+def require_classes(op: str, target: Tensor, count: int) -> None:
+    def error(wrong: int) -> IndexError:
+        return IndexError(f"{op}: Target {wrong} is out of bounds for {count} classes")
+
+    bounds.require_within(target.to_dense(), 0, count - 1, error)
 
 
 def cross_entropy(
@@ -22,10 +30,7 @@ def cross_entropy(
     classes = logits.shape[1]
     ignored = target == ignore_index
     target = target.masked_fill(ignored, 0)
-    if len(wrong := target[(target < 0) | (target >= classes)]):
-        raise IndexError(
-            f"cross_entropy: Target {int(wrong[0])} is out of bounds for {classes} classes"
-        )
+    require_classes("cross_entropy", target, classes)
     weight = logits.new_ones(classes) if weight is None else weight
     surprise = -logits.log_softmax(1) * weight
     losses = surprise.gather(1, target.unsqueeze(1)).squeeze(1)

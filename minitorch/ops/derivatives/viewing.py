@@ -47,7 +47,9 @@ def embedding_backward(
 ) -> Tensor:
     rows = indices.to_dense().reshape(-1).long()
     values = grad.to_dense().reshape(len(rows), shape[1])
-    if padding_idx is not None:
+    if padding_idx is not None and not sparse:
+        values = values.masked_fill((rows == padding_idx).unsqueeze(1), 0)
+    elif padding_idx is not None:
         (kept,) = (rows != padding_idx).nonzero(as_tuple=True)
         rows, values = rows[kept], values[kept]
     if scale_grad_by_freq:
@@ -76,7 +78,7 @@ def cat_backward(grad: Tensor, sizes: Sequence[Shape], dim: int) -> list[Tensor]
 def unfold_backward(grad: Tensor, shape: Shape, dim: int, size: int, step: int) -> Tensor:
     if not shape:
         return grad.sum()
-    positions = table._arange(0, 1, shape[dim], dtypes.int64).unfold(0, size, step)
+    positions = table._arange(0, 1, shape[dim], dtypes.int64, grad.device).unfold(0, size, step)
     windows = grad.permute(*range(dim + 1), len(shape), *range(dim + 1, len(shape)))
     return table._index_put_(grad.new_zeros(shape), [*[None] * dim, positions], windows, True)
 
@@ -90,7 +92,7 @@ def as_strided_backward(grad: Tensor, source: Geometry, view: Geometry) -> Tenso
     def laid_out(values: Tensor, where: Geometry) -> Tensor:
         storage = grad.new_zeros(length, layout=strided)
         if shapes.may_overlap_itself(where.shape, where.strides):
-            positions = table._arange(0, 1, length, dtypes.int64).as_strided(*where)
+            positions = table._arange(0, 1, length, dtypes.int64, grad.device).as_strided(*where)
             return table._index_put_(storage, [positions], values, True)
         storage.as_strided(*where).copy_(values)
         return storage

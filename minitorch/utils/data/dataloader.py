@@ -5,7 +5,9 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
+from minitorch.core import gpu
 from minitorch.core.generator import Generator
+from minitorch.core.nested import call_on_leaves
 from minitorch.utils.data._utils.collate import default_collate, default_convert
 from minitorch.utils.data._utils.fetch import Fetcher, IterableFetcher, MapFetcher
 from minitorch.utils.data._utils.worker import Reply
@@ -158,11 +160,16 @@ class _BaseDataLoaderIter:
         self._indices = iter(self._index_sampler)
         # Drawn without workers too, so that their number does not move the random stream.
         self._base_seed = draw_seed(loader.generator)
+        self._pins = loader.pin_memory and not gpu.missing()
 
     def __iter__(self) -> "_BaseDataLoaderIter":
         return self
 
     def __next__(self) -> Any:
+        batch = self._next_batch()
+        return call_on_leaves(batch, "pin_memory") if self._pins else batch
+
+    def _next_batch(self) -> Any:
         raise NotImplementedError
 
     def __len__(self) -> int:
@@ -175,7 +182,7 @@ class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
         self._fetcher = loader._fetcher()
         self._fetcher.start()
 
-    def __next__(self) -> Any:
+    def _next_batch(self) -> Any:
         return self._fetcher.fetch(next(self._indices))
 
 
@@ -205,7 +212,7 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
             for worker in self.pool.workers * self._prefetch_factor:
                 self._ask(worker)
 
-    def __next__(self) -> Any:
+    def _next_batch(self) -> Any:
         while self.pool.pending:
             with self._closing_on_failure():
                 worker, reply, content = self.pool.receive(self._timeout, self._in_order)

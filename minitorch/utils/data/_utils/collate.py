@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from minitorch import ops
-from minitorch.core import dtypes
-from minitorch.core.layouts import strided
+from minitorch.core import dtypes, keys
 from minitorch.core.tensor import Tensor, from_array
 
 CollateMap = dict[Any, Callable[..., Any]]
 
 
+_NOT_NUMPY = keys.LAYOUTS | keys.CUDA
+
+
 def is_plain(value: Any) -> bool:
     """Whether `value` is a tensor that its array says everything about."""
-    return type(value) is Tensor and value._edge is None and value.layout is strided
+    return type(value) is Tensor and value._edge is None and not value._key & _NOT_NUMPY
 
 
 def _collate_tensors(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:

@@ -85,7 +85,7 @@ def to_pil_image(pic: Tensor | np.ndarray, mode: str | None = None) -> Image:
     """A C,H,W tensor or an H,W,C array as a PIL image. Floats in [0, 1] become bytes."""
     if isinstance(pic, Tensor):
         pic = pic.detach().to_dense()
-        pic = (pic.permute(1, 2, 0) if pic.ndim == 3 else pic).numpy()
+        pic = (pic.permute(1, 2, 0) if pic.ndim == 3 else pic).numpy(force=True)
     elif not isinstance(pic, np.ndarray):
         raise TypeError(f"to_pil_image: expected a tensor or an ndarray, got {type(pic)}")
     pixels = _channels_last("to_pil_image", pic)
@@ -160,5 +160,5 @@ def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Ten
         raise ValueError(f"normalize: std={std} would divide by zero")
     if is_plain(tensor) and not inplace:  # for one small image, NumPy is quicker to call
         return from_array((tensor._look() - shift) / scale)
-    centred = tensor.sub_(from_array(shift)) if inplace else tensor - from_array(shift)
-    return centred.div_(from_array(scale))
+    means, deviations = (from_array(array).to(tensor.device) for array in (shift, scale))
+    return (tensor.sub_(means) if inplace else tensor - means).div_(deviations)

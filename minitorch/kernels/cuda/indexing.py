@@ -1,0 +1,98 @@
+"""The reference kernels for indexing, with the checks and dtypes that CuPy lacks."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from minitorch.core import devices, gpu, keys
+from minitorch.core.gpu import Array, cupy
+from minitorch.core.gpu_storage import from_gpu_array
+from minitorch.core.tensor import Tensor
+from minitorch.kernels import bounds
+from minitorch.kernels.cuda import copies, elementwise
+from minitorch.kernels.marks import any_device, on_tensors
+from minitorch.kernels.strided import indexing
+
+
+def _checked(op: str, self: Tensor, indices: Sequence[Tensor | None]) -> list[Array | None]:
+    """The indices on the GPU. They may come from the CPU. CuPy wraps one that is out of range."""
+    if not self._key & keys.CUDA:
+        raise devices.mismatch(op, self.device, devices.current_gpu())
+    shapes = [index._shape for index in indices if index is not None]
+    try:
+        is_used = math.prod(np.broadcast_shapes(*shapes)) > 0
+    except ValueError:
+        raise IndexError(f"{op}: indices of shapes {shapes} do not broadcast together") from None
+    for dim, (index, size) in enumerate(zip(indices, self._shape, strict=False)):
+        if index is not None and is_used:
+            _require_in_range(index, dim, size)
+    return [None if index is None else copies.on_gpu(index)._look() for index in indices]
+
+
+def _require_in_range(index: Tensor, dim: int, size: int) -> None:
+    def error(value: object) -> IndexError:
+        return IndexError(f"index {value} is out of bounds for dimension {dim} with size {size}")
+
+    if not size:  # there is nothing to wrap to
+        raise IndexError(f"any index is out of bounds for dimension {dim} with size 0")
+    bounds.require_within(index, -size, size - 1, error)
+
+
+@any_device
+@on_tensors
+def index(self: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    positions, array = _checked("index", self, indices), self._look()
+    return from_gpu_array(indexing.index(gpu.as_bits(array), positions).view(array.dtype))
+
+
+@any_device
+@on_tensors
+def index_put_(
+    self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
+) -> None:
+    subscript = indexing.subscript(_checked("index_put_", self, indices))
+    if values.numel() > 1 and not values._key & keys.CUDA:
+        raise devices.mismatch("index_put_", self.device, values.device)
+    target, source = self._look(), copies.on_gpu(values)._look()
+    while source.ndim and source.shape[0] == 1:  # NumPy would drop these itself
+        source = source[0]
+    try:
+        if accumulate:
+            add_at(target, subscript, source)
+        else:
+            if source.dtype != target.dtype or cupy.may_share_memory(source, target):
+                source = copies.copied(source, target.dtype)
+            gpu.as_bits(target)[subscript] = gpu.as_bits(source)
+    except ValueError as error:  # CuPy checks before it writes
+        raise RuntimeError(f"index_put_: {error}") from None
+
+
+def add_at(target: Array, subscript: tuple[object, ...], values: Array) -> None:
+    """target[subscript] += values, for each time that a position appears."""
+    sums = target
+    if target.itemsize < 4:  # atomic adds need 32 bits
+        sums = copies.copied(target, np.dtype(np.int32 if target.dtype.kind in "biu" else "f4"))
+    if values.dtype != sums.dtype or cupy.may_share_memory(values, sums):
+        values = copies.copied(values, sums.dtype)
+    cupy.add.at(sums, subscript, values)
+    if sums is not target:
+        elementwise.copy(target, sums)
+
+
+def embedding(
+    weight: Array, indices: Array, padding_idx: int | None, scale: bool, sparse: bool
+) -> Array:
+    return gpu.as_bits(weight).take(indices, 0).view(weight.dtype)
+
+
+def nonzero(self: Array) -> Array:
+    return indexing.nonzero(self if self.itemsize != 2 else copies.copied(self, np.dtype(bool)))
+
+
+def argsort(self: Array, dim: int, descending: bool, count: int) -> Array:
+    """Always a whole sort: CuPy's partition makes the host wait."""
+    if self.ndim and self.size:
+        ranks = indexing.stable_order(cupy.moveaxis(self, dim, -1), descending)
+        return cupy.moveaxis(ranks[..., :count], -1, dim)
+    return cupy.zeros([count if d == dim else n for d, n in enumerate(self.shape)], np.int64)

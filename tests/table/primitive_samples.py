@@ -1,0 +1,109 @@
+"""A call for each entry of the table that is no formula. `t` is the library."""
+
+import numpy as np
+
+IMAGE = (2, 5, 4, 6)
+ROWS = np.array([1, 0, 1])
+
+
+def f(t):
+    return t.nn.functional
+
+
+def assigned(t, x):
+    y = x.clone()
+    y[:, t.tensor([4, 0])] = x[:, :2] * 2
+    return y
+
+
+def weights(t, x, *shape):
+    return t.arange(np.prod(shape), dtype=x.dtype).cos().reshape(shape) * x.mean()
+
+
+def recurrent(t, x):
+    layer = t.nn.LSTM(6, 3).to(x.dtype)
+    return layer(x.flatten(0, 1))
+
+
+SAMPLES = {
+    "erfinv": lambda t, x: (x.tanh() * 0.9).erfinv(),
+    "_empty zero_ fill_.Scalar": lambda t, x: x + t.zeros(6) + t.full((6,), 2),
+    "_empty_like": lambda t, x: x * t.ones_like(x),
+    "_arange": lambda t, x: x * t.arange(2, 14, 2),
+    "clone": lambda t, x: x.clone(),
+    "_to_copy": lambda t, x: x.to(memory_format=t.channels_last),
+    "copy_": lambda t, x: (x * 2).copy_(x[0]),
+    "fill_.Tensor": lambda t, x: (x * 2).fill_(x.sum()),
+    "_cat": lambda t, x: (t.cat([x, x * 2], 1), t.cat([x, x], 3)),
+    "flip": lambda t, x: x.flip(1, -1),
+    "_view": lambda t, x: x.view(10, -1),
+    "reshape transpose": lambda t, x: x.transpose(1, 3).reshape(8, -1),
+    "permute": lambda t, x: x.permute(2, 0, -1, 1),
+    "expand unsqueeze": lambda t, x: x.unsqueeze(1).expand(3, -1, 2, -1, -1, -1),
+    "squeeze _slice": lambda t, x: x[:1, 1::2, -1:].squeeze(),
+    "select": lambda t, x: x.select(1, -2) * x.select(1, 0),
+    "diagonal": lambda t, x: x.diagonal(1, 1, 3),
+    "unfold": lambda t, x: x.unfold(1, 3, 2),
+    "as_strided": lambda t, x: x[1].as_strided((3, 4), (2, 1), 125),
+    "_view_dtype": lambda t, x: t.arange(4, dtype=t.int32).view(t.uint8).sum() * x,
+    "_index": lambda t, x: x[:, t.from_numpy(ROWS), :, t.from_numpy(ROWS)],
+    "_index_put_": assigned,
+    "_nonzero": lambda t, x: x[x > 0],
+    "_argsort": lambda t, x: x.sort(1).values,
+    "_unique": lambda t, x: x * t.tensor([3, 1, 3, 0, 1, 3]).unique(return_inverse=True)[1],
+    "_searchsorted": lambda t, x: x * t.bucketize(t.arange(6), t.tensor([1, 4])),
+    "sum": lambda t, x: (x.sum(), x.sum((2, 3)), x.sum(0), x.sum((0, 2, 3), keepdim=True)),
+    "mean": lambda t, x: (x.mean(), x.mean((2, 3), keepdim=True), x.mean(1)),
+    "prod": lambda t, x: (x.prod(1), x.relu().prod(3, keepdim=True)),
+    "amax amin": lambda t, x: (x.amax((1, 2)), x.amin(0)),
+    "argmax argmin": lambda t, x: (x.argmax(1), x.argmin()),
+    "max min": lambda t, x: (x.max(), x.min()),
+    "max.dim min.dim": lambda t, x: (x.max(1), x.min(-1, keepdim=True)),
+    "max.other min.other": lambda t, x: (t.max(x, x.cos()), t.min(x, x.cos())),
+    "all any": lambda t, x: ((x > -1).all(1), (x > 2).any()),
+    "_increment_": lambda t, x: t.nn.BatchNorm2d(5, momentum=None, dtype=x.dtype)(x),
+    "_joint_norm": lambda t, x: x * t.nn.utils.get_total_norm([t.ones(3, 2), t.arange(4.0)]),
+    "cumsum cumprod": lambda t, x: (x.cumsum(1), x.cumprod(2), x.relu().cumprod(3)),
+    "_softmax _log_softmax _softmax_backward": lambda t, x: (
+        x.softmax(-1),
+        x.log_softmax(-1),
+        x.softmax(1),
+    ),
+    "_cross_entropy _cross_entropy_backward": lambda t, x: f(t).cross_entropy(
+        x.flatten(1), t.tensor([7, 0])
+    ),
+    "_mm": lambda t, x: (x @ x.mT, x @ x[0, 0].T),
+    "_linear": lambda t, x: f(t).linear(x, x[0, 0], x[1, 0, :, 0]),
+    "_convolution _convolution_backward": lambda t, x: f(t).conv2d(x, weights(t, x, 3, 5, 2, 3)),
+    "_convolution_transpose _convolution_weight": lambda t, x: f(t).conv_transpose2d(
+        x, weights(t, x, 5, 3, 2, 3), x[0, :3, 0, 0], stride=2
+    ),
+    "_max_pool _max_pool_backward _pooled_pixels": lambda t, x: f(t).max_pool2d(
+        x, 3, 2, 1, return_indices=True
+    ),
+    "_avg_pool _avg_pool_backward": lambda t, x: (
+        f(t).avg_pool2d(x, 3, 2, 1),
+        f(t).adaptive_avg_pool2d(x, 3),
+    ),
+    "_resample _resample_backward": lambda t, x: f(t).interpolate(x, (5, 9), mode="bilinear"),
+    "_batch_norm _batch_norm_backward": lambda t, x: f(t).batch_norm(
+        x, None, None, x[0, :, 0, 0], x[1, :, 0, 0], training=True
+    ),
+    "_group_norm _group_norm_backward": lambda t, x: f(t).group_norm(
+        x, 5, x[0, :, 0, 0], x[1, :, 0, 0]
+    ),
+    "_layer_norm _layer_norm_backward": lambda t, x: f(t).layer_norm(x, (4, 6), x[0, 0], x[1, 1]),
+    "_attention _attention_backward": lambda t, x: f(t).scaled_dot_product_attention(
+        x, x, x, is_causal=True
+    ),
+    "_recurrent _recurrent_backward": recurrent,
+    "_embedding": lambda t, x: f(t).embedding(t.from_numpy(ROWS), x.flatten(1)),
+    "_dropout_mask": lambda t, x: f(t).dropout(x, 0.3),
+    "uniform_ normal_ exponential_": lambda t, x: (
+        x * t.empty(6).uniform_(1, 2) + t.empty(6).normal_(1, 2) + t.empty(6).exponential_(2)
+    ),
+    "bernoulli_.Tensor bernoulli_.float": lambda t, x: (
+        x * t.empty(6).bernoulli_(0.4) + t.empty(6).bernoulli_(t.rand(6))
+    ),
+    "_random_ _randperm": lambda t, x: x * t.randint(-3, 9, (6,)) + t.randperm(6),
+}
