@@ -1,5 +1,6 @@
 """How the generator reports a mistake in a table."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,15 @@ class TableError(Exception):
 
 class Fault(Exception):
     """A cause that does not know its place yet."""
+
+
+def look_alike(text: str) -> str:
+    """Names the first space, dash or quote that is not ASCII, as pasted text often has one."""
+    for character in text:
+        category = unicodedata.category(character)
+        if not character.isascii() and category in ("Zs", "Pd", "Pi", "Pf", "Sm"):
+            return f"; it has {character!r} ({unicodedata.name(character)}), so retype that"
+    return ""
 
 
 @contextmanager

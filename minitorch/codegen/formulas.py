@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from .faults import DEEPEST, LONGEST, Fault
+from .faults import DEEPEST, LONGEST, Fault, look_alike
 
 # Every backend supplies these once: native/kernels/simd_math.h, kernels/strided/vocabulary.py,
 # and the table's ops of the same names. The number is how many arguments each takes.
@@ -65,7 +65,7 @@ def parse_expression(text: str) -> ast.expr:
     try:
         expression = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise Fault(f"cannot read {text!r} as a Python expression") from None
+        raise Fault(f"cannot read {text!r} as a Python expression{look_alike(text)}") from None
     level: list[ast.AST] = [expression]
     for _ in range(DEEPEST):
         level = [child for node in level for child in ast.iter_child_nodes(node)]

@@ -5,7 +5,7 @@ import keyword
 import re
 from dataclasses import dataclass
 
-from .faults import LONGEST, Fault
+from .faults import LONGEST, Fault, look_alike
 from .formulas import parse_expression
 from .kinds import KINDS, Kind
 
@@ -68,7 +68,8 @@ def parse_schema(text: str) -> Schema:
         raise Fault(f"bad schema: it has over {LONGEST} characters")
     match = _SCHEMA.fullmatch(text)
     if not match or keyword.iskeyword(match[1]):
-        raise Fault(f"bad schema {text!r}: expected name(Type argument, ...) -> Tensor")
+        expected = "name(Type argument, ...) -> Tensor"
+        raise Fault(f"bad schema {text!r}: expected {expected}{look_alike(text)}")
     schema = Schema(text, match[1], match[2], _parse_arguments(match[3]), _parse_returns(match[4]))
     names = [value.name for value in schema.arguments + schema.returns]
     for name in names:
@@ -120,7 +121,9 @@ def _parse_default(name: str, text: str) -> str:
         literal = ast.literal_eval(parse_expression(text))
         spelling = repr(tuple(literal) if isinstance(literal, list) else literal)
     except (Fault, ValueError, TypeError):
-        raise Fault(f"bad schema: the default of {name} is not a literal: {text}") from None
+        raise Fault(
+            f"bad schema: the default of {name} is not a literal: {text}{look_alike(text)}"
+        ) from None
     # Infinity, as in `1e999`, prints as a name.
     return re.sub(r"\binf\b", "1e999", spelling) if not isinstance(literal, str) else spelling
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located
+from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located, look_alike
 from .schema import Schema, Value, parse_schema
 
 BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
@@ -85,13 +85,15 @@ def split_list(text: str) -> tuple[str, ...]:
 
 
 def read_table(path: Path) -> list[Entry]:
+    content = path.read_bytes()
     try:
-        content = path.read_bytes()
         _check_extent(path, content)
         root = yaml.compose(content, _LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise TableError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+        near = b"\n".join(content.splitlines()[max(line - 2, 0) : line]).decode(errors="ignore")
+        cause = f"{error.problem}, near {near[-200:]!r}{look_alike(near)}"
+        raise TableError(f"{path}:{line}: not valid YAML: {cause}") from None
     except yaml.YAMLError as error:
         raise TableError(f"{path}:1: not valid YAML; save it as UTF-8: {error}") from None
     if not isinstance(root, yaml.SequenceNode):

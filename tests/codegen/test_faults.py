@@ -55,13 +55,18 @@ FAULTS = [
     (HEAD + FORMULA + "  derivatives: {self: where(self, grad, 0)}\n", 5, "quote a formula"),
     (HEAD + FORMULA + "  storage: {sparse: union}\n", 5, "name 2 operands"),
     (HEAD + "\telementwise: self\n", 4, "not valid YAML"),
+    (HEAD + FORMULA + "```\n", 5, "```'"),
+    (HEAD.replace(": ", ":\u00a0") + FORMULA, 4, "NO-BREAK SPACE"),
+    (HEAD + "  elementwise: self \u2013 other\n", 4, "EN DASH"),
+    ("- func: f(Tensor self) \u2192 Tensor\n", 3, "RIGHTWARDS ARROW"),
+    ("- func: f(str a=\u201cb\u201d) -> Tensor\n", 3, "LEFT DOUBLE QUOTATION MARK"),
 ]
 
 
 @pytest.mark.parametrize(("text", "line", "cause"), FAULTS, ids=[fault[2] for fault in FAULTS])
 def test_a_fault_is_reported_with_its_place(tmp_path, text, line, cause):
     table = tmp_path / "ops.yaml"
-    table.write_text(GOOD + text)
+    table.write_text(GOOD + text, "utf-8")
     with pytest.raises(codegen.TableError, match=rf"ops\.yaml:{line}: .*{re.escape(cause)}"):
         codegen.load(table)
 
