@@ -70,6 +70,7 @@ BY_SIDE = {
     "replicate pad": lambda n: F.pad(IMAGE, [n] * 4, "replicate"),
     "interpolate": lambda n: F.interpolate(IMAGE, n, mode="bilinear"),
     "unfold": lambda n: F.unfold(IMAGE, 1, padding=n),
+    "affine_grid": lambda n: F.affine_grid(torch.ones(1, 2, 3), (1, 1, n, n), False),
     "adaptive_max_pool2d": lambda n: F.adaptive_max_pool2d(IMAGE, n),
     "adaptive_avg_pool2d": lambda n: F.adaptive_avg_pool2d(IMAGE, n),
     "padded conv2d": lambda n: F.conv2d(IMAGE, FILTERS, padding=n),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from minitorch import ops
 from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.tables import require_room
 from minitorch.ops import autocast
 
 __all__ = ["affine_grid", "grid_sample"]
@@ -19,6 +20,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             "affine_grid: expected theta (N, 2, 3) with a 4D size or (N, 3, 4) with a 5D size, "
             f"but got {theta._shape} and {tuple(size)}"
         )
+    require_room(theta, size[2:])
     ends = [1 if align_corners and count > 1 else 1 - 1 / count for count in size[2:]]
     axes = [
         ops.linspace(-end, end, count, dtype=theta.dtype, device=theta.device)
