@@ -26,6 +26,11 @@ def user_attributes(tensor: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
 
 
+def is_bare(tensor: Tensor) -> bool:
+    """Whether its values are all that there is to a tensor."""
+    return type(tensor) is Tensor and not tensor.requires_grad and not user_attributes(tensor)
+
+
 # Pickles name these functions, so they keep their names and parameters.
 def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Tensor:
     values = from_array(np.require(array, requirements=["W", "A"]))
@@ -46,9 +51,9 @@ def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Te
 
 @method
 def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
-    attributes = user_attributes(self)
-    if type(self) is not Tensor or self.requires_grad or attributes:
-        return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes or None
+    if not is_bare(self):
+        attributes = user_attributes(self) or None
+        return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes
     if self.is_cuda:
         return rebuild_on_gpu, (self.cpu(),)
     if self.is_sparse:

@@ -162,6 +162,10 @@ class Module(ModuleState, ModuleHooks):
         """Move to the GPU."""
         return self.to(resolve_gpu("cuda", device))
 
+    def share_memory(self) -> Self:
+        """Move the parameters and buffers into memory that child processes share."""
+        return self._apply(Tensor.share_memory_)
+
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Do nothing: modules always run eagerly."""
 
