@@ -13,8 +13,7 @@
     dense, sparse: update
     any, any: dense
   derivatives:
-    self: grad
-    other: scaled(grad, alpha)
+    self, other: add_backward(grad, alpha, requests)
 
 - func: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   variants: function, method, inplace, out
@@ -23,8 +22,7 @@
   elementwise: self - alpha * other
   storage: *additive
   derivatives:
-    self: grad
-    other: scaled(grad, -alpha)
+    self, other: add_backward(grad, -alpha, requests)
 
 - func: mul(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
@@ -1181,14 +1179,21 @@
   autocast: lower
   memory_format: follow
   check: layers.convolution
-  dispatch: {Strided: convolution.forward, Blocked: convolution.forward, Opaque: rules.convolution}
+  dispatch:
+    Strided: convolution.forward
+    Blocked: convolution.forward
+    Opaque: rules.convolution
+    CUDA: convolution.forward
   derivatives:
     input, weight, bias: _convolution_backward(grad, input, weight, window, groups, requests)
 
 - func: >-
     _convolution_backward(Tensor grad_output, Tensor input, Tensor weight, object window,
     int groups) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
-  dispatch: {Blocked: convolution.backward, Composite: convolution.backward}
+  dispatch:
+    Blocked: convolution.backward
+    CUDA: convolution.backward
+    Composite: convolution.backward
 
 - func: >-
     _convolution_transpose(Tensor input, Tensor weight, Tensor? bias, object window, int groups)
@@ -1201,13 +1206,17 @@
     Strided: convolution.input_gradient
     Blocked: convolution.input_gradient
     Opaque: rules.convolution
+    CUDA: convolution.input_gradient
   derivatives:
     input: _convolution(grad, weight, None, window, groups, requests)
     weight: _convolution_weight(input, grad, window, groups, requests)
     bias: channel_sums(grad)
 
 - func: _convolution_weight(Tensor grad_output, Tensor input, object window, int groups) -> Tensor
-  dispatch: {Strided: convolution.weight_gradient, Blocked: convolution.weight_gradient}
+  dispatch:
+    Strided: convolution.weight_gradient
+    Blocked: convolution.weight_gradient
+    CUDA: convolution.weight_gradient
   derivatives:
     grad_output: _convolution(input, grad, None, window, groups, requests)
     input: _convolution_transpose(grad_output, grad, None, window, groups, requests)

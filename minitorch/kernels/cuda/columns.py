@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from minitorch.core.gpu import Array
 from minitorch.core.shapes import Shape
 from minitorch.kernels.cuda import geometry
 from minitorch.kernels.cuda.launching import Kernel
@@ -56,17 +57,17 @@ def _subscript(images: range, pixels: list[range]) -> tuple[slice, ...]:
     return first, slice(None), *rest
 
 
-def im2col(images: Any, columns: Any, window: Window) -> None:
+def im2col(images: Array, columns: Array, window: Window) -> None:
     """Write the columns: dense, a row for each channel and tap, a column for each output."""
     _launch("im2col", columns.size // math.prod(window.kernel), images, columns, window)
 
 
-def col2im(columns: Any, images: Any, window: Window) -> None:
+def col2im(columns: Array, images: Array, window: Window) -> None:
     """Add each entry of the columns to the pixel that im2col would take it from."""
     _launch("col2im", images.size, images, columns, window)
 
 
-def _launch(name: str, threads: int, images: Any, columns: Any, window: Window) -> None:
+def _launch(name: str, threads: int, images: Array, columns: Array, window: Window) -> None:
     strides = tuple([stride // images.dtype.itemsize for stride in images.strides])
     axes = list(zip(*window, strides[2:], strict=True))
     spans = [

@@ -23,7 +23,7 @@ def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
     outputs: list[Any] = [None] * len(requests)
     for position, request in enumerate(requests):
         target = request.target
-        if target is not None and _can_hold(target, shape, dtype):
+        if target is not None and can_hold(target, shape, dtype):
             results[position], outputs[position] = target, (target._look(), request.adds)
         elif request.wanted:
             results[position] = new = new_on_gpu(shape, dtype.numpy, result_order(tensors, shape))
@@ -33,5 +33,5 @@ def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
     return tuple(results) if formula.is_backward else results[0]
 
 
-def _can_hold(target: Tensor, shape: shapes.Shape, dtype: Any) -> bool:
+def can_hold(target: Tensor, shape: shapes.Shape, dtype: Any) -> bool:
     return target._key == dtype.key | keys.CUDA and target._shape == shape and target.dtype is dtype

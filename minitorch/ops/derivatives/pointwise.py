@@ -1,12 +1,44 @@
 """For the derivatives of elementwise ops."""
 
+from minitorch.core import keys
 from minitorch.core.dtypes import Number
+from minitorch.core.modes import mode
+from minitorch.core.requests import SKIP, Request, Requests
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import Op
+from minitorch.kernels.elementwise import Formula
 from minitorch.ops.generated import functions as table
+
+_SHARES = (lambda grad, alpha: grad, lambda grad, alpha: grad * alpha)
+_ADD_BACKWARD = Op(
+    "add_backward", {}, formula=Formula("add_backward", _SHARES, None, is_backward=True)
+)
 
 
 def scaled(grad: Tensor, factor: Number) -> Tensor:
     return grad if factor == 1 else grad * factor
+
+
+def add_backward(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Tensor | None, ...]:
+    """The gradients of self + alpha * other. One that equals `grad` is not copied."""
+    if grad._key & keys.CUDA and not (mode.grad_enabled or grad.is_sparse):
+        return _in_one_launch(grad, alpha, requests)
+    for_other = (grad if alpha == 1 else grad * alpha) if requests[1].wanted else None
+    return grad if requests[0].wanted else None, for_other
+
+
+def _in_one_launch(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Tensor | None, ...]:
+    def is_passed_along(request: Request, factor: Number) -> bool:
+        target = request.target
+        adds = target is not None and (target._shape, target.dtype) == (grad._shape, grad.dtype)
+        return request.wanted and factor == 1 and not adds
+
+    passed = list(map(is_passed_along, requests, (1, alpha)))
+    left = tuple([SKIP if skips else r for skips, r in zip(passed, requests, strict=True)])
+    results = (
+        (None, None) if left == (SKIP, SKIP) else _ADD_BACKWARD[grad._key]((grad, alpha), left)
+    )
+    return tuple([grad if skips else r for skips, r in zip(passed, results, strict=True)])
 
 
 def zeros_like(grad: Tensor) -> Tensor:
