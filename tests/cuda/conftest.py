@@ -40,3 +40,11 @@ def traffic(cupy):
     if ON_HARDWARE:
         pytest.skip("it looks inside the double")
     return double.traffic
+
+
+@pytest.fixture
+def fresh_plans():
+    """For a test that changes how launches are planned."""
+    elementwise._plan.cache_clear()
+    yield
+    elementwise._plan.cache_clear()

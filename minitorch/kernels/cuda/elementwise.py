@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minitorch.core import gpu
 from minitorch.core.shapes import Shape
 from minitorch.kernels.cuda import geometry, source
 from minitorch.kernels.cuda.geometry import Footprint
@@ -14,7 +15,7 @@ from minitorch.kernels.cuda.launching import Kernel
 from minitorch.kernels.elementwise import Formula
 
 # A device array and whether to add to it. None skips the output.
-Output = tuple[Any, bool] | None
+Output = tuple[gpu.Array, bool] | None
 
 _COPY = Formula("copy", [lambda value: value], None)
 
@@ -60,9 +61,11 @@ def map(
     targets, adds = zip(*wanted, strict=True)
     inputs = [_as_input(operands[position], working) for position in traced.reads]
     for position in traced.integer_divisors:
-        # A kernel cannot raise. Looking at an array waits for the device.
-        if not inputs[traced.reads.index(position)].all():
-            raise RuntimeError("ZeroDivisionError: integer division by zero")
+        divisor = inputs[traced.reads.index(position)]
+        if isinstance(divisor, np.generic):
+            _check_divisor(divisor)
+        else:  # a kernel cannot raise
+            gpu.check_later(divisor.all(), _check_divisor)
 
     def planned() -> Plan:
         described = tuple([_describe(operand) for operand in (*targets, *inputs)])
@@ -75,9 +78,14 @@ def map(
     plan.kernel.launch(plan.threads, [*[_word(x) for x in (*targets, *inputs)], *plan.words])
 
 
-def copy(target: Any, value: Any, adds: bool = False) -> None:
+def copy(target: gpu.Array, value: Any, adds: bool = False) -> None:
     """Write an array or a number over `target`, or add it: broadcast, and cast to its dtype."""
     map(_COPY, [value], [(target, adds)], target.dtype)
+
+
+def _check_divisor(is_nonzero: Any) -> None:
+    if not is_nonzero:
+        raise RuntimeError("ZeroDivisionError: integer division by zero")
 
 
 def _as_input(operand: Any, working: np.dtype) -> Any:
@@ -148,7 +156,7 @@ def _strided(shape: Shape, arrays: list[Footprint], index: str) -> tuple[str, in
     return f"Strided<Formula, {index}, {width}, {len(shape)}, {len(arrays)}>", threads, tuple(words)
 
 
-def _clashing(plan: Plan, targets: Sequence[Any], inputs: Sequence[Any]) -> list[int]:
+def _clashing(plan: Plan, targets: Sequence[gpu.Array], inputs: Sequence[Any]) -> list[int]:
     """The inputs that an output may overlap, other than element for element."""
     positions = [i for i, operand in enumerate(inputs) if not isinstance(operand, np.generic)]
     arrays = [*targets, *[inputs[i] for i in positions]]

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib
 import re
 import struct
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minitorch.core.gpu import cupy
 from minitorch.kernels.cuda import compiler, geometry
 
 # Takes the number of blocks, the threads in each, and the bytes of the kernel's argument.
@@ -63,7 +63,6 @@ def program(kernels: Sequence[Kernel]) -> str:
 @functools.cache
 def load(kernel: Kernel) -> Launcher:
     """It launches on CuPy's current stream, and so in order with CuPy's own work."""
-    cupy = importlib.import_module("cupy")
     module = cupy.cuda.Module()
     architecture = f"sm_{cupy.cuda.Device().compute_capability}"
     module.load(compiler.cached_cubin(program([kernel]), architecture))

@@ -31,7 +31,7 @@ constexpr bool kSame<A, A> = true;
 template <class T>
 constexpr bool kIsFloat = kSame<T, float32> || kSame<T, float64>;
 
-// The only lines that a build for the host must replace.
+// A build for the host supplies these three itself.
 #ifdef __CUDA_ARCH__
 MT_DEVICE float half_to_float(unsigned short bits) {
   float value;
@@ -52,11 +52,18 @@ MT_DEVICE unsigned short round_to_half(double value) {
 }
 #endif
 
-// To the nearest, and halves to the even neighbour. The carry would make some NaNs infinite.
+// To the nearest, and halves to the even neighbour.
 MT_DEVICE bfloat16 round_to_bfloat(float value) {
+#if __CUDA_ARCH__ >= 800
+  unsigned short rounded;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
+  return {rounded};
+#else
   const unsigned bits = __float_as_uint(value);
   const unsigned rounded = (bits + 0x7fffu + (bits >> 16 & 1u)) >> 16;
+  // The carry would turn some NaNs into numbers.
   return {static_cast<unsigned short>(value == value ? rounded : 0x7fc0u)};
+#endif
 }
 
 template <class T>
