@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from .faults import DEEPEST, LONGEST, Fault, look_alike
 
 # Every backend supplies these once: native/kernels/simd_math.h, kernels/strided/vocabulary.py,
-# and the table's ops of the same names. The number is how many arguments each takes.
+# kernels/cuda/vocabulary.cuh, and the table's ops of the same names. The number is how many
+# arguments each takes.
 CHEAP = {"abs": 1, "floor": 1, "ceil": 1, "round": 1, "trunc": 1, "sqrt": 1}
 CHEAP |= {"maximum": 2, "minimum": 2, "copysign": 2, "where": 3}
 COSTLY = dict.fromkeys(["exp", "expm1", "log", "log1p", "sigmoid", "tanh", "erf"], 1)

@@ -12,6 +12,7 @@ from minitorch.core import dtypes
 from minitorch.core.requests import WRITE
 from minitorch.kernels.cuda import elementwise, launching
 from minitorch.kernels.elementwise import Formula
+from minitorch.ops.derivatives import pointwise
 from minitorch.ops.generated import functions
 
 # Of each value. 16-bit results may land on the neighbouring float.
@@ -38,6 +39,7 @@ def formulas_of(module, table):
 
 
 FORMULAS = formulas_of(functions, codegen.BUILT_IN_TABLE)
+FORMULAS["add_backward"] = pointwise._ADD_BACKWARD.formula, ["Tensor", "Scalar"]
 
 
 def numbers(shape, dtype, seed=0, special=False):
@@ -200,7 +202,7 @@ def every_op(dtype):
 def every_request():
     kinds = ["skip", "write", "add"]
     cases = [sample("add", "float32", [kind], special=False) for kind in kinds]
-    for name, dtype in [("mul_backward", "float32"), ("_div_backward", "bfloat16")]:
+    for name, dtype in [("mul_backward", "float32"), ("add_backward", "bfloat16")]:
         cases += [sample(name, dtype, [a, b], special=False) for a in kinds for b in kinds]
     return cases
 

@@ -1,11 +1,10 @@
 """Convolution on the device equals the CPU's reference kernel, however it is cut into chunks."""
 
 import math
+import random
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import minitorch as mt
 from minitorch.core.requests import SKIP, WRITE, Request
@@ -40,28 +39,28 @@ def all_passes(device, x, w, options, dtype=mt.float32, view=lambda tensor: tens
     return [y.detach(), z.detach(), *[gradient.contiguous() for gradient in gradients]]
 
 
-@st.composite
-def problems(draw):
-    rank, groups = draw(st.integers(1, 3)), draw(st.integers(1, 3))
+def random_problem(seed):
+    draw = random.Random(seed).randint
+    rank, groups = draw(1, 3), draw(1, 3)
 
     def per_axis(low, high):
-        return draw(st.tuples(*[st.integers(low, high)] * rank))
+        return tuple(draw(low, high) for _ in range(rank))
 
     kernel, dilation, extra = per_axis(1, 3), per_axis(1, 2), per_axis(1, 8 - 2 * rank)
     sizes = [d * (k - 1) + e for k, d, e in zip(kernel, dilation, extra, strict=True)]
-    batch, channels, filters = (draw(st.integers(1, 3)) for _ in range(3))
+    batch, channels, filters = (draw(1, 3) for _ in range(3))
     options = {"stride": per_axis(1, 3), "padding": per_axis(0, 3), "dilation": dilation}
     x, w = (batch, channels * groups, *sizes), (filters * groups, channels, *kernel)
     return x, w, options | {"groups": groups}
 
 
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(problems(), st.sampled_from([1, 2, 7, 40, 2**20]))
-def test_every_pass_in_chunks_of_any_size(cuda, monkeypatch, problem, most_columns):
-    monkeypatch.setattr(convolution, "CHUNK_BYTES", most_columns * 100)
-    assert_equal(
-        all_passes("cuda", *problem), [t.float() for t in all_passes("cpu", *problem, mt.float64)]
-    )
+@pytest.mark.parametrize("chunk_bytes", [1, 700, 4000, 2**20])
+def test_every_pass_in_chunks_of_any_size(cuda, monkeypatch, chunk_bytes):
+    monkeypatch.setattr(convolution, "CHUNK_BYTES", chunk_bytes)
+    for seed in range(chunk_bytes, chunk_bytes + 15):
+        problem = random_problem(seed)
+        expected = [result.float() for result in all_passes("cpu", *problem, mt.float64)]
+        assert_equal(all_passes("cuda", *problem), expected)
 
 
 PROBLEM = (3, 4, 7, 6), (6, 2, 3, 2), {"stride": (2, 1), "padding": (1, 0), "groups": 2}

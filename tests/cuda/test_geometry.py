@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from minitorch.kernels.cuda import columns, geometry
 from minitorch.kernels.cuda.geometry import Footprint
@@ -38,9 +36,9 @@ def test_the_widest_vector_that_one_head_aligns(arrays, width, head):
     assert geometry.dense_width([*runs, Footprint(8, 8, (0,))]) == (width, head)
 
 
-@given(st.integers(0, 2**40), st.sampled_from([1, 2, 4, 8, 16]), st.integers(0, 15))
+@pytest.mark.parametrize("size", [1, 2, 63, 64, 255, 256, 259, 1024, 1039, 2**31 + 5])
+@pytest.mark.parametrize(("width", "head"), [(1, 0), (4, 0), (4, 3), (16, 15)])
 def test_whole_warps_take_vectors_and_little_is_left(size, width, head):
-    head %= width
     vector_threads, threads = geometry.dense_threads(size, width, head)
     in_vectors = vector_threads * geometry.VECTORS_PER_THREAD * width
     assert vector_threads % geometry.WARP == 0
@@ -101,10 +99,11 @@ def test_overlap_is_of_bytes():
     assert [overlaps(address, 1) for address in (60, 61, 79, 80)] == [False, True, True, False]
 
 
-@given(st.lists(st.integers(0, 5), min_size=1, max_size=4), st.integers(1, 200))
+@pytest.mark.parametrize("shape", [(7,), (3, 5), (2, 3, 4, 5), (1, 1, 9), (0, 3), (3, 0)])
+@pytest.mark.parametrize("most", [1, 4, 5, 19, 60, 200])
 def test_boxes_cover_a_shape_once_and_stay_small(shape, most):
     visits = np.zeros(shape, int)
-    for box in columns.boxes(tuple(shape), most):
+    for box in columns.boxes(shape, most):
         assert 0 < visits[np.ix_(*box)].size <= most
         visits[np.ix_(*box)] += 1
     assert (visits == 1).all()

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from minitorch.core import dtypes
 from minitorch.core.gpu import Array, cupy
 from minitorch.core.gpu_storage import new_on_gpu
@@ -86,7 +84,7 @@ def forward(
     weights = problem.packed(problem.weights(weight))
     for chunk in problem.chunks():
         target = result._look()[chunk.outputs].swapaxes(0, 1)
-        product = cupy.matmul(weights, problem.columns_of(input, chunk)).reshape(target.shape)
+        product = _products(weights, problem.columns_of(input, chunk)).reshape(target.shape)
         operands = [product, _per_channel(bias, len(shape) - 1)]
         elementwise.map(_WITH_BIAS, operands, [(target, adds)], problem.sums.numpy)
     return result
@@ -123,7 +121,7 @@ def _input_gradient(
     weights = problem.packed(problem.weights(weight).swapaxes(1, 2))
     for chunk in problem.chunks():
         target = result._look()[chunk.inputs]
-        columns.col2im(cupy.matmul(weights, problem.rows_of(grad, chunk)), target, chunk.window)
+        columns.col2im(_products(weights, problem.rows_of(grad, chunk)), target, chunk.window)
     return result
 
 
@@ -137,8 +135,8 @@ def weight_gradient(
     shape = (problem.out_channels, problem.in_channels // groups, *window.kernel)
     result, adds = problem.output(requests[0], shape)
     for chunk in problem.chunks():
-        # CuPy copies a transposed operand, so the smaller one is that.
-        product = cupy.matmul(
+        # CuPy copies a transposed stack, so the smaller operand is that.
+        product = _products(
             problem.columns_of(input, chunk), problem.rows_of(grad, chunk).swapaxes(1, 2)
         )
         elementwise.copy(result._look(), product.swapaxes(1, 2).reshape(shape), adds)
@@ -163,5 +161,10 @@ def backward(
     return for_input, weight_gradient(grad, input, window, groups, requests[1:2]), for_bias
 
 
+def _products(left: Array, right: Array) -> Array:
+    """A single product goes as a plain one, for which CuPy copies no transposed operand."""
+    return cupy.matmul(left[0], right[0])[None] if len(left) == 1 else cupy.matmul(left, right)
+
+
 def _per_channel(bias: Tensor | None, trailing: int) -> Array | int:
-    return 0 if bias is None else bias._look()[(slice(None), *[np.newaxis] * trailing)]
+    return 0 if bias is None else bias._look()[(slice(None), *[None] * trailing)]
