@@ -1,9 +1,12 @@
 """Memory does not grow with the number of steps, or with the number of shapes seen."""
 
 import gc
+import multiprocessing
+import os
 import random
 import resource
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -105,3 +108,17 @@ def test_over_long_recordings_of_many_lengths(name):
     with allocating_under(64):
         for extra in range(60):
             RECORDINGS[name](torch.ones(1, 1, 200_000 + extra))
+
+
+def test_workers_leave_nothing_behind_over_many_epochs():
+    def held():
+        return len(os.listdir("/proc/self/fd")), threading.active_count()
+
+    loader = DataLoader(range(4), num_workers=2)
+    list(loader)
+    before = held()
+    for _ in range(10):
+        next(iter(loader))
+        list(loader)
+    assert all(late <= early for early, late in zip(before, held(), strict=True))
+    assert not multiprocessing.active_children()

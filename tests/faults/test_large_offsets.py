@@ -124,6 +124,31 @@ def test_a_convolution_of_a_large_batch(channels):
     torch.testing.assert_close(*grads, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [(FAR + 2**27,), (2**15 + 2**11, 2**16)])
+def test_a_convolution_within_one_large_image(isa, shape):
+    rank = len(shape)
+    convolve, stride = getattr(F, f"conv{rank}d"), [size // 17 for size in shape]
+    x = torch.from_numpy(untouched(1, 1, *shape))
+    weight = torch.randn(16, 1, *[2] * rank, requires_grad=True)
+    patch = x[(..., *(slice(16 * step, 16 * step + 2) for step in stride))].normal_()
+    found, expected = convolve(x, weight, stride=stride), convolve(patch.clone(), weight)
+    assert patch.storage_offset() >= FAR
+    torch.testing.assert_close(found[(..., *[16] * rank)].flatten(), expected.flatten())
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), weight) for y in (found, expected)))
+
+
+@pytest.mark.slow
+def test_kernels_that_update_a_whole_large_tensor():
+    require_memory(9)
+    weight, grad = (torch.from_numpy(untouched(FAR + 64)) for _ in range(2))
+    grad[-1] = 8
+    weight.uniform_(1, 2).grad = grad
+    before = weight[-64:].clone()
+    assert before.min() >= 1 and len(before.unique()) > 60
+    torch.optim.SGD([weight], 0.5).step()
+    assert weight[-64:].equal(before - 0.5 * grad[-64:])
+
+
 @pytest.mark.slow
 def test_kernels_that_write_a_whole_large_tensor():
     require_memory(9)
