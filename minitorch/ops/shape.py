@@ -220,7 +220,8 @@ def tensor_tensor_split(
         if given < 1:
             raise RuntimeError(f"tensor_split needs 1 or more sections, not {given}")
         size, longer = divmod(total, given)
-        cuts = tuple([piece * size + min(piece, longer) for piece in range(1, given)])
+        pieces = list(range(1, given))  # too many raise here, and not once the memory is full
+        cuts = tuple([piece * size + min(piece, longer) for piece in pieces])
     bounds = itertools.pairwise((0, *cuts, total))
     return tuple([table._slice(input, dim, *slice(*pair).indices(total)) for pair in bounds])
 

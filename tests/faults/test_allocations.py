@@ -97,6 +97,11 @@ def test_nothing_large_is_built_first(name):
         tracemalloc.stop()
 
 
+def test_too_many_pieces():
+    with pytest.raises(MemoryError):
+        torch.ones(2).tensor_split(2**50)
+
+
 def test_a_cap_raises_and_the_cache_gives_way():
     with capped(600):
         with pytest.raises(MemoryError, match="needs 1073741824 bytes"):

@@ -75,7 +75,7 @@ OBJECTS = {
     ),
     "codec": lambda: Reduced(bytes, ("text", "punycode")),
     "copies of bytes": lambda: repeated(bytearray, bytes(10**6)),
-    "copies of a list": lambda: repeated(set, [None] * 10**4),
+    "copies of a list": lambda: repeated(set, ["word" * 250] * 300),
     "expanded sparse parts": lambda: Reduced(
         rebuild.sparse, (minitorch.sparse_coo, (ENTRIES, ENTRIES[0], (1,)))
     ),
