@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -44,6 +45,7 @@ class _Thread(threading.local):
 
 
 index: int | None = None  # of the GPU in use; None until there is one
+_is_inherited = False  # whether it was chosen before a fork
 _thread = _Thread()
 _waiting_checks: list[tuple[Array, Callable[[Any], None]]] = []
 
@@ -93,8 +95,21 @@ def choose(op: str, wanted: int | None) -> int:
 
 def make_current() -> None:
     if _thread.current != index:
+        if _is_inherited:
+            raise RuntimeError(
+                "CUDA cannot be used in a forked process whose parent used it. In a DataLoader's "
+                "workers, keep the data on the CPU, or pass multiprocessing_context='spawn'."
+            )
         cupy.cuda.Device(index).use()
         _thread.current = index
+
+
+def _after_fork() -> None:
+    global _is_inherited
+    _is_inherited, _thread.current = index is not None, None
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def is_array(value: Any) -> bool:

@@ -46,9 +46,14 @@ def assign(target: Tensor, source: Tensor) -> None:
     elementwise.copy(target._look(), source._look())
 
 
-def on_gpu(tensor: Tensor, non_blocking: bool = False) -> Tensor:
-    if tensor._key & keys.CUDA:
-        return tensor
+def on_gpu(operand: Tensor) -> Tensor:
+    """For an index or a number. Nobody can write to the copy, so nobody need wait for it."""
+    if operand._key & keys.CUDA:
+        return operand
+    return from_gpu_array(gpu.upload(operand._peek().copy(), blocking=False))
+
+
+def _uploaded(tensor: Tensor, non_blocking: bool) -> Tensor:
     return from_gpu_array(gpu.upload(tensor._peek(), tensor._order(), not non_blocking))
 
 
@@ -58,7 +63,7 @@ def to_device(self: Tensor, device: devices.device, non_blocking: bool) -> Tenso
     if self.is_opaque:
         raise RuntimeError(f"to: an opaque tensor cannot go to {device}. Call to_dense() first.")
     if device.type == "cuda":
-        return on_gpu(self, non_blocking)
+        return _uploaded(self, non_blocking)
     return from_array(gpu.download(self._look(), self._order()))
 
 
@@ -66,7 +71,7 @@ def to_device(self: Tensor, device: devices.device, non_blocking: bool) -> Tenso
 @on_tensors
 def copy_(self: Tensor, src: Tensor, non_blocking: bool, *, op: Op) -> None:
     if self._key & keys.CUDA:
-        assign(self, on_gpu(src, non_blocking))
+        assign(self, src if src._key & keys.CUDA else _uploaded(src, non_blocking))
     else:
         src = to_device(src, devices.cpu, False)
         op[self._key | src._key]((self, src, False), WRITE_ONE)
