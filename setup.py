@@ -19,7 +19,10 @@ from setuptools.command.build_ext import build_ext
 
 NATIVE = Path("native")
 # Not setuptools' temporary folder, so that pip and `make build` reuse each other's objects.
-BUILD = Path("build", f"{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
+BUILD = Path(
+    os.environ.get("MINITORCH_BUILD_DIR", "build"),
+    f"{sysconfig.get_platform()}-{sys.implementation.cache_tag}",
+)
 FLAGS = [
     "-std=c++20",
     "-fPIC",

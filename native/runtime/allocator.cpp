@@ -24,6 +24,13 @@ constexpr size_t kSmallestMapped = 64 << 10;
 constexpr size_t kSlackBytes = 8 << 20;
 constexpr size_t kMostCachedBlocks = 1024;
 
+// AddressSanitizer must see each block's exact size and lifetime, which the cache would hide.
+#ifdef MT_SANITIZE
+constexpr bool kBypassCache = true;
+#else
+constexpr bool kBypassCache = false;
+#endif
+
 // Lies just before the memory that it describes.
 struct alignas(kAlignment) Header {
   void* start;
@@ -178,10 +185,14 @@ Cache* const cache = [] {
 
 void* allocate(size_t bytes) {
   if (bytes > kLargest) throw std::bad_alloc();
+  if (kBypassCache) return operator new(bytes, std::align_val_t{kAlignment});
   return cache->take(size_class(std::max(bytes, kAlignment))) + 1;
 }
 
-void release(void* memory) noexcept { cache->put(static_cast<Header*>(memory) - 1); }
+void release(void* memory) noexcept {
+  if (kBypassCache) return operator delete(memory, std::align_val_t{kAlignment});
+  cache->put(static_cast<Header*>(memory) - 1);
+}
 
 MemoryUse memory_use() { return cache->use(); }
 
