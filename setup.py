@@ -49,6 +49,9 @@ if platform.machine() == "x86_64":
         "avx2": (8, ["-mavx2", "-mfma"]),
         "avx512": (16, ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"]),
     }
+else:
+    # GCC's first scheduling pass hoists loads until the widest tile spills. Clang ignores the flag.
+    KERNEL_FLAGS += ["-fno-schedule-insns", "-Wno-ignored-optimization-argument"]
 # For tests: keep each build's vector width but not its instructions, so that any CPU runs it.
 PORTABLE_VECTORS = bool(os.environ.get("MINITORCH_PORTABLE_VECTORS"))
 
