@@ -31,6 +31,17 @@ CUDA_PYTHON ?= $(BIN)/python
 test-cuda: $(if $(filter $(BIN)/python,$(CUDA_PYTHON)),build $(VENV)/installed-test)
 	MINITORCH_TEST_GPU=real $(CUDA_PYTHON) -m pytest --confcutdir=tests/cuda tests/cuda $(ARGS)
 
+# Each of these three compiles a copy of its own. docs/contributing.md says what they need.
+sanitize: $(VENV)/installed-test
+	tests/sanitize/run.sh $(ARGS)
+
+test-package: build $(VENV)/installed-test
+	$(INSTALL) build
+	$(BIN)/pytest --capture=no tests/package/installs.py $(ARGS)
+
+test-aarch64: $(VENV)/installed
+	tests/package/aarch64.sh $(ARGS)
+
 lint: build $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
