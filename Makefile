@@ -26,9 +26,10 @@ test-all: test
 	$(BIN)/python tests/conformance/operators.py --at-least 0.995
 
 # The tests of tests/cuda on a real GPU, in place of the double. Without one they skip.
-# CUDA_PYTHON may name any Python that has minitorch built, the `cuda` extra and pytest.
+# CUDA_PYTHON may name a Python that has all the packages already.
 CUDA_PYTHON ?= $(BIN)/python
-test-cuda: $(if $(filter $(BIN)/python,$(CUDA_PYTHON)),build $(VENV)/installed-test)
+test-cuda: $(if $(filter $(BIN)/python,$(CUDA_PYTHON)),$(VENV)/installed-cuda)
+	$(CUDA_PYTHON) setup.py --quiet build_ext --inplace
 	MINITORCH_TEST_GPU=real $(CUDA_PYTHON) -m pytest --confcutdir=tests/cuda tests/cuda $(ARGS)
 
 # Each of these three compiles a copy of its own. docs/contributing.md says what they need.
@@ -75,3 +76,9 @@ $(VENV)/installed: pyproject.toml
 $(VENV)/installed-test: $(VENV)/installed
 	$(INSTALL) --no-build-isolation --editable ".[test,mpi,vision]"
 	touch $@
+
+# The extra is gigabytes, so a machine with no NVIDIA driver goes without.
+$(VENV)/installed-cuda: $(VENV)/installed
+	$(INSTALL) pytest
+	if command -v nvidia-smi; then \
+		$(INSTALL) --no-build-isolation --editable ".[cuda]" && touch $@; fi

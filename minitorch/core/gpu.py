@@ -20,7 +20,11 @@ NVRTC = "cuda.bindings.nvrtc"
 MOST_WAITING_CHECKS = 1024
 
 
-class OutOfMemoryError(RuntimeError):
+class DeviceError(RuntimeError):
+    """The GPU that was asked for cannot be had."""
+
+
+class OutOfMemoryError(DeviceError):
     """The GPU has no room for a tensor."""
 
 
@@ -71,11 +75,11 @@ def missing() -> str | None:
 def require(op: str, wanted: int | None = None) -> int:
     """The index of a GPU that exists: `wanted`, or else the one in use, or else the first."""
     if reason := missing():
-        raise RuntimeError(f"{op}: CUDA is not available, for {reason}. Use 'cpu'.")
+        raise DeviceError(f"{op}: CUDA is not available, for {reason}. Use 'cpu'.")
     if wanted is None or wanted == index:
         return index or 0
     if wanted >= (count := cupy.cuda.runtime.getDeviceCount()):
-        raise RuntimeError(f"{op}: there is no cuda:{wanted}, for the driver finds {count} GPU(s)")
+        raise DeviceError(f"{op}: there is no cuda:{wanted}, for the driver finds {count} GPU(s)")
     return wanted
 
 
@@ -84,7 +88,7 @@ def choose(op: str, wanted: int | None) -> int:
     global index
     chosen = require(op, wanted)
     if index is not None and chosen != index:
-        raise RuntimeError(
+        raise DeviceError(
             f"{op}: a process uses one GPU, and this one has cuda:{index}, so it cannot use "
             f"cuda:{chosen}. Start a process for each GPU, and call cuda.set_device first."
         )
@@ -96,7 +100,7 @@ def choose(op: str, wanted: int | None) -> int:
 def make_current() -> None:
     if _thread.current != index:
         if _is_inherited:
-            raise RuntimeError(
+            raise DeviceError(
                 "CUDA cannot be used in a forked process whose parent used it. In a DataLoader's "
                 "workers, keep the data on the CPU, or pass multiprocessing_context='spawn'."
             )

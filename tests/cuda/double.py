@@ -20,6 +20,7 @@ import numpy as np
 import shim
 
 from minitorch.core import gpu
+from minitorch.kernels.cuda import elementwise
 from minitorch.kernels.strided import special as _special
 
 ALIGNMENT = 256
@@ -576,8 +577,11 @@ def map_formula(formula, operands, outputs, working):
             np.copyto(target, value + target if output[1] else value, "unsafe")
 
 
-def install(monkeypatch):
-    """Until the test ends, minitorch finds two GPUs, and has chosen neither."""
+def install(monkeypatch, formulas=False):
+    """Until the test ends, minitorch finds two GPUs, and has chosen neither.
+
+    With `formulas`, NumPy runs them in place of their CUDA source.
+    """
     for name, module in MODULES.items():
         monkeypatch.setitem(sys.modules, name, module)
     monkeypatch.setattr(gpu, "NVRTC", "sys")  # the shim compiles in its place
@@ -586,6 +590,8 @@ def install(monkeypatch):
     monkeypatch.setattr(gpu, "_thread", gpu._Thread())
     monkeypatch.setattr(gpu, "_waiting_checks", [])
     shim.install(monkeypatch)
+    if formulas:
+        monkeypatch.setattr(elementwise, "map", map_formula)
     traffic.clear()
     in_flight.clear()
     vars(_local).clear()

@@ -7,12 +7,9 @@ from devices import assert_same
 import minitorch
 import minitorch.distributed as dist
 from minitorch import nn
-from minitorch.kernels.cuda import elementwise
 from minitorch.nn.parallel import DistributedDataParallel, ModelParallelLinear
 
-patch = pytest.MonkeyPatch()
-double.install(patch)
-patch.setattr(elementwise, "map", double.map_formula)
+double.install(pytest.MonkeyPatch(), formulas=True)
 dist.init_process_group("nccl")
 RANK = dist.get_rank()
 minitorch.cuda.set_device(RANK)

@@ -302,6 +302,8 @@ def test_map_location(tmp_path):
     assert devices() == ["cuda", "cuda", "cpu"]
     assert devices("cpu") == devices({"cuda:0": "cpu"}) == devices(lambda s, _: s) == ["cpu"] * 3
     assert devices(GPU) == devices(lambda storage, _: storage.cuda(0)) == ["cuda"] * 3
+    with pytest.raises(RuntimeError, match=r"^map_location: there is no cuda:99"):  # not "damaged"
+        devices({"cpu": "cuda:99"})
     loaded = reloaded(state)
     assert loaded["view"].data_ptr() == loaded["gpu"].data_ptr() + 8
     minitorch.save(state, tmp_path / "state.safetensors")

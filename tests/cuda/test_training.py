@@ -2,7 +2,12 @@
 
 import copy
 import io
+import os
+import subprocess
+import sys
+from pathlib import Path
 
+import double
 import numpy as np
 import pytest
 from devices import assert_same, check
@@ -12,6 +17,8 @@ from minitorch import nn, optim
 from minitorch.nn import functional as F
 from minitorch.nn.utils import rnn
 from minitorch.vision.models import resnet
+
+HERE = Path(__file__).parent
 
 
 def conv_net(dropout=0):
@@ -105,6 +112,27 @@ def test_the_conv_net_trains_on_the_backends_own_kernels(cupy):
     assert_same(on_gpu, losses(conv_net, "cpu", 12), 1e-3)
     assert on_gpu[0][-1] < on_gpu[0][0] / 4
     assert {event.backend for event in events if "convolution" in event.op} == {"cuda"}
+
+
+def test_a_pytorch_script_finds_the_gpu_and_prints_the_cpus_losses(cupy):
+    """It has workers and a checkpoint, and asks for "cuda" if that is available."""
+
+    def printed(prelude, **variables):
+        program = (
+            f"{prelude}; import sys, minitorch.cli; minitorch.cli.main(sys.argv[1:]);"
+            "print('used', int(minitorch.cuda.is_initialized()))"
+        )
+        script = HERE.parent / "scripts" / "convnet.py"
+        command = [sys.executable, "-c", program, "run", script, "--dropout", "0"]
+        variables["PYTHONPATH"] = os.pathsep.join([str(HERE), str(HERE.parents[1])])
+        output = subprocess.check_output(command, env=os.environ | variables, timeout=600)
+        return [float(line.split()[1]) for line in output.splitlines()]
+
+    stand_in = "import double, pytest; double.install(pytest.MonkeyPatch(), formulas=True)"
+    *on_gpu, used = printed(stand_in if cupy is double.cupy else "pass")
+    *on_cpu, unused = printed("pass", CUDA_VISIBLE_DEVICES="")
+    assert (len(on_gpu), used, unused) == (6, 1, 0)
+    np.testing.assert_allclose(on_gpu, on_cpu, 0, 1e-3)
 
 
 @pytest.mark.parametrize("name", MODELS)
