@@ -588,7 +588,7 @@
   elementwise: where(self > 0, self, alpha * expm1(self))
   storage: {sparse: union}
   derivatives:
-    self: where(self > 0, grad, grad * alpha * exp(where(self > 0, 0, self)))
+    self: where(self > 0, grad, grad * alpha * exp(where(self >= 0, 0, self)))
 
 - func: silu(Tensor self) -> Tensor
   variants: function, inplace
@@ -953,7 +953,7 @@
   dispatch: {Sparse: matrices.matmul, CUDA: matrices.matmul}
   derivatives:
     self: sampled_product(grad, self, mat2)
-    mat2: _mm(self.t(), grad)
+    mat2: _sparse_mm(self.t(), grad.to_dense())
 
 # ---- Reductions ----
 
@@ -1141,10 +1141,11 @@
   autocast: float32
   dispatch: {Strided: matrices.qr}
 
-- func: _singular_values(Tensor self) -> (Tensor values, Data u, Data vh)
+- func: _singular_values(Tensor self) -> (Tensor values, Tensor u, Tensor vh)
   dtypes: float
   dispatch: {Strided: matrices.singular_values}
-  derivatives: {self: (u * grad.unsqueeze(-2)) @ vh}
+  derivatives:
+    self: svd_backward(*grads, values, u, vh)
 
 - func: _solve(Tensor a, Tensor b) -> Tensor
   dispatch: {Strided: matrices.solve, CUDA: matrices.solve}

@@ -189,7 +189,8 @@ def _conform(grad: Tensor, port: Port, node: Node) -> Tensor:
     if (grad._key ^ port.key) & keys.CUDA:
         grad = grad.cpu() if grad.is_cuda else (grad.to_dense() if grad.is_opaque else grad).cuda()
     if grad.is_opaque != bool(port.key & keys.OPAQUE):
-        grad = grad.to_dense() if grad.is_opaque else grad.to_opaque(grad.format)
+        dense = grad.to_dense()
+        grad = dense if grad.is_opaque else dense.to_opaque(dense.format)
     return grad
 
 

@@ -209,6 +209,11 @@ def _in_place_body(op: Op) -> list[str]:
         write += _counting_writes(op)
     else:
         write = [f"writing.write_in_place({name!r}, {route}, {arguments})"]
+    if entry.result == "bool":  # a step function, so the target's gradient is zero
+        compute = f"lambda {target}: {route}({arguments}, WRITE_ONE)"
+        lines = [f"if thread_mode.grad_enabled and edge_of({target}):"]
+        lines += indent([f"return writing.assign({name!r}, {target}, {compute})"])
+        return [*lines, *write, f"return {target}"]
     if not entry.differentiable or _is_composed(op):
         refusal = f"writing.refuse_history({name!r}, {arguments})"
         return [refusal, *write, f"return {target}"]

@@ -130,8 +130,8 @@ def _put(
 ) -> Tensor:
     if self._shape:
         return table._index_put_(self, indices, values, accumulate)
-    table._index_put_(self.reshape(1), indices, values, accumulate)
-    return self
+    written = table._index_put_(self.reshape(1), indices, values, accumulate)
+    return self.copy_(written[0]) if self.is_sparse else self  # whose reshape is a copy
 
 
 def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulate: bool) -> Tensor:

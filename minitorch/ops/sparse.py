@@ -41,7 +41,7 @@ def sparse_coo_tensor(
     indices, values = as_tensor(indices, dtypes.int64), as_tensor(values, dtype, device).to_dense()
     if device is None and indices.is_cuda:
         values = values.cuda()
-    indices = indices.cpu()  # to be checked
+    indices = indices.to_dense().cpu()  # to be checked
     if indices.ndim != 2 or values.shape[:1] != indices.shape[1:]:
         raise RuntimeError(
             f"{op}: indices {list(indices.shape)} must be (sparse dimensions, entries), and values "

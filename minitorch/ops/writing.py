@@ -68,7 +68,8 @@ def write_out(op: str, route: Route, args: tuple[Any, ...], out: Any, count: int
         check_writable(op, target)
         _check_device(op, target, on_gpu)
     if count == 1:
-        return store(op, route(args, (Request("write", out),)), out)
+        request = WRITE if out.is_sparse else Request("write", out)
+        return store(op, route(args, (request,)), out)
     results = route(args, (WRITE,) * count)
     return tuple([store(op, *pair) for pair in zip(results, targets, strict=True)])
 

@@ -110,3 +110,11 @@ def view_from_no_grad(t, x):
 )
 def test_writes_that_would_falsify_history_raise(mistake):
     check_raises(mistake, (3, 4), grad=True)
+
+
+def test_a_comparison_in_place_passes_on_no_gradient():
+    check(lambda t, x, w: (x * 2).ge_(w.detach()) * x, (3, 4), (4,))
+
+
+def test_the_second_derivative_of_elu_at_zero_is_zero():
+    check(lambda t, x: t.nn.functional.elu(x - x.detach()), (3,), twice=True)

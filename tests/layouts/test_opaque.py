@@ -273,3 +273,17 @@ def test_a_strided_leaf_gets_a_strided_gradient():
 
 def test_printing_shows_the_values_and_the_layout():
     assert repr(mt.tensor([1.0, 2.0]).to_opaque()) == "tensor([1., 2.], layout=torch.opaque)"
+
+
+@each_format
+def test_a_sparse_operand_is_added_in_place(format):
+    x, y = pair(format)
+    assert y.add_(x.relu().to_sparse(1)).format == format
+    assert mt.equal(y.to_dense(), x + x.relu())
+
+
+def test_a_sparse_gradient_reaches_an_opaque_tensor():
+    y = random(3, 2).to_opaque().requires_grad_()
+    y.backward(mt.eye(3, 2).to_sparse())
+    assert y.grad.is_opaque
+    assert mt.equal(y.grad.to_dense(), mt.eye(3, 2))

@@ -247,3 +247,22 @@ def test_autograd_notices_writes_through_values():
     x.values().detach().mul_(2)
     with pytest.raises(RuntimeError, match="modified by an inplace"):
         squares.backward()
+
+
+def test_a_sparse_tensor_may_be_the_out_of_dense_operands():
+    out = mt.add(dense(), dense(2), out=sparse([1]))
+    assert out.is_sparse
+    assert mt.equal(out.to_dense(), dense() + dense(2))
+
+
+def test_the_second_derivative_of_sparse_mm_keeps_to_the_operands_entries():
+    a, b = mt.eye(2).to_sparse().requires_grad_(), mt.ones(2, 3, requires_grad=True)
+    (first,) = mt.autograd.grad(mt.sparse.mm(a, b).sum(), b, create_graph=True)
+    assert mt.autograd.grad(first.sum(), a)[0].to_dense().tolist() == [[3, 0], [0, 3]]
+
+
+def test_padding_and_writes_by_index_take_sparse_tensors_of_any_rank():
+    image = mt.ones(1, 1, 1, 1).to_sparse()
+    with warnings.catch_warnings(action="ignore", category=mt.StorageFallbackWarning):
+        assert mt.nn.functional.pad(image, (1, 0)).tolist() == [[[[0, 1]]]]
+        assert mt.tensor(1.0).to_sparse().index_fill_(0, mt.tensor([0]), 5).item() == 5

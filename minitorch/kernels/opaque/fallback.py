@@ -42,6 +42,7 @@ def through_strided(op: Op) -> Route:
         def take_back(result: Tensor) -> Tensor:
             for target in targets:
                 if result is borrow(target):
+                    _write_back(target, result)
                     return target
             if op.returns_view:  # what would be a view is a copy
                 result = copying.converted(result, result.dtype, None)

@@ -62,7 +62,7 @@ def _with_borders(input: Tensor, dim: int, before: int, after: int, value: float
 
 def _constant(input: Tensor, margins: Margins, value: float) -> Tensor:
     """`margins` covers every dimension."""
-    padded, is_channels_last = input, input._channels_last() and not input.is_opaque
+    padded, is_channels_last = input, input.layout is layouts.strided and input._channels_last()
     if input._blocked() and any(map(any, margins[2:])):
         padded, margins = _resampled(input, margins[2:], "constant", value), margins[:2]
     for dim, margin in enumerate(margins):
