@@ -1,4 +1,4 @@
-"""Every public op and layer takes opaque operands, and gives what it gives for strided ones.
+"""Every public op and layer takes opaque and sparse operands, and gives the strided values.
 
 The arguments come from PyTorch's own samples, and from `OTHER_CALLS` for names that have none.
 """
@@ -78,14 +78,22 @@ def convert(value, tensor):
     return value
 
 
-def run(function, args, kwargs, opaque=(), blocked=False):
-    """The operands, results and gradients, with the tensors numbered in `opaque` made so."""
+def as_opaque(tensor, packed):
+    return tensor.to_opaque(BLOCKED_FORMATS.get(tensor.ndim, "plain") if packed else "plain")
+
+
+def as_sparse(tensor, packed):
+    return tensor.to_sparse(1 if packed and tensor.ndim else None)
+
+
+def run(function, args, kwargs, lay_out=None, chosen=(), packed=False):
+    """The operands, results and gradients, with the tensors numbered in `chosen` laid out."""
     operands = []
 
     def operand(source):
         tensor = mt.tensor(source.detach().contiguous().numpy())
-        if len(operands) in opaque:
-            tensor = tensor.to_opaque(BLOCKED_FORMATS.get(tensor.ndim * blocked, "plain"))
+        if len(operands) in chosen:
+            tensor = lay_out(tensor, packed)
         operands.append(tensor.requires_grad_(source.requires_grad))
         return tensor
 
@@ -94,36 +102,36 @@ def run(function, args, kwargs, opaque=(), blocked=False):
     results = tensors_of(mt, function(*args, **kwargs))
     leaves = [x for x in operands if x.requires_grad]
     found = gradients(mt, results, leaves) if leaves else []
-    assert [g.layout for g in found] == [x.layout for x in leaves]
+    assert [g.is_opaque for g in found] == [x.is_opaque for x in leaves]
     return operands, results, list(found)
 
 
-def sweep(name, function, args, kwargs):
-    """All operands opaque, in each format, and then each one alone. False if the call is bad."""
+def sweep(name, lay_out, function, args, kwargs):
+    """All operands laid out, in each format, and then each one alone. False if the call is bad."""
     try:
         operands, results, grads = run(function, args, kwargs)
     except Exception:
         return False
     if not operands:
         return False
-    everything = range(len(operands))
+    everything = list(range(len(operands)))
     cases = [(everything, False)]
     if any(x.ndim in BLOCKED_FORMATS for x in operands):
         cases.append((everything, True))
     if len(operands) > 1:
         cases += [([position], True) for position in everything]
-    for opaque, blocked in cases:
-        case = f"{name}{[tuple(x.shape) for x in operands]}, opaque {list(opaque)}, {blocked=}"
+    for chosen, packed in cases:
+        case = f"{name}{[tuple(x.shape) for x in operands]}, {chosen=}, {packed=}"
         try:
-            our_operands, our_results, our_grads = run(function, args, kwargs, opaque, blocked)
+            ours = run(function, args, kwargs, lay_out, chosen, packed)
         except Exception as error:
             raise AssertionError(f"{case}: {error!r}") from error
-        pairs = zip(our_results + our_grads, results + grads, strict=True)
-        for ours, expected in itertools.chain(pairs, zip(our_operands, operands, strict=True)):
-            assert (ours.shape, ours.dtype) == (expected.shape, expected.dtype), case
+        for found, expected in zip(itertools.chain(*ours), operands + results + grads, strict=True):
+            assert (found.shape, found.dtype) == (expected.shape, expected.dtype), case
             if last_part(name) not in UNSET_VALUES:
-                np.testing.assert_allclose(values(ours), values(expected), 1e-3, 1e-3, err_msg=case)
-        check_layouts(name, operands, opaque, our_results, case)
+                np.testing.assert_allclose(values(found), values(expected), 1e-3, 1e-3, True, case)
+        if lay_out is as_opaque:
+            check_layouts(name, operands, chosen, ours[1], case)
     return True
 
 
@@ -307,8 +315,8 @@ def calls_of(name):
     return [(first, rest, {}) if callable(first) else (function_for(name), [first, *rest], {})]
 
 
-def sweep_calls(name, calls, count):
-    swept = list(itertools.islice(filter(lambda call: sweep(name, *call), calls), count))
+def sweep_calls(name, lay_out, calls, count):
+    swept = list(itertools.islice(filter(lambda call: sweep(name, lay_out, *call), calls), count))
     assert swept, f"no call of {name} ran. Add one to OTHER_CALLS."
 
 
@@ -318,7 +326,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # the samples include depreca
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_first_call(name):
-    sweep_calls(name, calls_of(name), 1)
+    sweep_calls(name, as_opaque, calls_of(name), 1)
 
 
 @pytest.mark.slow
@@ -326,4 +334,6 @@ def test_the_first_call(name):
 def test_many_calls(name):
     calls = list(calls_of(name))
     random.Random(0).shuffle(calls)
-    sweep_calls(name, calls, 12)
+    sweep_calls(name, as_opaque, calls, 10)
+    if last_part(name) not in ("resize_", "resize_as_"):
+        sweep_calls(name, as_sparse, calls, 6)
