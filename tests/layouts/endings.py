@@ -8,17 +8,18 @@ from oracle import dtype_name, values
 
 import minitorch as mt
 
+# With a small `eps`, the underflow of a square in float16 would decide a step.
 OPTIMIZERS = [
     ("SGD", {}),
     ("SGD", {"momentum": 0.5}),
     ("SGD", {"momentum": 0.5, "nesterov": True, "maximize": True}),
     ("SGD", {"momentum": 0.5, "dampening": 0.25, "weight_decay": 0.25}),
-    ("Adagrad", {"lr_decay": 0.5, "eps": 0.01}),
-    ("SparseAdam", {"eps": 0.01}),
-    ("Adam", {"amsgrad": True, "eps": 0.01}),
-    ("AdamW", {"eps": 0.01}),
-    ("Adadelta", {"eps": 0.01}),
-    ("RMSprop", {"centered": True, "momentum": 0.5, "eps": 0.01}),
+    ("Adagrad", {"lr_decay": 0.5, "eps": 0.25}),
+    ("SparseAdam", {"eps": 0.25}),
+    ("Adam", {"amsgrad": True, "eps": 0.25}),
+    ("AdamW", {"eps": 0.25}),
+    ("Adadelta", {"eps": 0.25}),
+    ("RMSprop", {"centered": True, "momentum": 0.5, "eps": 0.25}),
 ]
 TAKE_SPARSE = ("SGD", "Adagrad", "SparseAdam")
 
@@ -29,7 +30,7 @@ def as_array(grad, like):
 
 
 def compare_gradients(p, triples):
-    """Each is (value, our gradient, PyTorch's). Terms cancel, so the largest of all is the scale."""
+    """Each is (value, our gradient, PyTorch's). Terms cancel, so the largest sets a floor."""
     expected = [as_array(theirs, x) for x, _, theirs in triples]
     if not all(np.isfinite(array).all() for array in expected):
         raise Refused

@@ -167,6 +167,8 @@ class Program:
         shape = [self.choice([1, 2, 3, 3, 4, 5]) for _ in range(self.choice(ranks))]
         if len(shape) > 1 and self.chance(0.5):
             shape[:2] = self.choice([1, 2]), self.choice([6, 16, 17, 20])
+        if len(shape) in (3, 4) and self.chance(0.15):  # room for whole tiles, and for Winograd
+            shape[2:] = [self.choice([7, 8, 12]) for _ in shape[2:]]
         return self.new(shape, None if floating else self.any_dtype())
 
     def dim(self, x):

@@ -460,9 +460,12 @@ def normalize(p):
         "instance": lambda t, x, *ys: F(t).instance_norm(x, None, None, *ys, eps=0.25),
         "layer": lambda t, x, *ys: F(t).layer_norm(x, shape, *ys, eps=0.25),
     }
-    # PyTorch's instance norm misreads a channels-last gradient for a batch of one.
-    as_groups = kind == "instance" and x.ndim > 2 and np.prod(x.shape[2:]) > 1
-    model = as_groups and (lambda t, x, *ys: F(t).group_norm(x, shape[0], *ys, eps=0.25))
+
+    def model(t, x, *ys):
+        """Channels-last, PyTorch's group norm may crash in backward, and instance norm errs."""
+        y = functions[kind](t, x.clone(memory_format=t.contiguous_format), *ys)
+        return y.flatten().clone().reshape(y.shape)  # so that the gradient is contiguous too
+
     p.call(functions[kind], x, *affine, model=model)
 
 

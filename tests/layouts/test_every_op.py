@@ -47,7 +47,7 @@ TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes
 COMPUTE_NOTHING = """backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
     is_floating_point is_pinned is_tensor ndimension nelement numel register_hook
     register_post_accumulate_grad_hook requires_grad_ result_type retain_grad save size sparse_dim
-    tolist"""
+    tolist is_shared share_memory_"""
 LEFT_OUT = f"{NEED_STRIDES} {GIVE_STRIDED} {NEED_SPARSE} {TAKE_NO_TENSOR} {COMPUTE_NOTHING}".split()
 
 UNSET_VALUES = {"empty_like", "new_empty", "resize_", "resize_as_"}

@@ -15,6 +15,7 @@ from layouts.program import Program, Refused
 from layouts.steps import STEPS, TABLE
 
 import minitorch as mt
+from minitorch import _native
 
 LENGTH = 14
 FEWEST_QUICK, MOST_QUICK = 200, 1500
@@ -27,8 +28,8 @@ WHOLE_TABLE = {op.name.lstrip("_") for op in TABLE} | {
     if backend in op.kernels and "refuse" not in op.kernels[backend]  # raising leaves no record
 }
 # Large copies, which the programs do make, call the loop of `_copy` without its op.
-# `to_dense` of a strided tensor needs no kernel.
-WHOLE_TABLE -= {"copy", "to_dense/strided"}
+# `to_dense` of a strided tensor needs no kernel, and `_to_device` needs a GPU.
+WHOLE_TABLE -= {"copy", "to_dense/strided", "to_device"}
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +80,8 @@ def test_programs_agree_with_pytorch_and_reach_the_whole_table():
 
 
 @pytest.mark.slow
-def test_many_programs_agree_with_pytorch():
-    for seed in range(FEWEST_QUICK, FEWEST_QUICK + LONG_RUN):
+def test_many_programs_agree_with_pytorch(isa):
+    """The instruction sets share the programs out."""
+    isas = _native.supported_isas()
+    for seed in range(FEWEST_QUICK, FEWEST_QUICK + LONG_RUN)[isas.index(isa) :: len(isas)]:
         run(seed)

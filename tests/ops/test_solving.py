@@ -63,4 +63,4 @@ def test_a_singular_matrix(name):
 @pytest.mark.parametrize("shape", [(3, 3), (2, 5, 3), (2, 4)])
 def test_second_derivatives_of_singular_values(shape):
     check(lambda t, x: t.linalg.svdvals(x), shape, dtype="float64", twice=True)
-    check(lambda t, x: t.linalg.matrix_norm(x, "nuc") * x, shape, dtype="float64", twice=True)
+    check(lambda t, x: t.linalg.matrix_norm(x, "nuc") ** 2, shape, dtype="float64", twice=True)
