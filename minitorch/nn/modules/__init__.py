@@ -1,5 +1,7 @@
 """Module and the layers, at the module paths that PyTorch's pickles record."""
 
+from typing import TYPE_CHECKING
+
 from minitorch.nn.modules.activation import *
 from minitorch.nn.modules.batchnorm import *
 from minitorch.nn.modules.channelshuffle import *
@@ -22,5 +24,7 @@ from minitorch.nn.modules.sparse import *
 from minitorch.nn.modules.transformer import *
 from minitorch.nn.modules.upsampling import *
 
-# The classes alone: this package's `utils` must not hide nn.utils.
-__all__ = [name for name, value in dict(vars()).items() if isinstance(value, type)]
+# The classes alone: this package's `utils` must not hide nn.utils. Type checkers would read a
+# computed list as empty.
+if not TYPE_CHECKING:
+    __all__ = [name for name, value in dict(vars()).items() if isinstance(value, type)]
