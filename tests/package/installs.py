@@ -73,11 +73,10 @@ def from_sdist(tmp_path_factory, sdist):
 
 
 @pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory, sdist, from_sdist):
-    """pip finds the wheel that it built from the sdist in its cache, which saves a compilation."""
-    pip(from_sdist, "wheel", "--cache-dir", "cache", "--no-deps", sdist)
+def from_wheel(tmp_path_factory, from_sdist):
+    """Takes the wheel that pip built from the sdist, which saves a compilation."""
     home = new_home(tmp_path_factory)
-    pip(home, "install", next(from_sdist.glob("*.whl")))
+    pip(home, "install", next(from_sdist.glob("cache/**/minitorch-*.whl")))
     return home
 
 
