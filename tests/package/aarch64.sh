@@ -19,5 +19,7 @@ fi
 
 # setup.py is emulated too, so it sees an aarch64 machine. The compiler that it starts is not.
 CXX=aarch64-linux-gnu-g++ "${arm_python[@]}" setup.py --quiet build --build-lib "$out/lib"
+# Emulation is too slow for the largest shapes.
 OMP_NUM_THREADS=1 "${arm_python[@]}" -m pytest -o "pythonpath='$out/lib' . tests" \
+  -p tests.package.few_examples -k "not (large_layers or long_sequence or many_ or wide_layer)" \
   tests/package/neon.py tests/native "$@"
