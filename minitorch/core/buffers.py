@@ -18,8 +18,8 @@ class AllocationError(RuntimeError, MemoryError):
     """There is not enough memory. PyTorch raises one base and NumPy the other."""
 
     @classmethod
-    def of(cls, error: MemoryError) -> "AllocationError":
-        """For a kernel's temporaries, which NumPy or native code asked for."""
+    def of(cls, error: Exception) -> "AllocationError":
+        """For memory that NumPy, Python or native code asked for."""
         return error if isinstance(error, cls) else cls(f"can't allocate memory: {error}")
 
 

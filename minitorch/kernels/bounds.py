@@ -5,6 +5,7 @@ from typing import Any
 
 from minitorch.core import gpu, keys
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.copying import without_repeats
 
 
 def require_within(tensor: Tensor, low: Any, high: Any, error: Callable[[Any], Exception]) -> None:
@@ -23,5 +24,6 @@ def require_within(tensor: Tensor, low: Any, high: Any, error: Callable[[Any], E
         gpu.check_later(values.min(), check)
         gpu.check_later(values.max(), check)
     else:
+        values = without_repeats(values)
         check(values.min())
         check(values.max())

@@ -6,7 +6,7 @@ import numpy as np
 
 from minitorch import _native
 from minitorch.core import buffers, dtypes, layouts
-from minitorch.core.buffers import FLOAT32, Blocked
+from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.dtypes import Number
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
@@ -16,11 +16,25 @@ _COPY_LOOP = _native.elementwise.find("_copy")
 _SMALLEST_NATIVE_COPY = 8192
 
 
+def _castable(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """bfloat16 (kind "V") becomes 0 in an integer that cannot hold it, where other floats wrap."""
+    return source.astype(FLOAT32) if source.dtype.kind == "V" and dtype.kind in "iu" else source
+
+
+def cast(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A copy in `dtype`, whose dimensions lie in the same order."""
+    try:
+        with np.errstate(all="ignore"):
+            return _castable(source, dtype).astype(dtype)
+    except MemoryError as error:
+        raise AllocationError.of(error) from None
+
+
 def copy_array(target: np.ndarray, source: np.ndarray) -> None:
     """`target[...] = source`, with C's casts and without NumPy's warnings about them."""
     if source.dtype != target.dtype:
         with np.errstate(all="ignore"):
-            np.copyto(target, source, casting="unsafe")
+            np.copyto(target, _castable(source, target.dtype), casting="unsafe")
     elif target.size >= _SMALLEST_NATIVE_COPY and target.dtype == FLOAT32:
         _native.elementwise.map(_COPY_LOOP, [source], [(target, False)], None)
     else:
@@ -31,6 +45,13 @@ def copied(source: np.ndarray, dtype: np.dtype | None = None, order: Order = Non
     target = buffers.empty(source.shape, source.dtype if dtype is None else dtype, order)
     copy_array(target, source)
     return target
+
+
+def without_repeats(array: np.ndarray) -> np.ndarray:
+    """A view with size 1 in each dimension that `expand` has grown."""
+    if all(array.strides):
+        return array
+    return array[tuple([slice(None) if stride else slice(1) for stride in array.strides])]
 
 
 def order_for(tensor: Tensor, memory_format: layouts.memory_format | None) -> Order:

@@ -13,7 +13,7 @@ import numpy as np
 
 from minitorch import _native
 from minitorch.core import buffers, dtypes, keys, shapes, trace
-from minitorch.core.buffers import FLOAT32, Blocked
+from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.layouts import BLOCK
 from minitorch.core.promotion import result_type
 from minitorch.core.requests import WRITE_ONE, Request, Requests
@@ -104,7 +104,10 @@ class Formula:
             self._run_native(operands, outputs, real_lanes)
         else:
             trace.name_algorithm("numpy", backend="strided")
-            self._run_numpy(operands, outputs, real_lanes, working.numpy)
+            try:
+                self._run_numpy(operands, outputs, real_lanes, working.numpy)
+            except MemoryError as error:
+                raise AllocationError.of(error) from None
         results = tuple([output and output[0] for output in outputs])
         return results if self.is_backward else results[0]
 
@@ -195,9 +198,8 @@ def _as_array(tensor: Tensor, shape: Shape, blocked: bool) -> np.ndarray:
         return lanes.array
     if lanes and len(lanes.shape) == len(shape):  # one channel, against many
         return lanes.array[..., :1]
-    plain = tensor._peek()
-    once = tuple([slice(None) if stride else slice(1) for stride in plain.strides])
-    plain = plain[(None,) * (len(shape) - plain.ndim) + once]  # without what `expand` repeats
+    plain = copying.without_repeats(tensor._peek())
+    plain = plain[(None,) * (len(shape) - plain.ndim) + (...,)]
     if plain.shape[1] == 1:
         return plain[..., None]
     if math.prod(plain.shape[2:]) != 1:

@@ -98,8 +98,7 @@ def tensor(data: Any, **options: Any) -> Tensor:
     inferred = None if options.get("dtype") else _infer_dtype(data, array)
     new = Options("tensor", inferred, **options)
     if isinstance(data, np.ndarray):
-        with np.errstate(all="ignore"):
-            return new.finish(from_array(array.astype(new.dtype.numpy)))
+        return new.finish(from_array(copying.cast(array, new.dtype.numpy)))
     if new.dtype.category == dtypes.INTEGER and array.size:
         for extreme in (array.min(), array.max()):
             arguments.check_fits("tensor", extreme.item(), new.dtype)

@@ -8,6 +8,7 @@ from typing import Any
 from minitorch.autograd import leaves
 from minitorch.autograd.mutation import check_in_place, edge_of
 from minitorch.core import dtypes, shapes
+from minitorch.core.buffers import AllocationError
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
@@ -161,6 +162,14 @@ def _cuttable_dim(op: str, input: Tensor, dim: int) -> int:
     return arguments.dim(op, "dim", dim, input)
 
 
+def _one_for_each_piece(op: str, numbers: range) -> list[int]:
+    """The list is allocated whole, so too many pieces raise now and not once memory is full."""
+    try:
+        return list(numbers)
+    except MemoryError:
+        raise AllocationError(f"{op}: can't allocate memory for {len(numbers)} pieces") from None
+
+
 @method
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
@@ -187,7 +196,8 @@ def split(
     given = split_size if split_size_or_sections is None else split_size_or_sections
     sizes = arguments.integers("split", "split_size", given)
     if not isinstance(given, list | tuple) and sizes[0] > 0:
-        sizes = tuple([min(sizes[0], total - start) for start in range(0, total or 1, sizes[0])])
+        starts = _one_for_each_piece("split", range(0, total or 1, sizes[0]))
+        sizes = tuple([min(sizes[0], total - start) for start in starts])
     if sum(sizes) != total or min(sizes, default=0) < 0:
         raise RuntimeError(f"split: sizes {given} must sum to {total}, the size of dimension {dim}")
     pieces, start = [], 0
@@ -220,7 +230,7 @@ def tensor_tensor_split(
         if given < 1:
             raise RuntimeError(f"tensor_split needs 1 or more sections, not {given}")
         size, longer = divmod(total, given)
-        pieces = list(range(1, given))  # too many raise here, and not once the memory is full
+        pieces = _one_for_each_piece("tensor_split", range(given))[1:]
         cuts = tuple([piece * size + min(piece, longer) for piece in pieces])
     bounds = itertools.pairwise((0, *cuts, total))
     return tuple([table._slice(input, dim, *slice(*pair).indices(total)) for pair in bounds])
@@ -233,7 +243,8 @@ tensor_split = tensor_tensor_split  # `method` drops the first "tensor_"
 @composed
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
-    return tuple([input.select(dim, index) for index in range(input.size(dim))])
+    positions = _one_for_each_piece("unbind", range(input.size(dim)))
+    return tuple([input.select(dim, position) for position in positions])
 
 
 @method

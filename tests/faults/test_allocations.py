@@ -31,6 +31,10 @@ def vast(*shape):
     return torch.ones(1).expand(shape)
 
 
+def positions(count):
+    return torch.tensor(0).expand(count)
+
+
 IMAGE, FILTERS = torch.ones(1, 8, 4, 4), torch.ones(8, 8, 3, 3)
 # Each is too large for n = 2^40, and overflows 64 bits for n = 2^62.
 BY_COUNT = {
@@ -55,6 +59,19 @@ BY_COUNT = {
     "repeat_interleave": lambda n: torch.ones(4).repeat_interleave(torch.tensor([n] * 4)),
     "bincount": lambda n: torch.bincount(torch.tensor([n])),
     "one_hot": lambda n: F.one_hot(torch.tensor([n])),
+    "unbind": lambda n: vast(n).unbind(),
+    "split": lambda n: vast(n).split(1),
+    "chunk": lambda n: vast(n).chunk(n),
+    "tensor_split": lambda n: torch.ones(2).tensor_split(n),
+    "nonzero": lambda n: vast(n).nonzero(),
+    "a mask": lambda n: vast(n)[torch.tensor(True).expand(n)],
+    "an index": lambda n: torch.ones(2)[positions(n)],
+    "gather": lambda n: torch.ones(2).gather(0, positions(n)),
+    "index_select": lambda n: torch.ones(2).index_select(0, positions(n)),
+    "embedding": lambda n: F.embedding(positions(n), torch.ones(2, 2)),
+    "tensor": lambda n: torch.tensor(vast(n).numpy()),
+    "to_sparse": lambda n: vast(n).to_sparse(),
+    "a wider temporary": lambda n: torch.tensor(True).expand(n).cumsum(0),
     "mm": lambda n: vast(n, 1) @ vast(1, 2),
     "conv2d": lambda n: F.conv2d(vast(n, 8, 4, 4), FILTERS),
     "batch_norm": lambda n: F.batch_norm(vast(n, 8, 4, 4), None, None, training=True),
@@ -97,9 +114,10 @@ def test_nothing_large_is_built_first(name):
         tracemalloc.stop()
 
 
-def test_too_many_pieces():
-    with pytest.raises(MemoryError):
-        torch.ones(2).tensor_split(2**50)
+def test_a_formulas_temporary_raises_the_same_error():
+    operand = torch.empty(2**24, dtype=torch.float64)  # the result fits, and nothing more
+    with capped(192), pytest.raises(RuntimeError, match="can't allocate memory: Unable"):
+        operand.sigmoid()
 
 
 def test_a_cap_raises_and_the_cache_gives_way():

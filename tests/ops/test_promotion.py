@@ -73,3 +73,21 @@ def test_the_default_dtype_decides_for_python_floats():
             t.set_default_dtype(t.float32)
 
     check(function)
+
+
+@pytest.mark.parametrize("source", DTYPES)
+@pytest.mark.parametrize("target", DTYPES)
+def test_casts_wrap_and_round(source, target):
+    values = [0, 0.5, -0.5, 1, -1, -1.5, -3, 127, 128, -128, -130, 255, 256, 300, -300, 40000] * 5
+
+    def cast(t):
+        x = t.tensor(values).to(getattr(t, source))
+        dtype = getattr(t, target)
+        return x.to(dtype), x[:7].to(dtype), t.empty(len(x), dtype=dtype).copy_(x)
+
+    check(cast, tolerance=0)
+
+
+def test_an_array_of_bfloat16_wraps_too():
+    array = minitorch.tensor([-3.0, 300.0]).bfloat16().numpy()
+    assert minitorch.tensor(array, dtype=minitorch.uint8).tolist() == [253, 44]

@@ -34,6 +34,10 @@ def on_arrays(op: Op, kernel: Route) -> Route:
             results = kernel(arrays_of(args), requests)
         except MemoryError as error:
             raise AllocationError.of(error) from None
+        except ValueError as error:
+            if str(error).startswith("array is too big"):  # its bytes overflow 64 bits
+                raise AllocationError.of(error) from None
+            raise
         if op.mutated[:1] == (0,) or not requests:
             return None
         if isinstance(results, np.generic):

@@ -41,7 +41,9 @@ def embedding(
 
 
 def nonzero(self: np.ndarray) -> np.ndarray:
-    return np.argwhere(self).astype(np.int64, copy=False)
+    # A mask is quicker to search, and a vast expanded tensor fails here and not hours later.
+    mask = self.astype(bool, order="C", copy=False)
+    return np.argwhere(mask).astype(np.int64, copy=False)
 
 
 def argsort(self: np.ndarray, dim: int, descending: bool, count: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minitorch.core.buffers import Coo
+from minitorch.core.buffers import AllocationError, Coo
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.marks import on_tensors
@@ -18,7 +18,10 @@ def sparse_coo(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -
 
 @on_tensors
 def to_sparse(self: Tensor, sparse_dim: int) -> Tensor:
-    return coo.from_parts(coo.sparsified(self._look(), sparse_dim), self._shape)
+    try:
+        return coo.from_parts(coo.sparsified(self._look(), sparse_dim), self._shape)
+    except MemoryError as error:
+        raise AllocationError.of(error) from None
 
 
 def entries(self: np.ndarray, indices: np.ndarray) -> np.ndarray:
