@@ -5,13 +5,12 @@ import hashlib
 import os
 import re
 import urllib.parse
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from minitorch import serialization
-
-PathLike = str | os.PathLike[str]
+from minitorch.serialization import atomic
+from minitorch.serialization.checkpoints import PathLike
 
 _CHUNK_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 60
@@ -31,17 +30,10 @@ def set_dir(d: PathLike) -> None:
     _directory = os.fspath(d)
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that takes the name `path` only once the block has succeeded."""
+def replacing(path: Path) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """A new file that takes the name `path`, in a folder made for it, once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{os.urandom(6).hex()}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    return atomic.replacing(path)
 
 
 def download(

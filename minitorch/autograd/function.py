@@ -8,6 +8,7 @@ from minitorch.autograd.grad_mode import no_grad
 from minitorch.autograd.graph import Gradients, Node, Port, Saved, attach_all, save
 from minitorch.autograd.mutation import check_in_place, edge_of, mark_unseen_view, rebase_onto
 from minitorch.core.modes import mode
+from minitorch.core.nested import as_tuple
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 
@@ -59,7 +60,7 @@ class FunctionCtx(Node):
                 for grad, zeros in zip(grads, self._zeros, strict=True)
             ]
         returned = self._function.backward(self, *grads)
-        results = returned if isinstance(returned, tuple) else (returned,)
+        results = as_tuple(returned)
         count = len(self.edges)
         if len(results) < count or any(extra is not None for extra in results[count:]):
             raise RuntimeError(
@@ -168,7 +169,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
             returned = backward(ctx, *grads)
         if not mode.grad_enabled:
             return returned
-        results = returned if isinstance(returned, tuple) else (returned,)
+        results = as_tuple(returned)
         results = tuple(None if result is None else result.detach() for result in results)
         attach_all(_Undifferentiable((*map(edge_of, grads), *ctx.edges)), results)
         return results

@@ -1,4 +1,4 @@
-"""Top-level functions and Tensor methods that tune or probe what minitorch does not have.
+"""Top-level settings that tune what minitorch does not have.
 
 None of them changes a result. A setting is remembered, so that its getter agrees with it.
 """
@@ -6,8 +6,6 @@ None of them changes a result. A setting is remembered, so that its getter agree
 from typing import Any
 
 from minitorch.core import devices
-from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import attribute
 
 __all__ = [
     "are_deterministic_algorithms_enabled", "compile", "get_default_device",
@@ -71,21 +69,3 @@ def set_default_device(device: devices.Device) -> None:
 def get_default_device() -> devices.device:
     """The CPU."""
     return devices.cpu
-
-
-@attribute()
-def is_xpu(self: Tensor) -> bool:
-    """Whether the tensor is on an Intel GPU."""
-    return self.device.type == "xpu"
-
-
-@attribute()
-def is_mps(self: Tensor) -> bool:
-    """Whether the tensor is on an Apple GPU."""
-    return self.device.type == "mps"
-
-
-@attribute()
-def is_meta(self: Tensor) -> bool:
-    """Whether the tensor is a shape without values."""
-    return self.device.type == "meta"

@@ -4,6 +4,11 @@ import copy
 from typing import Any
 
 
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """The results of a function that returns one, or a tuple of several."""
+    return value if isinstance(value, tuple) else (value,)
+
+
 def call_on_leaves(value: Any, method: str, *args: Any) -> Any:
     """The same nest, in which whatever has this method is replaced by what that returns."""
     if hasattr(value, method):

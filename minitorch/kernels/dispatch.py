@@ -15,6 +15,7 @@ from typing import Any
 from minitorch.core import keys, trace
 from minitorch.core.buffers import AllocationError
 from minitorch.core.modes import mode
+from minitorch.core.nested import as_tuple
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.elementwise import Formula
@@ -202,10 +203,9 @@ def unrecorded(composite: Route) -> Route:
 
 def _served(requests: Requests, results: Any) -> str:
     """What was done with each output: a kernel may pass over a target and write afresh."""
-    outputs = results if isinstance(results, tuple) else (results,)
     kinds = [
         request.kind if request.target is None or request.target is output else "write"
-        for request, output in zip(requests, outputs, strict=False)
+        for request, output in zip(requests, as_tuple(results), strict=False)
     ]
     return ",".join(kinds) or "inplace"
 

@@ -174,6 +174,24 @@ def is_cuda(self: Tensor) -> bool:
     return bool(self._key & keys.CUDA)
 
 
+@attribute()
+def is_xpu(self: Tensor) -> bool:
+    """Whether the tensor is on an Intel GPU."""
+    return self.device.type == "xpu"
+
+
+@attribute()
+def is_mps(self: Tensor) -> bool:
+    """Whether the tensor is on an Apple GPU."""
+    return self.device.type == "mps"
+
+
+@attribute()
+def is_meta(self: Tensor) -> bool:
+    """Whether the tensor is a shape without values."""
+    return self.device.type == "meta"
+
+
 @method
 def to_dense(self: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
     """A strided copy of an opaque or sparse tensor. A strided tensor is returned as it is."""

@@ -72,11 +72,16 @@ def with_in_place(function: Function) -> Function:
     return function
 
 
-def widened(op: str, input: Tensor) -> Tensor:
-    """Floats of 32 bits or more, so that an op of several steps rounds only at its end."""
+def widened(input: Tensor) -> Tensor:
+    """16-bit floats as float32, so that a function of several steps rounds once."""
+    return input.float() if input.dtype in (dtypes.float16, dtypes.bfloat16) else input
+
+
+def widened_float(op: str, input: Tensor) -> Tensor:
+    """`widened`, for an op that refuses integers and bools."""
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"{op} needs a floating-point tensor, not {input.dtype}. Use .float().")
-    return input.to(dtypes.float32) if input.dtype.itemsize == 2 else input
+    return widened(input)
 
 
 def as_float(input: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import method
-from minitorch.ops.forms import composed, guarded_power, widened, with_in_place
+from minitorch.ops.forms import composed, guarded_power, widened_float, with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = ["cdist", "dist", "norm", "renorm"]
@@ -29,7 +29,7 @@ def vector_norm(
     """sum(|x| ** ord) ** (1 / ord) over `dim`. Order 0 counts, and inf takes the largest."""
     op = "vector_norm"
     x, ord = _converted(op, x, dtype), arguments.number(op, "ord", ord)
-    values, dims = widened(op, x), arguments.dims(op, "dim", dim, x)
+    values, dims = widened_float(op, x), arguments.dims(op, "dim", dim, x)
     if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
         raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")
     if ord == 2:
@@ -63,7 +63,7 @@ def matrix_norm(
         return vector_norm(A, 2, dim, keepdim)
     if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise RuntimeError(f"{op}: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
-    matrices = widened(op, A).movedim(dim, (-2, -1))
+    matrices = widened_float(op, A).movedim(dim, (-2, -1))
     if ord in ("nuc", 2, -2):
         sizes = table._singular_values(matrices)[0]
     else:
@@ -109,7 +109,7 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
             f"renorm needs 2 dimensions or more, p > 0 and maxnorm >= 0, but got shape "
             f"{list(input._shape)}, p={p} and maxnorm={maxnorm}"
         )
-    values, dim = widened("renorm", input), arguments.dim("renorm", "dim", dim, input)
+    values, dim = widened_float("renorm", input), arguments.dim("renorm", "dim", dim, input)
     norms = vector_norm(values, p, [d for d in range(input.ndim) if d != dim], keepdim=True)
     scales = (maxnorm / (norms + 1e-7)).masked_fill(norms <= maxnorm, 1)
     return (values * scales).to(input.dtype)
@@ -138,7 +138,7 @@ def cdist(
     }
     if compute_mode not in use_product:
         raise ValueError(f"cdist: compute_mode {compute_mode!r} is not one of {list(use_product)}")
-    a, b = widened("cdist", x1), widened("cdist", x2)
+    a, b = widened_float("cdist", x1), widened_float("cdist", x2)
     if (p == 2 and use_product[compute_mode]) or not a._shape[-1]:
         squares = a.square().sum(-1, True) + b.square().sum(-1, True).mT
         return guarded_power(squares.sub(a @ b.mT, alpha=2).clamp(min=0), 0.5).to(x1.dtype)

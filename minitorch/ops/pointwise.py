@@ -8,7 +8,7 @@ from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed, widened, with_in_place
+from minitorch.ops.forms import as_float, composed, widened_float, with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -23,7 +23,7 @@ __all__ = [
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), the inverse of sigmoid, after clamping x to [eps, 1 - eps]."""
     input = as_float(input)
-    x = widened("logit", input)
+    x = widened_float("logit", input)
     x = x if eps is None else x.clamp(eps, 1 - eps)
     return (x / (1 - x)).log().to(input.dtype)
 
@@ -34,7 +34,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 def atanh(input: Tensor) -> Tensor:
     """The inverse of tanh."""
     input = as_float(input)
-    x = widened("atanh", input)
+    x = widened_float("atanh", input)
     return ((x.log1p() - (-x).log1p()) / 2).to(input.dtype)
 
 
@@ -52,7 +52,7 @@ def erfc(input: Tensor) -> Tensor:
 def sinc(input: Tensor) -> Tensor:
     """sin(pi x) / (pi x), and 1 at 0."""
     input, zero = as_float(input), input == 0
-    angle = widened("sinc", input).masked_fill(zero, 1) * math.pi
+    angle = widened_float("sinc", input).masked_fill(zero, 1) * math.pi
     return (angle.sin() / angle).masked_fill(zero, 1).to(input.dtype)
 
 

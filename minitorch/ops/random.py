@@ -11,7 +11,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method
 from minitorch.ops.creation import Options, empty_like, like, sizes_of
-from minitorch.ops.forms import composed, widened
+from minitorch.ops.forms import composed, widened_float
 from minitorch.ops.generated import functions as table
 from minitorch.ops.sorting import searchsorted
 
@@ -217,7 +217,7 @@ def multinomial(
         raise RuntimeError(
             f"multinomial: cannot draw {num_samples} of {input._shape[-1]} without replacement"
         )
-    wide = widened("multinomial", weights)
+    wide = widened_float("multinomial", weights)
     totals = wide.sum(-1, keepdim=True)
     if not ((wide >= 0).all() and totals.isfinite().all() and (totals > 0).all()):
         raise RuntimeError(

@@ -8,7 +8,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method, named_results
-from minitorch.ops.forms import as_float, composed, guarded_power, widened
+from minitorch.ops.forms import as_float, composed, guarded_power, widened_float
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
@@ -37,7 +37,7 @@ def _moments(
         dim, unbiased = None, dim
     if correction is None:
         correction = unbiased is None or unbiased
-    values, dims = widened(op, input), arguments.dims(op, "dim", dim, input)
+    values, dims = widened_float(op, input), arguments.dims(op, "dim", dim, input)
     freedom = math.prod([input._shape[d] for d in dims]) - correction
     if freedom <= 0:
         message = f"{op}(): degrees of freedom is <= 0: there are too few elements to reduce"
@@ -90,7 +90,7 @@ def cov(
     """The covariance of each pair of rows. The weights give each column's frequency and trust."""
     if input.ndim > 2:
         raise RuntimeError(f"cov needs a row for each variable, but got shape {list(input._shape)}")
-    rows = widened("cov", atleast_2d(as_float(input)))
+    rows = widened_float("cov", atleast_2d(as_float(input)))
     trust = 1 if aweights is None else aweights
     weights = rows.new_ones(rows._shape[1]) * trust * (1 if fweights is None else fweights)
     total = weights.sum()
@@ -114,7 +114,7 @@ def corrcoef(input: Tensor) -> Tensor:
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
     input = as_float(input)
-    values = widened("logsumexp", input)
+    values = widened_float("logsumexp", input)
     if not values.numel():
         return input.sum(dim, keepdim).log()
     shift = values.detach().amax(dim, keepdim=True).nan_to_num(0.0, 0.0, 0.0)
@@ -148,7 +148,7 @@ def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any 
 def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """`mean`, passing over NaN."""
     input = input.to(dtype)
-    total = nansum(widened("nanmean", input), dim, keepdim)
+    total = nansum(widened_float("nanmean", input), dim, keepdim)
     return (total / (~input.isnan()).sum(dim, keepdim)).to(input.dtype)
 
 
@@ -195,7 +195,7 @@ def quantile(
             f"quantile needs some elements, and a number or a vector q in [0, 1], but got shape "
             f"{list(input._shape)} and q={q}"
         )
-    values = widened("quantile", input)
+    values = widened_float("quantile", input)
     rows = values.flatten() if dim is None else values.movedim(dim, -1)
     rows = rows.reshape(rows._shape or 1).sort().values
     last = rows._shape[-1] - 1
@@ -233,7 +233,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 @composed
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """How many elements fall in each of `bins` equal parts of [min, max], or of their own range."""
-    values = widened("histc", input.detach()).flatten()
+    values = widened_float("histc", input.detach()).flatten()
     if min == max and values.numel():
         min, max = values.min().item(), values.max().item()
     if min == max:

@@ -14,7 +14,8 @@ from minitorch.serialization.errors import CheckpointError
 from minitorch.serialization.pickler import PROTOCOL, Pickler
 from minitorch.serialization.unpickler import SafeUnpickler, Unpickler
 
-File = str | os.PathLike[str] | IO[bytes]
+PathLike = str | os.PathLike[str]
+File = PathLike | IO[bytes]
 
 
 def save(

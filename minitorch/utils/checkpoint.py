@@ -15,6 +15,7 @@ from minitorch.autograd.graph import Node, save, saved_tensors_hooks
 from minitorch.autograd.mutation import edge_of
 from minitorch.core.generator import default_generator, gpu_generator
 from minitorch.core.modes import mode
+from minitorch.core.nested import as_tuple
 from minitorch.core.tensor import Tensor
 from minitorch.ops.random import fork_rng
 
@@ -215,8 +216,7 @@ class _Reentrant(autograd.Function):
             constant if tensor is None else tensor.detach().requires_grad_(tensor.requires_grad)
             for tensor, constant in zip(ctx.saved_tensors, ctx.constants, strict=True)
         ]
-        returned = ctx.replay(args)
-        outputs = returned if isinstance(returned, tuple) else (returned,)
+        outputs = as_tuple(ctx.replay(args))
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if edge_of(y)]
         if not pairs:
             raise RuntimeError("checkpoint: no output of the function requires grad")

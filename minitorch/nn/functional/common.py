@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
+from minitorch.ops.forms import widened as widened
 
 Ints = int | Sequence[int]
 
@@ -23,11 +23,6 @@ def as_batch(op: str, input: Tensor, rank: int) -> Tensor:
 def batched_like(result: Tensor, input: Tensor) -> Tensor:
     """Undo `as_batch`."""
     return result if len(result._shape) == len(input._shape) else result.squeeze(0)
-
-
-def widened(input: Tensor) -> Tensor:
-    """16-bit floats as float32, so that a function of several steps rounds once."""
-    return input.float() if input.dtype in (dtypes.float16, dtypes.bfloat16) else input
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

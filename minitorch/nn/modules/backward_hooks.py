@@ -6,13 +6,10 @@ from typing import Any
 
 from minitorch.autograd import Function, is_grad_enabled
 from minitorch.autograd.entry import wants_grad
+from minitorch.core.nested import as_tuple
 from minitorch.core.tensor import Tensor
 
 Hook = Callable[..., Any]
-
-
-def as_tuple(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
 
 
 class _Gate(Function):

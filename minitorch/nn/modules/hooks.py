@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from minitorch.autograd.hooks import RemovableHandle
-from minitorch.nn.modules.backward_hooks import BackwardWatcher, Hook, as_tuple
+from minitorch.core.nested import as_tuple
+from minitorch.nn.modules.backward_hooks import BackwardWatcher, Hook
 
 HookDict = OrderedDict[int, Any]
 

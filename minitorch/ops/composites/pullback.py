@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch import autograd
+from minitorch.core.nested import as_tuple
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 
@@ -26,7 +27,7 @@ def pull_back(
             keeps_history = create_graph and x.requires_grad
             variables[position] = x.clone() if keeps_history else x.detach().requires_grad_()
         outputs = function(*variables)
-        pairs = zip(outputs if isinstance(outputs, tuple) else (outputs,), grads, strict=False)
+        pairs = zip(as_tuple(outputs), grads, strict=False)
         roots, seeds = zip(*[(y, grad) for y, grad in pairs if grad is not None], strict=True)
         targets: list[Any] = [variables[position] for position in wanted]
         found = autograd.grad(roots, targets, seeds, create_graph=create_graph, allow_unused=True)

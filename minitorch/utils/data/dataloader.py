@@ -30,7 +30,7 @@ def _refuse(situation: str, **given: Any) -> None:
 class DataLoader(Generic[T_co]):
     """Batches of a dataset, fetched here or in `num_workers` processes.
 
-    The arguments are PyTorch's, and so is the order for a given seed. Pinning has no effect.
+    The arguments are PyTorch's, and so is the order for a given seed.
     """
 
     def __init__(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from minitorch.serialization import limits
+from minitorch.serialization.checkpoints import PathLike
 from minitorch.vision.datasets.utils import download_url
-from minitorch.vision.datasets.vision import InMemoryImages, PathLike, Transform
+from minitorch.vision.datasets.vision import InMemoryImages, Transform
 
 _IMAGE = (3, 32, 32)
 

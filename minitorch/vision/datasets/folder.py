@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from minitorch.serialization.checkpoints import PathLike
 from minitorch.vision import _pillow
-from minitorch.vision.datasets.vision import PathLike, Transform, VisionDataset
+from minitorch.vision.datasets.vision import Transform, VisionDataset
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from minitorch import ops
+from minitorch.serialization.checkpoints import PathLike
 from minitorch.vision.datasets import idx
 from minitorch.vision.datasets.utils import download_url
-from minitorch.vision.datasets.vision import InMemoryImages, PathLike, Transform, as_array
+from minitorch.vision.datasets.vision import InMemoryImages, Transform, as_array
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 

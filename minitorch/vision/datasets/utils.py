@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-PathLike = str | os.PathLike[str]
+from minitorch.serialization.checkpoints import PathLike
 
 
 def check_integrity(fpath: PathLike, md5: str | None = None) -> bool:

@@ -13,7 +13,6 @@ from minitorch.utils.data._utils.batch_forms import mirrors
 from minitorch.vision import _pillow
 from minitorch.vision.transforms.basic import starts_with_to_tensor, transform_batch
 
-PathLike = str | os.PathLike[str]
 Transform = Callable[..., Any] | None
 
 
