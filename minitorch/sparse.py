@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
+from minitorch.ops.products import added
 from minitorch.ops.sparse import sparse_coo_tensor
 
 __all__ = ["FloatTensor", "addmm", "mm", "sum"]
@@ -24,7 +25,7 @@ def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
 
 def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """beta * mat + alpha * mm(mat1, mat2)"""
-    return (mat * beta).add(mm(mat1, mat2), alpha=alpha)
+    return added("sparse.addmm", mat, mm(mat1, mat2), beta, alpha)
 
 
 def sum(

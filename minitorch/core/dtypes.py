@@ -126,8 +126,8 @@ def require(op: str, given: dtype, family: str) -> None:
 class finfo:
     """The limits of a floating-point dtype."""
 
-    def __init__(self, type: dtype | None = None) -> None:
-        type = type or _default
+    def __init__(self, type: Any = None) -> None:
+        type = float64 if type is float else type or _default
         if not type.is_floating_point:
             raise TypeError(f"finfo: {type} is not a floating-point dtype; use iinfo")
         limits = (_ml_dtypes() if type is bfloat16 else np).finfo(type.numpy)
@@ -136,13 +136,22 @@ class finfo:
         self.tiny = self.smallest_normal = float(limits.tiny)
         self.resolution = 10.0**-limits.precision
 
+    def __repr__(self) -> str:
+        names = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
+        limits = ", ".join(f"{name}={getattr(self, name):g}" for name in names)
+        return f"finfo({limits}, dtype={self.dtype})"
+
 
 class iinfo:
     """The limits of an integer dtype."""
 
-    def __init__(self, type: dtype) -> None:
+    def __init__(self, type: Any) -> None:
+        type = int64 if type is int else type
         if type.category != INTEGER:
             raise TypeError(f"iinfo: {type} is not an integer dtype; for floats use finfo")
         limits = np.iinfo(type.numpy)
         self.dtype, self.bits = type.name, limits.bits
         self.min, self.max = int(limits.min), int(limits.max)
+
+    def __repr__(self) -> str:
+        return f"iinfo(min={self.min}, max={self.max}, dtype={self.dtype})"

@@ -45,8 +45,10 @@ def to(
     """The tensor in another dtype, device or memory format; itself if nothing would change."""
     device, dtype = parse_to("to", args, device, dtype)
     dtype = dtype or self.dtype
+    if len(args) > 1:  # the flags may follow, in this order
+        flags = [flag for flag in args if isinstance(flag, bool)]
+        non_blocking, copy = flags + [non_blocking, copy][len(flags) :]
     if device is not None and device is not self.device:
-        non_blocking = next((flag for flag in args if isinstance(flag, bool)), non_blocking)
         self, copy = table._to_device(self, device, non_blocking), False
     in_order = memory_format in (None, preserve_format) or self.layout is not strided
     if not in_order and memory_format is not None:

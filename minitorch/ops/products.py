@@ -85,7 +85,8 @@ def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return reflected(matmul)(self, other)
 
 
-def _added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+def added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
+    """beta * input + alpha * product"""
     (input,) = autocast.lower(input)
     if input.dtype is not product.dtype or not shapes.expands_to(input._shape, product._shape):
         raise RuntimeError(
@@ -111,7 +112,7 @@ def addmm(
     out: Tensor | None = None,
 ) -> Tensor:
     """beta * input + alpha * (mat1 @ mat2)"""
-    return writing.store("addmm", _added("addmm", input, mm(mat1, mat2), beta, alpha), out)
+    return writing.store("addmm", added("addmm", input, mm(mat1, mat2), beta, alpha), out)
 
 
 @method
@@ -126,7 +127,7 @@ def baddbmm(
     out: Tensor | None = None,
 ) -> Tensor:
     """beta * input + alpha * bmm(batch1, batch2)"""
-    return writing.store("baddbmm", _added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
+    return writing.store("baddbmm", added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
 
 
 @method
@@ -137,7 +138,7 @@ def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor:
     """beta * input + alpha * (mat @ vec)"""
-    return _added("addmv", input, mv(mat, vec), beta, alpha)
+    return added("addmv", input, mv(mat, vec), beta, alpha)
 
 
 @method
@@ -189,4 +190,4 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return table._linear(input, weight, bias)
     else:
         product = table._linear(input, weight, None)
-    return product if bias is None else _added("linear", bias, product, 1, 1)
+    return product if bias is None else added("linear", bias, product, 1, 1)

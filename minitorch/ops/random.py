@@ -159,6 +159,8 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
     """The numbers from 0 to n - 1 in a random order."""
     new = Options("randperm", dtypes.int64, **options)
     (count,) = arguments.size("randperm", (n,))
+    if count - 1 > _whole_range(new.dtype)[1]:
+        raise RuntimeError(f"randperm: {new.dtype} cannot hold every number below {count}")
     return new.finish(table._randperm(count, generator, new.device).to(new.dtype))
 
 

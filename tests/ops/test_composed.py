@@ -215,3 +215,10 @@ def test_opaque_operands():
 
 def test_no_submodule_is_exported():
     assert not any(inspect.ismodule(getattr(minitorch.ops, n)) for n in minitorch.ops.__all__)
+
+
+def test_sparse_addmm_ignores_nan_at_beta_zero():
+    def addmm(t, a, b):
+        return t.sparse.addmm(t.full((2, 4), float("nan")), a.to_sparse(), b, beta=0)
+
+    check(addmm, (2, 3), (3, 4), grad=False)

@@ -10,6 +10,7 @@ from oracle import check_raises
 MISTAKES = [
     lambda t, x: x + x.T,
     lambda t, x: x @ x,
+    lambda t, x: t.randperm(257, dtype=t.uint8),
     lambda t, x: x.mm(x[0]),
     lambda t, x: x.bmm(x),
     lambda t, x: x[0].dot(x[:, 0]),

@@ -91,3 +91,16 @@ def test_casts_wrap_and_round(source, target):
 def test_an_array_of_bfloat16_wraps_too():
     array = minitorch.tensor([-3.0, 300.0]).bfloat16().numpy()
     assert minitorch.tensor(array, dtype=minitorch.uint8).tolist() == [253, 44]
+
+
+def test_limits():
+    def limits(t):
+        floats = map(t.finfo, (t.float16, t.bfloat16, t.float32, float))
+        return repr([*floats, t.iinfo(t.uint8), t.iinfo(t.int16), t.iinfo(int).max])
+
+    assert limits(minitorch) == limits(torch)
+
+
+@pytest.mark.parametrize("flags", [(), (True,), (True, False), (False, True)])
+def test_to_takes_copy_by_position(flags):
+    check(lambda t, x: [x.to(*to, *flags) is x for to in ([x.dtype], ["cpu", x.dtype], [x])], (2,))
