@@ -102,7 +102,7 @@ else:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             return getattr(__getattr__(_HOMES[name]), name)
-        is_public = name.isidentifier() and not name.startswith("_")
+        is_public = name == "_dynamo" or (name.isidentifier() and not name.startswith("_"))
         if is_public and _importlib_util.find_spec(f"minitorch.{name}"):
             return _importlib.import_module(f"minitorch.{name}")
         raise AttributeError(f"module 'minitorch' has no attribute {name!r}", name=name)

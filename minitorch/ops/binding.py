@@ -1,6 +1,7 @@
 """How functions become Tensor's methods, operators and attributes."""
 
 import collections
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -92,5 +93,10 @@ def named_results(op: str, fields: Sequence[str]) -> Any:
         items = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, self, strict=True))
         return f"torch.return_types.{op}(\n{items})"
 
-    members = {"__repr__": __repr__, "__reduce__": lambda self: (tuple, (tuple(self),))}
+    members = {
+        "__repr__": __repr__,
+        "__reduce__": lambda self: (tuple, (tuple(self),)),
+        "__copy__": lambda self: self,
+        "__deepcopy__": lambda self, memo: self._make(copy.deepcopy(x, memo) for x in self),
+    }
     return type(op, (collections.namedtuple(op, fields),), members)

@@ -202,9 +202,9 @@ def to_dense(self: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
 
 def is_floating_point(input: Tensor) -> bool:
     """Whether the dtype is a float."""
-    return input.is_floating_point()
+    return arguments.tensor("is_floating_point", "input", input).is_floating_point()
 
 
 def numel(input: Tensor) -> int:
     """The number of elements."""
-    return input.numel()
+    return arguments.tensor("numel", "input", input).numel()

@@ -144,7 +144,7 @@ def _holds_float64(data: Any) -> bool:
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:
     """Like `tensor`, but shares the memory of a tensor or an array where it can."""
-    if isinstance(data, np.ndarray):
+    if isinstance(data, np.ndarray) and (dtype is None or dtypes.is_supported(data.dtype)):
         data = from_numpy(data)
     if isinstance(data, Tensor):
         return data.to(device=device, dtype=dtype)

@@ -35,19 +35,19 @@ def view(self: Tensor, *shape: Any, size: Any = None, dtype: dtypes.dtype | None
 @method
 def view_as(self: Tensor, other: Tensor) -> Tensor:
     """`view`, in the shape of `other`."""
-    return table._view(self, other._shape)
+    return table._view(self, arguments.tensor("view_as", "other", other)._shape)
 
 
 @method
 def reshape_as(self: Tensor, other: Tensor) -> Tensor:
     """`reshape`, to the shape of `other`."""
-    return self.reshape(other._shape)
+    return self.reshape(arguments.tensor("reshape_as", "other", other)._shape)
 
 
 @method
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
     """`expand`, to the shape of `other`."""
-    return self.expand(other._shape)
+    return self.expand(arguments.tensor("expand_as", "other", other)._shape)
 
 
 @method
@@ -64,6 +64,7 @@ def broadcast_shapes(*sizes: int | Sequence[int]) -> Size:
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Each tensor, expanded to the shape that they broadcast to."""
+    arguments.sequence("broadcast_tensors", "tensors", tensors, arguments.tensor)
     shape = shapes.broadcast("broadcast_tensors", *(tensor._shape for tensor in tensors))
     return tuple([tensor if tensor._shape == shape else tensor.expand(shape) for tensor in tensors])
 

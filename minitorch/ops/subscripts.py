@@ -19,7 +19,9 @@ def _normalise(item: Any) -> Any:
         return item
     if isinstance(item, bool | np.bool_ | list | tuple | range | np.ndarray):
         array = np.asarray(item)
-        item = tensor(array if array.size or array.dtype == bool else array.astype(np.int64))
+        is_wide_unsigned = array.dtype.kind == "u" and array.itemsize > 1
+        is_empty = not array.size and array.dtype != bool  # NumPy reads [] as floats
+        item = tensor(array.astype(np.int64) if is_wide_unsigned or is_empty else array)
     if not isinstance(item, Tensor):
         if not hasattr(item, "__index__"):
             raise IndexError(

@@ -81,7 +81,6 @@ def test_the_version_compares_as_pytorchs_does(other):
 
 
 def test_idioms_of_old_and_compiled_scripts():
-    import minitorch._dynamo
     from minitorch.utils import model_zoo
 
     minitorch._dynamo.config.suppress_errors = True

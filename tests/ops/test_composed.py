@@ -1,5 +1,6 @@
 """Ops composed of the table's, against PyTorch."""
 
+import copy
 import inspect
 import math
 
@@ -222,3 +223,8 @@ def test_sparse_addmm_ignores_nan_at_beta_zero():
         return t.sparse.addmm(t.full((2, 4), float("nan")), a.to_sparse(), b, beta=0)
 
     check(addmm, (2, 3), (3, 4), grad=False)
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_copies_of_named_results_keep_their_fields(copier):
+    check(lambda t, x: (copier(x.max(0)).values, copier(x.sort()).indices), (3, 4), grad=False)

@@ -10,6 +10,12 @@ from oracle import check_raises
 MISTAKES = [
     lambda t, x: x + x.T,
     lambda t, x: x @ x,
+    lambda t, x: x.view_as([12]),
+    lambda t, x: x.reshape_as([12]),
+    lambda t, x: x.expand_as([3, 4]),
+    lambda t, x: t.broadcast_tensors(x, 1),
+    lambda t, x: t.numel([1]),
+    lambda t, x: t.is_floating_point(1.0),
     lambda t, x: t.randperm(257, dtype=t.uint8),
     lambda t, x: x.mm(x[0]),
     lambda t, x: x.bmm(x),

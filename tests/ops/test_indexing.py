@@ -100,3 +100,9 @@ def test_assigned_numbers_are_converted(dtype, value):
         return x
 
     check(assign, (3, 4), dtype=dtype, grad=False)
+
+
+@pytest.mark.parametrize("kind", [np.uint16, np.uint32, np.uint64])
+def test_arrays_of_wide_unsigned_integers(kind):
+    numbers = np.array([2, 0, 2], kind)
+    check(lambda t, x: (x[numbers], t.as_tensor(numbers, dtype=t.int64)), (3, 2))
