@@ -121,6 +121,17 @@ def test_vectors_move_16_bytes_at_once_and_nothing_spills(cupy, dtype):
     assert ".local" not in text
 
 
+def test_only_a_number_as_exponent_is_tested_for_shortcuts(cupy):
+    def has_shortcuts(exponent):
+        x = mt.ones(4, device="cuda", requires_grad=True)
+        seed, exponent = x.detach(), exponent(x.detach())
+        kernels = kernels_of(lambda: mt.autograd.grad(x**exponent, x, seed))
+        return ["pow_of_number" in kernel.body for kernel in kernels if "pow" in kernel.name]
+
+    assert has_shortcuts(lambda x: 3) == [True, True]
+    assert has_shortcuts(lambda x: x) == [False, False]
+
+
 def test_the_device_lays_arguments_out_as_we_pack_them(cupy, monkeypatch):
     sizes = {}
     monkeypatch.setattr(launching, "load", lambda k: lambda b, t, a: sizes.update({k: len(a)}))

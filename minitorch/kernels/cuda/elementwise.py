@@ -57,7 +57,8 @@ def map(
     wanted = [output for output in outputs if output]
     if not wanted or not wanted[0][0].size:
         return
-    traced = source.traced(formula, working, tuple([bool(output) for output in outputs]))
+    are_arrays = tuple([not _is_number(operand) for operand in operands])
+    traced = source.traced(formula, working, are_arrays, tuple([bool(output) for output in outputs]))
     targets, adds = zip(*wanted, strict=True)
     inputs = [_as_input(operands[position], working) for position in traced.reads]
     for position in traced.integer_divisors:
@@ -88,9 +89,13 @@ def _check_divisor(is_nonzero: Any) -> None:
         raise RuntimeError("ZeroDivisionError: integer division by zero")
 
 
+def _is_number(operand: Any) -> bool:
+    return operand is None or isinstance(operand, int | float | np.generic)
+
+
 def _as_input(operand: Any, working: np.dtype) -> Any:
     """An array as it is; a number as a NumPy scalar, cast as on the CPU."""
-    if operand is not None and not isinstance(operand, int | float | np.generic):
+    if not _is_number(operand):
         return operand
     with np.errstate(all="ignore"):
         return np.asarray(0 if operand is None else operand).astype(working)[()]

@@ -51,8 +51,10 @@ def widened(dtype: np.dtype) -> np.dtype:
 
 
 @functools.cache
-def traced(formula: Formula, working: np.dtype, wanted: tuple[bool, ...]) -> Traced:
-    trace = Trace(formula.functions[0].__code__.co_argcount, widened(working))
+def traced(
+    formula: Formula, working: np.dtype, are_arrays: tuple[bool, ...], wanted: tuple[bool, ...]
+) -> Traced:
+    trace = Trace(are_arrays, widened(working))
     results = [trace.result(f) for f, wants in zip(formula.functions, wanted, strict=True) if wants]
 
     def positions(names: set[str]) -> tuple[int, ...]:

@@ -4,7 +4,9 @@ So a module generated from a user's table needs nothing more to run on a GPU.
 """
 
 import functools
+import itertools
 import math
+import re
 import types
 from collections.abc import Callable
 from typing import Any
@@ -31,12 +33,14 @@ Value = Symbol | int | float
 class Trace:
     """The statements that some functions of the same operands come to. None is written twice.
 
-    To those functions it is the `vocabulary` module. `dtype` is the operands'.
+    To those functions it is the `vocabulary` module. `dtype` is the operands', and `are_arrays`
+    tells those that are from those that are numbers.
     """
 
-    def __init__(self, operands: int, dtype: np.dtype) -> None:
+    def __init__(self, are_arrays: tuple[bool, ...], dtype: np.dtype) -> None:
         self.dtype = dtype
-        self.operands = [Symbol(self, f"x{position}", dtype) for position in range(operands)]
+        self.operands = [Symbol(self, f"x{i}", dtype) for i in range(len(are_arrays))]
+        self._varying = {x.name for x in itertools.compress(self.operands, are_arrays)}
         self.read: set[str] = set()
         self.integer_divisors: set[str] = set()
         self._variables: dict[str, Symbol] = {}
@@ -82,6 +86,9 @@ class Trace:
         dtype = self._common(function, values)
         if function in _DIVISIONS and dtype.kind != "f" and isinstance(values[1], Symbol):
             self.integer_divisors.add(values[1].name)
+        # Its shortcuts pay only if all threads take the same one.
+        if function == "pow" and not self._varies(self._spell(values[1], dtype)):
+            function = "pow_of_number"
         arguments = ", ".join(self._spell(value, dtype) for value in values)
         return self._define(f"vocabulary::{function}({arguments})", dtype)
 
@@ -101,7 +108,14 @@ class Trace:
         return f"{dtype}({float(value) if dtype.kind == 'f' else int(value)})"
 
     def _define(self, text: str, dtype: np.dtype) -> Symbol:
-        return self._variables.setdefault(text, Symbol(self, f"v{len(self._variables)}", dtype))
+        symbol = self._variables.setdefault(text, Symbol(self, f"v{len(self._variables)}", dtype))
+        if self._varies(text):
+            self._varying.add(symbol.name)
+        return symbol
+
+    def _varies(self, text: str) -> bool:
+        """Whether an expression may differ from one element to the next."""
+        return not self._varying.isdisjoint(re.findall(r"\w+", text))
 
 
 def _give_operators() -> None:

@@ -96,17 +96,26 @@ MT_DEVICE T by_squaring(T base, Count count) {
 template <class T>
 MT_DEVICE T pow(T x, T exponent) {
   if constexpr (kIsFloat<T>) {
-    // CUDA's pow is slow, and need not give a whole power exactly.
-    if (exponent == 2) return x * x;
-    if (exponent == T(0.5) && x > 0) return sqrt(x);
-    if (!(abs(exponent) <= 10 && exponent == trunc(exponent))) return ::pow(x, exponent);
-    const T power = by_squaring(x, unsigned(abs(exponent)));
-    return exponent < 0 ? 1 / power : power;
+    return ::pow(x, exponent);
   } else {
     // Of the integers, only 1 and -1 have a whole reciprocal.
     if (exponent < T{0}) return abs(x) != T{1} ? T{0} : exponent & 1 ? x : T{1};
     return T(by_squaring(uint64(x), uint64(exponent)));
   }
+}
+
+// For an exponent that all elements share. CUDA's pow is slow, and may miss a whole power.
+template <class T>
+MT_DEVICE T pow_of_number(T x, T exponent) {
+  if constexpr (kIsFloat<T>) {
+    if (exponent == 2) return x * x;
+    if (exponent == T(0.5) && x > 0) return sqrt(x);
+    if (abs(exponent) <= 10 && exponent == trunc(exponent)) {
+      const T power = by_squaring(x, unsigned(abs(exponent)));
+      return exponent < 0 ? 1 / power : power;
+    }
+  }
+  return pow(x, exponent);
 }
 
 }  // namespace minitorch::vocabulary
