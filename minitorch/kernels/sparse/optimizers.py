@@ -10,7 +10,7 @@ from minitorch import _native
 from minitorch.core.buffers import FLOAT32
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.dispatch import Op, key_of, tensors_in
-from minitorch.kernels.sparse import coo
+from minitorch.kernels.sparse import coo, structure
 
 
 def _only(args: tuple[Any, ...], sparse: bool) -> tuple[Any, ...]:
@@ -49,20 +49,48 @@ class _Update:
             array[self.subscript] = values
 
 
+def _add_scaled(param: Tensor, sparse: Tensor, scale: float) -> None:
+    update = _Update(sparse, param)
+    if update.native:
+        _native.rows.scatter_add(*update.native, scale)
+    else:
+        update.write(update.read()[0] + scale * update.gradient)
+
+
+def _accelerate(velocity: Tensor, decay: float, gradient: Tensor, scale: float) -> None:
+    """velocity = decay * velocity + scale * gradient. Its rows, which are many, stay sorted."""
+    dtype = coo.working_dtype(gradient.dtype)
+    (rows, values), (touched, change) = (coo.coalesced(x, dtype) for x in (velocity, gradient))
+    places = np.searchsorted(rows, touched)
+    is_new = places == np.searchsorted(rows, touched, "right")
+    values = values * dtype.type(decay)
+    values[places[~is_new]] += scale * change[~is_new]
+    if is_new.any():
+        rows = np.insert(rows, places[is_new], touched[is_new])
+        values = np.insert(values, places[is_new], scale * change[is_new], axis=0)
+    result = coo.from_rows(rows, coo.cast(values, velocity.dtype.numpy), velocity._shape)
+    structure.replace(velocity, coo.parts(result))
+
+
 @np.errstate(all="ignore")
 def sgd(*args: Any, op: Op) -> None:
+    """With momentum, a step costs the rows that any gradient so far has had."""
     sparse = _only(args, sparse=True)
-    params, gradients, momentum_buffers, _, lr, weight_decay, maximize, *_ = sparse
-    if momentum_buffers is not None or weight_decay or any(p.is_sparse for p in params):
-        op.composite(sparse, ())  # these reach rows that the gradient lacks
+    params, gradients, velocities, first, lr, weight_decay, maximize, *options = sparse
+    momentum, dampening, nesterov = options
+    sign = -1 if maximize else 1
+    pairs = zip(velocities or (), gradients, strict=False)
+    are_alike = all(v.is_sparse and v.sparse_dim() == g.sparse_dim() for v, g in pairs)
+    if weight_decay or not are_alike or any(p.is_sparse for p in params):
+        op.composite(sparse, ())
     else:
-        rate = lr if maximize else -lr
-        for param, gradient in zip(params, gradients, strict=True):
-            update = _Update(gradient, param)
-            if update.native:
-                _native.rows.scatter_add(*update.native, rate)
-            else:
-                update.write(update.read()[0] + rate * update.gradient)
+        for i, (param, gradient) in enumerate(zip(params, gradients, strict=True)):
+            if velocities is None or nesterov:
+                _add_scaled(param, gradient, -lr * sign)
+            if velocities is not None:
+                decay, share = (0, 1) if first else (momentum, 1 - dampening)
+                _accelerate(velocities[i], decay, gradient, sign * share)
+                _add_scaled(param, velocities[i], -lr * momentum if nesterov else -lr)
     _step_dense(op, args)
 
 

@@ -61,20 +61,20 @@ def empty_like(
 
 
 def zero_(self: Tensor) -> None:
-    _replace(self, coo.parts(empty_like(self, self.dtype, None)))
+    replace(self, coo.parts(empty_like(self, self.dtype, None)))
 
 
 def copy_(self: Tensor, src: Tensor, non_blocking: bool) -> None:
     if not self.is_sparse:
         copying.assign(self, coo.densified(src))
     elif src.is_sparse and src._shape == self._shape:
-        _replace(self, coo.parts(to_copy(src, self.dtype, None)))
+        replace(self, coo.parts(to_copy(src, self.dtype, None)))
     else:
         dense = np.broadcast_to(coo.cast(coo.densified(src)._peek(), self.dtype.numpy), self._shape)
-        _replace(self, coo.sparsified(dense, len(coo.parts(self).indices)))
+        replace(self, coo.sparsified(dense, len(coo.parts(self).indices)))
 
 
-def _replace(self: Tensor, entries: Coo) -> None:
+def replace(self: Tensor, entries: Coo) -> None:
     self._storage.owner.buffer = entries
 
 
