@@ -50,6 +50,7 @@ COMPUTE_NOTHING = """backward cuda dense_dim detach_ dim element_size is_complex
     tolist is_shared share_memory_"""
 LEFT_OUT = f"{NEED_STRIDES} {GIVE_STRIDED} {NEED_SPARSE} {TAKE_NO_TENSOR} {COMPUTE_NOTHING}".split()
 
+NEED_DENSE = {"resize_", "resize_as_", "to_sparse"}
 UNSET_VALUES = {"empty_like", "new_empty", "resize_", "resize_as_"}
 # Each result comes from one operand. The others are passed through, or give a shape or a dtype.
 FOLLOW_ONE_OPERAND = {
@@ -335,5 +336,5 @@ def test_many_calls(name):
     calls = list(calls_of(name))
     random.Random(0).shuffle(calls)
     sweep_calls(name, as_opaque, calls, 10)
-    if last_part(name) not in ("resize_", "resize_as_"):
+    if last_part(name) not in NEED_DENSE:
         sweep_calls(name, as_sparse, calls, 6)

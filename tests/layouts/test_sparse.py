@@ -266,3 +266,10 @@ def test_padding_and_writes_by_index_take_sparse_tensors_of_any_rank():
     with warnings.catch_warnings(action="ignore", category=mt.StorageFallbackWarning):
         assert mt.nn.functional.pad(image, (1, 0)).tolist() == [[[[0, 1]]]]
         assert mt.tensor(1.0).to_sparse().index_fill_(0, mt.tensor([0]), 5).item() == 5
+
+
+def test_integers_divide_by_a_sparse_tensor_that_has_no_zero():
+    a, b = mt.tensor([7, 0]).to_sparse(), mt.tensor([2, 3]).to_sparse()
+    assert (a // b).tolist() == [3, 0]
+    with pytest.raises(RuntimeError, match="ZeroDivision"):
+        b % a

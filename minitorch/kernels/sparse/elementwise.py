@@ -110,6 +110,8 @@ def forward(op: Op, args: tuple[Any, ...], requests: Requests) -> Any:
     values = coo.cast(_run(op, operands.at(rows))._look(), dtype.numpy)
     if rule in ("union", "intersection"):
         return coo.from_rows(rows.copy(), values, shape)
+    if len(rows) == math.prod(operands.sparse_shape):  # no zeros elsewhere, to divide by
+        return from_array(values.reshape(shape))
     result = args[0]
     if not (rule == "update" and result._shape == shape and request.target is result):
         result = from_array(coo.cast(_run(op, operands.elsewhere())._look(), dtype.numpy))
