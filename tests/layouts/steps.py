@@ -66,6 +66,8 @@ SPELLINGS = {
     "round.decimals": lambda t, a: t.round(a, decimals=1),
     "threshold": lambda t, a: F(t).threshold(a, 1, 2),
 }
+# At zero, PyTorch's second derivative of prelu is not the derivative of its first.
+MODELS = {"_prelu": lambda t, a, b: t.where(a > 0, a, a * b.flatten()[0])}
 FORMULAS = {op.entry.schema.full_name: op.entry for op in TABLE if op.entry.elementwise}
 FORMULAS["erfinv"] = next(op.entry for op in TABLE if op.name == "erfinv")
 # Near a pole, or the edge of a domain, rounding decides the result.
@@ -121,7 +123,7 @@ def formula(p):
     elif form == "out":
         into_out(p, apply, *operands)
     else:
-        p.call(apply, *operands)
+        p.call(apply, *operands, model=MODELS.get(name))
 
 
 def into_out(p, function, *operands):
