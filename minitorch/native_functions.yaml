@@ -913,7 +913,7 @@
   dispatch: {Strided: indexing.argsort, CUDA: indexing.argsort}
 
 - func: _unique(Data self, int? dim) -> (Data values, Data inverse, Data counts)
-  dispatch: {Strided: indexing.unique}
+  dispatch: {Strided: indexing.unique, CUDA: indexing.unique}
 
 - func: _searchsorted(Data boundaries, Data values, bool right) -> Data
   dispatch: {Strided: indexing.searchsorted}

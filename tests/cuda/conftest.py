@@ -1,9 +1,11 @@
 """MINITORCH_TEST_GPU chooses what these tests run on.
 
 Unset, it is the double. "shim" is the double too, but compiles every formula's CUDA source for the
-host, which takes minutes the first time. "real" is CuPy on a GPU.
+host, which takes minutes the first time. "mirror" is the double, with each call repeated on real
+CuPy. "real" is CuPy on a GPU.
 """
 
+import importlib
 import os
 
 import double
@@ -14,6 +16,8 @@ from minitorch.kernels.cuda import elementwise
 
 CHOICE = os.environ.get("MINITORCH_TEST_GPU")
 ON_HARDWARE = CHOICE == "real"
+if CHOICE == "mirror":
+    importlib.import_module("mirror")
 
 
 @pytest.fixture
@@ -30,7 +34,7 @@ def cupy(monkeypatch):
 @pytest.fixture
 def cuda(cupy, monkeypatch):
     """Like `cupy`, for tests of many ops: on the double, NumPy runs the formulas."""
-    if not CHOICE:
+    if CHOICE in (None, "", "mirror"):
         monkeypatch.setattr(elementwise, "map", double.map_formula)
 
 

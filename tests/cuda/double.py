@@ -371,6 +371,10 @@ def flip(a, axis=None):
     return a._viewing(np.flip(a._host, axis))
 
 
+def broadcast_to(array, shape):
+    return array._viewing(np.broadcast_to(array._host, shape))
+
+
 def atleast_1d(*arys):
     (a,) = arys
     return a if a.ndim else a.reshape(1)
@@ -436,6 +440,7 @@ def argwhere(a):
 def unique(
     ar, return_index=False, return_inverse=False, return_counts=False, axis=None, *, equal_nan=True
 ):
+    assert axis is None, "CuPy subtracts slices to compare them, which overflows"
     traffic["downloads"] += 1  # of the result's size
     options = return_index, return_inverse, return_counts, axis
     return tuple(map(_new, np.unique(_array(ar), *options, equal_nan=equal_nan)))
@@ -461,6 +466,12 @@ def _factorise(name, *matrices, **options):
             raise
         found = np.full_like(matrices[-1]._host, np.nan)
     return tuple(map(_new, found)) if isinstance(found, tuple) else _new(found)
+
+
+def solve(a, b):
+    if a.shape[:-1] != b.shape[:-1]:
+        raise ValueError("CuPy does not broadcast a stack of systems")
+    return _factorise("solve", a, b)
 
 
 # ---- cupy.cuda
@@ -522,7 +533,7 @@ cupy = _module(
     "cupy",
     *(ndarray, empty, full, zeros, ones, arange, asarray, from_dlpack, moveaxis, expand_dims, flip),
     *(atleast_1d, may_share_memory, copyto, where, concatenate, einsum, argsort, searchsorted),
-    *(argwhere, unique),
+    *(argwhere, unique, broadcast_to),
     **_UFUNCS,
     cumsum=cumsum,
     cumprod=cumprod,
@@ -532,7 +543,7 @@ cupy = _module(
     get_default_memory_pool=lambda: MemoryPool(),
     linalg=_module(
         "cupy.linalg",
-        solve=lambda a, b: _factorise("solve", a, b),
+        solve,
         inv=lambda a: _factorise("inv", a),
         cholesky=lambda a: _factorise("cholesky", a),
         det=lambda a: _factorise("det", a),
@@ -571,10 +582,13 @@ def map_formula(formula, operands, outputs, working):
     assert all(isinstance(x, ndarray | int | float | np.generic) for x in operands)
     hosts = [x._host if isinstance(x, ndarray) else np.asarray(x) for x in operands]
     hosts = [x.astype(working).astype(wide) for x in hosts]
+    stores = []  # a kernel loads everything before it stores anything
     for function, output in zip(formula.functions, outputs, strict=True):
         if output:
             target, value = output[0]._host, np.asarray(function(*hosts))
-            np.copyto(target, value + target if output[1] else value, "unsafe")
+            stores.append((target, value + target if output[1] else value))
+    for target, value in stores:
+        np.copyto(target, value, "unsafe")
 
 
 def install(monkeypatch, formulas=False):

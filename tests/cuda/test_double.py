@@ -1,9 +1,12 @@
 """Holds the double to CuPy. Those that need the real package run without a GPU too."""
 
 import inspect
+import os
 import re
+import subprocess
 import sys
 import warnings
+from pathlib import Path
 from types import ModuleType
 
 import double
@@ -55,6 +58,17 @@ def test_the_double_has_only_cupys_names_and_parameters(real):
             assert {p.name for p in given if p.kind is p.KEYWORD_ONLY} <= set(wanted), path
             compared += 1
     assert compared > 50
+
+
+@pytest.mark.slow
+def test_real_cupy_takes_every_call_that_the_double_does(real):
+    topics = "operators", "tensors", "training", "sparse", "random", "convolution_kernels"
+    here = Path(__file__).parent
+    command = [sys.executable, "-m", "pytest", "-q", f"--confcutdir={here}", "-k", "not script"]
+    command += [here / f"test_{topic}.py" for topic in topics]
+    subprocess.run(
+        command, env=os.environ | {"MINITORCH_TEST_GPU": "mirror"}, timeout=1200, check=True
+    )
 
 
 def over_host_memory(cupy, values):

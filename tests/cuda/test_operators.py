@@ -107,6 +107,35 @@ def test_factorisations():
         minitorch.zeros(2, 2, device="cuda").inverse()
 
 
+@pytest.mark.parametrize("shapes", [[(2, 3, 3), (3, 4)], [(3, 3), (2, 3, 4)], [(2, 3, 3), (3,)]])
+def test_systems_broadcast(shapes):
+    check(lambda t, a, b: t.linalg.solve(a, b), *shapes, dtype="float64")
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_unique_slices(dtype, dim):
+    values = np.random.default_rng(0).choice([-100, 0, 100], (30, 2, 2)).astype(dtype)
+    check(lambda t, x: x.unique(True, True, True, dim), values, grad=False)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])
+@pytest.mark.parametrize("result", [minitorch.float16, minitorch.bfloat16])
+def test_reductions_to_16_bits(dtype, result):
+    def sample(t, x):
+        return [reduce(0, dtype=result) for reduce in (x.sum, x.mean, x.prod, x.cumsum, x.cumprod)]
+
+    check(sample, (4, 3), dtype=dtype, grad=False)
+
+
+def test_both_gradients_of_one_launch_may_be_added_to_one_sum():
+    def sample(t, x):
+        y = x + 1
+        return y * y + y / y + y.sin() + y * y
+
+    check(sample, (5,))
+
+
 def test_a_second_gradient_is_added_into_the_first():
     (x,) = make_operands("cuda", [(8,)])
     y = x * 2

@@ -58,7 +58,9 @@ def map(
     if not wanted or not wanted[0][0].size:
         return
     are_arrays = tuple([not _is_number(operand) for operand in operands])
-    traced = source.traced(formula, working, are_arrays, tuple([bool(output) for output in outputs]))
+    traced = source.traced(
+        formula, working, are_arrays, tuple([bool(output) for output in outputs])
+    )
     targets, adds = zip(*wanted, strict=True)
     inputs = [_as_input(operands[position], working) for position in traced.reads]
     for position in traced.integer_divisors:

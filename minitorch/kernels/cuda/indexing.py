@@ -90,6 +90,19 @@ def nonzero(self: Array) -> Array:
     return indexing.nonzero(self if self.itemsize != 2 else copies.copied(self, np.dtype(bool)))
 
 
+def unique(self: Array, dim: int | None) -> tuple[Array, ...]:
+    """Slices are ranked one column at a time. CuPy would subtract each pair, from Python."""
+    if dim is None:
+        return indexing.unique(self, None)
+    slices = cupy.moveaxis(self, dim, 0)
+    ranks = cupy.zeros(len(slices), np.int64)
+    for column in slices.reshape(len(slices), math.prod(slices.shape[1:])).T:
+        _, places, _ = indexing.unique(column, None)
+        _, ranks, _ = indexing.unique(ranks * len(slices) + places, None)
+    _, firsts, counts = cupy.unique(ranks, return_index=True, return_counts=True)
+    return self.take(firsts, dim), ranks, counts
+
+
 def argsort(self: Array, dim: int, descending: bool, count: int) -> Array:
     """Always a whole sort: CuPy's partition makes the host wait."""
     if self.ndim and self.size:

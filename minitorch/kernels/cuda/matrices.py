@@ -2,7 +2,8 @@
 
 import math
 
-from minitorch.core.gpu import Array, cupyx
+from minitorch.core import shapes
+from minitorch.core.gpu import Array, cupy, cupyx
 from minitorch.kernels.strided import matrices
 
 
@@ -23,6 +24,8 @@ def linear(input: Array, weight: Array, bias: Array | None) -> Array:
 
 # Unless it is told to raise, CuPy returns NaN for a matrix that cannot be factorised.
 def solve(a: Array, b: Array) -> Array:
+    batch = shapes.broadcast("linalg.solve", a.shape[:-2], b.shape[:-2])  # which CuPy does not
+    a, b = (cupy.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
     with cupyx.errstate(linalg="raise"):
         return matrices.solve(a, b)
 

@@ -7,7 +7,7 @@ comes the op's CUDA kernel, or its formula, or its Strided kernel on CuPy arrays
 import functools
 from typing import Any
 
-from minitorch.core import devices, gpu, keys, shapes
+from minitorch.core import devices, dtypes, gpu, keys, shapes
 from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.requests import Requests
 from minitorch.core.storage import element_strides
@@ -56,6 +56,7 @@ def _by_layout_and_dtype(op: Op, key: int) -> Route:
         route = op.as_route(kernel)
         if not hasattr(kernel, "on_tensors"):
             route = _on_arrays(op, route)
+            route = route if "CUDA" in op.kernels else _with_our_bfloat16(route)
         return op.traced("cuda", getattr(kernel, "__name__", op.name), route)
     if "Composite" in op.kernels:
         return unrecorded(op.composite)
@@ -75,6 +76,21 @@ def _on_arrays(op: Op, kernel: Route) -> Route:
         if not isinstance(results, tuple):
             return _as_tensor(op, results, operands)
         return tuple([None if r is None else _as_tensor(op, r, operands) for r in results])
+
+    return route
+
+
+def _with_our_bfloat16(kernel: Route) -> Route:
+    """For a reduction that is given `dtype=bfloat16`, which CuPy need not be able to cast to."""
+
+    def rounded(tensor: Tensor) -> Tensor:
+        return copies.converted(tensor, dtypes.bfloat16, None)
+
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        if args[-1] is not dtypes.bfloat16:
+            return kernel(args, requests)
+        operand = copies.converted(rounded(args[0]), dtypes.float32, None)
+        return rounded(kernel((operand, *args[1:-1], dtypes.float32), requests))
 
     return route
 
