@@ -21,6 +21,7 @@ import shim
 
 from minitorch.core import gpu
 from minitorch.kernels.cuda import elementwise
+from minitorch.kernels.cuda.source import widened
 from minitorch.kernels.strided import special as _special
 
 ALIGNMENT = 256
@@ -578,10 +579,9 @@ MODULES = {
 def map_formula(formula, operands, outputs, working):
     """What `elementwise.map` does, without compiling anything."""
     _catch_up()
-    wide = np.float32 if working.itemsize == 2 and working.kind != "i" else working
     assert all(isinstance(x, ndarray | int | float | np.generic) for x in operands)
     hosts = [x._host if isinstance(x, ndarray) else np.asarray(x) for x in operands]
-    hosts = [x.astype(working).astype(wide) for x in hosts]
+    hosts = [x.astype(working).astype(widened(working)) for x in hosts]
     stores = []  # a kernel loads everything before it stores anything
     for function, output in zip(formula.functions, outputs, strict=True):
         if output:

@@ -9,7 +9,7 @@ from minitorch.core.gpu_storage import new_on_gpu
 from minitorch.core.requests import Request, Requests
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.cuda import columns, elementwise, formulas
+from minitorch.kernels.cuda import columns, copies, elementwise, formulas
 from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
 from minitorch.kernels.windows import Window
@@ -46,9 +46,7 @@ class Problem:
         return new_on_gpu(shape, self.sums.numpy, order), False
 
     def packed(self, array: Array) -> Array:
-        result = cupy.empty(array.shape, self.sums.numpy)
-        elementwise.copy(result, array)
-        return result
+        return copies.copied(array, self.sums.numpy)
 
     def weights(self, weight: Tensor) -> Array:
         return weight._look().reshape(self.groups, self.filters, self.filter_size)

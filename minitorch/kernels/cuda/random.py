@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import devices, gpu
+from minitorch.core.buffers import FLOAT32
 from minitorch.core.generator import Generator, GpuGenerator, gpu_generator
 from minitorch.core.gpu import Array, cupy
 from minitorch.core.gpu_storage import new_on_gpu
@@ -16,7 +17,7 @@ from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
 from minitorch.kernels.strided import vocabulary
 
-FLOAT32, FLOAT64, BITS = np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint64)
+FLOAT64, BITS = np.dtype(np.float64), np.dtype(np.uint64)
 
 
 def kernel(dtype: np.dtype) -> Kernel:
