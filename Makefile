@@ -40,7 +40,7 @@ test-package: build $(VENV)/installed-test
 	$(INSTALL) build
 	$(BIN)/pytest --capture=no tests/package/installs.py $(ARGS)
 
-test-aarch64: $(VENV)/installed
+test-aarch64: build
 	tests/package/aarch64.sh $(ARGS)
 
 lint: build $(VENV)/installed-test

@@ -19,7 +19,9 @@ fi
 
 # setup.py is emulated too, so it sees an aarch64 machine. The compiler that it starts is not.
 CXX=aarch64-linux-gnu-g++ "${arm_python[@]}" setup.py --quiet build --build-lib "$out/lib"
-# Emulation is too slow for the largest shapes.
+slow="large_layers or long_sequence or many_ or wide_layer"
+# That PyTorch's float32 draws differ from those that we match, so draws.py stands in for it.
+no_oracle="test_random.py and float32 and (uniform or normal)"
 OMP_NUM_THREADS=1 "${arm_python[@]}" -m pytest -o "pythonpath='$out/lib' . tests" \
-  -p tests.package.few_examples -k "not (large_layers or long_sequence or many_ or wide_layer)" \
-  tests/package/neon.py tests/native "$@"
+  -p tests.package.few_examples -k "not ($slow) and not ($no_oracle)" \
+  tests/package/neon.py tests/package/draws.py tests/native "$@"

@@ -1,6 +1,6 @@
 """A pytest plugin that shortens the property tests, for an emulated CPU."""
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 MOST_EXAMPLES = 10
 
@@ -10,4 +10,6 @@ def pytest_collection_modifyitems(items):
         # A profile would give way to each test's own max_examples.
         if own := getattr(item.obj, "_hypothesis_internal_use_settings", None):
             count = min(own.max_examples, MOST_EXAMPLES)
-            item.obj._hypothesis_internal_use_settings = settings(own, max_examples=count)
+            # No explicit examples, which are the largest shapes, and no shrinking.
+            shorter = settings(own, max_examples=count, phases=[Phase.generate])
+            item.obj._hypothesis_internal_use_settings = shorter
