@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import cuda_elementwise as benchmark
 import pytest
@@ -12,7 +13,10 @@ import minitorch
 
 def test_it_skips_without_a_gpu():
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    output = subprocess.check_output([sys.executable, benchmark.__file__], env=hidden, timeout=120)
+    command = [sys.executable, "-m", "benchmarks.cuda_elementwise"]
+    output = subprocess.check_output(
+        command, env=hidden, cwd=Path(__file__).parents[2], timeout=120
+    )
     assert output.startswith(b"Skipped")
 
 

@@ -66,9 +66,9 @@ def test_real_cupy_takes_every_call_that_the_double_does(real):
     here = Path(__file__).parent
     command = [sys.executable, "-m", "pytest", "-q", f"--confcutdir={here}", "-k", "not script"]
     command += [here / f"test_{topic}.py" for topic in topics]
-    subprocess.run(
-        command, env=os.environ | {"MINITORCH_TEST_GPU": "mirror"}, timeout=1200, check=True
-    )
+    # CUB's reductions bypass the idle runtime, and must not find a GPU.
+    variables = {"MINITORCH_TEST_GPU": "mirror", "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run(command, env=os.environ | variables, timeout=1200, check=True)
 
 
 def over_host_memory(cupy, values):
