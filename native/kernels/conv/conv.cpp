@@ -54,7 +54,17 @@ template <class Element, class Sum>
 void input_gradient(const Convolution& p, const Element* grad, const Element* weight,
                     const Sum* bias, OutputOf<Sum> input_grad) {
   const int64_t taps = taps_of(p.window), filter_size = p.in_channels / p.groups * taps;
-  convolve_any(over_inputs(p), grad, {weight, filter_size, taps}, bias, input_grad);
+  const Sweep sweep = over_inputs(p);
+  // Where taps skip most pixels, one sweep of zeros is far quicker than one for each phase.
+  if (!input_grad.add && p.window.width.kernel < p.window.width.stride) {
+    const int64_t size = sweep.target.layout.block_stride;
+    parallel_ranges(
+        p.batch * blocks_of(p.in_channels), 0.1 * size, [&](int64_t begin, int64_t end) {
+          std::memset(input_grad.data + begin * size, 0, (end - begin) * size * sizeof(Sum));
+        });
+    input_grad.add = true;
+  }
+  convolve_any(sweep, grad, {weight, filter_size, taps}, bias, input_grad);
 }
 
 // With few output channels the vectors had better run along the input's, which yields the

@@ -130,7 +130,8 @@ struct Task {
                 .c = target.data + channel_offset(panel.first, sweep.target.layout),
                 .c_block_stride = sweep.target.layout.block_stride,
                 .bias = biased ? bias : nullptr,
-                .add = add || panel.own.begin > 0});  // or the group before would be erased
+                .add = add || panel.own.begin > 0,  // or the group before would be erased
+                .c_is_cold = true});
     });
     if (!add && targets.end == sweep.groups * sweep.target.channels)
       clear_padding(pixels, targets.end);

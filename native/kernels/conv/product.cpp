@@ -40,6 +40,13 @@ template <int Rows, int Vecs, class Arithmetic, class Word>
       asm("" : "+r"(starts[row]));  // or the compiler may add p.a again in every step
     });
 
+    if (p.c_is_cold && count >= 2 * Rows) {
+      unroll<Rows * ceil_div(Vecs, kVecsPerBlock)>([&](int line) __attribute__((always_inline)) {
+        __builtin_prefetch(p.c + rows[Rows + line % Rows].other + line / Rows * p.c_block_stride,
+                           1);
+      });
+    }
+
     Tile<Rows, Vecs, Arithmetic> tile;
     const Word* const b = p.b;
     const int64_t b_block_stride = p.b_block_stride;

@@ -60,6 +60,7 @@ struct Product {
   int64_t b_block_stride = kBlock, c_block_stride = kBlock;
   const Word* bias = nullptr;  // by channel
   bool add = false;
+  bool c_is_cold = false;  // if so, each tile fetches the next one's part
 };
 
 void multiply(const Product<float>& product);
