@@ -168,11 +168,33 @@ bool weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
   });
 }
 
+// Winograd's alone. Returns whether it has made each of the two.
+std::pair<bool, bool> both_gradients(py::handle grad, py::handle x, py::handle weight,
+                                     py::handle input_request, py::handle weight_request,
+                                     const Shape& stride, const Shape& padding,
+                                     const Shape& dilation, int64_t groups) {
+  const Shape input_size = spatial_of(x, "input");
+  const Geometry g = describe(shape_of(x, "input")[0], input_size, spatial_of(grad, "grad"),
+                              shape_of(weight, "weight"), {stride, padding, dilation, groups});
+  const Winograd problem = WinogradPasses::problem(g.conv);
+  const float *grads = input(grad, "grad", g.output), *source = input(x, "input", g.input);
+  const float* weights = input(weight, "weight", g.weight);
+  const Output input_grad = output(input_request, "input_grad", g.input);
+  const Output weight_grad = output(weight_request, "weight_grad", g.weight);
+  py::gil_scoped_release unlocked;
+  const FlushSubnormals flushing;
+  const GradientsDone done =
+      winograd_kernels().both_gradients(problem, grads, source, weights, input_grad, weight_grad);
+  return {done.input, done.weight};
+}
+
 WinogradPass pass_named(const std::string& name) {
   if (name == "forward") return WinogradPass::forward;
   if (name == "input_gradient") return WinogradPass::input_gradient;
-  require(name == "weight_gradient", "a pass is forward, input_gradient or weight_gradient");
-  return WinogradPass::weight_gradient;
+  if (name == "weight_gradient") return WinogradPass::weight_gradient;
+  require(name == "both_gradients",
+          "a pass is forward, input_gradient, weight_gradient or both_gradients");
+  return WinogradPass::both_gradients;
 }
 
 // Whether Winograd supports this pass and should beat the direct kernel. Whichever the pass, the
@@ -205,6 +227,7 @@ const Submodule conv_module("conv", define_passes<DirectPasses<float, float>>);
 const Submodule depthwise_module("depthwise", define_passes<DepthwisePasses>);
 const Submodule winograd_module("winograd", [](py::module_& m) {
   define_passes<WinogradPasses>(m);
+  m.def("both_gradients", both_gradients);
   m.def("pays", pays);
 });
 

@@ -1,4 +1,5 @@
 import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,6 +91,26 @@ def test_all_passes(isa, layer, count, add):
         assert np.abs(result - want).max(initial=0) <= TOLERANCE * np.abs(want).max(initial=0)
 
 
+def run_both_gradients(layer, x, weight, grad, results, adds):
+    requests = zip(results[1:3], adds, strict=True)
+    return winograd.both_gradients(block(grad), block(x), weight, *requests, *layer.options)
+
+
+@settings(max_examples=50)
+@given(layers().filter(lambda layer: layer.batch), st.sampled_from(THREAD_COUNTS), st.booleans())
+@example(Layer(32, 16, 16, (32, 32)), 2, False)  # several shares for each thread
+@example(Layer(9, 70, 20, (19, 23)), 3, True)
+def test_both_gradients_at_once(isa, layer, count, add):
+    x, weight, _, grad, *expected = layer.solve()
+    results = buffers(expected, add)
+    with threads(count):
+        assert run_both_gradients(layer, x, weight, grad, results, (add, add)) == (True, True)
+    plain = unblock(results[1], layer.inputs), results[2]
+    for result, want in zip(plain, expected[1:3], strict=True):
+        want += 2 * add
+        assert np.abs(result - want).max() <= TOLERANCE * np.abs(want).max()
+
+
 SMALL = Layer(2, 19, 21, (9, 7))
 
 
@@ -122,6 +143,22 @@ def test_a_value_that_is_not_finite_is_left_to_the_direct_kernel(isa, layer, dat
     untouched = buffers(expected, add)
     for result, before, finished in zip(results, untouched, [*done, done[2]], strict=True):
         assert finished or not add or np.array_equal(result, before)
+
+
+@pytest.mark.parametrize("adds", list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize(("spoiled", "reaches"), [(0, [1]), (1, [0]), (2, [0, 1])])
+def test_both_gradients_tell_which_is_left_to_the_direct_kernel(isa, spoiled, reaches, adds):
+    x, weight, _, grad, *expected = SMALL.solve()
+    (x, weight, grad)[spoiled].flat[40] = np.inf
+    results = buffers(expected, add=True)
+    done = run_both_gradients(SMALL, x, weight, grad, results, adds)
+    assert not any(done[position] for position in reaches)
+    plain = unblock(results[1], SMALL.inputs) if done[0] or adds[0] else None, results[2]
+    for result, want, finished, add in zip(plain, expected[1:3], done, adds, strict=True):
+        if finished:
+            assert np.abs(result - 2 * add - want).max() <= TOLERANCE * np.abs(want).max()
+        elif add:
+            assert (result == 2).all()
 
 
 @pytest.mark.parametrize("add", [False, True])

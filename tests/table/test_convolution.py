@@ -152,6 +152,30 @@ def test_the_algorithm_follows_from_the_shape_and_the_switch(monkeypatch):
     assert algorithm(mt.ones(32, 32, 3, 3)) == "direct"
 
 
+@pytest.mark.parametrize("adds", [False, True])
+@pytest.mark.parametrize("spoiled", [None, 0, 1, 2])
+def test_gradients_that_share_a_transform_are_those_of_the_direct_kernel(
+    spoiled, adds, monkeypatch
+):
+    def gradients():
+        mt.manual_seed(0)
+        x, w, seed, b = map(mt.randn, [(8, 20, 24, 24), (20, 20, 3, 3), (8, 20, 24, 24), (20,)])
+        if spoiled is not None:
+            (x, w, seed)[spoiled][3, 4, 1, 1] = float("inf")
+        leaves = [leaf.requires_grad_() for leaf in (x, w, b)]
+        y = mt.conv2d(*leaves, padding=1)
+        with threads(2), mt.profiler.trace() as events:
+            grads = mt.autograd.grad(y + mt.conv2d(*leaves, padding=1) if adds else y, leaves, seed)
+        return [grad.numpy() for grad in grads], {event.kernel for event in events}
+
+    ours, kernels = gradients()
+    assert ("backward:winograd" in kernels) == (spoiled is None)
+    monkeypatch.setattr(mt.backends.winograd, "enabled", False)
+    for got, expected in zip(ours, gradients()[0], strict=True):
+        largest = np.abs(expected[np.isfinite(expected)]).max()
+        np.testing.assert_allclose(got, expected, 0, 5e-5 * largest)
+
+
 @pytest.mark.parametrize(
     ("x", "w", "options"),
     [

@@ -8,14 +8,21 @@ import numpy as np
 from minitorch import _native
 from minitorch.core import dtypes, trace
 from minitorch.core.buffers import FLOAT32
-from minitorch.core.requests import SKIP, Request, Requests
+from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.blocked import operands
+from minitorch.kernels.blocked.operands import (
+    blocked,
+    blocked_output,
+    contiguous,
+    optional,
+    plain_output,
+)
 from minitorch.kernels.marks import any_dtype
 from minitorch.kernels.windows import Window
 
 # An input with no more channels than this is read as it is, and not padded to 16.
 MOST_PLAIN_CHANNELS = 4
+PASSES = ("forward", "input_gradient", "weight_gradient", "both_gradients")
 SUM_DTYPES = {dtypes.float32: FLOAT32, dtypes.int16: np.dtype(np.int32)}
 
 
@@ -25,70 +32,60 @@ class Winograd:
     enabled = True
 
 
-@functools.lru_cache(maxsize=1024)
-def _winograd_pays(
-    name: str, sizes: tuple[int, ...], window: Window, groups: int, threads: int
-) -> bool:
-    """The cost model's verdict, which also depends on the number of threads."""
-    return _native.winograd.pays(name, *sizes, window.input, *window[2:], groups)
-
-
 class Problem:
-    """One convolution, as its forward pass sees it."""
+    """One convolution, as its forward pass sees it, and the algorithm for each pass."""
 
     def __init__(
-        self, like: Tensor, channels: tuple[int, int], window: Window, groups: int
+        self,
+        dtype: dtypes.dtype,
+        sizes: tuple[int, int, int],
+        window: Window,
+        groups: int,
+        winograd: bool,
     ) -> None:
-        self.batch = like._shape[0]
-        self.in_channels, self.out_channels = channels
-        self.window, self.groups = window, groups
+        batch, in_channels, out_channels = sizes
+        self.input_shape = (batch, in_channels, *window.input)
+        self.output_shape = (batch, out_channels, *window.output)
+        self.weight_shape = (out_channels, in_channels // groups, *window.kernel)
         self.options = (window.stride, window.padding, window.dilation, groups)
-        self.sums = SUM_DTYPES[like.dtype]
-        self.is_float = like.dtype is dtypes.float32
+        self.sums = SUM_DTYPES[dtype]
+        is_float, is_narrow = dtype is dtypes.float32, in_channels <= MOST_PLAIN_CHANNELS
+        self.reads_plain = is_float and is_narrow and groups == 1
+        self.is_depthwise = is_float and groups == in_channels > 1
+        self.winograd_passes = {
+            name
+            for name in (PASSES if winograd and is_float and not is_narrow else ())
+            if _native.winograd.pays(name, *sizes, window.input, *window[2:], groups)
+        }
 
     def source(self, input: Tensor) -> np.ndarray:
-        few = self.is_float and self.groups == 1 and self.in_channels <= MOST_PLAIN_CHANNELS
-        return input._look() if few and not input._blocked() else operands.blocked(input)
+        is_plain = self.reads_plain and not input._blocked()
+        return input._look() if is_plain else blocked(input)
 
     def run(self, name: str, *arrays: Any) -> None:
         """The three native modules have the same functions."""
-        if self.is_float and self.groups == self.in_channels > 1:
+        arrays += self.options
+        if self.is_depthwise:
             trace.name_algorithm("depthwise")
-            getattr(_native.depthwise, name)(*arrays, *self.options)
-        elif self._winograd_pays(name) and getattr(_native.winograd, name)(*arrays, *self.options):
+            getattr(_native.depthwise, name)(*arrays)
+        elif name in self.winograd_passes and getattr(_native.winograd, name)(*arrays):
             trace.name_algorithm("winograd")
         else:  # Winograd declines input that is not finite
             trace.name_algorithm("direct")
-            getattr(_native.conv, name)(*arrays, *self.options)
+            getattr(_native.conv, name)(*arrays)
 
-    def _winograd_pays(self, name: str) -> bool:
-        if not (Winograd.enabled and self.is_float and self.in_channels > MOST_PLAIN_CHANNELS):
-            return False
-        sizes = (self.batch, self.in_channels, self.out_channels)
-        return _winograd_pays(name, sizes, self.window, self.groups, _native.num_threads())
 
-    def input_gradient(
-        self, grad: np.ndarray, weight: Tensor, bias: Tensor | None, request: Request, like: Tensor
-    ) -> Tensor | None:
-        shape = (self.batch, self.in_channels, *self.window.input)
-        order = like._channels_last() or weight._channels_last()
-        result, output = operands.blocked_output(request, shape, order, self.sums)
-        self.run(
-            "input_gradient", grad, operands.contiguous(weight), operands.optional(bias), output
-        )
-        return result
+@functools.lru_cache(maxsize=1024)
+def _cached_problem(threads: int, *description: Any) -> Problem:
+    """The cost model's verdicts also depend on the number of threads."""
+    return Problem(*description)
 
-    def parameter_gradients(
-        self, grad: np.ndarray, input: Tensor, requests: Requests
-    ) -> tuple[Tensor | None, Tensor | None]:
-        shape = (self.out_channels, self.in_channels // self.groups, *self.window.kernel)
-        weight, to_weight = operands.plain_output(requests[0], shape, dtype=self.sums)
-        bias, to_bias = operands.plain_output(requests[1], shape[:1], dtype=self.sums)
-        if to_weight:
-            self.run("weight_gradient", grad, self.source(input), to_weight, to_bias)
-        elif to_bias:
-            _native.conv.weight_gradient(grad, None, None, to_bias, *self.options)
-        return weight, bias
+
+def _problem(like: Tensor, inputs: int, outputs: int, window: Window, groups: int) -> Problem:
+    sizes = (like._shape[0], inputs, outputs)
+    return _cached_problem(
+        _native.num_threads(), like.dtype, sizes, window, groups, Winograd.enabled
+    )
 
 
 @any_dtype
@@ -102,12 +99,10 @@ def forward(
 ) -> Any:
     if input.dtype not in SUM_DTYPES:
         return NotImplemented
-    problem = Problem(input, (input._shape[1], weight._shape[0]), window, groups)
-    shape = (problem.batch, problem.out_channels, *window.output)
+    problem = _problem(input, input._shape[1], weight._shape[0], window, groups)
     order = input._channels_last() or weight._channels_last()
-    result, output = operands.blocked_output(requests[0], shape, order, problem.sums)
-    filters = operands.contiguous(weight)
-    problem.run("forward", problem.source(input), filters, operands.optional(bias), output)
+    result, output = blocked_output(requests[0], problem.output_shape, order, problem.sums)
+    problem.run("forward", problem.source(input), contiguous(weight), optional(bias), output)
     return result
 
 
@@ -122,8 +117,11 @@ def input_gradient(
 ) -> Any:
     if grad.dtype not in SUM_DTYPES:
         return NotImplemented
-    problem = Problem(grad, (weight._shape[1] * groups, weight._shape[0]), window, groups)
-    return problem.input_gradient(operands.blocked(grad), weight, bias, requests[0], grad)
+    problem = _problem(grad, weight._shape[1] * groups, weight._shape[0], window, groups)
+    order = grad._channels_last() or weight._channels_last()
+    result, output = blocked_output(requests[0], problem.input_shape, order, problem.sums)
+    problem.run("input_gradient", blocked(grad), contiguous(weight), optional(bias), output)
+    return result
 
 
 @any_dtype
@@ -132,17 +130,33 @@ def weight_gradient(
 ) -> Any:
     if grad.dtype not in SUM_DTYPES:
         return NotImplemented
-    problem = Problem(grad, (input._shape[1], grad._shape[1]), window, groups)
-    return problem.parameter_gradients(operands.blocked(grad), input, (requests[0], SKIP))[0]
+    problem = _problem(grad, input._shape[1], grad._shape[1], window, groups)
+    result, output = plain_output(requests[0], problem.weight_shape, None, problem.sums)
+    if output:
+        problem.run("weight_gradient", blocked(grad), problem.source(input), output, None)
+    return result
 
 
 def backward(
     grad: Tensor, input: Tensor, weight: Tensor, window: Window, groups: int, requests: Requests
 ) -> tuple[Tensor | None, ...]:
-    """All three gradients, so that a plain `grad` is reordered once."""
-    problem = Problem(grad, (input._shape[1], weight._shape[0]), window, groups)
-    lanes = operands.blocked(grad)
-    parameters = problem.parameter_gradients(lanes, input, requests[1:])
-    if not requests[0].wanted:
-        return None, *parameters
-    return problem.input_gradient(lanes, weight, None, requests[0], input), *parameters
+    """All three gradients, so that `grad` is reordered once, and transformed once for Winograd."""
+    problem = _problem(grad, input._shape[1], weight._shape[0], window, groups)
+    order = input._channels_last() or weight._channels_last()
+    input_grad, to_input = blocked_output(requests[0], problem.input_shape, order)
+    weight_grad, to_weight = plain_output(requests[1], problem.weight_shape)
+    bias_grad, to_bias = plain_output(requests[2], problem.weight_shape[:1])
+    lanes = blocked(grad)
+    input_done = weight_done = False
+    if to_input and to_weight and "both_gradients" in problem.winograd_passes:
+        trace.name_algorithm("winograd")
+        input_done, weight_done = _native.winograd.both_gradients(
+            lanes, blocked(input), contiguous(weight), to_input, to_weight, *problem.options
+        )
+    if to_weight and not weight_done:
+        problem.run("weight_gradient", lanes, problem.source(input), to_weight, to_bias)
+    elif to_bias:
+        _native.conv.weight_gradient(lanes, None, None, to_bias, *problem.options)
+    if to_input and not input_done:
+        problem.run("input_gradient", lanes, contiguous(weight), None, to_input)
+    return input_grad, weight_grad, bias_grad

@@ -4,7 +4,7 @@ import numpy as np
 
 from minitorch.core import buffers
 from minitorch.core.buffers import FLOAT32, Blocked
-from minitorch.core.requests import WRITE, Request
+from minitorch.core.requests import Request
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
@@ -15,7 +15,8 @@ NativeRequest = tuple[np.ndarray, bool] | None
 
 def blocked(tensor: Tensor) -> np.ndarray:
     """The blocked array: as it lies, or else reordered into a temporary."""
-    return (tensor._blocked() or buffers.to_blocked(tensor._look())).array
+    lanes = tensor._storage.buffer
+    return (lanes if type(lanes) is Blocked else buffers.to_blocked(tensor._look())).array
 
 
 def contiguous(tensor: Tensor) -> np.ndarray:
@@ -43,7 +44,7 @@ def _addable(request: Request, shape: Shape, dtype: np.dtype) -> Tensor | None:
     """Only sums go straight to a target: any other may be one of the kernel's own operands."""
     target = request.target
     fits = target is not None and target._shape == shape and target.dtype.numpy == dtype
-    return target if fits and request.adds else None
+    return target if fits else None
 
 
 def blocked_output(
@@ -51,11 +52,11 @@ def blocked_output(
 ) -> tuple[Tensor | None, NativeRequest]:
     if not request.wanted:
         return None, None
-    target = None if request is WRITE else _addable(request, shape, dtype)
+    target = _addable(request, shape, dtype) if request.adds else None
     if target is not None and (lanes := target._blocked()):
         return target, (lanes.array, True)
-    tensor, array = new_blocked(shape, order, dtype)
-    return tensor, (array, False)
+    lanes = Blocked(shape, dtype, order)
+    return from_blocked(lanes), (lanes.array, False)
 
 
 def plain_output(
@@ -64,8 +65,10 @@ def plain_output(
     """A contiguous output, which the binding may see in another shape."""
     if not request.wanted:
         return None, None
-    target = None if request is WRITE else _addable(request, shape, dtype)
+    target = _addable(request, shape, dtype) if request.adds else None
     if target is None or target._blocked() or not target.is_contiguous():
-        target = from_array(buffers.empty(shape, dtype))
-    array = target._look()
+        array = buffers.empty(shape, dtype)
+        target = from_array(array)
+    else:
+        array = target._look()
     return target, (array if seen_as is None else array.reshape(seen_as), target is request.target)

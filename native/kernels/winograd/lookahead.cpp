@@ -34,11 +34,14 @@ void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
     const int64_t end =
         std::min(tile.x.place - grid.left + (columns - 1) * w.width.dilation + 1, grid.width);
     const int64_t z = tile.z.place - grid.front + (grid.depth_taps - 1) * w.depth.dilation;
-    for (int row = 0; row < rows; ++row) {
+    if (z < 0 || z >= grid.depth || begin >= end) continue;
+    const int together = end - begin == grid.width && w.height.dilation == 1 ? rows : 1;
+    for (int row = 0; row < rows; row += together) {
       const int64_t y = tile.y.place - grid.top + row * w.height.dilation;
-      if (y < 0 || y >= grid.height || z < 0 || z >= grid.depth || begin >= end) continue;
-      const float* line = array + grid.offset(tile.image, 0, z, y, 0);
-      add(line + begin * kBlock, line + end * kBlock);
+      const int64_t first = std::max<int64_t>(y, 0), last = std::min(y + together, grid.height) - 1;
+      if (first > last) continue;
+      add(array + grid.offset(tile.image, 0, z, first, begin),
+          array + grid.offset(tile.image, 0, z, last, end));
     }
   }
 

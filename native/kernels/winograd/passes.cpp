@@ -8,6 +8,16 @@
 namespace minitorch::MT_ISA {
 namespace {
 
+int64_t source_size(const Layer& layer) {
+  return layer.batch * blocks_of(layer.sources) * input_pixels(layer.window) * kBlock;
+}
+int64_t target_size(const Layer& layer) {
+  return layer.batch * blocks_of(layer.targets) * output_pixels(layer.window) * kBlock;
+}
+int64_t weight_size(const Layer& layer) {
+  return layer.sources * layer.targets * taps_of(layer.window);
+}
+
 // Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
 // the points of a tile would all compete for the same cache set.
 class Buffer {
@@ -74,8 +84,10 @@ class Common {
   Fill fill_;
 };
 
+// Empty if there is no `weight`.
 auto common_filters(const Plan& plan, const float* weight) {
-  const int64_t sources = plan.layer.source_blocks(), targets = plan.layer.target_blocks();
+  const int64_t sources = plan.layer.source_blocks();
+  const int64_t targets = weight ? plan.layer.target_blocks() : 0;
   return Common(
       plan, sources * kBlock, targets, sources * targets, [=, &plan](int64_t piece, Planes all) {
         const int64_t target = piece / sources, source = piece % sources;
@@ -168,47 +180,63 @@ bool convolve_by_filters(const Plan& plan, const float* input, const float* weig
 }
 
 // Each task sums a share of the tiles into a weight gradient of its own. These are added in order.
-bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input, Output result) {
+// Given a `weight`, it also convolves the transformed inputs into `output` while it has them.
+GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
+                                 Output result, const float* weight = nullptr, Output output = {}) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
   const Range sources = {0, cut.sources.total}, targets = {0, cut.targets.total};
-  const int64_t weights = layer.targets * layer.target_stride;
-  const int64_t shares = std::min<int64_t>(plan.threads, cut.tiles.count());
+  const int64_t weights = weight_size(layer);
+  const int64_t shares = std::min(plan.tile_shares, cut.tiles.count());
   const Buffer inputs(plan, cut.tiles.size, sources.size(), plan.threads);
   const Buffer grads(plan, cut.tiles.size, targets.size(), plan.threads);
-  const Buffer filters(plan, sources.size() * kBlock, targets.size(), plan.threads);
+  const Buffer sums(plan, sources.size() * kBlock, targets.size(), plan.threads);
   const Scratch partial(shares * weights * sizeof(float));
+  auto filters = common_filters(plan, weight);
 
-  std::atomic<bool> finite = true;
+  std::atomic<bool> sums_finite = true, output_finite = true;
   parallel_for(plan.threads, shares, [&](int64_t share, int slot) {
     const int64_t first = plan.tiles * share / shares;
     const Pieces runs = {plan.tiles * (share + 1) / shares - first, cut.tiles.size};
-    for (int64_t i = 0; i < runs.count(); ++i) {
-      const Range tiles = runs[i].after(first);
+    for (int64_t run = 0; run < runs.count(); ++run) {
+      const Range tiles = runs[run].after(first);
+      const Range next = {tiles.end, std::min(tiles.end + runs.size, plan.tiles)};
+      Product product = {scheme.points(), tiles.size(), sources.size(), targets.size(), run > 0};
       scheme.transform_input(layer, input, tiles, sources, inputs.planes(slot));
       scheme.transform_grad(layer, grad, tiles, targets, grads.planes(slot));
-      const Range next = runs[i + 1].after(first);
       Lookahead ahead(layer, scheme);
+      ahead.add_tiles(weight ? output.data : grad, Side::target, weight ? tiles : next);
       ahead.add_tiles(input, Side::source, next);
-      ahead.add_tiles(grad, Side::target, next);
-      sum_over_tiles({scheme.points(), tiles.size(), sources.size(), targets.size(), i > 0},
-                     inputs.planes(slot), grads.planes(slot), filters.planes(slot), ahead);
+      sum_over_tiles(product, inputs.planes(slot), grads.planes(slot), sums.planes(slot), ahead);
+      if (!weight) continue;
+
+      const Planes outputs = grads.planes(slot);  // which have served
+      product.add = false;
+      Lookahead further(layer, scheme);
+      further.add_tiles(grad, Side::target, next);
+      sum_over_sources(product, inputs.planes(slot), filters.planes(slot), outputs, further);
+      if (!scheme.restore_output(layer, outputs, tiles, targets, nullptr, output)) {
+        output_finite = false;
+      }
     }
     const Output own = {partial.as<float>() + share * weights};
-    if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, own)) finite = false;
-  });
-  parallel_ranges(weights, 0.05 * shares, [&](int64_t begin, int64_t end) {
-    for (int64_t at = begin; at < end; at += kLanes) {
-      const int lanes = std::min<int64_t>(end - at, kLanes);
-      Vec sum = result.add ? load_first(result.data + at, lanes) : Vec{};
-      for (int64_t share = 0; share < shares; ++share) {
-        sum += load_first(partial.as<float>() + share * weights + at, lanes);
-      }
-      store_first(result.data + at, sum, lanes);
+    if (!scheme.restore_filters(layer, sums.planes(slot), sources, targets, own)) {
+      sums_finite = false;
     }
   });
-  return finite;
+  parallel_ranges(ceil_div(weights, kLanes), 0.05 * kLanes * shares,
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t at = begin * kLanes; at < end * kLanes; at += kLanes) {
+                      const int lanes = std::min<int64_t>(weights - at, kLanes);
+                      Vec sum = result.add ? load_first(result.data + at, lanes) : Vec{};
+                      for (int64_t share = 0; share < shares; ++share) {
+                        sum += load_first(partial.as<float>() + share * weights + at, lanes);
+                      }
+                      store_first(result.data + at, sum, lanes);
+                    }
+                  });
+  return {output_finite, sums_finite};
 }
 
 // Many tiles are transformed first. Then each task sums them into one panel of the weight gradient.
@@ -256,16 +284,6 @@ bool is_moderate(const float* values, int64_t count) {
   return moderate;
 }
 
-int64_t source_size(const Layer& layer) {
-  return layer.batch * blocks_of(layer.sources) * input_pixels(layer.window) * kBlock;
-}
-int64_t target_size(const Layer& layer) {
-  return layer.batch * blocks_of(layer.targets) * output_pixels(layer.window) * kBlock;
-}
-int64_t weight_size(const Layer& layer) {
-  return layer.sources * layer.targets * taps_of(layer.window);
-}
-
 // Watching the results is nearly free, but too late for an output that is added to.
 template <WinogradPass pass>
 bool convolve(const Winograd& p, const float* input, const float* weight, const float* bias,
@@ -291,13 +309,34 @@ bool correlate(const Winograd& p, const float* grad, const float* input, Output 
                       is_moderate(grad, target_size(plan.layer)))) {
     return false;
   }
-  const auto run = plan.split == Split::tiles ? correlate_by_tiles : correlate_by_filters;
-  return run(plan, grad, input, result) || result.add;
+  if (plan.split == Split::filters) {
+    return correlate_by_filters(plan, grad, input, result) || result.add;
+  }
+  return correlate_by_tiles(plan, grad, input, result).weight || result.add;
+}
+
+// The plan's layer runs backward: its input is `grad`, and `input` takes the gradient's part.
+GradientsDone both_gradients(const Winograd& p, const float* grad, const float* input,
+                             const float* weight, Output input_grad, Output weight_grad) {
+  const Plan plan = plan_for(p, WinogradPass::both_gradients);
+  const Layer& layer = plan.layer;
+  if (plan.tiles == 0 || !input_grad.data || !weight_grad.data) return {};
+  if ((input_grad.add && !is_moderate(weight, weight_size(layer))) ||
+      (weight_grad.add && !is_moderate(input, target_size(layer))) ||
+      ((input_grad.add || weight_grad.add) && !is_moderate(grad, source_size(layer)))) {
+    return {};
+  }
+  const GradientsDone done = correlate_by_tiles(plan, input, grad, weight_grad, weight, input_grad);
+  return {done.input || input_grad.add, done.weight || weight_grad.add};
 }
 
 }  // namespace
 
-const WinogradKernels winograd = {is_supported, beats_direct, convolve<WinogradPass::forward>,
-                                  convolve<WinogradPass::input_gradient>, correlate};
+const WinogradKernels winograd = {is_supported,
+                                  beats_direct,
+                                  convolve<WinogradPass::forward>,
+                                  convolve<WinogradPass::input_gradient>,
+                                  correlate,
+                                  both_gradients};
 
 }  // namespace minitorch::MT_ISA

@@ -29,7 +29,7 @@ Axis reversed(const Axis& axis) {
 Layer layer_of(const Winograd& p, WinogradPass pass) {
   const Window& w = p.window;
   const int64_t taps = taps_of(w), filter_row = p.in_channels * taps;
-  if (pass != WinogradPass::input_gradient) {
+  if (pass == WinogradPass::forward || pass == WinogradPass::weight_gradient) {
     return {p.batch, p.in_channels, p.out_channels, w, false, taps, filter_row};
   }
   const Window backward = {reversed(w.depth), reversed(w.height), reversed(w.width)};
@@ -66,7 +66,11 @@ void cut_by_tiles(Plan& plan, bool weight_gradient) {
   const int64_t room = (0.8 * l2_cache_bytes() - filter_bytes(plan)) / tile_bytes;
   const int64_t run =
       weight_gradient || room < 6 ? 48 : std::clamp<int64_t>(room / 24 * 12, 12, 48);
-  plan.tiles_at_once = even_piece(plan.tiles, run, plan.threads);
+  // A share of a weight gradient costs about three tiles more. With several for each thread, a slow
+  // core delays the others less.
+  const int64_t shares_each = std::clamp<int64_t>(plan.tiles / (96 * plan.threads), 1, 8);
+  plan.tile_shares = plan.threads * (weight_gradient && plan.threads > 1 ? shares_each : 1);
+  plan.tiles_at_once = even_piece(plan.tiles, run, plan.tile_shares);
 }
 
 void cut_by_filters(Plan& plan, bool weight_gradient) {
@@ -112,11 +116,13 @@ bool copies_pay(const Plan& plan, const Costs& costs, bool weight_gradient) {
   return bytes < 1.5 * l2_cache_bytes() && cost * (plan.threads - 1) < costs.total() / 4;
 }
 
-Plan plan_with(const Scheme& scheme, const Layer& layer, bool weight_gradient) {
+Plan plan_with(const Scheme& scheme, const Layer& layer, WinogradPass pass) {
+  const bool both = pass == WinogradPass::both_gradients;
+  const bool weight_gradient = both || pass == WinogradPass::weight_gradient;
   Plan plan = {.layer = layer, .scheme = &scheme, .tiles = scheme.tiles(layer)};
   if (plan.tiles == 0) return plan;
   plan.threads = threads_for(costs_of(plan, plan.tiles, 1).total() * kNanosecondsPerCost);
-  plan.split = choose_split(plan, weight_gradient);
+  plan.split = both ? Split::tiles : choose_split(plan, weight_gradient);
   int64_t filter_passes;
   if (plan.split == Split::tiles) {
     cut_by_tiles(plan, weight_gradient);
@@ -163,7 +169,7 @@ Plan plan_for(const Winograd& p, WinogradPass pass) {
   Plan best{};
   for (const Scheme& scheme : kSchemes) {
     if (!fits(scheme, p.window)) continue;
-    const Plan plan = plan_with(scheme, layer_of(p, pass), pass == WinogradPass::weight_gradient);
+    const Plan plan = plan_with(scheme, layer_of(p, pass), pass);
     if (!best.scheme || plan.cost < best.cost) best = plan;
   }
   return best;
@@ -172,6 +178,12 @@ Plan plan_for(const Winograd& p, WinogradPass pass) {
 bool beats_direct(const Winograd& p, WinogradPass pass) {
   if (!is_supported(p)) return false;
   const Plan plan = plan_for(p, pass);
+  if (pass == WinogradPass::both_gradients) {
+    // It goes by tiles, so it needs many, and filters that leave room in the cache.
+    return beats_direct(p, WinogradPass::input_gradient) &&
+           beats_direct(p, WinogradPass::weight_gradient) && plan.tiles > 64 * plan.threads &&
+           filter_bytes(plan) < 0.7 * l2_cache_bytes();
+  }
   return plan.tiles > 0 && plan.cost * kLeastGain < direct_cost(plan.layer);
 }
 

@@ -17,7 +17,9 @@ struct Plan {
   Split split = Split::tiles;
   int threads = 1;
   int64_t tiles_at_once = 0, source_blocks_at_once = 0, target_blocks_at_once = 0;
-  int64_t tile_shares = 1;  // a split by filters also cuts its tiles, if threads outnumber panels
+  // Into how many parts the tiles go that are summed apart, for a weight gradient split by tiles.
+  // A split by filters cuts them too, if threads outnumber panels.
+  int64_t tile_shares = 1;
   bool own_copies = false;  // whether each thread transforms for itself what all of them read
   double cost = 0;
 };

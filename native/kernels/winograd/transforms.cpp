@@ -236,6 +236,12 @@ MT_INLINE void scatter_taps(const Vec (&taps)[Taps], float* weight, int64_t stri
   });
 }
 
+template <int Taps>
+MT_INLINE void mirror(Vec (&taps)[Taps]) {
+#pragma GCC unroll 16
+  for (int t = 0; t < Taps / 2; ++t) std::swap(taps[t], taps[Taps - 1 - t]);
+}
+
 template <class Down, class Across>
 void transform_filters(const Layer& layer, const float* weight, Range source_blocks,
                        Range target_blocks, Planes to) {
@@ -244,10 +250,7 @@ void transform_filters(const Layer& layer, const float* weight, Range source_blo
       layer, source_blocks, target_blocks, to, [&](int64_t filter, int lanes, float* at) {
         Vec taps[kTaps];
         gather_taps(weight + filter, layer.target_stride, lanes, taps);
-        if (layer.mirrored) {
-#pragma GCC unroll 16
-          for (int t = 0; t < kTaps / 2; ++t) std::swap(taps[t], taps[kTaps - 1 - t]);
-        }
+        if (layer.mirrored) mirror(taps);
         const auto read_row = [&](int i, auto& row) __attribute__((always_inline)) {
 #pragma GCC unroll 10
           for (int j = 0; j < Across::kTaps; ++j) row[j] = taps[i * Across::kTaps + j];
@@ -273,6 +276,7 @@ bool restore_filters(const Layer& layer, Planes from, Range source_blocks, Range
                                       }
                                     });
         watch.see(total);
+        if (layer.mirrored) mirror(taps);
         scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
       });
   return watch.all_finite();

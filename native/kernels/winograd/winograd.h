@@ -8,7 +8,9 @@
 //   weight gradient dg = G' sum over tiles    of (A dy) * (B d)
 //
 // with each matrix applied along the height and the width. Either sum is one matrix product for
-// each point. The input gradient is the first line again, with mirrored filters.
+// each point. The input gradient is the first line again, with dy for d and mirrored filters. Since
+// that convolution has the same weights, the second line also holds with d and dy exchanged. So the
+// two gradients can share B dy, the costliest transform.
 //
 //   matrices.h       A, B and G for one axis
 //   tiles.h          where the tiles lie
@@ -29,14 +31,19 @@ struct Winograd {
   Window window;
 };
 
-enum class WinogradPass { forward, input_gradient, weight_gradient };
+enum class WinogradPass { forward, input_gradient, weight_gradient, both_gradients };
+
+struct GradientsDone {
+  bool input, weight;
+};
 
 // The passes need a supported problem. Transforms would smear an infinity or a NaN over its whole
 // tile, so a pass that meets one returns false and leaves the work to the direct kernel. An output
 // that was to be added to is then untouched.
 struct WinogradKernels {
   bool (*supports)(const Winograd&);
-  // Whether the pass is supported, and should be faster than the direct kernel.
+  // Whether the pass is supported, and should be faster than the direct kernel. For both gradients:
+  // also than one after the other.
   bool (*pays)(const Winograd&, WinogradPass);
   bool (*forward)(const Winograd&, const float* input, const float* weight, const float* bias,
                   Output output);
@@ -44,6 +51,8 @@ struct WinogradKernels {
                          Output input_grad);
   bool (*weight_gradient)(const Winograd&, const float* grad, const float* input,
                           Output weight_grad);
+  GradientsDone (*both_gradients)(const Winograd&, const float* grad, const float* input,
+                                  const float* weight, Output input_grad, Output weight_grad);
 };
 MT_KERNEL_TABLE(WinogradKernels, winograd)
 
