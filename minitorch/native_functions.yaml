@@ -1272,6 +1272,7 @@
     -> (Tensor output, Data mean, Data invstd)
   dtypes: float
   dispatch: {Blocked: normalization.batch_norm, Composite: normalization.batch_norm}
+  incoming_grad: overwrite
   derivatives:
     input, weight, bias: >-
       _batch_norm_backward(grad, input, weight, mean, invstd, training, eps, requests)
@@ -1290,6 +1291,7 @@
     -> (Tensor output, Data mean, Data invstd)
   dtypes: float
   dispatch: {Blocked: normalization.group_norm, Composite: normalization.group_norm}
+  incoming_grad: overwrite
   derivatives:
     input, weight, bias: >-
       _group_norm_backward(grad, input, weight, mean, invstd, groups, eps, requests)

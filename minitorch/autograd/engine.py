@@ -3,6 +3,7 @@
 import heapq
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from minitorch.autograd import anomaly
 from minitorch.autograd.grad_mode import ModeChange
@@ -10,7 +11,8 @@ from minitorch.autograd.graph import Edge, Gradients, Node, Port
 from minitorch.autograd.leaves import AccumulateGrad, add_to_grad
 from minitorch.autograd.sums import Sums
 from minitorch.core import keys, shapes
-from minitorch.core.requests import WRITE_ONE, Request
+from minitorch.core.modes import mode
+from minitorch.core.requests import WRITE, Request
 from minitorch.core.tensor import Tensor
 
 
@@ -70,40 +72,53 @@ class BackwardPass:
         heapq.heapify(ready)
         while ready:
             node = heapq.heappop(ready)[2]
-            self._visit(node)
+            if isinstance(node, AccumulateGrad):
+                self._visit_leaf(node)
+            else:
+                self._visit(node)
             for edge in node.edges:
-                if edge is not None and (producer := edge[0]) in waiting:
-                    waiting[producer] -= 1
-                    if not waiting[producer]:
-                        heapq.heappush(ready, (-producer.sequence, id(producer), producer))
+                if edge is None or (producer := edge[0]) not in waiting:
+                    continue
+                if count := waiting[producer] - 1:
+                    waiting[producer] = count
+                elif isinstance(producer, AccumulateGrad):
+                    self._visit_leaf(producer)  # at once, so that gradients do not pile up
+                else:
+                    heapq.heappush(ready, (-producer.sequence, id(producer), producer))
+
+    def _visit_leaf(self, node: AccumulateGrad) -> None:
+        grad = self._arrive(node.ports[0])
+        if grad is None:
+            return
+        if node.pre_hooks or node.post_hooks:
+            self.sums.expose(grad)
+        owned = self.sums.owns(grad)
+        self.sums.release(grad)
+        if self.accumulate and node.pre_hooks:
+            (grad,) = node.pre_hooks.pass_through((grad,))
+        if self.accumulate and grad is not None:
+            node.accumulate(grad, owned)
+            if node.post_hooks:
+                node.post_hooks.pass_through((), (grad,))
 
     def _visit(self, node: Node) -> None:
-        sums = self.sums
-        grads: Gradients = [self._arrive(port) for port in node.ports]
-        arrived = [grad for grad in grads if grad is not None]
-        is_leaf = isinstance(node, AccumulateGrad)
-        if not arrived or not (self.accumulate if is_leaf else self._leads_on(node)):
+        grads: Any = []
+        arrived = []
+        for port in node.ports:
+            grads.append(grad := self._arrive(port))
+            if grad is not None:
+                arrived.append(grad)
+        if not arrived or (self.needed is not None and not _leads_to(node, self.needed)):
             for grad in arrived:
-                sums.release(grad)
+                self.sums.release(grad)
             return
         discreet = node.is_discreet and not node.pre_hooks and not node.post_hooks
         if not discreet:
             for grad in arrived:
-                sums.expose(grad)
+                self.sums.expose(grad)
             if node.pre_hooks:
                 grads = node.pre_hooks.pass_through(tuple(grads))
-
-        if not isinstance(node, AccumulateGrad):
-            self._propagate(node, grads, arrived, discreet)
-        elif (leaf_grad := grads[0]) is not None:
-            owned = sums.owns(leaf_grad)
-            sums.release(leaf_grad)
-            node.accumulate(leaf_grad, owned)
-            if node.post_hooks:
-                node.post_hooks.pass_through((), tuple(grads))
-
-    def _leads_on(self, node: Node) -> bool:
-        return self.needed is None or any(edge and edge[1] in self.needed for edge in node.edges)
+        self._propagate(node, grads, arrived, discreet)
 
     def _arrive(self, port: Port | None) -> Tensor | None:
         """The whole gradient of one output, after its hooks."""
@@ -125,8 +140,8 @@ class BackwardPass:
     ) -> None:
         sums = self.sums
         requests = (sums if discreet else Sums()).requests(node.edges, self.needed)
-        if node.can_overwrite and requests == WRITE_ONE and sums.may_write_to(arrived[0]):
-            requests = (Request("inplace", arrived[0]),)
+        if node.can_overwrite and requests[0] is WRITE and sums.may_write_to(arrived[0]):
+            requests = (Request("inplace", arrived[0]), *requests[1:])
         results = node.apply(grads, requests)
         if node.post_hooks:
             results = node.post_hooks.pass_through(tuple(results), tuple(grads))
@@ -137,15 +152,18 @@ class BackwardPass:
 
         # Count every user before adding anything: two results may be one tensor.
         incoming = [grad._storage for grad in arrived]
+        may_own = discreet and not mode.grad_enabled
         outgoing = []
         for edge, request, result in zip(node.edges, requests, results, strict=True):
-            is_added = request.adds and result is request.target
-            if edge and request.wanted and result is not None and not is_added:
-                port = edge[1]
-                if result._shape != port.shape or result._key != port.key or port.key & keys.HALF:
-                    result = _conform(result, port, node)
-                sums.hold(result, fresh=discreet and result._storage not in incoming)
-                outgoing.append((port, result))
+            if result is None or edge is None or not request.wanted:
+                continue
+            if request.adds and result is request.target:
+                continue
+            port = edge[1]
+            if result._shape != port.shape or result._key != port.key or port.key & keys.HALF:
+                result = _conform(result, port, node)
+            sums.hold(result, may_own and result._storage not in incoming)
+            outgoing.append((port, result))
         for grad in arrived:
             sums.release(grad)
         for port, result in outgoing:
@@ -167,10 +185,14 @@ def _count_consumers(roots: Sequence[Edge], oldest: int) -> dict[Node, int]:
     return counts
 
 
+def _leads_to(node: Node, ports: set[Port]) -> bool:
+    return any(edge and edge[1] in ports for edge in node.edges)
+
+
 def _ports_leading_to(targets: set[Port], nodes: list[Node]) -> set[Port]:
     needed = set(targets)
     for node in sorted(nodes, key=lambda node: node.sequence):  # inputs before their consumers
-        if any(edge and edge[1] in needed for edge in node.edges):
+        if _leads_to(node, needed):
             needed.update(filter(None, node.ports))
     return needed
 

@@ -42,7 +42,7 @@ class Node:
     # Whether `apply` shows gradients to nobody, and returns only new tensors or aliases of its
     # incoming gradients. The engine may then write into them.
     is_discreet = True
-    # Whether `apply` may write its one result over its one incoming gradient.
+    # Whether `apply` may write its first result over its one incoming gradient.
     can_overwrite = False
     pre_hooks: Hooks | None = None
     post_hooks: Hooks | None = None

@@ -17,7 +17,7 @@ class AccumulateGrad(Node):
     def __init__(self, leaf: Tensor) -> None:
         super().__init__(())
         self.ports = (Port(leaf),)
-        self.sequence = 1 << 62  # runs as soon as it is ready, so that gradients do not pile up
+        self.sequence = 1 << 62  # no target is too new for a partial pass to visit a leaf
         self.leaf = weakref.ref(leaf)
         self.lock = threading.RLock()
         self.after_hooks = Hooks()
@@ -33,8 +33,9 @@ class AccumulateGrad(Node):
             return
         with self.lock:
             add_to_grad(leaf, grad, owned)
-        for hook in tuple(self.after_hooks.values()):
-            hook(leaf)
+        if self.after_hooks:
+            for hook in tuple(self.after_hooks.values()):
+                hook(leaf)
 
 
 def add_to_grad(tensor: Tensor, grad: Tensor, owned: bool) -> None:
@@ -53,7 +54,7 @@ def _like_its_tensor(grad: Tensor, tensor: Tensor, owned: bool) -> Tensor:
     if grad.layout is not strided or tensor.layout is not strided:
         return grad if owned else grad.clone()
     if owned and grad._look().flags.c_contiguous and tensor.is_contiguous():
-        return grad._alias()
+        return grad if grad._base is None else grad._alias()
     order = None if tensor.is_contiguous() else tensor._order()
     copy = grad.new_empty_strided(grad._shape, shapes.dense_strides(grad._shape, order))
     return copy.copy_(grad)

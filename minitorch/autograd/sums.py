@@ -54,7 +54,7 @@ class Sums:
         storage = grad._storage
         if storage in self._users:
             self._users[storage] += 1
-        elif fresh and not mode.grad_enabled:
+        elif fresh:
             self._users[storage] = 1
 
     def release(self, grad: Tensor) -> None:
@@ -78,7 +78,7 @@ class Sums:
             self.totals[port] = total.add_(grad)
         else:
             self.totals[port] = total + grad
-            self.hold(self.totals[port], fresh=True)
+            self.hold(self.totals[port], fresh=not mode.grad_enabled)
             self.release(total)
         self.release(grad)
 

@@ -82,7 +82,8 @@ def node_class(op: Op) -> list[str]:
     lines = [f"class {op.node}(Node):", "    __slots__ = ()"]
     if any(value.is_tensor for value in backward.saved):
         lines.append("    saves_tensors = True")
-    if backward.is_fused and len(op.entry.differentiable) == 1:
+    is_unary_formula = backward.is_fused and len(op.entry.differentiable) == 1
+    if is_unary_formula or op.entry.incoming_grad == "overwrite":
         lines.append("    can_overwrite = True")
     return [*lines, "", "    def apply(node, grads, requests):", *indent(indent(body))]
 

@@ -21,6 +21,7 @@ CHOICES = {
     "result": ("promoted", "number", "float", "bool"),
     "dtypes": ("all", "float", "numeric", "integral"),
     "half": ("widen", "keep"),
+    "incoming_grad": ("keep", "overwrite"),
     "memory_format": ("contiguous", "follow"),
     "autocast": ("", "lower", "float32"),
 }
@@ -55,6 +56,7 @@ class Entry:
     result: str
     dtypes: str
     half: str
+    incoming_grad: str
     memory_format: str
     autocast: str
 

@@ -49,6 +49,22 @@ def test_a_gradient_that_the_engine_owns_is_overwritten():
     assert mt.allclose(x.grad, x.sin().exp() * x.cos())
 
 
+@pytest.mark.parametrize(
+    ("name", "norm"),
+    [
+        ("batch", lambda F, x, w: F.batch_norm(x, None, None, w, training=True)),
+        ("group", lambda F, x, w: F.group_norm(x, 2, w)),
+    ],
+)
+def test_a_norm_writes_its_input_gradient_over_the_incoming_one(name, norm):
+    def run(t, x, w):
+        return norm(t.nn.functional, through_convolution(t, x), w).tanh()
+
+    x, w = mt.randn(3, 20, 4, 5, requires_grad=True), mt.randn(20, requires_grad=True)
+    assert (f"{name}_norm_backward", "inplace,write,skip") in backward_events(run(mt, x, w))
+    check(run, (3, 20, 4, 5), (20,))
+
+
 def test_an_unwanted_gradient_is_skipped():
     x, y = mt.randn(3, requires_grad=True), mt.randn(3)
     assert backward_events(x * y) == [("mul_backward", "write,skip")]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
+from minitorch.core import buffers
 from minitorch.core.layouts import BLOCKED_FORMATS
 from minitorch.core.requests import Requests
 from minitorch.core.shapes import Shape
@@ -18,7 +19,7 @@ _kernels = _native.normalization
 
 
 def _suits(input: Tensor) -> bool:
-    return input.ndim in BLOCKED_FORMATS and 0 not in input._shape
+    return len(input._shape) in BLOCKED_FORMATS and 0 not in input._shape
 
 
 def _forward(
@@ -30,26 +31,35 @@ def _forward(
     *options: Any,
 ) -> tuple[Tensor, Tensor, Tensor]:
     output, values = operands.new_blocked(input._shape, input._channels_last())
-    (mean, means), (invstd, invstds) = (operands.new_plain(statistics) for _ in range(2))
+    means, invstds = buffers.empty(statistics), buffers.empty(statistics)
     kernel(
         operands.blocked(input), optional(weight), optional(bias), values, means, invstds, *options
     )
-    return output, mean, invstd
+    return output, from_array(means), from_array(invstds)
 
 
 def _backward(
     kernel: Callable[..., None],
     grad: Tensor,
     input: Tensor,
-    saved: tuple[Tensor | None, ...],
+    weight: Tensor | None,
+    mean: Tensor,
+    invstd: Tensor,
     option: int,
     requests: Requests,
 ) -> tuple[Tensor | None, ...]:
-    outputs = [operands.blocked_output(requests[0], input._shape, input._channels_last())]
-    outputs += [operands.plain_output(request, input._shape[1:2]) for request in requests[1:]]
-    results, targets = zip(*outputs, strict=True)
-    kernel(operands.blocked(grad), operands.blocked(input), *map(optional, saved), *targets, option)
-    return results
+    shape, order, lanes = input._shape, input._channels_last(), grad._blocked()
+    input_grad: Tensor | None
+    to_input: operands.NativeRequest
+    if requests[0].target is grad and lanes and lanes.order == order:
+        input_grad, to_input = grad, (lanes.array, requests[0].adds)
+    else:
+        input_grad, to_input = operands.blocked_output(requests[0], shape, order)
+    weight_grad, to_weight = operands.plain_output(requests[1], shape[1:2])
+    bias_grad, to_bias = operands.plain_output(requests[2], shape[1:2])
+    saved = operands.blocked(input), optional(weight), contiguous(mean), contiguous(invstd)
+    kernel(operands.blocked(grad), *saved, to_input, to_weight, to_bias, option)
+    return input_grad, weight_grad, bias_grad
 
 
 def _as_image(rows: Tensor) -> Tensor:
@@ -74,15 +84,17 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Any:
-    image = _as_image(input) if input.ndim == 2 else input
-    running = [None if s is None else s._look() for s in (running_mean, running_var)]
-    if not _suits(image) or not all(s is None or s.flags.carray for s in running):
+    image = _as_image(input) if len(input._shape) == 2 else input
+    if not _suits(image):
         return NotImplemented
-    options = (eps, *running, momentum, training)
-    output, *rest = _forward(
-        _kernels.batch_forward, image, weight, bias, input._shape[1:2], *options
-    )
-    return output if image is input else _as_rows(output), *rest
+    means = variances = None
+    if running_mean is not None and running_var is not None:
+        means, variances = running_mean._look(), running_var._look()
+        if not (means.flags.carray and variances.flags.carray):
+            return NotImplemented
+    options = (eps, means, variances, momentum, training)
+    results = _forward(_kernels.batch_forward, image, weight, bias, input._shape[1:2], *options)
+    return results if image is input else (_as_rows(results[0]), *results[1:])
 
 
 def batch_norm_backward(
@@ -95,14 +107,15 @@ def batch_norm_backward(
     eps: float,
     requests: Requests,
 ) -> Any:
-    is_rows = input.ndim == 2
+    is_rows = len(input._shape) == 2
     if is_rows:
         grad, input = _as_image(grad), _as_image(input)
     if not _suits(input):
         return NotImplemented
-    saved = (weight, mean, invstd)
-    result, *rest = _backward(_kernels.batch_backward, grad, input, saved, training, requests)
-    return _as_rows(result) if is_rows and result is not None else result, *rest
+    grads = _backward(
+        _kernels.batch_backward, grad, input, weight, mean, invstd, training, requests
+    )
+    return (_as_rows(grads[0]), *grads[1:]) if is_rows and grads[0] is not None else grads
 
 
 def group_norm(
@@ -126,8 +139,8 @@ def group_norm_backward(
 ) -> Any:
     if not _suits(input):
         return NotImplemented
-    saved = (weight, mean, invstd)
-    return _backward(_kernels.group_backward, grad, input, saved, input._shape[1], requests)
+    channels = input._shape[1]
+    return _backward(_kernels.group_backward, grad, input, weight, mean, invstd, channels, requests)
 
 
 def _matrix_shape(input: Tensor, rank: int) -> tuple[int, int]:
@@ -145,12 +158,12 @@ def layer_norm(
         return NotImplemented
     shape = _matrix_shape(input, rank)
     output, values = operands.new_plain(input._shape)
-    (mean, means), (invstd, invstds) = (operands.new_plain(shape[:1]) for _ in range(2))
+    means, invstds = buffers.empty(shape[:1]), buffers.empty(shape[:1])
     rows = contiguous(input).reshape(shape)
     _kernels.layer_forward(
         rows, _flat(weight), _flat(bias), values.reshape(shape), means, invstds, eps
     )
-    return output, mean, invstd
+    return output, from_array(means), from_array(invstds)
 
 
 def layer_norm_backward(
