@@ -91,8 +91,9 @@ def _forward_window(
 def _window(
     op: str, rank: int, input: Sequence[int], weight: Sequence[int], *options: Any
 ) -> Window:
-    hashable = [tuple(option) if type(option) is list else option for option in options]
-    return _forward_window(op, rank, tuple(input), tuple(weight), *hashable)
+    if list in map(type, options):
+        options = tuple(tuple(option) if type(option) is list else option for option in options)
+    return _forward_window(op, rank, tuple(input), tuple(weight), *options)
 
 
 def _transposed_window(
@@ -119,13 +120,11 @@ def _transposed_window(
     return Window(sizes, input[2:], weight[2:], stride, padding, dilation)
 
 
-def _batched(
-    op: str, rank: int, input: Tensor, weight: Tensor, run: Callable[[Tensor], Tensor]
-) -> Tensor:
-    arguments.tensor(op, "weight", weight)
-    if len(arguments.tensor(op, "input", input)._shape) == rank + 1:
-        return run(input.unsqueeze(0)).squeeze(0)
-    return run(input)
+def _is_unbatched(op: str, rank: int, input: Tensor, weight: Tensor) -> bool:
+    if not (isinstance(input, Tensor) and isinstance(weight, Tensor)):
+        arguments.tensor(op, "weight", weight)
+        arguments.tensor(op, "input", input)
+    return len(input._shape) == rank + 1
 
 
 def _bias(op: str, bias: Tensor | None, channels: int, like: Tensor) -> Tensor | None:
@@ -144,12 +143,11 @@ def _narrowed(result: Tensor, like: Tensor) -> Tensor:
 def _convolve(
     op: str, rank: int, input: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor:
-    def run(images: Tensor) -> Tensor:
-        window = _window(op, rank, images._shape, weight._shape, *options)
-        offsets = _bias(op, bias, weight._shape[0], images)
-        return table._convolution(images, weight, offsets, window, options[-1])
-
-    return _batched(op, rank, input, weight, run)
+    if _is_unbatched(op, rank, input, weight):
+        return _convolve(op, rank, input.unsqueeze(0), weight, bias, *options).squeeze(0)
+    window = _window(op, rank, input._shape, weight._shape, *options)
+    offsets = _bias(op, bias, weight._shape[0], input)
+    return table._convolution(input, weight, offsets, window, options[-1])
 
 
 def _convolution(rank: int) -> Callable[..., Tensor]:
@@ -185,16 +183,15 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
         dilation: Ints = 1,
     ) -> Tensor:
         """Spread (N, C, *spatial) through filters (C, K / groups, *kernel)."""
-
-        def run(images: Tensor) -> Tensor:
-            steps = (stride, padding, dilation)
-            window = _transposed_window(
-                op, rank, images._shape, weight._shape, steps, output_padding, groups
-            )
-            offsets = _bias(op, bias, weight._shape[1] * groups, images)
-            return table._convolution_transpose(images, weight, offsets, window, groups)
-
-        return _narrowed(_batched(op, rank, input, weight, run), input)
+        unbatched = _is_unbatched(op, rank, input, weight)
+        images = input.unsqueeze(0) if unbatched else input
+        steps = (stride, padding, dilation)
+        window = _transposed_window(
+            op, rank, images._shape, weight._shape, steps, output_padding, groups
+        )
+        offsets = _bias(op, bias, weight._shape[1] * groups, images)
+        result = table._convolution_transpose(images, weight, offsets, window, groups)
+        return _narrowed(result.squeeze(0) if unbatched else result, input)
 
     return named(op, conv_transpose)
 

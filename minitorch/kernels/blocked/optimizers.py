@@ -11,16 +11,12 @@ from minitorch.core.tensor import Tensor
 Tensors = Sequence[Tensor]
 
 
-def _alike(arrays: list[Any]) -> list[np.ndarray | None] | None:
+def _in_memory_order(arrays: Sequence[Any]) -> list[np.ndarray | None] | None:
     """One parameter's arrays as contiguous ones, if they all lie in the same order."""
     first = arrays[0]
-    if not first.flags.c_contiguous:
-        order = sorted(range(first.ndim), key=lambda dim: -first.strides[dim])
-        arrays = [None if array is None else array.transpose(order) for array in arrays]
-    for array in arrays:
-        if array is not None and not (array.flags.carray and array.shape == arrays[0].shape):
-            return None
-    return arrays
+    order = sorted(range(first.ndim), key=lambda dim: -first.strides[dim])
+    ordered = [None if array is None else array.transpose(order) for array in arrays]
+    return ordered if all(array is None or array.flags.carray for array in ordered) else None
 
 
 def _step(
@@ -30,19 +26,24 @@ def _step(
     options: tuple[Any, ...],
 ) -> Any:
     """`lists` holds the parameters, their gradients, and each kind of state."""
-    found = []
-    for position in range(len(lists[0] or ())):
-        arrays = _alike(
-            [None if tensors is None else tensors[position]._look() for tensors in lists]
-        )
-        if arrays is None:
+    shapes = [parameter._shape for parameter in lists[0] or ()]
+    columns: list[Any] = []
+    is_contiguous = True
+    for tensors in lists:
+        if tensors is None:
+            columns.append([None] * len(shapes))
+            continue
+        if [tensor._shape for tensor in tensors] != shapes:
             return NotImplemented
-        found.append(arrays)
-    counts = [steps] * len(found) if isinstance(steps, int) else [_advance(step) for step in steps]
-    kernel(
-        [(p, g, count, *state) for (p, g, *state), count in zip(found, counts, strict=True)],
-        *options,
-    )
+        columns.append([tensor._look() for tensor in tensors])
+        is_contiguous &= all(array.flags.carray for array in columns[-1])
+    if not is_contiguous:
+        rows = [_in_memory_order(arrays) for arrays in zip(*columns, strict=True)]
+        if any(row is None for row in rows):
+            return NotImplemented
+        columns = list(zip(*rows, strict=True))
+    counts = [steps] * len(shapes) if isinstance(steps, int) else [_advance(step) for step in steps]
+    kernel(list(zip(*columns[:2], counts, *columns[2:], strict=True)), *options)
     return None
 
 

@@ -26,7 +26,9 @@ def _check_parameters(op: str, input: Tensor, shape: Shape, **parameters: Tensor
     for name, parameter in parameters.items():
         if parameter is None:
             continue
-        if arguments.tensor(op, name, parameter)._shape != shape:
+        if not isinstance(parameter, Tensor):
+            raise arguments.wrong_type(op, name, parameter, "Tensor")
+        if parameter._shape != shape:
             raise RuntimeError(
                 f"{op}: input {input._shape} needs a {name} of shape {shape}, "
                 f"but got {parameter._shape}"
