@@ -31,6 +31,14 @@ class Size(tuple[int, ...]):
     def __add__(self, other: Any) -> "Size":
         return Size(tuple.__add__(self, other))
 
+    def __radd__(self, other: Any) -> "Size":
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self, count: SupportsIndex) -> "Size":
+        return Size(tuple.__mul__(self, count))
+
+    __rmul__ = __mul__
+
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
 

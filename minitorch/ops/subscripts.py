@@ -140,4 +140,6 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
 
 @method
 def __contains__(self: Tensor, element: Any) -> bool:
+    if not isinstance(element, Tensor) and not arguments.is_number(element):
+        raise RuntimeError(f"in: expected a tensor or a number, but got {type(element).__name__}")
     return bool((self == element).any())

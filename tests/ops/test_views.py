@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from oracle import assert_same, check
+from oracle import assert_same, check, check_raises
 
 import minitorch
 
@@ -109,3 +109,13 @@ def test_changing_a_shape_in_place():
         return x.clone(), x.stride(), x.as_strided_((2,), (3,), 1)
 
     assert_same(function(minitorch), function(torch))
+
+
+def test_arithmetic_on_a_size_gives_a_size():
+    size = minitorch.ones(2, 3).shape
+    sizes = [(1,) + size, size + (4,), size * 2, 2 * size]  # noqa: RUF005
+    assert [result.numel() for result in sizes] == [6, 24, 36, 36]
+
+
+def test_only_numbers_and_tensors_can_be_in_a_tensor():
+    check_raises(lambda t, x: "a" in x, (2,))
