@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from timing import keep_pages, race
+from timing import keep_pages, speed_up, take_turns
 
 import minitorch as mt
 from minitorch.core.layouts import BLOCKED_FORMATS
@@ -141,9 +141,9 @@ def compare(layer: Layer, peak: float) -> list[float]:
     operations = 2 * contenders["ours"]["forward"]().numel() * math.prod(layer.weight[1:])
     ratios, cells = [], []
     for name in PASSES:
-        seconds = race({who: passes[name] for who, passes in contenders.items()}, rounds=7)
-        ours = seconds.pop("ours")
-        ratios.append(min(seconds.values()) / ours)
+        seconds = take_turns({who: passes[name] for who, passes in contenders.items()})
+        ratios.append(speed_up(*seconds.values()))
+        ours = statistics.median(seconds["ours"])
         cells.append(f"{ours * 1e3:7.2f} ms {ratios[-1]:5.2f}x {operations / ours / peak:4.0%}")
     print(f"{layer.name:20}", *cells, sep=" | ", flush=True)
     return ratios
@@ -151,10 +151,8 @@ def compare(layer: Layer, peak: float) -> list[float]:
 
 def compare_integers(layer: Layer) -> list[float]:
     floats, integers = our_passes(layer), our_passes(layer, mt.int16)
-    races = [
-        race({"floats": floats[name], "integers": integers[name]}, rounds=7) for name in PASSES
-    ]
-    ratios = [seconds["floats"] / seconds["integers"] for seconds in races]
+    races = [take_turns({"integers": integers[name], "floats": floats[name]}) for name in PASSES]
+    ratios = [speed_up(*seconds.values()) for seconds in races]
     print(f"{layer.name:20}", *(f"{ratio:5.2f}x" for ratio in ratios), sep=" | ", flush=True)
     return ratios
 

@@ -1,4 +1,4 @@
-"""The costs around a training step: small ops, start-up, inference, threads and batch size."""
+"""The costs around a step: small ops, start-up, inference, threads, batch size, subnormals."""
 
 import resource
 import statistics
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from timing import keep_pages, race
+from timing import keep_pages, race, speed_up, take_turns
 from workloads import WORKLOADS
 
 import minitorch
@@ -22,8 +22,10 @@ def report(what: str, figure: float, low: float = 0, high: float = np.inf) -> bo
     return low <= figure <= high
 
 
-def training_step(name: str, batch: int | None = None) -> Callable[[], None]:
+def training_step(name: str, batch: int | None = None, scale: float = 1) -> Callable[[], None]:
     work = WORKLOADS[name](minitorch)
+    for parameter in work.model.parameters():
+        parameter.data *= scale
     optimizer, rows = work.optimizer(work.model.parameters()), np.arange(batch or len(work.inputs))
     x, y = (minitorch.tensor(array[rows % len(array)]) for array in (work.inputs, work.targets))
 
@@ -86,9 +88,10 @@ def inference(torch: Any, name: str) -> bool:
 
 def second_thread() -> bool:
     step, threads = training_step("resnet18"), minitorch.get_num_threads()
-    seconds = race({str(n): lambda n=n: (minitorch.set_num_threads(n), step()) for n in (1, 2)})
+    runs = {str(n): lambda n=n: (minitorch.set_num_threads(n), step()) for n in (2, 1)}
+    seconds = take_turns(runs)
     minitorch.set_num_threads(threads)
-    return report("resnet18, two threads over one", seconds["1"] / seconds["2"], low=1.6)
+    return report("resnet18, two threads over one", speed_up(*seconds.values()), low=1.6)
 
 
 def busy_neighbour() -> bool:
@@ -100,6 +103,14 @@ def busy_neighbour() -> bool:
         finally:
             neighbour.kill()
     return report("resnet20 beside one busy process, over alone", beside / alone, high=2.2)
+
+
+def subnormals(name: str) -> bool:
+    steps = {"normal": training_step(name), "tiny": training_step(name, scale=1e-38)}
+    seconds = take_turns(steps)
+    return report(
+        f"{name} with subnormal weights, over normal ones", speed_up(*seconds.values()), high=1.2
+    )
 
 
 def measure_batch(batch: int) -> None:
@@ -131,6 +142,7 @@ def main() -> int:
     passed += [
         inference(torch, name) for name in ("mlp", "convnet", "resnet20", "resnet18", "mobilenet")
     ]
+    passed += [subnormals(name) for name in ("mobilenet", "transformer", "recurrent")]
     return 0 if all([*passed, second_thread(), busy_neighbour()]) else 1
 
 

@@ -16,10 +16,10 @@ def keep_pages() -> None:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | KEEP_PAGES)
 
 
-def race(
-    runs: dict[str, Callable[[], Any]], rounds: int = 5, burst: float = 0.03
-) -> dict[str, float]:
-    """Each run's median seconds. They take turns, so that a drifting machine treats them alike."""
+def take_turns(
+    runs: dict[str, Callable[[], Any]], rounds: int = 15, burst: float = 0.03
+) -> dict[str, list[float]]:
+    """Each run's median seconds in each round, so that a drifting machine treats them alike."""
     medians: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(rounds):
         for name, run in runs.items():
@@ -31,4 +31,17 @@ def race(
                 run()
                 times.append(time.perf_counter() - start)
             medians[name].append(statistics.median(times))
-    return {name: statistics.median(times) for name, times in medians.items()}
+    return medians
+
+
+def race(
+    runs: dict[str, Callable[[], Any]], rounds: int = 5, burst: float = 0.03
+) -> dict[str, float]:
+    """Each run's median seconds."""
+    return {name: statistics.median(t) for name, t in take_turns(runs, rounds, burst).items()}
+
+
+def speed_up(ours: list[float], *rivals: list[float]) -> float:
+    """The median ratio within a round, against the best rival: `train_step.py`'s measure."""
+    best = min(rivals, key=statistics.median)
+    return statistics.median(theirs / own for theirs, own in zip(best, ours, strict=True))
