@@ -58,20 +58,26 @@ MT_INLINE void backward_row(const NormBackward& a, int64_t row, int64_t columns,
 }
 
 // A parameter's gradient, summed separately by each part of the rows and then in their order.
+// A running sum lies pages from another thread's, whose prefetcher would keep taking it away.
 class PartialSums {
  public:
-  PartialSums(Output output, int64_t parts, int64_t columns)
+  PartialSums(Output output, int threads, int64_t parts, int64_t columns)
       : output_(output),
         parts_(parts),
         columns_(columns),
         stride_(round_up(columns, kBlock)),
-        memory_(output.data ? parts * stride_ * sizeof(float) : 0) {}
+        memory_(output.data ? running_offset(threads) * sizeof(float) : 0) {}
 
   // Null if the gradient is not wanted.
-  float* start(int64_t part) const {
+  float* start(int slot) const {
     if (!output_.data) return nullptr;
-    std::fill_n(sums(part), columns_, 0.0f);
-    return sums(part);
+    float* running = memory_.as<float>() + running_offset(slot);
+    std::fill_n(running, columns_, 0.0f);
+    return running;
+  }
+
+  void keep(int64_t part, const float* running) const {
+    if (running) std::memcpy(sums(part), running, columns_ * sizeof(float));
   }
 
   void finish() const {
@@ -88,6 +94,7 @@ class PartialSums {
 
  private:
   float* sums(int64_t part) const { return memory_.as<float>() + part * stride_; }
+  int64_t running_offset(int slot) const { return parts_ * stride_ + slot * (stride_ + 2048); }
 
   Output output_;
   int64_t parts_, columns_, stride_;
@@ -99,13 +106,16 @@ void backward(int64_t rows, int64_t columns, const NormBackward& a) {
   constexpr int64_t kRowsPerPart = 64;  // short sums are accurate, and their memory is still small
   const int threads = threads_for(2 * rows * row_nanoseconds(columns));
   const int64_t parts = std::min(rows, round_up(ceil_div(rows, kRowsPerPart), threads));
-  const PartialSums weight(a.grad_weight, parts, columns), bias(a.grad_bias, parts, columns);
-  parallel_for(threads, parts, [&](int64_t part, int) __attribute__((flatten)) {
-    float *weight_sums = weight.start(part), *bias_sums = bias.start(part);
+  const PartialSums weight(a.grad_weight, threads, parts, columns);
+  const PartialSums bias(a.grad_bias, threads, parts, columns);
+  parallel_for(threads, parts, [&](int64_t part, int slot) __attribute__((flatten)) {
+    float *weight_sums = weight.start(slot), *bias_sums = bias.start(slot);
     const int64_t end = rows * (part + 1) / parts;
     for (int64_t row = rows * part / parts; row < end; ++row) {
       backward_row(a, row, columns, weight_sums, bias_sums);
     }
+    weight.keep(part, weight_sums);
+    bias.keep(part, bias_sums);
   });
   weight.finish();
   bias.finish();
