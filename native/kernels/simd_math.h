@@ -95,15 +95,15 @@ MT_INLINE Vec log1p(Vec x) {
   return ((sum == 1.0f) | (x == kInfinity)) ? x : log(sum) * (x / (sum - 1.0f));
 }
 
-// Taylor's series near zero; beyond, formula 7.1.26 of Abramowitz and Stegun.
+// A minimax fit to erf(x) / x up to 3.92, from where on the nearest float is 1.
 MT_INLINE Vec erf(Vec x) {
-  const Vec x2 = x * x, t = 1.0f / (1.0f + 0.3275911f * abs(x));
-  const Vec near =
-      1.12837917f * x *
-      polynomial(x2, 1.f, -1 / 3.f, 1 / 10.f, -1 / 42.f, 1 / 216.f, -1 / 1320.f, 1 / 9360.f);
-  const Vec tail =
-      t * polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
-  return x2 < 0.45f ? near : copysign(1.0f - tail * exp(x2 > 20.0f ? splat(-20.0f) : -x2), x);
+  const Vec x2 = x * x;
+  const Vec above = polynomial(x2, 1.1283791f, 0.19040729f, 0.052748837f, 0.003765654f,
+                               0.0002848838f, 2.050084e-06f);
+  const Vec below =
+      polynomial(x2, 1.f, 0.5020768f, 0.11410946f, 0.01496929f, 0.0011625449f, 3.809174e-05f);
+  const Vec fit = abs(x) * above / below;
+  return copysign(((abs(x) > 3.92f) | (fit > 1.0f)) ? splat(1.0f) : fit, x);
 }
 
 // sin(x + quarter_turns * pi / 2), for |x| small enough that three parts of pi / 2 reduce it.
