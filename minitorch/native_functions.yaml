@@ -1125,7 +1125,15 @@
     CUDA: matrices.matmul
   derivatives:
     self: _mm(grad, mat2.mT, requests)
-    mat2: transposed_product(self, grad, mat2.ndim, requests)
+    mat2: "_outer_sum(self, grad, requests) if mat2.ndim == 2 else _mm(self.mT, grad, requests)"
+
+- func: _outer_sum(Tensor self, Tensor other) -> Tensor
+  doc: "`self.T @ other`, with all leading dimensions taken as rows: a weight's gradient."
+  dispatch: {Blocked: matrices.outer_sum, Sparse: matrices.outer_sum, Composite: matrices.outer_sum}
+
+- func: _row_sum(Tensor self) -> Tensor
+  doc: "The sum over all dimensions but the last: a bias's gradient."
+  dispatch: {Blocked: matrices.row_sum, Composite: matrices.row_sum}
 
 - func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
   autocast: lower
@@ -1133,8 +1141,8 @@
   dispatch: {Strided: matrices.linear, Blocked: matrices.linear, CUDA: matrices.linear}
   derivatives:
     input: _mm(grad, weight, requests)
-    weight: transposed_product(grad, input, 2, requests)
-    bias: grad
+    weight: _outer_sum(grad, input, requests)
+    bias: _row_sum(grad, requests)
 
 - func: _qr(Tensor self, bool complete) -> (Tensor q, Tensor r)
   dtypes: float

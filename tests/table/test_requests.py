@@ -34,10 +34,8 @@ def test_a_residual_block_adds_into_the_skip_paths_gradient():
 
 def test_a_shared_weight_is_added_to_by_the_product():
     x, w = mt.randn(3, 4), mt.randn(4, 4, requires_grad=True)
-    requests = [
-        request for op, request in backward_events(F.linear(F.linear(x, w), w)) if op == "mm"
-    ]
-    assert requests == ["write", "write", "add"]
+    events = backward_events(F.linear(F.linear(x, w), w))
+    assert events == [("mm", "write"), ("outer_sum", "write"), ("outer_sum", "add")]
 
 
 def test_a_gradient_that_the_engine_owns_is_overwritten():

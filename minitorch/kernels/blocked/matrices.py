@@ -24,5 +24,19 @@ def matmul(self: Tensor, mat2: Tensor, requests: Requests) -> Any:
     return _multiply(self._look(), mat2._look(), None, requests[0])
 
 
+def _rows(tensor: Tensor) -> np.ndarray:
+    return tensor._look().reshape(math.prod(tensor._shape[:-1]), tensor._shape[-1])
+
+
+def outer_sum(self: Tensor, other: Tensor, requests: Requests) -> Any:
+    return _multiply(_rows(self).T, _rows(other), None, requests[0])
+
+
+def row_sum(self: Tensor, requests: Requests) -> Any:
+    result, output = operands.plain_output(requests[0], self._shape[-1:])
+    _native.matmul.column_sums(_rows(self), output)
+    return result
+
+
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None, requests: Requests) -> Any:
     return _multiply(input._look(), weight._look().T, operands.optional(bias), requests[0])

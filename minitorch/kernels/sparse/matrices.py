@@ -24,6 +24,13 @@ def matmul(self: Tensor, mat2: Tensor) -> Any:
     return from_array(coo.cast(product, self.dtype.numpy))
 
 
+def outer_sum(self: Tensor, other: Tensor) -> Any:
+    if self.ndim != 2:
+        return NotImplemented
+    flipped = structure.transpose(self, 0, 1) if self.is_sparse else from_array(self._look().T)
+    return matmul(flipped, other)
+
+
 @np.errstate(all="ignore")
 def _sparse_by_dense(sparse: Tensor, dense: np.ndarray) -> np.ndarray:
     dtype = coo.working_dtype(sparse.dtype)
