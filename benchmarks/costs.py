@@ -26,8 +26,11 @@ def training_step(name: str, batch: int | None = None, scale: float = 1) -> Call
     work = WORKLOADS[name](minitorch)
     for parameter in work.model.parameters():
         parameter.data *= scale
-    optimizer, rows = work.optimizer(work.model.parameters()), np.arange(batch or len(work.inputs))
-    x, y = (minitorch.tensor(array[rows % len(array)]) for array in (work.inputs, work.targets))
+    optimizer = work.optimizer(work.model.parameters())
+    x, y = (
+        minitorch.tensor(array[np.arange(batch or len(array)) % len(array)])
+        for array in (work.inputs, work.targets)
+    )
 
     def step() -> None:
         optimizer.zero_grad()
