@@ -19,13 +19,14 @@ int64_t weight_size(const Layer& layer) {
 }
 
 // Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
-// the points of a tile would all compete for the same cache set.
+// the points of a tile would all compete for the same cache set. Two idle planes follow each copy,
+// or a CPU that prefetches along the points would take the next thread's lines away from it.
 class Buffer {
  public:
   Buffer(const Plan& plan, int64_t rows, int64_t blocks, int copies = 1)
       : block_stride_((round_up(rows, kRowGroup) | 1) * kBlock),
         point_stride_(blocks * block_stride_ | kBlock),
-        size_(plan.scheme->points() * point_stride_),
+        size_((plan.scheme->points() + 2) * point_stride_),
         memory_(copies * size_ * sizeof(float)) {}
 
   Planes planes(int copy = 0) const {

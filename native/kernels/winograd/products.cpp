@@ -1,25 +1,32 @@
+// These sums are short, so storing them is a good part of the work. Tiles that are one block wide
+// store a little at a time, which hides behind the next tile's products.
 #include "kernels/winograd/products.h"
+
+#include <algorithm>
 
 #include "kernels/tile.h"
 
 namespace minitorch::MT_ISA {
 namespace {
 
+constexpr int kVecs = std::min(kTileVecs, kVecsPerBlock), kColumns = kVecs * kLanes;
+constexpr int kRows = tile_rows(kVecs);
+
 template <int Value>
 using Constant = std::integral_constant<int, Value>;
 
 // Covers `rows`, rounded up to a third of a full tile, with visit(Rows, first_row). A tile of a
 // single third is slow, so four thirds go as two and two.
-template <int Vecs, class Visit>
+template <int MostThirds = 3, class Visit>
 MT_INLINE void for_each_row_tile(int64_t rows, const Visit& visit) {
-  constexpr int kThird = tile_rows(Vecs) / 3;
+  constexpr int kThird = kRows / 3;
   static_assert(kRowGroup % kThird == 0);
   for (int64_t row = 0; row < rows;) {
     const int64_t thirds = ceil_div(rows - row, kThird);
     if (thirds == 1) {
       visit(Constant<kThird>{}, row);
       row += kThird;
-    } else if (thirds == 2 || thirds == 4) {
+    } else if (thirds == 2 || thirds == 4 || MostThirds == 2) {
       visit(Constant<2 * kThird>{}, row);
       row += 2 * kThird;
     } else {
@@ -29,92 +36,110 @@ MT_INLINE void for_each_row_tile(int64_t rows, const Visit& visit) {
   }
 }
 
-// Covers the columns with visit(Vecs, first_column), in tiles as wide as possible.
-template <int Vecs = kTileVecs, class Visit>
-MT_INLINE void for_each_column_tile(int64_t column, int64_t end, const Visit& visit) {
-  for (; column + Vecs * kLanes <= end; column += Vecs * kLanes) visit(Constant<Vecs>{}, column);
-  if constexpr (Vecs > kVecsPerBlock) for_each_column_tile<Vecs / 2>(column, end, visit);
-}
-
-int64_t tile_count(int64_t rows, int64_t blocks) {
-  int64_t count = 0;
-  for_each_column_tile(0, blocks * kBlock,
-                       [&](int vecs, int64_t) { count += ceil_div(rows, tile_rows(vecs)); });
-  return count;
-}
-
 MT_INLINE float* column_of(const Planes& planes, int point, int64_t column) {
   return planes.from(0, column / kBlock).data + point * planes.point_stride + column % kBlock;
+}
+
+template <int Rows>
+MT_INLINE void store_tile(Tile<Rows, kVecs>& tile, float* to, bool add) {
+  tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
+    store(to + row * kBlock + vec * kLanes, sum, add);
+  });
 }
 
 // The sum runs over `runs` runs of `depth` terms. Within a run the left operand has its rows
 // RowStride apart and its terms DepthStride apart.
 struct Operands {
-  int64_t runs, depth;
-  int64_t left_run_stride, right_block_stride, result_block_stride;
+  int64_t runs, depth, left_run_stride;
   bool add;
 };
 
 // Not inlined, or the compiler precomputes every address of every size of tile, and spills them.
-template <int Rows, int Vecs, int RowStride, int DepthStride>
+template <int Rows, int RowStride, int DepthStride>
 [[gnu::noinline]] void multiply_tile(const Operands& o, const float* left, const float* right,
                                      float* result) {
-  Tile<Rows, Vecs> tile;
+  Tile<Rows, kVecs> tile;
   for (int64_t run = 0; run < o.runs; ++run) {
-    tile.multiply(left, RowStride, DepthStride, {right, kBlock, o.right_block_stride}, o.depth);
+    tile.multiply(left, RowStride, DepthStride, {right, kBlock}, o.depth);
     left += o.left_run_stride;
     right += o.depth * kBlock;
   }
-  float* columns[Vecs];
-  unroll<Vecs>([&](int vec) {
-    columns[vec] =
-        result + vec / kVecsPerBlock * o.result_block_stride + vec % kVecsPerBlock * kLanes;
-  });
-  if (o.add) {
-    tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
-      store(columns[vec] + row * kBlock, sum, true);
+  o.add ? store_tile(tile, result, true) : store_tile(tile, result, false);
+}
+
+// With registers as wide as a block, all the filters between two blocks fit into half of them, and
+// stay there while the rows pass by.
+template <bool Add>
+MT_INLINE void multiply_block(const float* left, const float* right, float* result, int64_t rows,
+                              Lookahead& ahead) {
+  Vec filters[kBlock];
+  unroll<kBlock>([&](int k)
+                     __attribute__((always_inline)) { filters[k] = load(right + k * kBlock); });
+  for_each_row_tile<2>(rows, [&](auto count, int64_t first) __attribute__((always_inline)) {
+    ahead.fetch();
+    Tile<count, kVecs> tile;
+    if (Add)
+      tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
+        sum = load(result + (first + row) * kBlock);
+      });
+    const float* from = left + first * kBlock;
+    unroll<kBlock>([&](int k) __attribute__((always_inline)) {
+      tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
+        sum += from[row * kBlock + k] * filters[k];
+      });
     });
-  } else {
-    tile.for_each([&](int row, int vec, Vec& sum)
-                      __attribute__((always_inline)) { store(columns[vec] + row * kBlock, sum); });
-  }
+    store_tile(tile, result + first * kBlock, false);
+  });
 }
 
 }  // namespace
 
 void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes outputs,
                       Lookahead& ahead) {
-  const Operands operands = {p.source_blocks,      kBlock,
-                             inputs.block_stride,  filters.block_stride,
-                             outputs.block_stride, p.add};
-  ahead.pace(p.points * tile_count(p.tiles, p.target_blocks));
+  constexpr bool kByBlocks = kLanes == kBlock;
+  const int64_t columns = p.target_blocks * kBlock;
+  ahead.pace(
+      p.points * columns / kColumns *
+      (kByBlocks ? p.source_blocks * ceil_div(p.tiles, kRows * 2 / 3) : ceil_div(p.tiles, kRows)));
   for (int point = 0; point < p.points; ++point) {
-    for_each_column_tile(0, p.target_blocks * kBlock, [&](auto vecs, int64_t column) {
-      for_each_row_tile<vecs>(p.tiles, [&](auto rows, int64_t row) {
-        ahead.fetch();
-        multiply_tile<rows, vecs, kBlock, 1>(operands, column_of(inputs, point, 0) + row * kBlock,
-                                             column_of(filters, point, column),
-                                             column_of(outputs, point, column) + row * kBlock);
-      });
-    });
+    for (int64_t column = 0; column < columns; column += kColumns) {
+      const float *left = column_of(inputs, point, 0), *right = column_of(filters, point, column);
+      float* result = column_of(outputs, point, column);
+      if constexpr (kByBlocks) {
+        for (int64_t block = 0; block < p.source_blocks; ++block) {
+          p.add || block > 0 ? multiply_block<true>(left, right, result, p.tiles, ahead)
+                             : multiply_block<false>(left, right, result, p.tiles, ahead);
+          left += inputs.block_stride;
+          right += kBlock * kBlock;
+        }
+      } else {
+        const Operands operands = {p.source_blocks, kBlock, inputs.block_stride, p.add};
+        for_each_row_tile(p.tiles, [&](auto rows, int64_t row) {
+          ahead.fetch();
+          multiply_tile<rows, kBlock, 1>(operands, left + row * kBlock, right,
+                                         result + row * kBlock);
+        });
+      }
+    }
   }
 }
 
 void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filters,
                     Lookahead& ahead) {
-  const Operands operands = {1, p.tiles, 0, grads.block_stride, filters.block_stride, p.add};
-  ahead.pace(p.points * p.source_blocks * tile_count(kBlock, p.target_blocks));
+  const Operands operands = {1, p.tiles, 0, p.add};
+  const int64_t columns = p.target_blocks * kBlock;
+  ahead.pace(p.points * columns / kColumns * p.source_blocks * ceil_div(kBlock, kRows));
   for (int point = 0; point < p.points; ++point) {
-    for_each_column_tile(0, p.target_blocks * kBlock, [&](auto vecs, int64_t column) {
+    for (int64_t column = 0; column < columns; column += kColumns) {
       for (int64_t source = 0; source < p.source_blocks * kBlock; source += kBlock) {
-        for_each_row_tile<vecs>(kBlock, [&](auto rows, int64_t row) {
+        for_each_row_tile(kBlock, [&](auto rows, int64_t row) {
           ahead.fetch();
-          multiply_tile<rows, vecs, 1, kBlock>(
+          multiply_tile<rows, 1, kBlock>(
               operands, column_of(inputs, point, source) + row, column_of(grads, point, column),
               column_of(filters, point, column) + (source + row) * kBlock);
         });
       }
-    });
+    }
   }
 }
 

@@ -7,6 +7,13 @@
 namespace minitorch::MT_ISA {
 namespace {
 
+// One addition. The compiler would rather work out every address of a tile ahead, and spill them.
+template <class T>
+MT_INLINE void advance(T*& pointer, int64_t step) {
+  pointer += step;
+  asm("" : "+r"(pointer));
+}
+
 // Unrolling over a tile's rows or columns pays only if most of the tile then stays in registers.
 template <int Lines, int Points, class Body>
 MT_INLINE void for_each_line(const Body& body) {
@@ -37,7 +44,7 @@ MT_INLINE void transform(const ReadRow& read_row, float* to, int64_t point_strid
 #pragma GCC unroll 10
         for (int i = 0; i < Down.points; ++i) {
           store(to, result[i]);
-          to += point_stride;
+          advance(to, point_stride);
         }
       });
 }
@@ -52,7 +59,7 @@ MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& 
 #pragma GCC unroll 10
         for (int i = 0; i < Down.points; ++i) {
           column[i] = load(from);
-          from += point_stride;
+          advance(from, point_stride);
         }
         from_points<Down>(column, halfway[j]);
       });
@@ -69,7 +76,12 @@ MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& 
 // Notices an infinity or a NaN among the values that it is shown.
 struct Watch {
   Vec zeros{};
-  MT_INLINE void see(Vec value) { zeros += value * 0; }
+  template <int Count>
+  MT_INLINE void see(const Vec (&values)[Count]) {
+    Vec total = empty_sum();
+    unroll<Count>([&](int i) __attribute__((always_inline)) { total += values[i]; });
+    zeros += total * 0;
+  }
   MT_INLINE bool all_finite() const { return !any(zeros != 0); }
 };
 
@@ -79,17 +91,37 @@ struct Patch {
   uint32_t rows, columns;
 
   MT_INLINE bool has_row(int i) const { return __builtin_expect(rows >> i & 1, 1); }
-  MT_INLINE bool has_column(int j) const { return __builtin_expect(columns >> j & 1, 1); }
 
+  // Here and below, the common cases are spelt out, so that they compile to no tests for each
+  // pixel.
   template <int Columns>
   MT_INLINE void read_row(const float* array, const float* zeros, int i,
                           Vec (&row)[Columns]) const {
-    const uint32_t present = has_row(i) ? columns : 0;
-    int64_t at = start + i * row_step;
+    const auto read = [&](uint32_t present) __attribute__((always_inline)) {
+      const float* at = array + start + i * row_step;
 #pragma GCC unroll 10
-    for (int j = 0; j < Columns; ++j, at += column_step) {
-      row[j] = load(present >> j & 1 ? array + at : zeros);
-    }
+      for (int j = 0; j < Columns; ++j, advance(at, column_step)) {
+        row[j] = load(present >> j & 1 ? at : zeros);
+      }
+    };
+    constexpr uint32_t kInner = (1 << (Columns - 1)) - 2;
+    if (!has_row(i)) return read(0);
+    if (__builtin_expect((columns & kInner) == kInner, 1)) return read(columns | kInner);
+    read(columns);
+  }
+
+  template <int Columns>
+  MT_INLINE void write_row(Output array, int i, const Vec (&row)[Columns], Vec shift) const {
+    const auto write = [&](uint32_t present, bool add) __attribute__((always_inline)) {
+      float* at = array.data + start + i * row_step;
+#pragma GCC unroll 10
+      for (int j = 0; j < Columns; ++j, advance(at, column_step)) {
+        if (present >> j & 1) store(at, row[j] + shift, add);
+      }
+    };
+    constexpr uint32_t kAll = (1 << Columns) - 1;
+    if (__builtin_expect(columns != kAll, 0)) return write(columns, array.add);
+    array.add ? write(kAll, true) : write(kAll, false);
   }
 };
 
@@ -139,7 +171,8 @@ MT_INLINE void for_each_patch(const Layer& layer, Range tiles, Range blocks, Pla
 template <class Down, class Across, Side side>
 void transform_tiles(const Layer& layer, const float* array, Range tiles, Range blocks, Planes to) {
   for_each_patch<Down, Across, side>(
-      layer, tiles, blocks, to, [&](const Patch& patch, int64_t, float* at) {
+      layer, tiles, blocks, to,
+      [&](const Patch& patch, int64_t, float* at) __attribute__((always_inline)) {
         const auto read_row = [&](int i, auto& row) __attribute__((always_inline)) {
           patch.read_row(array, layer.zeros, i, row);
         };
@@ -160,21 +193,16 @@ bool restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, 
                     Output output) {
   Watch watch;
   for_each_patch<Down, Across, Side::target>(
-      layer, tiles, blocks, from, [&](const Patch& patch, int64_t channel, const float* at) {
+      layer, tiles, blocks, from,
+      [&](const Patch& patch, int64_t channel, const float* at) __attribute__((always_inline)) {
         const Vec shift =
             bias ? load_first(bias + channel, lanes_from(channel, layer.targets)) : Vec{};
-        restore<Down::A, Across::A>(
-            at, from.point_stride, [&](int i, const auto& row) __attribute__((always_inline)) {
-              if (!patch.has_row(i)) return;
-              float* to = output.data + patch.start + i * patch.row_step;
-              Vec total = empty_sum();
-#pragma GCC unroll 10
-              for (int j = 0; j < Across::kOutputs; ++j, to += patch.column_step) {
-                total += row[j];
-                if (patch.has_column(j)) store(to, row[j] + shift, output.add);
-              }
-              watch.see(total);
-            });
+        restore<Down::A, Across::A>(at, from.point_stride,
+                                    [&](int i, const auto& row) __attribute__((always_inline)) {
+                                      if (!patch.has_row(i)) return;
+                                      patch.write_row(output, i, row, shift);
+                                      watch.see(row);
+                                    });
       });
   return watch.all_finite();
 }
@@ -266,16 +294,15 @@ bool restore_filters(const Layer& layer, Planes from, Range source_blocks, Range
   Watch watch;
   for_each_filter<kTaps>(
       layer, source_blocks, target_blocks, from, [&](int64_t filter, int lanes, const float* at) {
-        Vec taps[kTaps], total = empty_sum();
+        Vec taps[kTaps];
         restore<Down::G, Across::G>(at, from.point_stride,
                                     [&](int i, const auto& row) __attribute__((always_inline)) {
 #pragma GCC unroll 10
                                       for (int j = 0; j < Across::kTaps; ++j) {
                                         taps[i * Across::kTaps + j] = row[j];
-                                        total += row[j];
                                       }
                                     });
-        watch.see(total);
+        watch.see(taps);
         if (layer.mirrored) mirror(taps);
         scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
       });
