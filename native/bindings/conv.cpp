@@ -207,8 +207,9 @@ bool pays(const std::string& pass_name, int64_t batch, int64_t in_channels, int6
   double elements = 1.0 * batch * std::max(in_channels, out_channels);
   for (Axis* axis : {&window.depth, &window.height, &window.width}) {
     if (axis->input > INT32_MAX) return false;
-    axis->output = axis->input + 2 * axis->padding - (axis->kernel - 1) * axis->dilation;
-    if (axis->output < 1) return false;
+    const int64_t starts = axis->input + 2 * axis->padding - (axis->kernel - 1) * axis->dilation;
+    if (starts < 1) return false;
+    axis->output = ceil_div(starts, axis->stride);
     elements *= std::max(axis->input, axis->output) * 1.0 * axis->kernel;
   }
   constexpr double kMostElements = 1e15;  // far beyond any memory, and safe from overflow

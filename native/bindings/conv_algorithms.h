@@ -67,8 +67,9 @@ struct WinogradPasses {
   static Winograd problem(const Convolution& conv, const Layout* plain = nullptr) {
     const Winograd winograd = {conv.batch, conv.in_channels, conv.out_channels, conv.window};
     require(!plain && conv.groups == 1 && winograd_kernels().supports(winograd),
-            "Winograd needs a blocked input, one group, stride 1, and a kernel whose last two axes "
-            "are 3x3, 5x5, 1x3, 1x5 or 1x7; use the direct convolution");
+            "Winograd needs a blocked input, one group, and a kernel whose last two axes are 2x2, "
+            "3x3, 5x5, 1x3, 1x5 or 1x7, or have stride 2 and fit one of those when halved; use the "
+            "direct convolution");
     return winograd;
   }
   bool forward(const Convolution& conv, const float* input, const Layout* plain,

@@ -12,7 +12,7 @@ from native_checks import convolution_passes
 from minitorch._native import winograd
 
 TOLERANCE = 5e-5  # of the largest value
-KERNELS = [(3, 3), (5, 5), (3,), (5,), (7,), (1, 5), (3, 3, 3), (2, 3, 3)]
+KERNELS = [(3, 3), (2, 2), (5, 5), (3,), (5,), (7,), (1, 5), (3, 3, 3), (2, 3, 3)]
 PASSES = ("forward", "input_gradient", "weight_gradient")
 
 
@@ -25,10 +25,11 @@ class Layer:
     kernel: tuple = (3, 3)
     padding: tuple = (1, 1)
     dilation: tuple = (1, 1)
+    stride: tuple = ()
 
     @property
     def options(self):
-        return [1] * len(self.size), self.padding, self.dilation, 1
+        return self.stride or [1] * len(self.size), self.padding, self.dilation, 1
 
     def solve(self):
         draw = functools.partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
@@ -47,11 +48,18 @@ def layers(draw):
     axes = []
     for taps in kernel:
         padding, dilation = draw(st.integers(0, 4)), draw(st.sampled_from([1, 1, 2, 3]))
+        stride = 1
+        if taps > 1 and len(kernel) - len(axes) <= 2 and draw(st.booleans()):
+            taps, dilation, stride = draw(st.integers(2, 2 * taps - 1)), 1, 2
         least = max(1, (taps - 1) * dilation + 1 - 2 * padding)
         size = least + draw(st.integers(0, (200, 20, 5)[len(kernel) - 1]))
-        axes.append((size, taps, padding, dilation))
+        axes.append((size, taps, padding, dilation, stride))
     batch, inputs, outputs = draw(st.integers(0, 3)), *(draw(st.integers(1, 70)) for _ in "ck")
     return Layer(batch, inputs, outputs, *zip(*axes, strict=True))
+
+
+def halving(batch, inputs, outputs, side, taps=3):
+    return Layer(batch, inputs, outputs, (side, side), (taps, taps), stride=(2, 2))
 
 
 def run_passes(layer, x, weight, bias, grad, results, add):
@@ -79,6 +87,9 @@ def buffers(expected, add):
 @example(Layer(2, 40, 50, (2, 2)), 3, False)  # F(2x2, 3x3)
 @example(Layer(2, 512, 40, (100,), (5,), (8,), (4,)), 2, False)
 @example(Layer(2, 512, 32, (8, 9), (5, 5), (2, 2)), 2, False)  # the least accurate scheme
+@example(halving(8, 16, 32, 32), 2, False)
+@example(halving(6, 200, 170, 15), 3, True)  # panels that span two phases
+@example(halving(5, 40, 24, 18, taps=4), 1, True)
 def test_all_passes(isa, layer, count, add):
     x, weight, bias, grad, *expected = layer.solve()
     expected[1] += np.resize(bias, layer.inputs).reshape(-1, *[1] * len(layer.size))
@@ -100,6 +111,8 @@ def run_both_gradients(layer, x, weight, grad, results, adds):
 @given(layers().filter(lambda layer: layer.batch), st.sampled_from(THREAD_COUNTS), st.booleans())
 @example(Layer(32, 16, 16, (32, 32)), 2, False)  # several shares for each thread
 @example(Layer(9, 70, 20, (19, 23)), 3, True)
+@example(halving(16, 24, 40, 21), 2, False)
+@example(halving(16, 16, 16, 16, taps=4), 2, True)
 def test_both_gradients_at_once(isa, layer, count, add):
     x, weight, _, grad, *expected = layer.solve()
     results = buffers(expected, add)
@@ -125,7 +138,8 @@ def test_results_repeat_bit_for_bit(isa):
 
 
 @pytest.mark.parametrize(
-    "layer", [SMALL, Layer(1, 5, 3, (2, 2)), Layer(1, 3, 4, (9,), (5,), (2,), (2,))]
+    "layer",
+    [SMALL, Layer(1, 5, 3, (2, 2)), Layer(1, 3, 4, (9,), (5,), (2,), (2,)), halving(2, 5, 3, 9)],
 )
 @settings(max_examples=40)
 @given(data=st.data(), value=st.sampled_from([np.nan, np.inf, -np.inf]), add=st.booleans())
@@ -188,6 +202,9 @@ def test_each_parameter_gradient_alone(isa):
         (Layer(16, 128, 32, (7, 7)), True),
         (Layer(32, 64, 64, (512,), (5,), (16,), (8,)), True),
         (Layer(8, 16, 32, (16, 16, 16), (3, 3, 3), (1, 1, 1), (1, 1, 1)), True),
+        (halving(64, 32, 64, 32), True),
+        (halving(32, 64, 128, 32, taps=4), True),
+        (Layer(32, 64, 64, (32, 32), (2, 2), (0, 0), stride=(2, 2)), False),  # taps do not overlap
         (Layer(1, 512, 512, (2, 2)), False),  # transforming the filters costs more than it saves
         (Layer(64, 256, 256, (1, 1)), False),  # tiles are mostly padding
         (Layer(8, 64, 64, (8, 8), (3, 3), (8, 8), (8, 8)), False),
@@ -200,7 +217,8 @@ def test_where_it_pays(name, layer, expected):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "stride", "groups"), [((3, 3), (2, 1), 1), ((3, 3), (1, 1), 2), ((4, 4), (1, 1), 1)]
+    ("kernel", "stride", "groups"),
+    [((3, 3), (3, 1), 1), ((1, 1), (2, 2), 1), ((3, 3), (1, 1), 2), ((4, 4), (1, 1), 1)],
 )
 def test_unsupported_geometry_never_pays_and_is_refused(kernel, stride, groups):
     options = stride, (1, 1), (1, 1), groups

@@ -20,24 +20,24 @@ void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
   if (tiles.size() <= 0) return;
   const Window& w = layer_.window;
   const Grid grid = layer_.grid(side);
-  const int rows = scheme_.tile_height + (side == Side::source ? scheme_.kernel_height - 1 : 0);
-  const int columns = scheme_.tile_width + (side == Side::source ? scheme_.kernel_width - 1 : 0);
+  const int rows = (side == Side::source ? scheme_.rows() : scheme_.tile_height) * grid.row_phases;
+  const int columns = side == Side::source ? scheme_.columns() : scheme_.tile_width;
   const int64_t across = tiles_along(w.width, scheme_.tile_width);
 
   // The first block, a row of tiles at a time. Of the depth taps, only the last reads new pixels.
   const int first_span = count_;
   Cursor tile = Cursor::at(w, scheme_.tile_height, scheme_.tile_width, tiles.begin);
   for (int64_t next = tiles.begin, stop = next - next % across; next < tiles.end; tile.advance()) {
-    const int64_t begin = std::max<int64_t>(tile.x.place - grid.left, 0);
+    const int64_t begin = std::max<int64_t>(tile.x.place - grid.left, 0) * grid.column_phases;
     stop = std::min(stop + across, tiles.end);
     while (++next < stop) tile.advance();
-    const int64_t end =
-        std::min(tile.x.place - grid.left + (columns - 1) * w.width.dilation + 1, grid.width);
+    const int64_t last_column = tile.x.place - grid.left + (columns - 1) * w.width.dilation;
+    const int64_t end = std::min((last_column + 1) * grid.column_phases, grid.width);
     const int64_t z = tile.z.place - grid.front + (grid.depth_taps - 1) * w.depth.dilation;
     if (z < 0 || z >= grid.depth || begin >= end) continue;
     const int together = end - begin == grid.width && w.height.dilation == 1 ? rows : 1;
     for (int row = 0; row < rows; row += together) {
-      const int64_t y = tile.y.place - grid.top + row * w.height.dilation;
+      const int64_t y = (tile.y.place - grid.top) * grid.row_phases + row * w.height.dilation;
       const int64_t first = std::max<int64_t>(y, 0), last = std::min(y + together, grid.height) - 1;
       if (first > last) continue;
       add(array + grid.offset(tile.image, 0, z, first, begin),
@@ -57,7 +57,7 @@ void Lookahead::add_filters(const float* weight, Range source_blocks, Range targ
   const auto channels = [](Range blocks, int64_t count) {
     return Range{blocks.begin * kBlock, std::min(blocks.end * kBlock, count)};
   };
-  // Blocks past the first depth tap's lie among its own, and drop out here.
+  // Blocks past the first depth tap's lie among its own. They drop out here, as later phases do.
   const Range sources = channels(source_blocks, layer_.sources);
   const Range targets = channels(target_blocks, layer_.targets);
   const Range outer = layer_.mirrored ? sources : targets,

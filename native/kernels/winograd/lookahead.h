@@ -14,11 +14,11 @@ class Lookahead {
   void add_tiles(const float* array, Side, Range tiles);
   void add_filters(const float* weight, Range source_blocks, Range target_blocks);
 
-  // Spreads what has been added over this many calls of `fetch`.
-  void pace(int64_t calls) { lines_per_call_ = ceil_div(lines_, calls > 0 ? calls : 1); }
+  // Spreads what has been added over this many steps.
+  void pace(int64_t steps) { lines_per_step_ = ceil_div(lines_, steps > 0 ? steps : 1); }
 
-  MT_INLINE void fetch() {
-    for (int64_t left = lines_per_call_; left > 0 && next_ < count_;) {
+  MT_INLINE void fetch(int64_t steps = 1) {
+    for (int64_t left = steps * lines_per_step_; left > 0 && next_ < count_;) {
       Span& span = spans_[next_];
       for (; left > 0 && span.begin < span.end; --left, span.begin += kBlock) {
         __builtin_prefetch(span.begin, 0, 2);
@@ -39,7 +39,7 @@ class Lookahead {
   const Scheme& scheme_;
   Span spans_[kMostSpans];
   int count_ = 0, next_ = 0;
-  int64_t lines_ = 0, lines_per_call_ = 0;
+  int64_t lines_ = 0, lines_per_step_ = 0;
 };
 
 }  // namespace minitorch::MT_ISA

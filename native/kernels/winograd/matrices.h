@@ -1,5 +1,6 @@
 // The Toom-Cook matrices of F(outputs, taps), built by the compiler from the points
-// 0, +p, -p, +q, -q, ..., infinity. A matrix has a row for each point.
+// 0, +p, -p, +q, -q, ..., infinity. With an odd count, the last finite point has no partner.
+// A matrix has a row for each point.
 #pragma once
 
 #include "kernels/simd.h"
@@ -13,10 +14,10 @@ struct Matrix {
   float at[kMostPoints][kMostPoints];
 };
 
-// p, q, ... for 4, 6, 8 and 10 points: the eighths that amplify rounding errors least. For
+// p, q, ... for 4 or 5, 6, 8 and 10 points: the eighths that amplify rounding errors least. For
 // F(4x4, 3x3) they give a quarter of the error of the customary 1 and 2.
 constexpr double kPositivePoints[4][4] = {
-    {1}, {0.75, 1.375}, {0.5, 1, 2}, {0.375, 0.875, 1.25, 2.25}};
+    {1, 0.5}, {0.75, 1.375}, {0.5, 1, 2}, {0.375, 0.875, 1.25, 2.25}};
 
 static constexpr double finite_point(int points, int index) {
   if (index == 0) return 0;
@@ -86,35 +87,49 @@ MT_INLINE Vec weighted_sum(const Factor& factor, const Value& value) {
   return sum;
 }
 
-// out = M in. The rows of p and -p differ in the sign of their odd columns alone, and share work.
+// Rows 1 and 2, 3 and 4, ... are pairs if they differ in the sign of their odd columns alone, as
+// those of p and -p do. If a point lacks its partner, only A has pairs.
+static constexpr int pairs_of(const Matrix& matrix) {
+  if (matrix.points < 4) return 0;
+  for (int j = 0; j < matrix.columns; ++j) {
+    if (matrix.at[2][j] != (j % 2 ? -matrix.at[1][j] : matrix.at[1][j])) return 0;
+  }
+  return matrix.points / 2 - 1;
+}
+
+// out = M in. The rows of a pair share their work.
 template <const Matrix& M>
 MT_INLINE void to_points(const Vec (&in)[M.columns], Vec (&out)[M.points]) {
-  const auto part = [&](int row, int parity) __attribute__((always_inline)) {
-    return weighted_sum<M.columns>([=](int j) { return j % 2 == parity ? M.at[row][j] : 0; },
+  const auto part = [&](int row, int first, int step) __attribute__((always_inline)) {
+    return weighted_sum<M.columns>([=](int j) { return j % step == first ? M.at[row][j] : 0; },
                                    [&](int j) { return in[j]; });
   };
-  out[0] = part(0, 0);
-  out[M.points - 1] = part(M.points - 1, (M.columns - 1) % 2);
-  unroll<(M.points - 1) / 2>([&](int pair) __attribute__((always_inline)) {
-    const int row = 2 * pair + 1;
-    const Vec even = part(row, 0), odd = part(row, 1);
-    out[row] = even + odd;
-    out[row + 1] = even - odd;
+  unroll<M.points>([&](auto row) __attribute__((always_inline)) {
+    if constexpr (row == 0 || row > 2 * pairs_of(M)) {
+      out[row] = part(row, 0, 1);
+    } else if constexpr (row % 2 == 1) {
+      const Vec even = part(row, 0, 2), odd = part(row, 1, 2);
+      out[row] = even + odd;
+      out[row + 1] = even - odd;
+    }
   });
 }
 
 // out = M' in, with the same sharing.
 template <const Matrix& M>
 MT_INLINE void from_points(const Vec (&in)[M.points], Vec (&out)[M.columns]) {
+  constexpr int kPairs = pairs_of(M);
   unroll<M.columns>([&](int j) __attribute__((always_inline)) {
-    // Term 0 is the point 0, the last is infinity, and those between are the pairs.
-    const auto row = [](int term) { return term ? 2 * term - 1 : 0; };
+    // A term is a pair, or a point that has no partner.
+    const auto row = [&](int term) {
+      return term > kPairs ? term + kPairs : term ? 2 * term - 1 : 0;
+    };
     const auto value = [&](int term) __attribute__((always_inline)) {
       const int i = row(term);
-      if (i == 0 || i == M.points - 1) return in[i];
+      if (term == 0 || term > kPairs) return in[i];
       return j % 2 ? in[i] - in[i + 1] : in[i] + in[i + 1];
     };
-    out[j] = weighted_sum<M.points / 2 + 1>([=](int term) { return M.at[row(term)][j]; }, value);
+    out[j] = weighted_sum<M.points - kPairs>([=](int term) { return M.at[row(term)][j]; }, value);
   });
 }
 

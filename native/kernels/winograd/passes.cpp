@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "kernels/winograd/phases.h"
 #include "kernels/winograd/plan.h"
 #include "kernels/winograd/products.h"
 #include "runtime/allocator.h"
@@ -8,15 +9,10 @@
 namespace minitorch::MT_ISA {
 namespace {
 
-int64_t source_size(const Layer& layer) {
-  return layer.batch * blocks_of(layer.sources) * input_pixels(layer.window) * kBlock;
+int64_t size_of(const Layer& layer, Side side) {
+  return layer.grid(side).offset(layer.batch, 0, 0, 0, 0);
 }
-int64_t target_size(const Layer& layer) {
-  return layer.batch * blocks_of(layer.targets) * output_pixels(layer.window) * kBlock;
-}
-int64_t weight_size(const Layer& layer) {
-  return layer.sources * layer.targets * taps_of(layer.window);
-}
+int64_t weight_size(const Layer& layer) { return layer.phases() * layer.phase_stride(); }
 
 // Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
 // the points of a tile would all compete for the same cache set. Two idle planes follow each copy,
@@ -131,7 +127,7 @@ bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight
       Lookahead ahead(layer, scheme);
       if (i == 0) ahead.add_tiles(output.data, Side::target, tiles);
       if (i + 1 == cut.targets.count()) ahead.add_tiles(input, Side::source, cut.tiles[task + 1]);
-      sum_over_sources({scheme.points(), tiles.size(), source_blocks, targets.size(), false},
+      sum_over_sources({layer, scheme.points(), tiles.size(), {0, source_blocks}, targets, false},
                        inputs.planes(slot), filters.planes(slot).from(0, targets.begin),
                        outputs.planes(slot), ahead);
       if (!scheme.restore_output(layer, outputs.planes(slot), tiles, targets, bias, output)) {
@@ -167,7 +163,7 @@ bool convolve_by_filters(const Plan& plan, const float* input, const float* weig
         Lookahead ahead(layer, scheme);
         const bool last = i + 1 == cut.sources.count();
         ahead.add_filters(weight, cut.sources[last ? 0 : i + 1], cut.targets[column + last]);
-        sum_over_sources({scheme.points(), rows.size(), sources.size(), targets.size(), i > 0},
+        sum_over_sources({layer, scheme.points(), rows.size(), sources, targets, i > 0},
                          inputs.planes(slot).from(rows.begin, sources.begin), filters.planes(slot),
                          outputs.planes(slot), ahead);
       }
@@ -203,7 +199,7 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
     for (int64_t run = 0; run < runs.count(); ++run) {
       const Range tiles = runs[run].after(first);
       const Range next = {tiles.end, std::min(tiles.end + runs.size, plan.tiles)};
-      Product product = {scheme.points(), tiles.size(), sources.size(), targets.size(), run > 0};
+      Product product = {layer, scheme.points(), tiles.size(), sources, targets, run > 0};
       scheme.transform_input(layer, input, tiles, sources, inputs.planes(slot));
       scheme.transform_grad(layer, grad, tiles, targets, grads.planes(slot));
       Lookahead ahead(layer, scheme);
@@ -258,7 +254,7 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
       const Range sources = cut.sources[task % cut.sources.count()];
       Lookahead ahead(layer, scheme);
       ahead.add_filters(result.data, sources, targets);
-      sum_over_tiles({scheme.points(), tiles.size(), sources.size(), targets.size(), false},
+      sum_over_tiles({layer, scheme.points(), tiles.size(), sources, targets, false},
                      inputs.planes(slot).from(0, sources.begin),
                      grads.planes(slot).from(0, targets.begin), filters.planes(slot), ahead);
       const Output sum = {result.data, result.add || round > 0};
@@ -290,30 +286,37 @@ template <WinogradPass pass>
 bool convolve(const Winograd& p, const float* input, const float* weight, const float* bias,
               Output output) {
   const Plan plan = plan_for(p, pass);
-  if (!output.data || target_size(plan.layer) == 0) return true;
-  if (output.add && !(is_moderate(input, source_size(plan.layer)) &&
-                      is_moderate(weight, weight_size(plan.layer)))) {
+  const Layer& layer = plan.layer;
+  if (!output.data || size_of(layer, Side::target) == 0) return true;
+  const PhaseFilters filters(layer, weight);
+  if (output.add && !(is_moderate(input, size_of(layer, Side::source)) &&
+                      is_moderate(filters.data(), weight_size(layer)))) {
     return false;
   }
   const auto run = plan.split == Split::tiles ? convolve_by_tiles : convolve_by_filters;
-  return run(plan, input, weight, bias, output) || output.add;
+  return run(plan, input, filters.data(), bias, output) || output.add;
 }
 
-bool correlate(const Winograd& p, const float* grad, const float* input, Output result) {
+bool correlate(const Winograd& p, const float* grad, const float* input, Output weight_grad) {
   const Plan plan = plan_for(p, WinogradPass::weight_gradient);
-  if (!result.data) return true;
-  if (plan.tiles == 0) {
-    if (!result.add) std::memset(result.data, 0, weight_size(plan.layer) * sizeof(float));
-    return true;
-  }
-  if (result.add && !(is_moderate(input, source_size(plan.layer)) &&
-                      is_moderate(grad, target_size(plan.layer)))) {
+  const Layer& layer = plan.layer;
+  if (!weight_grad.data) return true;
+  const PhaseGradient gradient(layer, weight_grad);
+  const Output result = gradient.output();
+  if (result.add && !(is_moderate(input, size_of(layer, Side::source)) &&
+                      is_moderate(grad, size_of(layer, Side::target)))) {
     return false;
   }
-  if (plan.split == Split::filters) {
-    return correlate_by_filters(plan, grad, input, result) || result.add;
+  if (plan.tiles > 0) {
+    const bool finite = plan.split == Split::filters
+                            ? correlate_by_filters(plan, grad, input, result)
+                            : correlate_by_tiles(plan, grad, input, result).weight;
+    if (!finite && !result.add) return false;
+  } else if (!result.add) {
+    std::memset(result.data, 0, weight_size(layer) * sizeof(float));
   }
-  return correlate_by_tiles(plan, grad, input, result).weight || result.add;
+  gradient.deliver();
+  return true;
 }
 
 // The plan's layer runs backward: its input is `grad`, and `input` takes the gradient's part.
@@ -322,13 +325,18 @@ GradientsDone both_gradients(const Winograd& p, const float* grad, const float* 
   const Plan plan = plan_for(p, WinogradPass::both_gradients);
   const Layer& layer = plan.layer;
   if (plan.tiles == 0 || !input_grad.data || !weight_grad.data) return {};
-  if ((input_grad.add && !is_moderate(weight, weight_size(layer))) ||
-      (weight_grad.add && !is_moderate(input, target_size(layer))) ||
-      ((input_grad.add || weight_grad.add) && !is_moderate(grad, source_size(layer)))) {
+  const PhaseFilters filters(layer, weight);
+  const PhaseGradient gradient(layer, weight_grad);
+  const Output result = gradient.output();
+  if ((input_grad.add && !is_moderate(filters.data(), weight_size(layer))) ||
+      (result.add && !is_moderate(input, size_of(layer, Side::target))) ||
+      ((input_grad.add || result.add) && !is_moderate(grad, size_of(layer, Side::source)))) {
     return {};
   }
-  const GradientsDone done = correlate_by_tiles(plan, input, grad, weight_grad, weight, input_grad);
-  return {done.input || input_grad.add, done.weight || weight_grad.add};
+  const GradientsDone done =
+      correlate_by_tiles(plan, input, grad, result, filters.data(), input_grad);
+  if (done.weight) gradient.deliver();
+  return {done.input || input_grad.add, done.weight || result.add};
 }
 
 }  // namespace

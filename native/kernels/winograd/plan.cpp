@@ -1,5 +1,8 @@
 #include "kernels/winograd/plan.h"
 
+#include <bit>
+
+#include "kernels/winograd/phases.h"
 #include "kernels/winograd/products.h"
 #include "runtime/pool.h"
 
@@ -11,14 +14,21 @@ namespace {
 constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCost = 10;
 // The direct kernel, for a multiply-add, and to pack one tap of 16 filters.
 constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
+constexpr double kPhaseCost = 32;  // to deal out one tap of 16 filters to the phases
 constexpr double kLeastGain = 1.1;  // a near tie goes to the kernel that rounds less
 constexpr double kNanosecondsPerCost = 0.3;
 
 constexpr int64_t kBlockBytes = kBlock * sizeof(float);
 
+bool fits(const Axis& axis, int taps) {
+  if (axis.stride == 1) return axis.kernel == taps;
+  return axis.stride <= kMostStride && axis.dilation == 1 && axis.kernel >= axis.stride &&
+         phase_taps(axis) <= taps;
+}
+
 bool fits(const Scheme& scheme, const Window& w) {
-  return w.depth.stride == 1 && w.height.stride == 1 && w.width.stride == 1 &&
-         w.height.kernel == scheme.kernel_height && w.width.kernel == scheme.kernel_width;
+  return w.depth.stride == 1 && fits(w.height, scheme.kernel_height) &&
+         fits(w.width, scheme.kernel_width);
 }
 
 Axis reversed(const Axis& axis) {
@@ -26,14 +36,35 @@ Axis reversed(const Axis& axis) {
   return {axis.output, axis.input, axis.kernel, 1, padding, axis.dilation};
 }
 
-Layer layer_of(const Winograd& p, WinogradPass pass) {
-  const Window& w = p.window;
+// At the first point a filter has the value of its first tap, and at the last that of its last.
+Range used_points(const Axis& axis, int taps, int points, int64_t phase, bool mirrored) {
+  bool no_first = whole_tap(axis, taps, phase, 0) < 0;
+  bool no_last = whole_tap(axis, taps, phase, taps - 1) < 0;
+  if (mirrored) std::swap(no_first, no_last);
+  return {no_first, points - no_last};
+}
+
+Layer layer_of(const Winograd& p, WinogradPass pass, const Scheme& scheme) {
+  const auto& [z, y, x] = p.window;
+  const int height = scheme.kernel_height, width = scheme.kernel_width;
+  const Window w = {z, phase_axis(y, height), phase_axis(x, width)};
   const int64_t taps = taps_of(w), filter_row = p.in_channels * taps;
-  if (pass == WinogradPass::forward || pass == WinogradPass::weight_gradient) {
-    return {p.batch, p.in_channels, p.out_channels, w, false, taps, filter_row};
+  Layer layer = {p.batch, p.in_channels, p.out_channels, w, p.window, false, taps, filter_row, {}};
+  if (pass == WinogradPass::input_gradient || pass == WinogradPass::both_gradients) {
+    layer.window = {reversed(w.depth), reversed(w.height), reversed(w.width)};
+    layer.mirrored = true;
+    std::swap(layer.sources, layer.targets);
+    std::swap(layer.source_stride, layer.target_stride);
   }
-  const Window backward = {reversed(w.depth), reversed(w.height), reversed(w.width)};
-  return {p.batch, p.out_channels, p.in_channels, backward, true, filter_row, taps};
+  for (int64_t phase = 0; phase < layer.phases(); ++phase) {
+    const Range rows = used_points(y, height, scheme.rows(), phase / x.stride, layer.mirrored);
+    const Range columns = used_points(x, width, scheme.columns(), phase % x.stride, layer.mirrored);
+    for (int64_t column = columns.begin; column < columns.end; ++column) {
+      layer.used_points[phase] |= ((1ull << rows.size()) - 1)
+                                  << (column * scheme.rows() + rows.begin);
+    }
+  }
+  return layer;
 }
 
 // The size of equal pieces of `total`, at most about `most`, whose count is a multiple of `step`.
@@ -100,7 +131,10 @@ Costs costs_of(const Plan& plan, double tiles, double filter_passes) {
   const double points = plan.scheme->points();
   const double sources = plan.layer.source_blocks(), targets = plan.layer.target_blocks();
   const double filters = sources * kBlock * targets;
-  return {points * tiles * filters * kProductCost, points * tiles * sources * kSourceCost,
+  double used_points = 0;
+  for (const uint64_t bits : plan.layer.used_points) used_points += std::popcount(bits);
+  used_points /= plan.layer.phases();
+  return {used_points * tiles * filters * kProductCost, points * tiles * sources * kSourceCost,
           points * tiles * targets * kTargetCost, points * filter_passes * filters * kFilterCost};
 }
 
@@ -135,6 +169,7 @@ Plan plan_with(const Scheme& scheme, const Layer& layer, WinogradPass pass) {
   const Costs costs = costs_of(plan, rows, filter_passes);
   plan.own_copies = copies_pay(plan, costs, weight_gradient);
   plan.cost = costs.total();
+  if (layer.phases() > 1) plan.cost += layer.phases() * layer.phase_stride() * kPhaseCost / kBlock;
   return plan;
 }
 
@@ -142,19 +177,21 @@ Plan plan_with(const Scheme& scheme, const Layer& layer, WinogradPass pass) {
 double products_along(const Axis& axis) {
   double count = 0;
   for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-    const int64_t shift = tap * axis.dilation - axis.padding;
-    count += std::max<int64_t>(
-        std::min(axis.output, axis.input - shift) - std::max<int64_t>(-shift, 0), 0);
+    const auto first_to_reach = [&](int64_t place) {
+      const int64_t distance = std::max<int64_t>(place + axis.padding - tap * axis.dilation, 0);
+      return std::min(ceil_div(distance, axis.stride), axis.output);
+    };
+    count += first_to_reach(axis.input) - first_to_reach(0);
   }
   return count;
 }
 
 double direct_cost(const Layer& layer) {
-  const Window& w = layer.window;
+  const Window& w = layer.given;
   const double products =
       layer.batch * products_along(w.depth) * products_along(w.height) * products_along(w.width);
   return (products * kDirectCost + taps_of(w) * kPackingCost) * layer.sources *
-         layer.target_blocks();
+         blocks_of(layer.targets);
 }
 
 }  // namespace
@@ -169,7 +206,7 @@ Plan plan_for(const Winograd& p, WinogradPass pass) {
   Plan best{};
   for (const Scheme& scheme : kSchemes) {
     if (!fits(scheme, p.window)) continue;
-    const Plan plan = plan_with(scheme, layer_of(p, pass), pass);
+    const Plan plan = plan_with(scheme, layer_of(p, pass, scheme), pass);
     if (!best.scheme || plan.cost < best.cost) best = plan;
   }
   return best;

@@ -3,6 +3,7 @@
 #include "kernels/winograd/products.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/tile.h"
 
@@ -92,33 +93,84 @@ MT_INLINE void multiply_block(const float* left, const float* right, float* resu
   });
 }
 
+// A product's blocks that belong to one phase, counted from its first ones.
+struct Part {
+  Range sources, targets;
+  uint64_t used_points;
+};
+
+class Parts {
+ public:
+  explicit Parts(const Product& p) {
+    const Layer& layer = p.layer;
+    const Range phased = layer.mirrored ? p.targets : p.sources;
+    const int64_t each =
+        (layer.mirrored ? layer.target_blocks() : layer.source_blocks()) / layer.phases();
+    for (int phase = 0; phase < layer.phases(); ++phase) {
+      const Range own = {std::max(phase * each, phased.begin),
+                         std::min((phase + 1) * each, phased.end)};
+      if (own.size() <= 0) continue;
+      Part& part = parts_[count_++];
+      part = {{0, p.sources.size()}, {0, p.targets.size()}, layer.used_points[phase]};
+      (layer.mirrored ? part.targets : part.sources) = own.after(-phased.begin);
+      block_products_ +=
+          std::popcount(part.used_points) * part.sources.size() * part.targets.size();
+    }
+  }
+
+  const Part* begin() const { return parts_; }
+  const Part* end() const { return parts_ + count_; }
+  // Of a source block and a target block, at one point.
+  int64_t block_products() const { return block_products_; }
+
+ private:
+  Part parts_[kMostPhases];
+  int count_ = 0;
+  int64_t block_products_ = 0;
+};
+
+void clear(Planes planes, int point, Range rows, Range blocks) {
+  for (int64_t block = blocks.begin; block < blocks.end; ++block) {
+    float* first = column_of(planes, point, block * kBlock) + rows.begin * kBlock;
+    std::memset(first, 0, rows.size() * kBlock * sizeof(float));
+  }
+}
+
 }  // namespace
 
 void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes outputs,
                       Lookahead& ahead) {
   constexpr bool kByBlocks = kLanes == kBlock;
-  const int64_t columns = p.target_blocks * kBlock;
-  ahead.pace(
-      p.points * columns / kColumns *
-      (kByBlocks ? p.source_blocks * ceil_div(p.tiles, kRows * 2 / 3) : ceil_div(p.tiles, kRows)));
+  const Parts parts(p);
+  const int64_t row_tiles = ceil_div(p.tiles, kByBlocks ? kRows * 2 / 3 : kRows);
+  ahead.pace(parts.block_products() * kBlock / kColumns * row_tiles);
   for (int point = 0; point < p.points; ++point) {
-    for (int64_t column = 0; column < columns; column += kColumns) {
-      const float *left = column_of(inputs, point, 0), *right = column_of(filters, point, column);
-      float* result = column_of(outputs, point, column);
-      if constexpr (kByBlocks) {
-        for (int64_t block = 0; block < p.source_blocks; ++block) {
-          p.add || block > 0 ? multiply_block<true>(left, right, result, p.tiles, ahead)
+    for (const auto& [sources, targets, used_points] : parts) {
+      const bool add = p.add || sources.begin > 0;
+      if (!(used_points >> point & 1)) {
+        if (!add) clear(outputs, point, {0, p.tiles}, targets);
+        continue;
+      }
+      for (int64_t column = targets.begin * kBlock; column < targets.end * kBlock;
+           column += kColumns) {
+        const float* left = column_of(inputs, point, sources.begin * kBlock);
+        const float* right = column_of(filters.from(sources.begin * kBlock, 0), point, column);
+        float* result = column_of(outputs, point, column);
+        if constexpr (kByBlocks) {
+          for (int64_t block = 0; block < sources.size(); ++block) {
+            add || block > 0 ? multiply_block<true>(left, right, result, p.tiles, ahead)
                              : multiply_block<false>(left, right, result, p.tiles, ahead);
-          left += inputs.block_stride;
-          right += kBlock * kBlock;
+            left += inputs.block_stride;
+            right += kBlock * kBlock;
+          }
+        } else {
+          const Operands operands = {sources.size(), kBlock, inputs.block_stride, add};
+          for_each_row_tile(p.tiles, [&](auto rows, int64_t row) {
+            ahead.fetch(operands.runs);
+            multiply_tile<rows, kBlock, 1>(operands, left + row * kBlock, right,
+                                           result + row * kBlock);
+          });
         }
-      } else {
-        const Operands operands = {p.source_blocks, kBlock, inputs.block_stride, p.add};
-        for_each_row_tile(p.tiles, [&](auto rows, int64_t row) {
-          ahead.fetch();
-          multiply_tile<rows, kBlock, 1>(operands, left + row * kBlock, right,
-                                         result + row * kBlock);
-        });
       }
     }
   }
@@ -127,17 +179,25 @@ void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes ou
 void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filters,
                     Lookahead& ahead) {
   const Operands operands = {1, p.tiles, 0, p.add};
-  const int64_t columns = p.target_blocks * kBlock;
-  ahead.pace(p.points * columns / kColumns * p.source_blocks * ceil_div(kBlock, kRows));
+  const Parts parts(p);
+  ahead.pace(parts.block_products() * kBlock / kColumns * ceil_div(kBlock, kRows));
   for (int point = 0; point < p.points; ++point) {
-    for (int64_t column = 0; column < columns; column += kColumns) {
-      for (int64_t source = 0; source < p.source_blocks * kBlock; source += kBlock) {
-        for_each_row_tile(kBlock, [&](auto rows, int64_t row) {
-          ahead.fetch();
-          multiply_tile<rows, 1, kBlock>(
-              operands, column_of(inputs, point, source) + row, column_of(grads, point, column),
-              column_of(filters, point, column) + (source + row) * kBlock);
-        });
+    for (const auto& [sources, targets, used_points] : parts) {
+      const Range channels = {sources.begin * kBlock, sources.end * kBlock};
+      if (!(used_points >> point & 1)) {
+        if (!p.add) clear(filters, point, channels, targets);
+        continue;
+      }
+      for (int64_t column = targets.begin * kBlock; column < targets.end * kBlock;
+           column += kColumns) {
+        for (int64_t source = channels.begin; source < channels.end; source += kBlock) {
+          for_each_row_tile(kBlock, [&](auto rows, int64_t row) {
+            ahead.fetch();
+            multiply_tile<rows, 1, kBlock>(
+                operands, column_of(inputs, point, source) + row, column_of(grads, point, column),
+                column_of(filters, point, column) + (source + row) * kBlock);
+          });
+        }
       }
     }
   }

@@ -9,9 +9,11 @@ namespace minitorch::MT_ISA {
 constexpr int kRowGroup = 4;
 
 struct Product {
+  const Layer& layer;
   int points;
-  int64_t tiles, source_blocks, target_blocks;
-  bool add;  // to what the result holds
+  int64_t tiles;
+  Range sources, targets;  // blocks, of which the planes start with the first
+  bool add;                // to what the result holds
 };
 
 // outputs[tile][target] = sum over sources of inputs[tile][source] * filters[source][target]

@@ -17,32 +17,58 @@ enum class Side { source, target };
 // The blocked array on one side of a pass, as its tiles see it.
 struct Grid {
   int64_t blocks, depth, height, width;
-  int64_t depth_taps, front, top, left;  // the latter three are padding
+  int64_t row_phases, column_phases;                 // the strides on the input's side, else 1
+  int64_t depth_taps, front = 0, top = 0, left = 0;  // padding, in a phase's pixels
+
+  // A side's blocks are numbered in this order.
+  struct Place {
+    int64_t phase, depth_tap, block;
+  };
+  Place place_of(int64_t number) const {
+    const int64_t set = number / blocks;
+    return {set / depth_taps, set % depth_taps, number % blocks};
+  }
 
   int64_t offset(int64_t image, int64_t block, int64_t z, int64_t y, int64_t x) const {
     return ((((image * blocks + block) * depth + z) * height + y) * width + x) * kBlock;
   }
 };
 
-// A pass as a convolution from sources to targets; the input gradient swaps the two sides, and may
-// have negative padding. Only the height and the width are transformed. Each tap along the depth
-// counts as a further set of source blocks, so that the products sum over it.
+constexpr int kMostStride = 2, kMostPhases = kMostStride * kMostStride;
+
+// A pass as a convolution with stride 1 from sources to targets; the input gradient swaps the two
+// sides, and may have negative padding. Only the height and the width are transformed. Each tap
+// along the depth counts as a further set of source blocks, so that the products sum over it.
 struct Layer {
-  int64_t batch, sources, targets;  // the latter two count channels
-  Window window;
+  int64_t batch, sources, targets;       // the latter two count channels
+  Window window, given;                  // a phase's, and the forward convolution's own
   bool mirrored;                         // whether the taps are read in reverse
   int64_t source_stride, target_stride;  // between filters in the weights
+  uint64_t used_points[kMostPhases];     // a bit for each point where a phase's filters are not 0
   // What padding reads. Were it a constant, the compiler would unfuse products to fold it in.
   alignas(64) float zeros[kBlock] = {};
 
-  int64_t source_blocks() const { return window.depth.kernel * blocks_of(sources); }
-  int64_t target_blocks() const { return blocks_of(targets); }
+  int64_t phases() const { return given.height.stride * given.width.stride; }
+  int64_t phase_stride() const { return sources * targets * taps_of(window); }  // in the weights
+
+  int64_t source_blocks() const {
+    return (mirrored ? 1 : phases()) * window.depth.kernel * blocks_of(sources);
+  }
+  int64_t target_blocks() const { return (mirrored ? phases() : 1) * blocks_of(targets); }
 
   Grid grid(Side side) const {
-    const auto& [z, y, x] = window;
-    if (side == Side::target) return {target_blocks(), z.output, y.output, x.output, 1, 0, 0, 0};
-    return {blocks_of(sources), z.input,   y.input,   x.input,
-            z.kernel,           z.padding, y.padding, x.padding};
+    const bool source = side == Side::source;
+    const int64_t blocks = blocks_of(source ? sources : targets);
+    const auto& [z, y, x] = given;
+    Grid grid = source == mirrored ? Grid{blocks, z.output, y.output, x.output, 1, 1, 1}
+                                   : Grid{blocks, z.input, y.input, x.input, y.stride, x.stride, 1};
+    if (source) {
+      grid.depth_taps = window.depth.kernel;
+      grid.front = window.depth.padding;
+      grid.top = window.height.padding;
+      grid.left = window.width.padding;
+    }
+    return grid;
   }
 };
 

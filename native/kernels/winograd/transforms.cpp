@@ -147,19 +147,23 @@ MT_INLINE void for_each_patch(const Layer& layer, Range tiles, Range blocks, Pla
   const Window w = layer.window;
   const Grid grid = layer.grid(side);
   const Cursor first = Cursor::at(w, Down::kOutputs, Across::kOutputs, tiles.begin);
+  const int64_t down = w.height.dilation * grid.row_phases;
+  const int64_t across = w.width.dilation * grid.column_phases;
 
   for (int64_t block = blocks.begin; block < blocks.end; ++block) {
-    const int64_t depth_tap = block / grid.blocks, array_block = block % grid.blocks;
+    const auto [phase, depth_tap, array_block] = grid.place_of(block);
+    const int64_t front = depth_tap * w.depth.dilation - grid.front;
+    const int64_t top = phase / grid.column_phases - grid.top * grid.row_phases;
+    const int64_t left = phase % grid.column_phases - grid.left * grid.column_phases;
     float* at = planes.from(0, block - blocks.begin).data;
     Cursor tile = first;
-    for (int64_t left = tiles.size(); left > 0; --left, tile.advance()) {
-      const int64_t z = tile.z.place - grid.front + depth_tap * w.depth.dilation;
-      const int64_t y = tile.y.place - grid.top, x = tile.x.place - grid.left;
-      const uint32_t rows = inside<kRows>(y, w.height.dilation, grid.height);
-      Patch patch = {grid.offset(tile.image, array_block, z, y, x),
-                     w.height.dilation * grid.width * kBlock, w.width.dilation * kBlock,
-                     z >= 0 && z < grid.depth ? rows : 0,
-                     inside<kColumns>(x, w.width.dilation, grid.width)};
+    for (int64_t count = tiles.size(); count > 0; --count, tile.advance()) {
+      const int64_t z = front + tile.z.place, y = top + tile.y.place * grid.row_phases;
+      const int64_t x = left + tile.x.place * grid.column_phases;
+      const uint32_t rows = inside<kRows>(y, down, grid.height);
+      Patch patch = {grid.offset(tile.image, array_block, z, y, x), down * grid.width * kBlock,
+                     across * kBlock, z >= 0 && z < grid.depth ? rows : 0,
+                     inside<kColumns>(x, across, grid.width)};
 #pragma GCC unroll 1
       for (int lane = 0; lane < kBlock; lane += kLanes, patch.start += kLanes, at += kLanes) {
         visit(patch, array_block * kBlock + lane, at);
@@ -212,16 +216,20 @@ bool restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, 
 template <int Taps, class Visit>
 MT_INLINE void for_each_filter(const Layer& layer, Range source_blocks, Range target_blocks,
                                Planes planes, const Visit& visit) {
-  const int64_t blocks = blocks_of(layer.sources), depth = layer.window.depth.kernel;
+  const Grid sources = layer.grid(Side::source), targets = layer.grid(Side::target);
   for (int64_t block = source_blocks.begin; block < source_blocks.end; ++block) {
-    const int64_t depth_tap = layer.mirrored ? depth - 1 - block / blocks : block / blocks;
-    const int64_t first_source = block % blocks * kBlock;
+    const Grid::Place from = sources.place_of(block);
+    const int64_t tap = layer.mirrored ? sources.depth_taps - 1 - from.depth_tap : from.depth_tap;
     for (int64_t vec = 0; vec < target_blocks.size() * kVecsPerBlock; ++vec) {
-      const int64_t target = target_blocks.begin * kBlock + vec * kLanes;
-      float* at = planes.from((block - source_blocks.begin) * kBlock, vec / kVecsPerBlock).data +
-                  vec % kVecsPerBlock * kLanes;
-      for (int64_t source = first_source; source < first_source + kBlock; ++source, at += kBlock) {
-        visit(target * layer.target_stride + source * layer.source_stride + depth_tap * Taps,
+      const Grid::Place to = targets.place_of(target_blocks.begin + vec / kVecsPerBlock);
+      const int64_t lane = vec % kVecsPerBlock * kLanes, target = to.block * kBlock + lane;
+      const int64_t first = (from.phase + to.phase) * layer.phase_stride() +
+                            target * layer.target_stride + tap * Taps;
+      float* at =
+          planes.from((block - source_blocks.begin) * kBlock, vec / kVecsPerBlock).data + lane;
+      for (int64_t source = from.block * kBlock; source < (from.block + 1) * kBlock;
+           ++source, at += kBlock) {
+        visit(first + source * layer.source_stride,
               source < layer.sources ? lanes_from(target, layer.targets) : 0, at);
       }
     }
@@ -328,6 +336,7 @@ constinit const Scheme kSchemes[kSchemeCount] = {
     scheme<Filtering<4, 3>, Filtering<4, 3>>(), scheme<Filtering<2, 3>, Filtering<2, 3>>(),
     scheme<Filtering<4, 5>, Filtering<4, 5>>(), scheme<Filtering<1, 1>, Filtering<6, 3>>(),
     scheme<Filtering<1, 1>, Filtering<6, 5>>(), scheme<Filtering<1, 1>, Filtering<4, 7>>(),
+    scheme<Filtering<4, 2>, Filtering<4, 2>>(),
 };
 
 }  // namespace minitorch::MT_ISA

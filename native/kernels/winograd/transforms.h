@@ -30,7 +30,10 @@ struct Scheme {
                          Output);
   bool (*restore_filters)(const Layer&, Planes, Range source_blocks, Range target_blocks, Output);
 
-  int points() const { return (tile_height + kernel_height - 1) * (tile_width + kernel_width - 1); }
+  // Points are numbered column by column.
+  int rows() const { return tile_height + kernel_height - 1; }
+  int columns() const { return tile_width + kernel_width - 1; }
+  int points() const { return rows() * columns(); }
   int64_t tiles(const Layer& layer) const {
     const Window& w = layer.window;
     return layer.batch * w.depth.output * tiles_along(w.height, tile_height) *
@@ -38,7 +41,7 @@ struct Scheme {
   }
 };
 
-constexpr int kSchemeCount = 6;
+constexpr int kSchemeCount = 7;
 extern const Scheme kSchemes[kSchemeCount];
 
 }  // namespace minitorch::MT_ISA

@@ -1,4 +1,4 @@
-// Winograd's minimal filtering: convolution with stride 1 in a sixth to a half of the
+// Winograd's minimal filtering: convolution in a sixth to a half of the
 // multiplications.
 //
 // The output is cut into small tiles. The input under a tile, d, and each filter, g, are evaluated
@@ -14,6 +14,7 @@
 //
 //   matrices.h       A, B and G for one axis
 //   tiles.h          where the tiles lie
+//   phases.cpp       stride 2, as a sum of convolutions with stride 1
 //   transforms.cpp   applying the matrices to tiles and filters
 //   products.cpp     the matrix products, which prefetch for the transforms (lookahead.cpp)
 //   plan.cpp         the choice of tile, of loop order, and of Winograd at all
