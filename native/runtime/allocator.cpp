@@ -17,6 +17,8 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 constexpr size_t kColours = 4096;  // bytes, after which the level-1 cache's sets repeat
+// A store that lies just ahead of a load within their pages stalls it, as if they were one place.
+constexpr size_t kColourStep = 512;
 constexpr size_t kLargest = size_t{1} << 46;
 // From here on memory is mapped, so that dropping it from the cache returns it to the system.
 constexpr size_t kSmallestMapped = 64 << 10;
@@ -82,7 +84,7 @@ Header* obtain(Pages& pages, size_t capacity, size_t colour) {
     return start ? new (start) Header{start, capacity} : nullptr;
   }
   char* start = pages.take(Pages::rounded(kColours + capacity));
-  return start ? new (start + colour * 11 * kAlignment % kColours) Header{start, capacity}
+  return start ? new (start + colour * 3 * kColourStep % kColours) Header{start, capacity}
                : nullptr;
 }
 
