@@ -14,12 +14,6 @@ constexpr double kNanosecondsPerPixel = 2;
 struct Slabs {
   Slab first;
   int64_t count;
-
-  Slab operator[](int64_t index) const {
-    Slab slab = first;
-    slab.origin += index * slab.image_pixels * kBlock;
-    return slab;
-  }
 };
 
 // Each channel block through the whole batch.
@@ -43,26 +37,29 @@ class Wave {
         slabs_(slabs),
         threads_(threads_for((end - begin) * (slabs.first.end + 16) * kNanosecondsPerPixel)) {
     constexpr int kTasksPerThread = 4;
+    const bool spans_images = slabs.first.end > slabs.first.image_pixels;
+    abreast_ = spans_images ? 4 : 1;
     const int64_t tasks = threads_ == 1 ? 1 : threads_ * kTasksPerThread;
-    parts_ = ceil_div(tasks, std::max<int64_t>(end - begin, 1));
+    parts_ = ceil_div(tasks, std::max<int64_t>(ceil_div(end - begin, abreast_), 1));
     // Neighbouring kernels share the batch among the threads: do the same.
-    if (slabs.first.end > slabs.first.image_pixels) parts_ = round_up(parts_, threads_);
+    if (spans_images) parts_ = round_up(parts_, threads_);
   }
 
-  // Calls body(index, part of that slab).
+  // Calls body(index, some pixels of that slab).
   template <class Body>
   void apply(const Body& body) const {
-    for_each_part([&](int64_t, int64_t index, const Slab& part) { body(index, part); });
+    for_each_piece([&](int64_t, int64_t index, const Slab& piece) { body(index, piece); });
   }
 
-  // totals[index] = the merged results of body(index, part of that slab).
+  // Adds to totals[index] what body(index, some pixels of that slab, sums) adds to `sums`.
   template <class Sums, class Body>
   void measure(Sums* totals, const Body& body) const {
     const int64_t count = end - begin;
     const Scratch memory((parts_ - 1) * count * sizeof(Sums));
     Sums* later = memory.as<Sums>();
-    for_each_part([&](int64_t task, int64_t index, const Slab& part) {
-      (task < count ? totals[index] : later[task - count]) = body(index, part);
+    std::fill_n(later, (parts_ - 1) * count, Sums{});
+    for_each_piece([&](int64_t part, int64_t index, const Slab& piece) {
+      body(index, piece, part == 0 ? totals[index] : later[(part - 1) * count + index - begin]);
     });
     for (int64_t i = 0; i < (parts_ - 1) * count; ++i) totals[begin + i % count].merge(later[i]);
   }
@@ -70,22 +67,29 @@ class Wave {
   const int64_t begin, end;
 
  private:
+  // Slabs that span images interleave in memory. A task takes a few of them abreast, image by
+  // image, since the CPU reads one long stretch faster than many short ones.
   template <class Body>
-  void for_each_part(const Body& body) const {
-    const int64_t count = end - begin;
-    parallel_for(threads_, parts_ * count, [&](int64_t task, int) {
-      const int64_t index = begin + task % count;
-      body(task, index, slabs_[index].part(task / count, parts_));
+  void for_each_piece(const Body& body) const {
+    const int64_t groups = ceil_div(end - begin, abreast_);
+    const int64_t pixels = std::max<int64_t>(slabs_.first.image_pixels, 64);
+    parallel_for(threads_, parts_ * groups, [&](int64_t task, int) {
+      const int64_t part = task / groups, first = begin + task % groups * abreast_;
+      slabs_.first.part(part, parts_).for_each_piece(pixels, [&](const Slab& piece) {
+        for (int64_t index = first; index < std::min(first + abreast_, end); ++index) {
+          body(part, index, piece.shifted(index));
+        }
+      });
     });
   }
 
   const Slabs slabs_;
   const int threads_;
-  int64_t parts_;
+  int64_t abreast_, parts_;
 };
 
-// Calls body(wave) on as many slabs at a time as stay in the caches from one pass to the next,
-// if each pixel is in `arrays` arrays. A wave holds a multiple of `together` slabs.
+// Calls body(wave) on as many images at a time as stay in the caches from one pass to the next,
+// if each pixel is in `arrays` arrays and an image has `together` slabs.
 template <class Body>
 void for_each_wave(const Slabs& slabs, int arrays, int64_t together, const Body& body) {
   const int64_t bytes = together * (slabs.first.end + 1) * kBlock * sizeof(float) * arrays;
@@ -121,12 +125,6 @@ void for_each_lane(int64_t first_slab, int64_t begin, int64_t end, const Visit& 
   for (int64_t channel = begin; channel < end; ++channel) {
     visit(Lane{channel, first_slab + channel / kBlock, static_cast<int>(channel % kBlock)});
   }
-}
-
-// For a wave of `block_slabs`.
-template <class Visit>
-void for_each_channel(const Images& p, const Wave& wave, const Visit& visit) {
-  for_each_lane(0, wave.begin * kBlock, std::min(wave.end * kBlock, p.channels), visit);
 }
 
 // Calls visit(statistic, lanes) for each group in a wave of whole images. `statistic` indexes the
@@ -171,19 +169,21 @@ void set_backward(LaneFormula& formula, const Lane& lane, const NormBackward& a,
 
 void apply_formulas(const Wave& wave, const LaneFormula* formulas, const float* input,
                     const float* grad, Output target) {
-  wave.apply([&](int64_t index, const Slab& part) {
-    apply_formula(part, formulas[index], input, grad, target);
+  wave.apply([&](int64_t index, const Slab& piece) {
+    apply_formula(piece, formulas[index], input, grad, target);
   });
 }
 
 void measure_input(const Wave& wave, const float* input, Moments* moments) {
-  wave.measure(moments, [&](int64_t, const Slab& part) { return measure_moments(part, input); });
+  wave.measure(moments, [&](int64_t, const Slab& piece, Moments& total) {
+    measure_moments(piece, input, total);
+  });
 }
 
 void measure_grads(const Wave& wave, const float* grad, const float* input,
                    const LaneFormula* formulas, GradSums* sums) {
-  wave.measure(sums, [&](int64_t index, const Slab& part) {
-    return measure_grad(part, grad, input, input ? formulas[index].mean : nullptr);
+  wave.measure(sums, [&](int64_t index, const Slab& piece, GradSums& total) {
+    measure_grad(piece, grad, input, input ? formulas[index].mean : nullptr, total);
   });
 }
 
@@ -197,25 +197,24 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
     if (!average || count == 0) return;
     average[channel] = (1 - running.momentum) * average[channel] + running.momentum * value;
   };
-  for_each_wave(slabs, 2, 1, [&](const Wave& wave) {
-    if (training) measure_input(wave, a.input, moments.data());
-    for_each_channel(p, wave, [&](const Lane& lane) {
-      const int64_t c = lane.channel;
-      if (training) {
-        const double mean = moments[lane.slab].mean[lane.index];
-        const double squares = moments[lane.slab].squares[lane.index];
-        a.mean[c] = mean;
-        a.invstd[c] = inverse_deviation(squares / std::max(count, 1.0), a.eps);
-        blend(running.mean, c, mean);
-        blend(running.variance, c, squares / (count - 1));
-      } else {
-        a.mean[c] = running.mean[c];
-        a.invstd[c] = 1 / __builtin_sqrt(running.variance[c] + a.eps);
-      }
-      set_forward(formulas[lane.slab], lane, a, c);
-    });
-    apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
+  const Wave wave(slabs, 0, slabs.count);
+  if (training) measure_input(wave, a.input, moments.data());
+  for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
+    const int64_t c = lane.channel;
+    if (training) {
+      const double mean = moments[lane.slab].mean[lane.index];
+      const double squares = moments[lane.slab].squares[lane.index];
+      a.mean[c] = mean;
+      a.invstd[c] = inverse_deviation(squares / std::max(count, 1.0), a.eps);
+      blend(running.mean, c, mean);
+      blend(running.variance, c, squares / (count - 1));
+    } else {
+      a.mean[c] = running.mean[c];
+      a.invstd[c] = 1 / __builtin_sqrt(running.variance[c] + a.eps);
+    }
+    set_forward(formulas[lane.slab], lane, a, c);
   });
+  apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
 }
 
 void batch_backward(const Images& p, const NormBackward& a, bool training) {
@@ -224,23 +223,22 @@ void batch_backward(const Images& p, const NormBackward& a, bool training) {
   const PerSlab<LaneFormula> formulas(slabs);
   const bool through_statistics = training && a.grad_input.data;
   const float* input = through_statistics || a.grad_weight.data ? a.input : nullptr;
-  for_each_wave(slabs, 3, 1, [&](const Wave& wave) {
-    for_each_channel(p, wave, [&](const Lane& lane) {
-      formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
-    });
-    if (input || a.grad_bias.data) measure_grads(wave, a.grad, input, formulas.data(), sums.data());
-    for_each_channel(p, wave, [&](const Lane& lane) {
-      const double plain = sums[lane.slab].plain[lane.index];
-      const double centred = sums[lane.slab].centred[lane.index];
-      put(a.grad_weight, lane.channel, centred * a.invstd[lane.channel]);
-      put(a.grad_bias, lane.channel, plain);
-      const double share = weight_of(a.weight, lane) / static_cast<double>(p.batch * p.pixels);
-      set_backward(formulas[lane.slab], lane, a, lane.channel, training ? plain * share : 0,
-                   centred * share);
-    });
-    if (!a.grad_input.data) return;
-    apply_formulas(wave, formulas.data(), training ? input : nullptr, a.grad, a.grad_input);
+  const Wave wave(slabs, 0, slabs.count);
+  for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
+    formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
   });
+  if (input || a.grad_bias.data) measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+  for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
+    const double plain = sums[lane.slab].plain[lane.index];
+    const double centred = sums[lane.slab].centred[lane.index];
+    put(a.grad_weight, lane.channel, centred * a.invstd[lane.channel]);
+    put(a.grad_bias, lane.channel, plain);
+    const double share = weight_of(a.weight, lane) / static_cast<double>(p.batch * p.pixels);
+    set_backward(formulas[lane.slab], lane, a, lane.channel, training ? plain * share : 0,
+                 centred * share);
+  });
+  if (!a.grad_input.data) return;
+  apply_formulas(wave, formulas.data(), training ? input : nullptr, a.grad, a.grad_input);
 }
 
 void group_forward(const Images& p, int64_t groups, const NormForward& a) {

@@ -6,6 +6,9 @@
 
 namespace minitorch::MT_ISA {
 
+// So few pixels that float32 sums over them stay accurate.
+constexpr int64_t kPiece = 256;
+
 // Pixels [begin, end) of a channel block, counted on from one image into the next.
 struct Slab {
   int64_t origin, image_stride, image_pixels;
@@ -15,6 +18,11 @@ struct Slab {
     const int64_t size = end - begin;
     return {origin, image_stride, image_pixels, begin + size * index / parts,
             begin + size * (index + 1) / parts};
+  }
+
+  // The same pixels, so many channel blocks on.
+  Slab shifted(int64_t blocks) const {
+    return {origin + blocks * image_pixels * kBlock, image_stride, image_pixels, begin, end};
   }
 
   int64_t first_offset() const {
@@ -33,12 +41,11 @@ struct Slab {
     }
   }
 
-  // Calls visit(slab) on pieces so short that float32 sums over them stay accurate.
+  // Calls visit(slab) on pieces of this many pixels.
   template <class Visit>
-  MT_INLINE void for_each_piece(const Visit& visit) const {
-    constexpr int64_t kPiece = 256;
-    for (int64_t first = begin; first < end; first += kPiece) {
-      visit(Slab{origin, image_stride, image_pixels, first, std::min(first + kPiece, end)});
+  MT_INLINE void for_each_piece(int64_t pixels, const Visit& visit) const {
+    for (int64_t first = begin; first < end; first += pixels) {
+      visit(Slab{origin, image_stride, image_pixels, first, std::min(first + pixels, end)});
     }
   }
 };
@@ -70,9 +77,8 @@ struct Moments {
 };
 
 // Each piece is measured from its own first pixel, so a large mean cancels before it is squared.
-[[gnu::flatten]] inline Moments measure_moments(const Slab& slab, const float* input) {
-  Moments total;
-  slab.for_each_piece([&](const Slab& piece) {
+[[gnu::flatten]] inline void measure_moments(const Slab& slab, const float* input, Moments& total) {
+  slab.for_each_piece(kPiece, [&](const Slab& piece) {
     const float* first = input + piece.first_offset();
     const Pixel pivot = load_pixel(first);
     PixelSum sum, square_sum;
@@ -93,7 +99,6 @@ struct Moments {
     }
     total.merge(moments);
   });
-  return total;
 }
 
 struct GradSums {
@@ -109,11 +114,10 @@ struct GradSums {
 };
 
 // Without an input, only the plain sums.
-[[gnu::flatten]] inline GradSums measure_grad(const Slab& slab, const float* grad,
-                                              const float* input, const float* lane_means) {
+[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const float* input,
+                                          const float* lane_means, GradSums& total) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
-  GradSums total;
-  slab.for_each_piece([&](const Slab& piece) {
+  slab.for_each_piece(kPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
     piece.for_each_pixel([&](int64_t offset) {
       const Pixel g = load_pixel(grad + offset);
@@ -128,7 +132,6 @@ struct GradSums {
       total.centred[lane] += centred[lane];
     }
   });
-  return total;
 }
 
 // (input - mean) * slope + offset + grad * gain: the output without its last term, and the

@@ -14,7 +14,7 @@ namespace {
 constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCost = 10;
 // The direct kernel, for a multiply-add, and to pack one tap of 16 filters.
 constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
-constexpr double kPhaseCost = 32;  // to deal out one tap of 16 filters to the phases
+constexpr double kPhaseCost = 32;   // to deal out one tap of 16 filters to the phases
 constexpr double kLeastGain = 1.1;  // a near tie goes to the kernel that rounds less
 constexpr double kNanosecondsPerCost = 0.3;
 
