@@ -67,19 +67,26 @@ class Wave {
   const int64_t begin, end;
 
  private:
+  int64_t start_of(int64_t part) const {
+    const int64_t pixels = slabs_.first.end;
+    if (parts_ % threads_ != 0) return pixels * part / parts_;
+    return tapered(pixels, threads_, parts_ / threads_, part);
+  }
+
   // Slabs that span images interleave in memory. A task takes a few of them abreast, image by
   // image, since the CPU reads one long stretch faster than many short ones.
   template <class Body>
   void for_each_piece(const Body& body) const {
     const int64_t groups = ceil_div(end - begin, abreast_);
-    const int64_t pixels = std::max<int64_t>(slabs_.first.image_pixels, 64);
+    const int64_t pixels = round_up(64, std::max<int64_t>(slabs_.first.image_pixels, 1));
     parallel_for(threads_, parts_ * groups, [&](int64_t task, int) {
       const int64_t part = task / groups, first = begin + task % groups * abreast_;
-      slabs_.first.part(part, parts_).for_each_piece(pixels, [&](const Slab& piece) {
-        for (int64_t index = first; index < std::min(first + abreast_, end); ++index) {
-          body(part, index, piece.shifted(index));
-        }
-      });
+      slabs_.first.part(start_of(part), start_of(part + 1))
+          .for_each_piece(pixels, [&](const Slab& piece) {
+            for (int64_t index = first; index < std::min(first + abreast_, end); ++index) {
+              body(part, index, piece.shifted(index));
+            }
+          });
     });
   }
 

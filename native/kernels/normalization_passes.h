@@ -14,10 +14,8 @@ struct Slab {
   int64_t origin, image_stride, image_pixels;
   int64_t begin, end;
 
-  Slab part(int64_t index, int64_t parts) const {
-    const int64_t size = end - begin;
-    return {origin, image_stride, image_pixels, begin + size * index / parts,
-            begin + size * (index + 1) / parts};
+  Slab part(int64_t first, int64_t stop) const {
+    return {origin, image_stride, image_pixels, first, stop};
   }
 
   // The same pixels, so many channel blocks on.
@@ -41,11 +39,12 @@ struct Slab {
     }
   }
 
-  // Calls visit(slab) on pieces of this many pixels.
+  // Calls visit(slab) on the pieces that cuts at each multiple of `pixels` leave.
   template <class Visit>
   MT_INLINE void for_each_piece(int64_t pixels, const Visit& visit) const {
-    for (int64_t first = begin; first < end; first += pixels) {
-      visit(Slab{origin, image_stride, image_pixels, first, std::min(first + pixels, end)});
+    if (begin == end) return;
+    for (int64_t first = begin / pixels * pixels; first < end; first += pixels) {
+      visit(part(std::max(first, begin), std::min(first + pixels, end)));
     }
   }
 };

@@ -31,14 +31,23 @@ void parallel_for(int threads, int64_t tasks, const Body& body) {
       &body);
 }
 
+// Where a task starts among `items`, if each thread has `turns` tasks that take n, n - 1, ..., 1
+// parts of its share. A slow core's last tasks can be taken over, and being short they end
+// together.
+static inline int64_t tapered(int64_t items, int threads, int64_t turns, int64_t task) {
+  const int64_t parts = turns * (turns + 1) / 2, left = turns - task % turns;
+  return items * ((task / turns + 1) * parts - left * (left + 1) / 2) / (threads * parts);
+}
+
 // Calls body(begin, end) on ranges that cover [0, items): for work with no sum across items.
 template <class Body>
 void parallel_ranges(int64_t items, double nanoseconds_per_item, const Body& body) {
-  constexpr int kRangesPerThread = 8;  // so that a slow core's share can be taken over
-  const int threads = threads_for(items * nanoseconds_per_item);
-  const int64_t ranges = std::min<int64_t>(items, threads == 1 ? 1 : threads * kRangesPerThread);
-  parallel_for(threads, ranges, [&](int64_t range, int) {
-    body(items * range / ranges, items * (range + 1) / ranges);
+  const int threads = std::clamp<int64_t>(items, 1, threads_for(items * nanoseconds_per_item));
+  const int64_t turns = threads == 1 ? 1 : 8;
+  parallel_for(threads, threads * turns, [&](int64_t task, int) {
+    const int64_t begin = tapered(items, threads, turns, task);
+    const int64_t end = tapered(items, threads, turns, task + 1);
+    if (begin < end) body(begin, end);
   });
 }
 

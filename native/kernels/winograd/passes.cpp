@@ -185,7 +185,8 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
   const Cut cut(plan);
   const Range sources = {0, cut.sources.total}, targets = {0, cut.targets.total};
   const int64_t weights = weight_size(layer);
-  const int64_t shares = std::min(plan.tile_shares, cut.tiles.count());
+  const int threads = std::min<int64_t>(plan.threads, cut.tiles.count());
+  const int64_t turns = plan.tile_shares / plan.threads, shares = threads * turns;
   const Buffer inputs(plan, cut.tiles.size, sources.size(), plan.threads);
   const Buffer grads(plan, cut.tiles.size, targets.size(), plan.threads);
   const Buffer sums(plan, sources.size() * kBlock, targets.size(), plan.threads);
@@ -193,9 +194,10 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
   auto filters = common_filters(plan, weight);
 
   std::atomic<bool> sums_finite = true, output_finite = true;
-  parallel_for(plan.threads, shares, [&](int64_t share, int slot) {
-    const int64_t first = plan.tiles * share / shares;
-    const Pieces runs = {plan.tiles * (share + 1) / shares - first, cut.tiles.size};
+  parallel_for(threads, shares, [&](int64_t share, int slot) {
+    const int64_t first = tapered(plan.tiles, threads, turns, share);
+    const int64_t count = tapered(plan.tiles, threads, turns, share + 1) - first;
+    const Pieces runs = {count, even_piece(count, cut.tiles.size)};
     for (int64_t run = 0; run < runs.count(); ++run) {
       const Range tiles = runs[run].after(first);
       const Range next = {tiles.end, std::min(tiles.end + runs.size, plan.tiles)};

@@ -67,11 +67,6 @@ Layer layer_of(const Winograd& p, WinogradPass pass, const Scheme& scheme) {
   return layer;
 }
 
-// The size of equal pieces of `total`, at most about `most`, whose count is a multiple of `step`.
-int64_t even_piece(int64_t total, int64_t most, int64_t step = 1) {
-  return round_up(ceil_div(total, round_up(ceil_div(total, most), step)), kRowGroup);
-}
-
 double filter_bytes(const Plan& plan) {
   return 1.0 * plan.scheme->points() * plan.layer.source_blocks() * kBlock *
          plan.layer.target_blocks() * kBlockBytes;
@@ -195,6 +190,10 @@ double direct_cost(const Layer& layer) {
 }
 
 }  // namespace
+
+int64_t even_piece(int64_t total, int64_t most, int64_t step) {
+  return round_up(ceil_div(total, round_up(ceil_div(total, most), step)), kRowGroup);
+}
 
 bool is_supported(const Winograd& p) {
   if (p.in_channels < 1 || p.out_channels < 1) return false;

@@ -24,6 +24,9 @@ struct Plan {
   double cost = 0;
 };
 
+// The size of equal pieces of `total`, at most about `most`, whose count is a multiple of `step`.
+int64_t even_piece(int64_t total, int64_t most, int64_t step = 1);
+
 bool is_supported(const Winograd&);
 bool beats_direct(const Winograd&, WinogradPass);
 
