@@ -27,11 +27,14 @@ void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
   // The first block, a row of tiles at a time. Of the depth taps, only the last reads new pixels.
   const int first_span = count_;
   Cursor tile = Cursor::at(w, scheme_.tile_height, scheme_.tile_width, tiles.begin);
-  for (int64_t next = tiles.begin, stop = next - next % across; next < tiles.end; tile.advance()) {
-    const int64_t begin = std::max<int64_t>(tile.x.place - grid.left, 0) * grid.column_phases;
-    stop = std::min(stop + across, tiles.end);
-    while (++next < stop) tile.advance();
-    const int64_t last_column = tile.x.place - grid.left + (columns - 1) * w.width.dilation;
+  const int64_t last_x = Stepper(w.width, scheme_.tile_width, (tiles.end - 1) % across).place;
+  int64_t first_x = tile.x.place;
+  for (int64_t next = tiles.begin - tiles.begin % across; next < tiles.end; tile.next_row()) {
+    next += across;
+    const int64_t begin =
+        std::max<int64_t>(std::exchange(first_x, 0) - grid.left, 0) * grid.column_phases;
+    const int64_t last_column =
+        next >= tiles.end ? last_x - grid.left + (columns - 1) * w.width.dilation : grid.width;
     const int64_t end = std::min((last_column + 1) * grid.column_phases, grid.width);
     const int64_t z = tile.z.place - grid.front + (grid.depth_taps - 1) * w.depth.dilation;
     if (z < 0 || z >= grid.depth || begin >= end) continue;

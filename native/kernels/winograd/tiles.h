@@ -115,8 +115,9 @@ struct Cursor {
             Stepper(w.width, width, tile % across)};
   }
 
-  MT_INLINE void advance() {
-    if (x.advance() && y.advance() && z.advance()) ++image;
+  // For when x has started over, or no longer matters.
+  MT_INLINE void next_row() {
+    if (y.advance() && z.advance()) ++image;
   }
 };
 

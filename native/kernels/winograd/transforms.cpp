@@ -127,12 +127,9 @@ struct Patch {
 
 template <int Count>
 MT_INLINE uint32_t inside(int64_t first, int64_t step, int64_t size) {
-  if (first >= 0 && first + (Count - 1) * step < size) return (1u << Count) - 1;
-  uint32_t bits = 0;
-#pragma GCC unroll 10
-  for (int i = 0; i < Count; ++i) {
-    bits |= (static_cast<uint64_t>(first + i * step) < static_cast<uint64_t>(size)) << i;
-  }
+  uint32_t bits = (1u << Count) - 1;
+  for (int i = 0; i < Count && first + i * step < 0; ++i) bits &= ~(1u << i);
+  for (int i = Count - 1; i >= 0 && first + i * step >= size; --i) bits &= ~(1u << i);
   return bits;
 }
 
@@ -157,17 +154,19 @@ MT_INLINE void for_each_patch(const Layer& layer, Range tiles, Range blocks, Pla
     const int64_t left = phase % grid.column_phases - grid.left * grid.column_phases;
     float* at = planes.from(0, block - blocks.begin).data;
     Cursor tile = first;
-    for (int64_t count = tiles.size(); count > 0; --count, tile.advance()) {
+    for (int64_t count = tiles.size(); count > 0; tile.next_row()) {
       const int64_t z = front + tile.z.place, y = top + tile.y.place * grid.row_phases;
-      const int64_t x = left + tile.x.place * grid.column_phases;
-      const uint32_t rows = inside<kRows>(y, down, grid.height);
-      Patch patch = {grid.offset(tile.image, array_block, z, y, x), down * grid.width * kBlock,
-                     across * kBlock, z >= 0 && z < grid.depth ? rows : 0,
-                     inside<kColumns>(x, across, grid.width)};
+      const int64_t row_start = grid.offset(tile.image, array_block, z, y, 0);
+      const uint32_t rows = z >= 0 && z < grid.depth ? inside<kRows>(y, down, grid.height) : 0;
+      do {
+        const int64_t x = left + tile.x.place * grid.column_phases;
+        Patch patch = {row_start + x * kBlock, down * grid.width * kBlock, across * kBlock, rows,
+                       inside<kColumns>(x, across, grid.width)};
 #pragma GCC unroll 1
-      for (int lane = 0; lane < kBlock; lane += kLanes, patch.start += kLanes, at += kLanes) {
-        visit(patch, array_block * kBlock + lane, at);
-      }
+        for (int lane = 0; lane < kBlock; lane += kLanes, patch.start += kLanes, at += kLanes) {
+          visit(patch, array_block * kBlock + lane, at);
+        }
+      } while (--count > 0 && !tile.x.advance());
     }
   }
 }
