@@ -14,63 +14,49 @@ MT_INLINE void advance(T*& pointer, int64_t step) {
   asm("" : "+r"(pointer));
 }
 
-// Unrolling over a tile's rows or columns pays only if most of the tile then stays in registers.
-template <int Lines, int Points, class Body>
-MT_INLINE void for_each_line(const Body& body) {
-  if constexpr (Points <= kRegisters + 4) {
-    unroll<Lines>(body);
-  } else {
-#pragma GCC unroll 1
-    for (int line = 0; line < Lines; ++line) body(line);
-  }
-}
-
-// Stores Down x Across' at the points, where read_row(i, row) fills row i of x.
+// Stores Down x Across' at the points, where read_row(i, row) fills row i of x. In a loop over the
+// points the CPU would prefetch far along their stride, and into the next thread's planes.
 template <const Matrix& Down, const Matrix& Across, class ReadRow>
 MT_INLINE void transform(const ReadRow& read_row, float* to, int64_t point_stride) {
   Vec halfway[Down.columns][Across.points];
-  for_each_line<Down.columns, Down.points * Across.points>([&](int i)
-                                                               __attribute__((always_inline)) {
-                                                                 Vec row[Across.columns];
-                                                                 read_row(i, row);
-                                                                 to_points<Across>(row, halfway[i]);
-                                                               });
-  for_each_line<Across.points, Down.points * Across.points>(
-      [&](int j) __attribute__((always_inline)) {
-        Vec column[Down.columns], result[Down.points];
+  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
+    Vec row[Across.columns];
+    read_row(i, row);
+    to_points<Across>(row, halfway[i]);
+  });
+  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
+    Vec column[Down.columns], result[Down.points];
 #pragma GCC unroll 10
-        for (int i = 0; i < Down.columns; ++i) column[i] = halfway[i][j];
-        to_points<Down>(column, result);
+    for (int i = 0; i < Down.columns; ++i) column[i] = halfway[i][j];
+    to_points<Down>(column, result);
 #pragma GCC unroll 10
-        for (int i = 0; i < Down.points; ++i) {
-          store(to, result[i]);
-          advance(to, point_stride);
-        }
-      });
+    for (int i = 0; i < Down.points; ++i) {
+      store(to, result[i]);
+      advance(to, point_stride);
+    }
+  });
 }
 
 // The way back: calls write_row(i, row) for each row of Down' x Across.
 template <const Matrix& Down, const Matrix& Across, class WriteRow>
 MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& write_row) {
   Vec halfway[Across.points][Down.columns];
-  for_each_line<Across.points, Down.points * Across.points>(
-      [&](int j) __attribute__((always_inline)) {
-        Vec column[Down.points];
+  unroll<Across.points>([&](int j) __attribute__((always_inline)) {
+    Vec column[Down.points];
 #pragma GCC unroll 10
-        for (int i = 0; i < Down.points; ++i) {
-          column[i] = load(from);
-          advance(from, point_stride);
-        }
-        from_points<Down>(column, halfway[j]);
-      });
-  for_each_line<Down.columns, Down.points * Across.points>(
-      [&](int i) __attribute__((always_inline)) {
-        Vec row[Across.points], result[Across.columns];
+    for (int i = 0; i < Down.points; ++i) {
+      column[i] = load(from);
+      advance(from, point_stride);
+    }
+    from_points<Down>(column, halfway[j]);
+  });
+  unroll<Down.columns>([&](int i) __attribute__((always_inline)) {
+    Vec row[Across.points], result[Across.columns];
 #pragma GCC unroll 10
-        for (int j = 0; j < Across.points; ++j) row[j] = halfway[j][i];
-        from_points<Across>(row, result);
-        write_row(i, result);
-      });
+    for (int j = 0; j < Across.points; ++j) row[j] = halfway[j][i];
+    from_points<Across>(row, result);
+    write_row(i, result);
+  });
 }
 
 // Notices an infinity or a NaN among the values that it is shown.
