@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from native_arrays import THREAD_COUNTS, threads
@@ -146,26 +147,46 @@ def test_the_algorithm_follows_from_the_shape_and_the_switch(monkeypatch):
         return events[-1].kernel.partition(":")[2]
 
     assert algorithm(mt.ones(32, 32, 3, 3)) == "winograd"
-    assert algorithm(mt.ones(32, 32, 3, 3), stride=2) == "direct"
+    assert algorithm(mt.ones(32, 32, 3, 3), stride=2) == "winograd"
+    assert algorithm(mt.ones(32, 32, 3, 3), stride=3) == "direct"
     assert algorithm(mt.ones(64, 1, 3, 3), groups=32) == "depthwise"
     monkeypatch.setattr(mt.backends.winograd, "enabled", False)
     assert algorithm(mt.ones(32, 32, 3, 3)) == "direct"
 
 
+@pytest.mark.parametrize(("taps", "padding", "extra"), [(3, 1, 1), (3, 0, 0), (4, 1, 0), (5, 2, 1)])
+def test_winograd_with_a_stride_agrees_with_pytorch(taps, padding, extra):
+    def down_and_up(t):
+        t.manual_seed(0)
+        shapes = [(16, 46, 31, 32), (60, 46, taps, taps), (60,), (46,)]
+        x, w, b, c = leaves = [(t.rand(shape) - 0.5).requires_grad_() for shape in shapes]
+        y = t.conv2d(x, w, b, 2, padding)
+        z = t.conv_transpose2d(y, w, c, 2, padding, extra)
+        return [a.detach().numpy() for a in (y, z, *t.autograd.grad(z, leaves, t.rand(z.shape)))]
+
+    with threads(2), mt.profiler.trace() as events:
+        ours = down_and_up(mt)
+    assert {"forward:winograd", "input_gradient:winograd"} <= {event.kernel for event in events}
+    for got, expected in zip(ours, down_and_up(torch), strict=True):
+        np.testing.assert_allclose(got, expected, 0, 5e-5 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("adds", [False, True])
 @pytest.mark.parametrize("spoiled", [None, 0, 1, 2])
 def test_gradients_that_share_a_transform_are_those_of_the_direct_kernel(
-    spoiled, adds, monkeypatch
+    spoiled, adds, stride, monkeypatch
 ):
     def gradients():
         mt.manual_seed(0)
-        x, w, seed, b = map(mt.randn, [(8, 20, 24, 24), (20, 20, 3, 3), (8, 20, 24, 24), (20,)])
+        shapes = [(8, 15, 24 * stride, 24 * stride), (28, 15, 3, 3), (8, 28, 24, 24), (28,)]
+        x, w, seed, b = map(mt.randn, shapes)
         if spoiled is not None:
             (x, w, seed)[spoiled][3, 4, 1, 1] = float("inf")
         leaves = [leaf.requires_grad_() for leaf in (x, w, b)]
-        y = mt.conv2d(*leaves, padding=1)
+        y, again = (mt.conv2d(*leaves, stride, padding=1) for _ in range(2))
         with threads(2), mt.profiler.trace() as events:
-            grads = mt.autograd.grad(y + mt.conv2d(*leaves, padding=1) if adds else y, leaves, seed)
+            grads = mt.autograd.grad(y + again if adds else y, leaves, seed)
         return [grad.numpy() for grad in grads], {event.kernel for event in events}
 
     ours, kernels = gradients()
