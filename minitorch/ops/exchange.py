@@ -1,5 +1,6 @@
 """Tensors from and to Python's numbers and lists, NumPy and DLPack."""
 
+import functools
 from collections import deque
 from typing import Any
 
@@ -94,7 +95,7 @@ def tensor(data: Any, **options: Any) -> Tensor:
     if isinstance(data, Tensor):
         new = like("tensor", data, options)
         return new.finish(table._to_copy(data.detach(), new.dtype, None))
-    array = _read(data)
+    array = _read(data, options.get("dtype"))
     inferred = None if options.get("dtype") else _infer_dtype(data, array)
     new = Options("tensor", inferred, **options)
     if isinstance(data, np.ndarray):
@@ -105,13 +106,18 @@ def tensor(data: Any, **options: Any) -> Tensor:
     return new.finish(from_array(copying.copied(array, new.dtype.numpy)))
 
 
-def _read(data: Any) -> np.ndarray:
+def _read(data: Any, dtype: Any) -> np.ndarray:
     try:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"tensor: the nested sequences differ in length: {error}") from None
     except (RuntimeError, TypeError):  # among the items, tensors that `numpy` refuses
         array = np.asarray(_readable(data))
+    if array.dtype == object and array is not data:  # as with integers beyond 64 bits
+        kinds = set(map(type, array.flat))
+        as_floats = getattr(dtype, "is_floating_point", float in kinds)
+        if as_floats and kinds <= arguments.NUMBERS:
+            return array.astype(np.float64)
     if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         if isinstance(data, str | np.ndarray) or array.dtype.kind == "c":
             raise TypeError(f"tensor: cannot hold {type(data).__name__} data of type {array.dtype}")
@@ -129,17 +135,27 @@ def _readable(data: Any) -> Any:
 
 
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
-    """As NumPy infers it, except that a Python float has the default dtype."""
-    if isinstance(data, np.ndarray | np.generic) or array.dtype != np.float64:
+    """As NumPy infers it, except that the floats among the items alone decide on a float dtype."""
+    if isinstance(data, np.ndarray | np.generic) or array.dtype.kind in "biu":
         return dtypes.FROM_NUMPY[array.dtype]
-    return dtypes.float64 if _holds_float64(data) else dtypes.get_default_dtype()
+    return functools.reduce(
+        dtypes.promote_types, _float_dtypes(data) or [dtypes.get_default_dtype()]
+    )
 
 
-def _holds_float64(data: Any) -> bool:
+def _float_dtypes(data: Any) -> set[dtypes.dtype]:
+    """Those of the items, where a Python float has the default dtype."""
     if isinstance(data, list | tuple | deque):
-        return not set(map(type, data)) <= arguments.NUMBERS and any(map(_holds_float64, data))
-    dtype = getattr(data, "dtype", None)
-    return dtype is dtypes.float64 or (isinstance(dtype, np.dtype) and dtype == np.float64)
+        if (kinds := set(map(type, data))) <= arguments.NUMBERS:
+            return {dtypes.get_default_dtype()} if float in kinds else set()
+        return set().union(*map(_float_dtypes, data))
+    if isinstance(data, Tensor):
+        dtype = data.dtype
+    elif isinstance(getattr(data, "dtype", None), np.dtype) and dtypes.is_supported(data.dtype):
+        dtype = dtypes.FROM_NUMPY[data.dtype]
+    else:
+        return set() if isinstance(data, int) else {dtypes.get_default_dtype()}
+    return {dtype} if dtype.is_floating_point else set()
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:

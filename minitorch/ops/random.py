@@ -179,6 +179,8 @@ def normal(
         return new.finish(result.normal_(mean, std, generator=generator))
     # Drawing over this sum keeps both in the graph, where their gradient is zero.
     result = table.add(mean, std).contiguous()
+    if isinstance(mean, Tensor) and mean.is_floating_point():
+        result = result.to(mean.dtype)
     new.device = result.device
     if isinstance(std, Tensor):
         if not (std >= 0).all():

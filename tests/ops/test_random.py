@@ -16,6 +16,7 @@ DRAWS = {
     "randint_like": lambda t: t.randint_like(t.empty(6), 2, 9),
     "exponential": lambda t: t.empty(9, dtype=t.float64).exponential_(2),
     "normal": lambda t: (t.normal(1, 2, (20,)), t.normal(t.arange(3.0), 2), t.normal(t.ones(2))),
+    "normal, mixed dtypes": lambda t: t.normal(t.zeros(3), t.ones(3, dtype=t.float64)),
     "normal, each": lambda t: (t.normal(t.rand(4, 1), t.rand(5)), t.normal(3.0, t.rand(5))),
     "bernoulli": lambda t: (t.bernoulli(t.rand(30)), t.rand(4, 5).double().bernoulli()),
     "one sample": lambda t: (t.multinomial(t.rand(6, 9), 1), t.rand(9).multinomial(1, True)),
