@@ -11,10 +11,14 @@ from minitorch.core.tensor import Tensor
 from minitorch.kernels.blocked import operands
 
 
+def _rows(array: np.ndarray) -> np.ndarray:
+    return array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
+
+
 def _multiply(a: np.ndarray, b: np.ndarray, bias: np.ndarray | None, request: Request) -> Any:
     shape = (*a.shape[:-1], b.shape[-1])
     if b.ndim == 2 and a.ndim != 2:  # one product with many rows
-        a = a.reshape(math.prod(shape[:-1]), a.shape[-1])
+        a = _rows(a)
     result, output = operands.plain_output(request, shape, (*a.shape[:-1], b.shape[-1]))
     _native.matmul.multiply(a, b, bias, output)
     return result
@@ -24,17 +28,13 @@ def matmul(self: Tensor, mat2: Tensor, requests: Requests) -> Any:
     return _multiply(self._look(), mat2._look(), None, requests[0])
 
 
-def _rows(tensor: Tensor) -> np.ndarray:
-    return tensor._look().reshape(math.prod(tensor._shape[:-1]), tensor._shape[-1])
-
-
 def outer_sum(self: Tensor, other: Tensor, requests: Requests) -> Any:
-    return _multiply(_rows(self).T, _rows(other), None, requests[0])
+    return _multiply(_rows(self._look()).T, _rows(other._look()), None, requests[0])
 
 
 def row_sum(self: Tensor, requests: Requests) -> Any:
     result, output = operands.plain_output(requests[0], self._shape[-1:])
-    _native.matmul.column_sums(_rows(self), output)
+    _native.matmul.column_sums(_rows(self._look()), output)
     return result
 
 

@@ -110,9 +110,8 @@ def clone(self: Tensor, memory_format: layouts.memory_format | None) -> Tensor:
 def to_copy(
     self: Tensor, dtype: dtypes.dtype, memory_format: layouts.memory_format | None
 ) -> Tensor:
-    # Repeated entries must be added up before they are truncated.
-    exact = dtype.is_floating_point or dtype is self.dtype
-    indices, entries, is_coalesced = coo.parts(self if exact else coalesce(self))
+    source = self if coo.converts_by_entry(self, dtype) else coalesce(self)
+    indices, entries, is_coalesced = coo.parts(source)
     entries = copies.copied(entries, dtype.numpy)
     return _from_parts(indices.copy(), entries, is_coalesced, self._shape)
 

@@ -30,6 +30,11 @@ def working_dtype(dtype: dtypes.dtype) -> np.dtype:
     return FLOAT32 if dtype.key & keys.HALF else dtype.numpy
 
 
+def converts_by_entry(tensor: Tensor, dtype: dtypes.dtype) -> bool:
+    """If not, repeated entries must be added up before they are truncated."""
+    return dtype.is_floating_point or dtype is tensor.dtype
+
+
 def cast(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Contiguous, in `dtype`, and copied only if it must be."""
     is_ready = array.dtype == dtype and array.flags.c_contiguous

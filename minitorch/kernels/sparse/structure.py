@@ -44,9 +44,8 @@ def clone(self: Tensor, memory_format: layouts.memory_format | None) -> Tensor:
 def to_copy(
     self: Tensor, dtype: dtypes.dtype, memory_format: layouts.memory_format | None
 ) -> Tensor:
-    # Repeated entries must be added up before they are truncated.
-    exact = dtype.is_floating_point or dtype is self.dtype
-    indices, values, is_coalesced = coo.parts(self if exact else coalesce(self))
+    source = self if coo.converts_by_entry(self, dtype) else coalesce(self)
+    indices, values, is_coalesced = coo.parts(source)
     copy = Coo(indices.copy(), copying.copied(values, dtype.numpy), is_coalesced)
     return coo.from_parts(copy, self._shape)
 
