@@ -9,67 +9,32 @@ does not compute on bfloat16, where CuPy has gaps. `traffic` counts what crosses
 import contextlib
 import functools
 import math
-import operator
 import sys
-import threading
-import time
-from collections import Counter
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import shim
+from double_device import (
+    CAPACITY,
+    CUDARuntimeError,
+    Device,
+    Event,
+    MemoryPointer,
+    MemoryPool,
+    PinnedMemoryPointer,
+    allocate,
+    catch_up,
+    in_flight,
+    per_thread,
+    reset,
+    traffic,
+    wait,
+)
 
 from minitorch.core import gpu
 from minitorch.kernels.cuda import elementwise
 from minitorch.kernels.cuda.source import widened
 from minitorch.kernels.strided import special as _special
-
-ALIGNMENT = 256
-CAPACITY = 2**32
-
-traffic = Counter()  # uploads, uploaded_bytes, downloads, and waits for the device
-in_flight = []  # (target, source) of each copy from the host that has not happened yet
-_local = threading.local()
-
-
-def _catch_up():
-    while in_flight:
-        target, source = in_flight.pop(0)
-        target[...] = source
-
-
-def _wait():
-    traffic["waits"] += 1
-    _catch_up()
-
-
-class OutOfMemoryError(MemoryError):
-    pass
-
-
-class MemoryPointer:
-    def __init__(self, mem, offset):
-        self.mem, self._offset = mem, offset
-
-    @property
-    def ptr(self):
-        _catch_up()  # a kernel is about to run
-        return self.mem.ctypes.data + self._offset
-
-    def __add__(self, offset):
-        return MemoryPointer(self.mem, self._offset + offset)
-
-
-class PinnedMemoryPointer(bytearray):
-    pass
-
-
-def _allocate(size):
-    if size > CAPACITY:
-        raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
-    raw = np.full(size + ALIGNMENT, 0xFF, np.uint8)
-    start = -raw.ctypes.data % ALIGNMENT
-    return raw[start : start + max(size, 1)]
 
 
 def _new(values):
@@ -82,7 +47,7 @@ def _new(values):
 
 def _operand(value):
     if isinstance(value, ndarray):
-        _catch_up()
+        catch_up()
         if value.dtype.name == "bfloat16":
             raise TypeError("the double does not compute on bfloat16")
         return value._host
@@ -122,7 +87,7 @@ class ndarray:
         shape, dtype = (shape,) if np.ndim(shape) == 0 else tuple(shape), np.dtype(dtype)
         if memptr is None:
             assert strides is None
-            memptr = MemoryPointer(_allocate(math.prod(shape) * dtype.itemsize), 0)
+            memptr = MemoryPointer(allocate(math.prod(shape) * dtype.itemsize), 0)
         if 0 in shape and strides is None:
             strides = (0,) * len(shape)
         self._mem, offset = memptr.mem, 0 if 0 in shape else memptr._offset
@@ -184,7 +149,7 @@ class ndarray:
     # ---- Kernels
 
     def copy(self, order="C"):
-        _catch_up()
+        catch_up()
         return _new(self._host)
 
     def astype(self, dtype, order="K", casting=None, subok=None, copy=True):
@@ -225,7 +190,7 @@ class ndarray:
 
     def get(self):
         traffic["downloads"] += 1
-        _wait()
+        wait()
         return self._host.copy()
 
     def item(self):
@@ -349,7 +314,7 @@ def asarray(a, dtype=None, order=None, *, blocking=False):
     in_flight.append((result._host, source if is_direct else source.copy()))
     traffic.update(uploads=1, uploaded_bytes=source.nbytes)
     if blocking:
-        _wait()
+        wait()
     return result
 
 
@@ -452,18 +417,18 @@ def unique(
 
 @contextlib.contextmanager
 def errstate(*, linalg=None):
-    _local.linalg = linalg
+    per_thread.linalg = linalg
     try:
         yield
     finally:
-        _local.linalg = None
+        per_thread.linalg = None
 
 
 def _factorise(name, *matrices, **options):
     try:
         found = getattr(np.linalg, name)(*map(_array, matrices), **options)
     except np.linalg.LinAlgError:
-        if getattr(_local, "linalg", None) == "raise":
+        if getattr(per_thread, "linalg", None) == "raise":
             raise
         found = np.full_like(matrices[-1]._host, np.nan)
     return tuple(map(_new, found)) if isinstance(found, tuple) else _new(found)
@@ -475,48 +440,7 @@ def solve(a, b):
     return _factorise("solve", a, b)
 
 
-# ---- cupy.cuda
-
-
-class CUDARuntimeError(RuntimeError):
-    pass
-
-
-class Device:
-    compute_capability = "90"
-
-    def __init__(self, device=None):
-        self.id = getattr(_local, "device", 0) if device is None else operator.index(device)
-
-    def use(self):
-        _local.device = self.id
-
-    def synchronize(self):
-        _wait()
-
-
-class Event:
-    done = True
-
-    def __init__(self, block=False, disable_timing=False):
-        self._time = None
-
-    def record(self):
-        self._time = time.perf_counter()
-
-    def synchronize(self):
-        _wait()
-
-
-class MemoryPool:
-    def used_bytes(self):
-        return 512
-
-    def total_bytes(self):
-        return 1024
-
-    def free_all_blocks(self):
-        pass
+# ---- The modules
 
 
 def _module(name, *functions, **members):
@@ -578,7 +502,7 @@ MODULES = {
 @np.errstate(all="ignore")
 def map_formula(formula, operands, outputs, working):
     """What `elementwise.map` does, without compiling anything."""
-    _catch_up()
+    catch_up()
     assert all(isinstance(x, ndarray | int | float | np.generic) for x in operands)
     hosts = [x._host if isinstance(x, ndarray) else np.asarray(x) for x in operands]
     hosts = [x.astype(working).astype(widened(working)) for x in hosts]
@@ -606,6 +530,4 @@ def install(monkeypatch, formulas=False):
     shim.install(monkeypatch)
     if formulas:
         monkeypatch.setattr(elementwise, "map", map_formula)
-    traffic.clear()
-    in_flight.clear()
-    vars(_local).clear()
+    reset()

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from layouts.program import INTEGERS, Refused
+from table import formula_samples
 
 import minitorch as mt
 from minitorch import codegen
@@ -45,30 +46,20 @@ def target_like(p, x):
 
 # ---- Formulas, straight from the table ----
 
-SPELLINGS = {
-    "_div": lambda t, a, b: a / b,
-    "_clamp": lambda t, a, b, c: t.clamp(a, b, c),
+# Programs need constants that are exact in every float, and keep operands in their domain.
+SPELLINGS = formula_samples.SPELLINGS | {
     "_where": lambda t, a, b: t.where(a > 0.25, a, b),
     "_masked_fill": lambda t, a: a.masked_fill(a > 0.25, 2),
-    "_nan_to_num": lambda t, a: a.nan_to_num(1, 2),
     "_copy": lambda t, a: a.expand(-(-9000 // max(a.numel(), 1)), *a.shape).clone()[-1],
-    "_prelu": lambda t, a, b: F(t).prelu(a, b.flatten()[:1]),
-    "_gelu": lambda t, a: F(t).gelu(a),
-    "_gelu_tanh": lambda t, a: F(t).gelu(a, approximate="tanh"),
-    "_mse_loss": lambda t, a, b: F(t).mse_loss(a, b.expand_as(a), reduction="none"),
     "_huber_loss": lambda t, a, b: F(t).huber_loss(a, b.expand_as(a), "none", 0.75),
     "_binary_cross_entropy": lambda t, a, b: F(t).binary_cross_entropy(
         a, b.expand_as(a), reduction="none"
     ),
-    "_binary_cross_entropy_with_logits": lambda t, a, b, c: F(t).binary_cross_entropy_with_logits(
-        a, b.expand_as(a), reduction="none", pos_weight=c.detach()
-    ),
-    "round.decimals": lambda t, a: t.round(a, decimals=1),
     "threshold": lambda t, a: F(t).threshold(a, 1, 2),
 }
 # At zero, PyTorch's second derivative of prelu is not the derivative of its first.
 MODELS = {"_prelu": lambda t, a, b: t.where(a > 0, a, a * b.flatten()[0])}
-FORMULAS = {op.entry.schema.full_name: op.entry for op in TABLE if op.entry.elementwise}
+FORMULAS = dict(formula_samples.ENTRIES)
 FORMULAS["erfinv"] = next(op.entry for op in TABLE if op.name == "erfinv")
 # Near a pole, or the edge of a domain, rounding decides the result.
 WITH_DOMAIN = {

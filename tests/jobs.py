@@ -1,0 +1,27 @@
+"""Running a Python program on the ranks of a real mpiexec."""
+
+import subprocess
+import sys
+
+import pytest
+
+from minitorch.distributed.launch import find_mpiexec
+
+
+def run_job(arguments, ranks, timeout=120, **options):
+    """The exit status and all the output. With no ranks it runs under plain Python."""
+    launcher = [find_mpiexec(), "-n", str(ranks)] if ranks else []
+    with subprocess.Popen(
+        [*launcher, sys.executable, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        **options,
+    ) as job:
+        try:
+            output = job.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            job.terminate()  # which, unlike a kill, mpiexec passes on to its ranks
+            pytest.fail(f"the job hung:\n{job.communicate(timeout=20)[0]}")
+    return job.returncode, output
