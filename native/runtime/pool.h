@@ -31,9 +31,8 @@ void parallel_for(int threads, int64_t tasks, const Body& body) {
       &body);
 }
 
-// Where a task starts among `items`, if each thread has `turns` tasks that take n, n - 1, ..., 1
-// parts of its share. A slow core's last tasks can be taken over, and being short they end
-// together.
+// Where a task starts among `items`, if each thread's tasks take `turns`, ..., 2, 1 parts of its
+// share. The last ones are short and can be taken over, so the threads end together.
 static inline int64_t tapered(int64_t items, int threads, int64_t turns, int64_t task) {
   const int64_t parts = turns * (turns + 1) / 2, left = turns - task % turns;
   return items * ((task / turns + 1) * parts - left * (left + 1) / 2) / (threads * parts);

@@ -79,10 +79,9 @@ MT_INLINE void multiply_block(const float* left, const float* right, float* resu
   for_each_row_tile<2>(rows, [&](auto count, int64_t first) __attribute__((always_inline)) {
     ahead.fetch();
     Tile<count, kVecs> tile;
-    if (Add)
-      tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
-        sum = load(result + (first + row) * kBlock);
-      });
+    tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
+      if (Add) sum = load(result + (first + row) * kBlock);
+    });
     const float* from = left + first * kBlock;
     unroll<kBlock>([&](int k) __attribute__((always_inline)) {
       tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {

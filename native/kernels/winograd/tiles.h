@@ -17,8 +17,9 @@ enum class Side { source, target };
 // The blocked array on one side of a pass, as its tiles see it.
 struct Grid {
   int64_t blocks, depth, height, width;
-  int64_t row_phases, column_phases;                 // the strides on the input's side, else 1
-  int64_t depth_taps, front = 0, top = 0, left = 0;  // padding, in a phase's pixels
+  int64_t row_phases = 1, column_phases = 1;  // on the input's side, the strides
+  int64_t depth_taps = 1;
+  int64_t front = 0, top = 0, left = 0;  // padding, in a phase's pixels
 
   // A side's blocks are numbered in this order.
   struct Place {
@@ -60,8 +61,8 @@ struct Layer {
     const bool source = side == Side::source;
     const int64_t blocks = blocks_of(source ? sources : targets);
     const auto& [z, y, x] = given;
-    Grid grid = source == mirrored ? Grid{blocks, z.output, y.output, x.output, 1, 1, 1}
-                                   : Grid{blocks, z.input, y.input, x.input, y.stride, x.stride, 1};
+    Grid grid = source == mirrored ? Grid{blocks, z.output, y.output, x.output}
+                                   : Grid{blocks, z.input, y.input, x.input, y.stride, x.stride};
     if (source) {
       grid.depth_taps = window.depth.kernel;
       grid.front = window.depth.padding;
