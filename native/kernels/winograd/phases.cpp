@@ -20,10 +20,10 @@ int64_t scratch_bytes(const Layer& layer) {
 // and visit_padding(own) for the taps that the weight lacks.
 template <class Visit, class VisitPadding>
 void for_each_tap(const Layer& layer, const Visit& visit, const VisitPadding& visit_padding) {
-  const auto& [depth, down, across] = layer.given;
+  const Axis &down = layer.given.height, &across = layer.given.width;
   const int height = layer.window.height.kernel, width = layer.window.width.kernel;
   const int64_t taps = height * width, whole_taps = down.kernel * across.kernel;
-  const int64_t filters = layer.sources * layer.targets * depth.kernel;
+  const int64_t filters = layer.sources * layer.targets * layer.given.depth.kernel;
   parallel_ranges(filters, 0.5 * layer.phases() * taps, [&](int64_t begin, int64_t end) {
     constexpr int64_t kRun = 64;  // filters, which stay in the level-1 cache while their taps pass
     for (int64_t phase = 0; phase < layer.phases(); ++phase) {
