@@ -16,6 +16,8 @@ constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCo
 constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
 constexpr double kPhaseCost = 32;   // to deal out one tap of 16 filters to the phases
 constexpr double kLeastGain = 1.1;  // a near tie goes to the kernel that rounds less
+// A stride leaves little to gain, and the costs are too low for filters that overflow the cache.
+constexpr double kLeastGainOnWideStrided = 1.35;
 constexpr double kNanosecondsPerCost = 0.3;
 
 constexpr int64_t kBlockBytes = kBlock * sizeof(float);
@@ -220,7 +222,9 @@ bool beats_direct(const Winograd& p, WinogradPass pass) {
            beats_direct(p, WinogradPass::weight_gradient) && plan.tiles > 64 * plan.threads &&
            filter_bytes(plan) < 0.7 * l2_cache_bytes();
   }
-  return plan.tiles > 0 && plan.cost * kLeastGain < direct_cost(plan.layer);
+  const bool wide_strided = plan.layer.phases() > 1 && filter_bytes(plan) > l2_cache_bytes();
+  const double gain = wide_strided ? kLeastGainOnWideStrided : kLeastGain;
+  return plan.tiles > 0 && plan.cost * gain < direct_cost(plan.layer);
 }
 
 }  // namespace minitorch::MT_ISA
