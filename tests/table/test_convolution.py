@@ -147,7 +147,7 @@ def test_the_algorithm_follows_from_the_shape_and_the_switch(monkeypatch):
         return events[-1].kernel.partition(":")[2]
 
     assert algorithm(mt.ones(32, 32, 3, 3)) == "winograd"
-    assert algorithm(mt.ones(32, 32, 3, 3), stride=2) == "winograd"
+    assert algorithm(mt.ones(32, 32, 5, 5), stride=2) == "winograd"
     assert algorithm(mt.ones(32, 32, 3, 3), stride=3) == "direct"
     assert algorithm(mt.ones(64, 1, 3, 3), groups=32) == "depthwise"
     monkeypatch.setattr(mt.backends.winograd, "enabled", False)
@@ -158,7 +158,7 @@ def test_the_algorithm_follows_from_the_shape_and_the_switch(monkeypatch):
 def test_winograd_with_a_stride_agrees_with_pytorch(taps, padding, extra):
     def down_and_up(t):
         t.manual_seed(0)
-        shapes = [(16, 46, 31, 32), (60, 46, taps, taps), (60,), (46,)]
+        shapes = [(8, 15, 63, 64), (31, 15, taps, taps), (31,), (15,)]
         x, w, b, c = leaves = [(t.rand(shape) - 0.5).requires_grad_() for shape in shapes]
         y = t.conv2d(x, w, b, 2, padding)
         z = t.conv_transpose2d(y, w, c, 2, padding, extra)
