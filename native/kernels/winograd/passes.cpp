@@ -12,7 +12,6 @@ namespace {
 int64_t size_of(const Layer& layer, Side side) {
   return layer.grid(side).offset(layer.batch, 0, 0, 0, 0);
 }
-int64_t weight_size(const Layer& layer) { return layer.phases() * layer.phase_stride(); }
 
 // Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
 // the points of a tile would all compete for the same cache set. Two idle planes follow each copy,
@@ -184,7 +183,7 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
   const Range sources = {0, cut.sources.total}, targets = {0, cut.targets.total};
-  const int64_t weights = weight_size(layer);
+  const int64_t weights = layer.weight_size();
   const int threads = std::min<int64_t>(plan.threads, cut.tiles.count());
   const int64_t turns = plan.tile_shares / plan.threads, shares = threads * turns;
   const Buffer inputs(plan, cut.tiles.size, sources.size(), plan.threads);
@@ -292,7 +291,7 @@ bool convolve(const Winograd& p, const float* input, const float* weight, const 
   if (!output.data || size_of(layer, Side::target) == 0) return true;
   const PhaseFilters filters(layer, weight);
   if (output.add && !(is_moderate(input, size_of(layer, Side::source)) &&
-                      is_moderate(filters.data(), weight_size(layer)))) {
+                      is_moderate(filters.data(), layer.weight_size()))) {
     return false;
   }
   const auto run = plan.split == Split::tiles ? convolve_by_tiles : convolve_by_filters;
@@ -315,7 +314,7 @@ bool correlate(const Winograd& p, const float* grad, const float* input, Output 
                             : correlate_by_tiles(plan, grad, input, result).weight;
     if (!finite && !result.add) return false;
   } else if (!result.add) {
-    std::memset(result.data, 0, weight_size(layer) * sizeof(float));
+    std::memset(result.data, 0, layer.weight_size() * sizeof(float));
   }
   gradient.deliver();
   return true;
@@ -330,7 +329,7 @@ GradientsDone both_gradients(const Winograd& p, const float* grad, const float* 
   const PhaseFilters filters(layer, weight);
   const PhaseGradient gradient(layer, weight_grad);
   const Output result = gradient.output();
-  if ((input_grad.add && !is_moderate(filters.data(), weight_size(layer))) ||
+  if ((input_grad.add && !is_moderate(filters.data(), layer.weight_size())) ||
       (result.add && !is_moderate(input, size_of(layer, Side::target))) ||
       ((input_grad.add || result.add) && !is_moderate(grad, size_of(layer, Side::source)))) {
     return {};

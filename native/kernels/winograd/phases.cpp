@@ -12,10 +12,6 @@ int64_t reach(const Axis& axis, int64_t tap) {
   return place >= 0 ? place / axis.stride : -ceil_div(-place, axis.stride);
 }
 
-int64_t scratch_bytes(const Layer& layer) {
-  return layer.phases() == 1 ? 0 : layer.phases() * layer.phase_stride() * sizeof(float);
-}
-
 // Calls visit(own, whole) with the offsets of each tap in the phases' filters and in the weight,
 // and visit_padding(own) for the taps that the weight lacks.
 template <class Visit, class VisitPadding>
@@ -62,10 +58,9 @@ int64_t whole_tap(const Axis& axis, int taps, int64_t phase, int64_t tap) {
   return whole >= 0 && whole < axis.kernel ? whole : -1;
 }
 
-PhaseFilters::PhaseFilters(const Layer& layer, const float* weight)
-    : memory_(scratch_bytes(layer)), data_(weight) {
+PhaseFilters::PhaseFilters(const Layer& layer, const float* weight) : data_(weight) {
   if (layer.phases() == 1) return;
-  float* filters = memory_.as<float>();
+  float* filters = memory_.emplace(layer.weight_size() * sizeof(float)).as<float>();
   for_each_tap(
       layer, [=](int64_t own, int64_t whole) { filters[own] = weight[whole]; },
       [=](int64_t own) { filters[own] = 0; });
@@ -73,13 +68,15 @@ PhaseFilters::PhaseFilters(const Layer& layer, const float* weight)
 }
 
 PhaseGradient::PhaseGradient(const Layer& layer, Output weight_grad)
-    : layer_(layer), whole_(weight_grad), memory_(scratch_bytes(layer)) {}
+    : layer_(layer), whole_(weight_grad) {
+  if (layer.phases() > 1) memory_.emplace(layer.weight_size() * sizeof(float));
+}
 
 void PhaseGradient::deliver() const {
-  if (layer_.phases() == 1) return;
+  if (!memory_) return;
   for_each_tap(
       layer_,
-      [from = memory_.as<float>(), to = whole_](int64_t own, int64_t whole) {
+      [from = memory_->as<float>(), to = whole_](int64_t own, int64_t whole) {
         to.data[whole] = to.add ? to.data[whole] + from[own] : from[own];
       },
       [](int64_t) {});

@@ -4,6 +4,8 @@
 // zeros.
 #pragma once
 
+#include <optional>
+
 #include "kernels/winograd/tiles.h"
 #include "runtime/allocator.h"
 
@@ -25,7 +27,7 @@ class PhaseFilters {
   const float* data() const { return data_; }
 
  private:
-  Scratch memory_;
+  std::optional<Scratch> memory_;
   const float* data_;
 };
 
@@ -33,13 +35,13 @@ class PhaseFilters {
 class PhaseGradient {
  public:
   PhaseGradient(const Layer&, Output weight_grad);
-  Output output() const { return layer_.phases() == 1 ? whole_ : Output{memory_.as<float>()}; }
+  Output output() const { return memory_ ? Output{memory_->as<float>()} : whole_; }
   void deliver() const;
 
  private:
   const Layer& layer_;
   Output whole_;
-  Scratch memory_;
+  std::optional<Scratch> memory_;
 };
 
 }  // namespace minitorch::MT_ISA

@@ -14,10 +14,9 @@ namespace {
 constexpr double kProductCost = 1.1, kSourceCost = 8, kTargetCost = 6, kFilterCost = 10;
 // The direct kernel, for a multiply-add, and to pack one tap of 16 filters.
 constexpr double kDirectCost = 1 / 0.85, kPackingCost = 12;
+constexpr double kRereadCost = 8;   // for a block that has left the level-2 cache
 constexpr double kPhaseCost = 32;   // to deal out one tap of 16 filters to the phases
 constexpr double kLeastGain = 1.1;  // a near tie goes to the kernel that rounds less
-// A stride leaves little to gain, and the costs are too low for filters that overflow the cache.
-constexpr double kLeastGainOnWideStrided = 1.35;
 constexpr double kNanosecondsPerCost = 0.3;
 
 constexpr int64_t kBlockBytes = kBlock * sizeof(float);
@@ -74,6 +73,10 @@ double filter_bytes(const Plan& plan) {
          plan.layer.target_blocks() * kBlockBytes;
 }
 
+double tile_bytes(const Plan& plan, int64_t blocks) {
+  return 1.0 * plan.scheme->points() * blocks * kBlockBytes;
+}
+
 Split choose_split(const Plan& plan, bool weight_gradient) {
   const double caches = filter_bytes(plan) / l2_cache_bytes();
   // A thread needs enough tiles to be worth its reading all the filters, or having its own.
@@ -87,11 +90,10 @@ void cut_by_tiles(Plan& plan, bool weight_gradient) {
   plan.source_blocks_at_once = layer.source_blocks();
   plan.target_blocks_at_once =
       weight_gradient ? layer.target_blocks() : std::min<int64_t>(layer.target_blocks(), 4);
-  // Tiles get the room that the filters leave in the cache, in multiples of the register tile's 12
-  // rows. Long runs are better if the filters leave none, or are sums to be loaded and stored.
-  const int64_t tile_bytes = plan.scheme->points() * kBlockBytes *
-                             (plan.source_blocks_at_once + plan.target_blocks_at_once);
-  const int64_t room = (0.8 * l2_cache_bytes() - filter_bytes(plan)) / tile_bytes;
+  // Tiles get the room that the filters leave in the cache, in dozens, which make whole register
+  // tiles. Long runs are better if the filters leave none, or are sums to be loaded and stored.
+  const int64_t room = (0.8 * l2_cache_bytes() - filter_bytes(plan)) /
+                       tile_bytes(plan, plan.source_blocks_at_once + plan.target_blocks_at_once);
   const int64_t run =
       weight_gradient || room < 6 ? 48 : std::clamp<int64_t>(room / 24 * 12, 12, 48);
   // A share of a weight gradient costs about three tiles more. With several for each thread, a slow
@@ -135,13 +137,24 @@ Costs costs_of(const Plan& plan, double tiles, double filter_passes) {
           points * tiles * targets * kTargetCost, points * filter_passes * filters * kFilterCost};
 }
 
+// One operand is read over and over. Half the cache keeps it, and the rest comes from afar.
+double reread_blocks(const Plan& plan, bool weight_gradient) {
+  double bytes = filter_bytes(plan), reads = weight_gradient ? 2 : 1;  // sums are also stored
+  if (plan.split == Split::filters) {
+    bytes = plan.tiles_at_once * tile_bytes(plan, plan.layer.source_blocks());
+    reads = ceil_div(plan.layer.target_blocks(), plan.target_blocks_at_once);
+  }
+  const double beyond = std::max(bytes - l2_cache_bytes() / 2, 0.0);
+  return ceil_div(plan.tiles, plan.tiles_at_once) * reads * beyond / kBlockBytes;
+}
+
 // Handing fresh data to another core is slow, so a little work is better done again by each.
 bool copies_pay(const Plan& plan, const Costs& costs, bool weight_gradient) {
   double bytes = filter_bytes(plan), cost = costs.filters;
   if (plan.split == Split::filters) {
     const int64_t blocks =
         plan.layer.source_blocks() + (weight_gradient ? plan.layer.target_blocks() : 0);
-    bytes = plan.scheme->points() * plan.tiles_at_once * blocks * kBlockBytes;
+    bytes = plan.tiles_at_once * tile_bytes(plan, blocks);
     cost = costs.sources + (weight_gradient ? costs.targets : 0);
   }
   return bytes < 1.5 * l2_cache_bytes() && cost * (plan.threads - 1) < costs.total() / 4;
@@ -165,8 +178,8 @@ Plan plan_with(const Scheme& scheme, const Layer& layer, WinogradPass pass) {
   const int64_t rows = weight_gradient ? plan.tiles : round_up(plan.tiles, kRowGroup);
   const Costs costs = costs_of(plan, rows, filter_passes);
   plan.own_copies = copies_pay(plan, costs, weight_gradient);
-  plan.cost = costs.total();
-  if (layer.phases() > 1) plan.cost += layer.phases() * layer.phase_stride() * kPhaseCost / kBlock;
+  plan.cost = costs.total() + reread_blocks(plan, weight_gradient) * kRereadCost;
+  if (layer.phases() > 1) plan.cost += layer.weight_size() * kPhaseCost / kBlock;
   return plan;
 }
 
@@ -222,9 +235,7 @@ bool beats_direct(const Winograd& p, WinogradPass pass) {
            beats_direct(p, WinogradPass::weight_gradient) && plan.tiles > 64 * plan.threads &&
            filter_bytes(plan) < 0.7 * l2_cache_bytes();
   }
-  const bool wide_strided = plan.layer.phases() > 1 && filter_bytes(plan) > l2_cache_bytes();
-  const double gain = wide_strided ? kLeastGainOnWideStrided : kLeastGain;
-  return plan.tiles > 0 && plan.cost * gain < direct_cost(plan.layer);
+  return plan.tiles > 0 && plan.cost * kLeastGain < direct_cost(plan.layer);
 }
 
 }  // namespace minitorch::MT_ISA

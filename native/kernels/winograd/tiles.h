@@ -51,6 +51,7 @@ struct Layer {
 
   int64_t phases() const { return given.height.stride * given.width.stride; }
   int64_t phase_stride() const { return sources * targets * taps_of(window); }  // in the weights
+  int64_t weight_size() const { return phases() * phase_stride(); }
 
   int64_t source_blocks() const {
     return (mirrored ? 1 : phases()) * window.depth.kernel * blocks_of(sources);
