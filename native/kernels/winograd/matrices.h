@@ -14,14 +14,14 @@ struct Matrix {
   float at[kMostPoints][kMostPoints];
 };
 
-// p, q, ... for 4 or 5, 6, 8 and 10 points: the eighths that amplify rounding errors least. For
+// p, q, ... for 4 to 10 points: the eighths that amplify rounding errors least. For
 // F(4x4, 3x3) they give a quarter of the error of the customary 1 and 2.
-constexpr double kPositivePoints[4][4] = {
-    {1, 0.5}, {0.75, 1.375}, {0.5, 1, 2}, {0.375, 0.875, 1.25, 2.25}};
+constexpr double kPositivePoints[7][4] = {
+    {1}, {0.75, 1.625}, {0.75, 1.375}, {}, {0.5, 1, 2}, {}, {0.375, 0.875, 1.25, 2.25}};
 
 static constexpr double finite_point(int points, int index) {
   if (index == 0) return 0;
-  return kPositivePoints[points / 2 - 2][(index - 1) / 2] * (index % 2 ? 1 : -1);
+  return kPositivePoints[points - 4][(index - 1) / 2] * (index % 2 ? 1 : -1);
 }
 
 // B. A row holds the coefficients of the polynomial that is zero at all other finite points.
