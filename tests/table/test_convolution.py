@@ -10,6 +10,7 @@ from oracle import check, check_raises
 
 import minitorch as mt
 from minitorch.core.layouts import BLOCKED_FORMATS
+from minitorch.kernels.blocked import convolution
 
 
 @st.composite
@@ -179,7 +180,7 @@ def test_gradients_that_share_a_transform_are_those_of_the_direct_kernel(
 ):
     def gradients():
         mt.manual_seed(0)
-        shapes = [(8, 15, 24 * stride, 24 * stride), (28, 15, 3, 3), (8, 28, 24, 24), (28,)]
+        shapes = [(8, 20, 24 * stride, 24 * stride), (20, 20, 3, 3), (8, 20, 24, 24), (20,)]
         x, w, seed, b = map(mt.randn, shapes)
         if spoiled is not None:
             (x, w, seed)[spoiled][3, 4, 1, 1] = float("inf")
@@ -189,6 +190,9 @@ def test_gradients_that_share_a_transform_are_those_of_the_direct_kernel(
             grads = mt.autograd.grad(y + again if adds else y, leaves, seed)
         return [grad.numpy() for grad in grads], {event.kernel for event in events}
 
+    # Whether it pays depends on the size of this CPU's cache.
+    monkeypatch.setattr(convolution._native.winograd, "pays", lambda *_: True)
+    monkeypatch.setattr(convolution, "_cached_problem", convolution._cached_problem.__wrapped__)
     ours, kernels = gradients()
     assert ("backward:winograd" in kernels) == (spoiled is None)
     monkeypatch.setattr(mt.backends.winograd, "enabled", False)
