@@ -138,6 +138,8 @@ MT_INLINE Ints load_winners(const uint8_t* from) {
 template <int Columns>
 struct Tile {
   static constexpr int kColumns = Columns, kVecs = Columns * kVecsPerBlock;
+  // The walk jumps between rows, which the CPU's own prefetching does not follow.
+  static constexpr int kAhead = 32 * kBlock;
 
   const Window& window;
   const Tables& tables;
@@ -159,6 +161,7 @@ struct Tile {
         walk(tables.width.inputs, column, [&](int64_t w, int64_t tap) {
           unroll<kVecs>([&](int i) {
             const float* pixel = from + (w + i / kVecsPerBlock * width.stride) * kBlock;
+            __builtin_prefetch(pixel + kAhead);
             visit(i, load(pixel + i % kVecsPerBlock * kLanes), static_cast<int32_t>(row_tap + tap));
           });
         });
