@@ -83,7 +83,10 @@ def assign(target: Tensor, source: Tensor) -> None:
 
 
 def fill(target: np.ndarray, value: Tensor | Number) -> None:
-    copy_array(target, value._look() if isinstance(value, Tensor) else np.asarray(value))
+    source = value._look() if isinstance(value, Tensor) else np.asarray(value)
+    # A cast for each element would be slower, and would keep to one thread.
+    is_large = target.size >= _SMALLEST_NATIVE_COPY
+    copy_array(target, cast(source, target.dtype) if is_large else source)
 
 
 def joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
