@@ -31,15 +31,14 @@ Slabs plane_slabs(const Images& p) {
 // same parts, so it finds them in its cache.
 class Wave {
  public:
-  Wave(const Slabs& slabs, int64_t begin, int64_t end)
-      : begin(begin),
-        end(end),
-        slabs_(slabs),
-        threads_(threads_for((end - begin) * (slabs.first.end + 16) * kNanosecondsPerPixel)) {
-    constexpr int kTasksPerThread = 4;
+  Wave(const Slabs& slabs, int64_t begin, int64_t end) : begin(begin), end(end), slabs_(slabs) {
+    const double nanoseconds = (end - begin) * (slabs.first.end + 16) * kNanosecondsPerPixel;
+    threads_ = threads_for(nanoseconds);
     const bool spans_images = slabs.first.end > slabs.first.image_pixels;
     abreast_ = spans_images ? 4 : 1;
-    const int64_t tasks = threads_ == 1 ? 1 : threads_ * kTasksPerThread;
+    // Short tasks let the threads end together, but one thread merges the sums of them all.
+    const int64_t most_tasks = threads_ == 1 ? 1 : std::max(32, 4 * threads_);
+    const int64_t tasks = std::clamp<int64_t>(nanoseconds / 1000, 1, most_tasks);
     parts_ = ceil_div(tasks, std::max<int64_t>(ceil_div(end - begin, abreast_), 1));
     // Neighbouring kernels share the batch among the threads: do the same.
     if (spans_images) parts_ = round_up(parts_, threads_);
@@ -67,11 +66,7 @@ class Wave {
   const int64_t begin, end;
 
  private:
-  int64_t start_of(int64_t part) const {
-    const int64_t pixels = slabs_.first.end;
-    if (parts_ % threads_ != 0) return pixels * part / parts_;
-    return tapered(pixels, threads_, parts_ / threads_, part);
-  }
+  int64_t start_of(int64_t part) const { return slabs_.first.end * part / parts_; }
 
   // Slabs that span images interleave in memory. A task takes a few of them abreast, image by
   // image, since the CPU reads one long stretch faster than many short ones.
@@ -91,7 +86,7 @@ class Wave {
   }
 
   const Slabs slabs_;
-  const int threads_;
+  int threads_;
   int64_t abreast_, parts_;
 };
 

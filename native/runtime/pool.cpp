@@ -75,10 +75,23 @@ struct Job {
 };
 
 // Each thread starts on its own share of the tasks, so that successive kernels find their data
-// in the same core's cache, and then helps with the shares of the others.
-struct alignas(64) Share {
-  std::atomic<int64_t> next;
-  int64_t end;
+// in the same core's cache. Then it helps with the others' shares, from their far end: a core that
+// stays faster thus takes over the same data in each kernel, which moves only once.
+class alignas(64) Share {
+ public:
+  void assign(int64_t begin, int64_t end) {
+    front_ = begin;
+    back_.store(end, std::memory_order_relaxed);
+    unclaimed_.store(end - begin, std::memory_order_relaxed);
+  }
+
+  // If true, the caller has a task, and must take it.
+  bool claim() { return unclaimed_ > 0 && unclaimed_-- > 0; }
+  int64_t take(bool is_owner) { return is_owner ? front_++ : --back_; }
+
+ private:
+  int64_t front_;
+  std::atomic<int64_t> back_, unclaimed_;
 };
 
 class Pool {
@@ -89,8 +102,7 @@ class Pool {
     hire(job.threads - 1);
     job_ = job;
     for (int slot = 0; slot < job.threads; ++slot) {
-      shares_[slot].next.store(tasks * slot / job.threads, std::memory_order_relaxed);
-      shares_[slot].end = tasks * (slot + 1) / job.threads;
+      shares_[slot].assign(tasks * slot / job.threads, tasks * (slot + 1) / job.threads);
     }
     wanted_ = job.threads;
     open_job_ = ++jobs_;
@@ -132,9 +144,7 @@ class Pool {
     try {
       for (int turn = 0; turn < job_.threads; ++turn) {
         Share& share = shares_[(slot + turn) % job_.threads];
-        for (int64_t task; share.next < share.end && (task = share.next++) < share.end;) {
-          job_.run(job_.body, task, slot);
-        }
+        while (share.claim()) job_.run(job_.body, share.take(turn == 0), slot);
       }
     } catch (...) {
       std::lock_guard lock(failure_mutex_);

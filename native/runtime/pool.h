@@ -31,21 +31,13 @@ void parallel_for(int threads, int64_t tasks, const Body& body) {
       &body);
 }
 
-// Where a task starts among `items`, if each thread's tasks take `turns`, ..., 2, 1 parts of its
-// share. The last ones are short and can be taken over, so the threads end together.
-static inline int64_t tapered(int64_t items, int threads, int64_t turns, int64_t task) {
-  const int64_t parts = turns * (turns + 1) / 2, left = turns - task % turns;
-  return items * ((task / turns + 1) * parts - left * (left + 1) / 2) / (threads * parts);
-}
-
 // Calls body(begin, end) on ranges that cover [0, items): for work with no sum across items.
 template <class Body>
 void parallel_ranges(int64_t items, double nanoseconds_per_item, const Body& body) {
   const int threads = std::clamp<int64_t>(items, 1, threads_for(items * nanoseconds_per_item));
-  const int64_t turns = threads == 1 ? 1 : 8;
-  parallel_for(threads, threads * turns, [&](int64_t task, int) {
-    const int64_t begin = tapered(items, threads, turns, task);
-    const int64_t end = tapered(items, threads, turns, task + 1);
+  const int64_t tasks = threads == 1 ? 1 : 16 * threads;
+  parallel_for(threads, tasks, [&](int64_t task, int) {
+    const int64_t begin = items * task / tasks, end = items * (task + 1) / tasks;
     if (begin < end) body(begin, end);
   });
 }

@@ -185,7 +185,7 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
   const Range sources = {0, cut.sources.total}, targets = {0, cut.targets.total};
   const int64_t weights = layer.weight_size();
   const int threads = std::min<int64_t>(plan.threads, cut.tiles.count());
-  const int64_t turns = plan.tile_shares / plan.threads, shares = threads * turns;
+  const int64_t shares = plan.tile_shares / plan.threads * threads;
   const Buffer inputs(plan, cut.tiles.size, sources.size(), plan.threads);
   const Buffer grads(plan, cut.tiles.size, targets.size(), plan.threads);
   const Buffer sums(plan, sources.size() * kBlock, targets.size(), plan.threads);
@@ -194,8 +194,8 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
 
   std::atomic<bool> sums_finite = true, output_finite = true;
   parallel_for(threads, shares, [&](int64_t share, int slot) {
-    const int64_t first = tapered(plan.tiles, threads, turns, share);
-    const int64_t count = tapered(plan.tiles, threads, turns, share + 1) - first;
+    const int64_t first = plan.tiles * share / shares;
+    const int64_t count = plan.tiles * (share + 1) / shares - first;
     const Pieces runs = {count, even_piece(count, cut.tiles.size)};
     for (int64_t run = 0; run < runs.count(); ++run) {
       const Range tiles = runs[run].after(first);
