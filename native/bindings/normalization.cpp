@@ -202,23 +202,28 @@ CrossEntropy describe_loss(py::handle logits, py::handle targets, py::handle wei
 
 // logits is (rows, columns), targets int64 (rows,) and weight (columns,). Writes losses (rows,),
 // zero where ignored, and for the backward pass logsumexp (rows, 2), as two terms of a sum.
-void cross_entropy_forward(py::handle logits, py::handle targets, py::handle weight,
-                           int64_t ignore_index, float smoothing, py::handle losses,
-                           py::handle logsumexp) {
+// Returns the losses' mean or sum, and its divisor.
+std::pair<float, float> cross_entropy_forward(py::handle logits, py::handle targets,
+                                              py::handle weight, int64_t ignore_index,
+                                              float smoothing, bool mean, py::handle losses,
+                                              py::handle logsumexp) {
   const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
   float* target = writable(losses, "losses", {p.rows});
   auto* totals = reinterpret_cast<LogSumExp*>(writable(logsumexp, "logsumexp", {p.rows, 2}));
   py::gil_scoped_release unlocked;
   const FlushSubnormals flush;
-  softmax_kernels().cross_entropy_forward(p, target, totals);
+  const auto [loss, divisor] = softmax_kernels().cross_entropy_forward(p, mean, target, totals);
+  return {loss, divisor};
 }
 
-// grad is (rows,).
+// grad is (rows,), or () for a reduced loss.
 void cross_entropy_backward(py::handle logits, py::handle targets, py::handle weight,
-                            int64_t ignore_index, float smoothing, py::handle grad,
+                            int64_t ignore_index, float smoothing, py::handle grad, float divisor,
                             py::handle logsumexp, py::handle grad_logits) {
   const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
-  const float* source = input(grad, "grad", {p.rows});
+  const bool reduced = shape_of(grad, "grad").empty();
+  const LossGradient source = {input(grad, "grad", reduced ? Shape{} : Shape{p.rows}),
+                               reduced ? 0 : 1, divisor};
   auto* totals = reinterpret_cast<const LogSumExp*>(input(logsumexp, "logsumexp", {p.rows, 2}));
   const Output target = output(grad_logits, "grad_logits", {p.rows, p.columns});
   if (!target.data) return;

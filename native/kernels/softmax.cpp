@@ -78,7 +78,18 @@ float target_mass(const CrossEntropy& p, int64_t target) {
   return (1 - p.smoothing) * (p.weight ? p.weight[target] : 1);
 }
 
-void cross_entropy_forward(const CrossEntropy& p, float* losses, LogSumExp* totals) {
+ReducedLoss reduce(const CrossEntropy& p, bool mean, const float* losses) {
+  double sum = 0, weight = 0;
+  for (int64_t row = 0; row < p.rows; ++row) {
+    sum += losses[row];
+    if (p.targets[row] != p.ignore_index) weight += p.weight ? p.weight[p.targets[row]] : 1;
+  }
+  const double divisor = mean ? weight : 1;
+  return {static_cast<float>(sum / divisor), static_cast<float>(divisor)};
+}
+
+ReducedLoss cross_entropy_forward(const CrossEntropy& p, bool mean, float* losses,
+                                  LogSumExp* totals) {
   for_each_row(p.rows, p.columns, [&](int64_t row) {
     const int64_t target = p.targets[row];
     if (target == p.ignore_index) {
@@ -97,9 +108,10 @@ void cross_entropy_forward(const CrossEntropy& p, float* losses, LogSumExp* tota
     losses[row] = loss;
     totals[row] = total;
   });
+  return reduce(p, mean, losses);
 }
 
-void cross_entropy_backward(const CrossEntropy& p, const float* grad, const LogSumExp* totals,
+void cross_entropy_backward(const CrossEntropy& p, LossGradient from, const LogSumExp* totals,
                             Output grad_logits) {
   const float spread = p.smoothing / p.columns;
   const float spread_mass =
@@ -112,7 +124,7 @@ void cross_entropy_backward(const CrossEntropy& p, const float* grad, const LogS
       return;
     }
     const float* x = p.logits + row * p.columns;
-    const float g = grad[row], mass = target_mass(p, target);
+    const float g = from.grad[row * from.stride] / from.divisor, mass = target_mass(p, target);
     const LogSumExp total = totals[row];
     for_each_vector(0, p.columns, [&](auto at) {
       const Vec expected = exp(log_probability(at.load(x), total)) * (mass + spread_mass);

@@ -24,11 +24,22 @@ struct CrossEntropy {
   float smoothing;
 };
 
+struct ReducedLoss {
+  float loss, divisor;  // a mean divides by the weight of the targets that count, and a sum by 1
+};
+
+// The gradient of a row's loss is grad[row * stride] / divisor.
+struct LossGradient {
+  const float* grad;
+  int64_t stride;
+  float divisor;
+};
+
 struct SoftmaxKernels {
   void (*forward)(const Softmax&, const float* input, float* output);
   void (*backward)(const Softmax&, const float* grad, const float* output, Output grad_input);
-  void (*cross_entropy_forward)(const CrossEntropy&, float* losses, LogSumExp*);
-  void (*cross_entropy_backward)(const CrossEntropy&, const float* grad, const LogSumExp*,
+  ReducedLoss (*cross_entropy_forward)(const CrossEntropy&, bool mean, float* losses, LogSumExp*);
+  void (*cross_entropy_backward)(const CrossEntropy&, LossGradient, const LogSumExp*,
                                  Output grad_logits);
 };
 MT_KERNEL_TABLE(SoftmaxKernels, softmax)

@@ -54,8 +54,8 @@ def test_cross_entropy(isa, shape, offset, weighted, ignored, smoothing, kind, r
     losses, logsumexp, grad_logits = dirty(rows), dirty(rows, 2), Requested(kind, shape)
     problem = logits, targets, weight, ignored, smoothing
     with threads(count):
-        softmax.cross_entropy_forward(*problem, losses, logsumexp)
-        softmax.cross_entropy_backward(*problem, grad, logsumexp, grad_logits.request)
+        total = softmax.cross_entropy_forward(*problem, False, losses, logsumexp)
+        softmax.cross_entropy_backward(*problem, 2 * grad, 2, logsumexp, grad_logits.request)
     reference = leaf(logits)
     expected = F.cross_entropy(
         reference,
@@ -67,6 +67,7 @@ def test_cross_entropy(isa, shape, offset, weighted, ignored, smoothing, kind, r
     )
     expected.backward(torch.tensor(grad))
     assert_close(losses, expected)
+    assert total == (pytest.approx(losses.sum(dtype=np.float64)), 1)
     grad_logits.check(reference.grad)
 
 
@@ -75,6 +76,6 @@ def test_a_bad_target_is_refused_before_any_write(target):
     logits, losses = np.zeros((2, 3), np.float32), dirty(2)
     with pytest.raises(IndexError, match=f"Target {target} is out of bounds for 3 classes"):
         softmax.cross_entropy_forward(
-            logits, np.array([0, target]), None, -100, 0, losses, dirty(2, 2)
+            logits, np.array([0, target]), None, -100, 0, True, losses, dirty(2, 2)
         )
     assert np.isnan(losses).all()

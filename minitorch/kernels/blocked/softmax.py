@@ -55,20 +55,13 @@ def cross_entropy(
 ) -> Any:
     if 0 in logits._shape:
         return NotImplemented
-    classes, weights = contiguous(target), optional(weight)
-    losses, logsumexp = buffers.empty(classes.shape), buffers.empty((len(classes), 2))
-    _native.softmax.cross_entropy_forward(
-        contiguous(logits), classes, weights, ignore_index, smoothing, losses, logsumexp
+    losses, logsumexp = buffers.empty(target._shape), buffers.empty((*target._shape, 2))
+    problem = (contiguous(logits), contiguous(target), optional(weight), ignore_index, smoothing)
+    loss, divisor = _native.softmax.cross_entropy_forward(
+        *problem, reduction == "mean", losses, logsumexp
     )
-    divisor = 1.0
-    if reduction == "mean":
-        counted = classes != ignore_index
-        divisor = float(
-            np.count_nonzero(counted) if weights is None else weights[classes[counted]].sum()
-        )
     if reduction != "none":
-        with np.errstate(all="ignore"):
-            losses = np.asarray(np.add.reduce(losses) / divisor)
+        losses = np.array(loss, np.float32)
     return from_array(losses), from_array(logsumexp), from_array(np.array(divisor, np.float32))
 
 
@@ -86,9 +79,9 @@ def cross_entropy_backward(
 ) -> Any:
     if 0 in logits._shape:
         return NotImplemented
-    with np.errstate(all="ignore"):
-        grads = np.divide(grad._look(), divisor._look(), out=buffers.empty(target._shape))
     result, output = operands.plain_output(requests[0], logits._shape)
     problem = (contiguous(logits), contiguous(target), optional(weight), ignore_index, smoothing)
-    _native.softmax.cross_entropy_backward(*problem, grads, logsumexp._look(), output)
+    _native.softmax.cross_entropy_backward(
+        *problem, contiguous(grad), divisor._look().item(), logsumexp._look(), output
+    )
     return result
