@@ -138,8 +138,6 @@ MT_INLINE Ints load_winners(const uint8_t* from) {
 template <int Columns>
 struct Tile {
   static constexpr int kColumns = Columns, kVecs = Columns * kVecsPerBlock;
-  // The walk jumps between rows, which the CPU's own prefetching does not follow.
-  static constexpr int kAhead = 32 * kBlock;
 
   const Window& window;
   const Tables& tables;
@@ -161,7 +159,6 @@ struct Tile {
         walk(tables.width.inputs, column, [&](int64_t w, int64_t tap) {
           unroll<kVecs>([&](int i) {
             const float* pixel = from + (w + i / kVecsPerBlock * width.stride) * kBlock;
-            __builtin_prefetch(pixel + kAhead);
             visit(i, load(pixel + i % kVecsPerBlock * kLanes), static_cast<int32_t>(row_tap + tap));
           });
         });
@@ -180,6 +177,23 @@ struct Tile {
   }
 };
 
+// Strided windows read several new rows by turns, which the CPU's own prefetching does not follow.
+// This fetches those of the output row after next.
+MT_INLINE void fetch_ahead(const Window& w, const Tables& t, const float* plane,
+                           const RowPart& row) {
+  const Span& rows = t.height.inputs.of[row.height];
+  const int64_t step = std::min(w.height.stride, rows.count), first = rows.first + 2 * step;
+  if (step < 2) return;
+  const int64_t end = std::min(row.end * w.width.stride, w.width.input);
+  walk(t.depth.inputs, row.depth, [&](int64_t d, int64_t) {
+    for (int64_t h = first; h < first + step; ++h) {
+      const float* from = plane + (d * w.height.input + h) * w.width.input * kBlock;
+      for (int64_t x = row.begin * w.width.stride; x < end; ++x)
+        __builtin_prefetch(from + x * kBlock, 0, 2);
+    }
+  });
+}
+
 // Calls reduce(tile) on tiles that cover the output.
 template <class Reduce>
 void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
@@ -193,6 +207,7 @@ void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
   const double taps = p.adaptive ? input_pixels(w) / (output_pixels(w) + 1.0) : taps_of(w);
   parallel_row_parts(outputs, 2 + taps, [&](const RowPart row) __attribute__((flatten)) {
     const float* plane = input + row.plane * input_pixels(w) * kBlock;
+    fetch_ahead(w, t, plane, row);
     for (int64_t column = row.begin; column < row.end; ++column) {
       const int64_t last = column + WideTile::kColumns - 1;
       if (last > column && last < row.end && is_whole(column) && is_whole(last)) {
