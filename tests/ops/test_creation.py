@@ -17,6 +17,8 @@ NUMPY_DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "
     [
         lambda t: (t.zeros(2, 3), t.ones((2,), dtype=t.int8), t.zeros(()), t.ones(size=[0, 2])),
         lambda t: (t.full((2,), 1), t.full((2,), 1.5), t.full((), True), t.eye(2, 3)),
+        lambda t: (t.zeros(99, 101), t.full((9999,), 2.7, dtype=t.int8), t.full((9999,), -t.inf)),
+        lambda t: t.zeros(200, 200)[::2, 1:].fill_(t.tensor(3))._base,
         lambda t: (t.zeros(np.int64(2), t.tensor(3)), t.ones(2, dtype=int, device="cpu")),
         lambda t: (t.ones(2, requires_grad=True), t.ones(2, out=t.empty(0, dtype=t.int16))),
         lambda t: (t.arange(5), t.arange(5.0), t.arange(9, 1, -3), t.arange(0, 1, 0.1)),
