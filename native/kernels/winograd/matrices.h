@@ -14,8 +14,8 @@ struct Matrix {
   float at[kMostPoints][kMostPoints];
 };
 
-// p, q, ... for 4 to 10 points: the eighths that amplify rounding errors least. For
-// F(4x4, 3x3) they give a quarter of the error of the customary 1 and 2.
+// p, q, ... for 4 to 10 points, where a scheme has that many: the eighths that amplify rounding
+// errors least. For F(4x4, 3x3) they give a quarter of the error of the customary 1 and 2.
 constexpr double kPositivePoints[7][4] = {
     {1}, {0.75, 1.625}, {0.75, 1.375}, {}, {0.5, 1, 2}, {}, {0.375, 0.875, 1.25, 2.25}};
 
