@@ -35,6 +35,7 @@ bool cpu_supports(Isa isa) {
   return isa == Isa::baseline || (avx2 && (isa == Isa::avx2 || avx512));
 }
 bool cpu_has_vnni() { return __builtin_cpu_supports("avx512vnni"); }
+bool cpu_halves_avx512() { return cpu_supports(Isa::avx512) && __builtin_cpu_is("amdfam19h"); }
 uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 
@@ -44,6 +45,7 @@ constexpr uint64_t kFlushBits = 1 << 24;
 
 bool cpu_supports(Isa isa) { return isa == Isa::baseline; }
 bool cpu_has_vnni() { return false; }
+bool cpu_halves_avx512() { return false; }
 uint64_t float_mode() {
   uint64_t mode;
   asm volatile("mrs %0, fpcr" : "=r"(mode));

@@ -9,6 +9,8 @@ enum class Isa { baseline, avx2, avx512 };
 
 bool cpu_supports(Isa isa);
 bool cpu_has_vnni();
+// Whether it takes a 512-bit instruction as two halves, as AMD's Zen 4 does.
+bool cpu_halves_avx512();
 
 // The best supported one, until set_isa picks another.
 Isa active_isa();

@@ -1,5 +1,3 @@
-// These sums are short, so storing them is a good part of the work. Tiles that are one block wide
-// store a little at a time, which hides behind the next tile's products.
 #include "kernels/winograd/products.h"
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 namespace minitorch::MT_ISA {
 namespace {
 
+constexpr bool kWideRegisters = kLanes == kBlock;
 constexpr int kVecs = std::min(kTileVecs, kVecsPerBlock), kColumns = kVecs * kLanes;
 constexpr int kRows = tile_rows(kVecs);
 
@@ -37,35 +36,49 @@ MT_INLINE void for_each_row_tile(int64_t rows, const Visit& visit) {
   }
 }
 
-MT_INLINE float* column_of(const Planes& planes, int point, int64_t column) {
-  return planes.from(0, column / kBlock).data + point * planes.point_stride + column % kBlock;
+// Covers the columns of `blocks` with visit(Vecs, first_column). A tile that is one register wide
+// loads once for each multiply-add, which only a CPU that multiplies at half width keeps up with.
+// There it wins: these sums are short, and its few stores hide behind the next tile's products.
+template <class Visit>
+MT_INLINE void for_each_column_tile(Range blocks, const Visit& visit) {
+  int64_t column = blocks.begin * kBlock;
+  const int64_t end = blocks.end * kBlock;
+  if constexpr (kWideRegisters) {
+    if (!cpu_halves_avx512()) {
+      for (; column + 2 * kColumns <= end; column += 2 * kColumns) visit(Constant<2>{}, column);
+    }
+  }
+  for (; column < end; column += kColumns) visit(Constant<kVecs>{}, column);
 }
 
-template <int Rows>
-MT_INLINE void store_tile(Tile<Rows, kVecs>& tile, float* to, bool add) {
-  tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
-    store(to + row * kBlock + vec * kLanes, sum, add);
-  });
+MT_INLINE float* column_of(const Planes& planes, int point, int64_t column) {
+  return planes.from(0, column / kBlock).data + point * planes.point_stride + column % kBlock;
 }
 
 // The sum runs over `runs` runs of `depth` terms. Within a run the left operand has its rows
 // RowStride apart and its terms DepthStride apart.
 struct Operands {
-  int64_t runs, depth, left_run_stride;
+  int64_t runs, depth, left_run_stride, right_block_stride, result_block_stride;
   bool add;
 };
 
 // Not inlined, or the compiler precomputes every address of every size of tile, and spills them.
-template <int Rows, int RowStride, int DepthStride>
+template <int Rows, int Vecs, int RowStride, int DepthStride>
 [[gnu::noinline]] void multiply_tile(const Operands& o, const float* left, const float* right,
                                      float* result) {
-  Tile<Rows, kVecs> tile;
+  Tile<Rows, Vecs> tile;
   for (int64_t run = 0; run < o.runs; ++run) {
-    tile.multiply(left, RowStride, DepthStride, {right, kBlock}, o.depth);
+    tile.multiply(left, RowStride, DepthStride, {right, kBlock, o.right_block_stride}, o.depth);
     left += o.left_run_stride;
     right += o.depth * kBlock;
   }
-  o.add ? store_tile(tile, result, true) : store_tile(tile, result, false);
+  const int64_t vec_stride = kWideRegisters ? o.result_block_stride : kLanes;
+  const auto store_sums = [&](bool add) __attribute__((always_inline)) {
+    tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
+      store(result + row * kBlock + vec * vec_stride, sum, add);
+    });
+  };
+  o.add ? store_sums(true) : store_sums(false);
 }
 
 // With registers as wide as a block, all the filters between two blocks fit into half of them, and
@@ -88,7 +101,9 @@ MT_INLINE void multiply_block(const float* left, const float* right, float* resu
         sum += from[row * kBlock + k] * filters[k];
       });
     });
-    store_tile(tile, result + first * kBlock, false);
+    tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
+      store(result + (first + row) * kBlock, sum);
+    });
   });
 }
 
@@ -139,9 +154,8 @@ void clear(Planes planes, int point, Range rows, Range blocks) {
 
 void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes outputs,
                       Lookahead& ahead) {
-  constexpr bool kByBlocks = kLanes == kBlock;
   const Parts parts(p);
-  const int64_t row_tiles = ceil_div(p.tiles, kByBlocks ? kRows * 2 / 3 : kRows);
+  const int64_t row_tiles = ceil_div(p.tiles, kWideRegisters ? kRows * 2 / 3 : kRows);
   ahead.pace(parts.block_products() * kBlock / kColumns * row_tiles);
   for (int point = 0; point < p.points; ++point) {
     for (const auto& [sources, targets, used_points] : parts) {
@@ -150,12 +164,14 @@ void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes ou
         if (!add) clear(outputs, point, {0, p.tiles}, targets);
         continue;
       }
-      for (int64_t column = targets.begin * kBlock; column < targets.end * kBlock;
-           column += kColumns) {
+      const Operands operands = {sources.size(),       kBlock,
+                                 inputs.block_stride,  filters.block_stride,
+                                 outputs.block_stride, add};
+      for_each_column_tile(targets, [&](auto vecs, int64_t column) {
         const float* left = column_of(inputs, point, sources.begin * kBlock);
         const float* right = column_of(filters.from(sources.begin * kBlock, 0), point, column);
         float* result = column_of(outputs, point, column);
-        if constexpr (kByBlocks) {
+        if constexpr (vecs == 1) {
           for (int64_t block = 0; block < sources.size(); ++block) {
             add || block > 0 ? multiply_block<true>(left, right, result, p.tiles, ahead)
                              : multiply_block<false>(left, right, result, p.tiles, ahead);
@@ -163,21 +179,20 @@ void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes ou
             right += kBlock * kBlock;
           }
         } else {
-          const Operands operands = {sources.size(), kBlock, inputs.block_stride, add};
           for_each_row_tile(p.tiles, [&](auto rows, int64_t row) {
-            ahead.fetch(operands.runs);
-            multiply_tile<rows, kBlock, 1>(operands, left + row * kBlock, right,
-                                           result + row * kBlock);
+            ahead.fetch(operands.runs * (kWideRegisters ? rows / 4 : 1));
+            multiply_tile<rows, vecs, kBlock, 1>(operands, left + row * kBlock, right,
+                                                 result + row * kBlock);
           });
         }
-      }
+      });
     }
   }
 }
 
 void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filters,
                     Lookahead& ahead) {
-  const Operands operands = {1, p.tiles, 0, p.add};
+  const Operands operands = {1, p.tiles, 0, grads.block_stride, filters.block_stride, p.add};
   const Parts parts(p);
   ahead.pace(parts.block_products() * kBlock / kColumns * ceil_div(kBlock, kRows));
   for (int point = 0; point < p.points; ++point) {
@@ -187,17 +202,16 @@ void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filter
         if (!p.add) clear(filters, point, channels, targets);
         continue;
       }
-      for (int64_t column = targets.begin * kBlock; column < targets.end * kBlock;
-           column += kColumns) {
+      for_each_column_tile(targets, [&](auto vecs, int64_t column) {
         for (int64_t source = channels.begin; source < channels.end; source += kBlock) {
           for_each_row_tile(kBlock, [&](auto rows, int64_t row) {
-            ahead.fetch();
-            multiply_tile<rows, 1, kBlock>(
+            ahead.fetch(vecs / kVecs);
+            multiply_tile<rows, vecs, 1, kBlock>(
                 operands, column_of(inputs, point, source) + row, column_of(grads, point, column),
                 column_of(filters, point, column) + (source + row) * kBlock);
           });
         }
-      }
+      });
     }
   }
 }
