@@ -27,6 +27,9 @@ void run_formula(const Strip& strip) {
   float* data[kMask + 1];
   unroll<kMask + 1>([&](int k) { data[k] = strip.data[k]; });
   for (int64_t block = 0; block < strip.blocks; ++block) {
+    unroll<kMask>([&](int k) {
+      if (k >= kOutputs || data[k]) prefetch_stream(data[k]);
+    });
 #pragma GCC unroll 1
     for (int lane = 0; lane < kBlock; lane += kLanes) {
       const Vec inputs[] = {load(data[kOutputs + Input] + lane)...};

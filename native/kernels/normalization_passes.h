@@ -82,7 +82,7 @@ struct Moments {
     const Pixel pivot = load_pixel(first);
     PixelSum sum, square_sum;
     piece.for_each_pixel([&](int64_t offset) {
-      const Pixel deviation = load_pixel(input + offset) - pivot;
+      const Pixel deviation = stream_pixel(input + offset) - pivot;
       sum.add(deviation);
       square_sum.add(deviation * deviation);
     });
@@ -119,9 +119,9 @@ struct GradSums {
   slab.for_each_piece(kPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
     piece.for_each_pixel([&](int64_t offset) {
-      const Pixel g = load_pixel(grad + offset);
+      const Pixel g = stream_pixel(grad + offset);
       plain_sum.add(g);
-      if (input) centred_sum.add(g * (load_pixel(input + offset) - mean));
+      if (input) centred_sum.add(g * (stream_pixel(input + offset) - mean));
     });
     float plain[kBlock], centred[kBlock];
     plain_sum.write(plain);
@@ -146,8 +146,9 @@ struct LaneFormula {
   const Pixel constant = load_pixel(formula.offset), gain = load_pixel(formula.gain);
   slab.for_each_pixel([&](int64_t offset) {
     Pixel value = constant;
-    if (input) value = value + (load_pixel(input + offset) - mean) * slope;
-    if (grad) value = value + load_pixel(grad + offset) * gain;
+    if (input) value = value + (stream_pixel(input + offset) - mean) * slope;
+    if (grad) value = value + stream_pixel(grad + offset) * gain;
+    prefetch_stream(target.data + offset);
     store(target.data + offset, value, target.add);
   });
 }

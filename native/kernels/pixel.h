@@ -43,6 +43,12 @@ MT_INLINE Pixel load_pixel(const float* from) {
   return pixel_of([&](int i) { return load(from + i * kLanes); });
 }
 
+// For pixels that are read in the order in which they lie.
+MT_INLINE Pixel stream_pixel(const float* from) {
+  prefetch_stream(from);
+  return load_pixel(from);
+}
+
 MT_INLINE void store(float* to, const Pixel& pixel, bool add = false) {
 #pragma GCC unroll 4
   for (int i = 0; i < kVecsPerBlock; ++i) store(to + i * kLanes, pixel.part[i], add);

@@ -236,6 +236,7 @@ template <class Part>
   const Span* windows = width.inputs.of;
   for (int64_t column = row.begin, end = row.end; column < end; ++column) {
     float* target = pair.target.data + column * kBlock;
+    prefetch_stream(target);
     Pixel sum = pair.target.add ? load_pixel(target) : Pixel{};
     walk(readers, column, [&](int64_t output, int32_t tap) {
       const float share = pair.share * windows[output].share;

@@ -60,6 +60,9 @@ MT_INLINE void store(float* to, Vec value) { *reinterpret_cast<UnalignedVec*>(to
 // Stores under a write request.
 MT_INLINE void store(float* to, Vec value, bool add) { store(to, add ? load(to) + value : value); }
 
+// For a loop that goes through memory a line at a time. A CPU's own prefetching stops at each page.
+MT_INLINE void prefetch_stream(const float* at) { __builtin_prefetch(at + 32 * kBlock, 0, 2); }
+
 // The first `count` floats (0 to kLanes), and zeros. Touches no memory past them.
 MT_INLINE Vec load_first(const float* from, int count) {
 #if defined(__AVX512F__) && MT_LANES == 16
