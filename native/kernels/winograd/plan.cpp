@@ -106,9 +106,10 @@ void cut_by_tiles(Plan& plan, bool weight_gradient) {
 void cut_by_filters(Plan& plan, bool weight_gradient) {
   const Layer& layer = plan.layer;
   plan.tiles_at_once = even_piece(plan.tiles, 144);
-  plan.target_blocks_at_once = layer.target_blocks() >= 2 * plan.threads ? 2 : 1;
-  const int64_t panel_bytes = plan.scheme->points() * kBlock * 2 * kBlockBytes;
-  const int64_t panel = std::clamp<int64_t>(l2_cache_bytes() / 3 / panel_bytes, 2, 8);
+  const int64_t width = tiles_span_blocks() && layer.target_blocks() >= 4 * plan.threads ? 4 : 2;
+  plan.target_blocks_at_once = layer.target_blocks() >= width * plan.threads ? width : 1;
+  const int64_t panel_bytes = plan.scheme->points() * kBlock * width * kBlockBytes;
+  const int64_t panel = std::clamp<int64_t>(l2_cache_bytes() / 3 / panel_bytes, width / 2 + 1, 8);
   plan.source_blocks_at_once = std::min(layer.source_blocks(), panel);
   const int64_t columns = ceil_div(layer.target_blocks(), plan.target_blocks_at_once);
   const int64_t wanted = ceil_div(plan.threads, columns);  // tasks for each of these

@@ -12,14 +12,18 @@ constexpr bool kWideRegisters = kLanes == kBlock;
 constexpr int kVecs = std::min(kTileVecs, kVecsPerBlock), kColumns = kVecs * kLanes;
 constexpr int kRows = tile_rows(kVecs);
 
+// The lookahead is paced in tiles of this many rows, one register wide if that is a block.
+constexpr int kPaceRows = kWideRegisters ? 8 : kRows;
+constexpr int paces_of(int rows, int vecs) { return kWideRegisters ? rows * vecs / kPaceRows : 1; }
+
 template <int Value>
 using Constant = std::integral_constant<int, Value>;
 
 // Covers `rows`, rounded up to a third of a full tile, with visit(Rows, first_row). A tile of a
 // single third is slow, so four thirds go as two and two.
-template <int MostThirds = 3, class Visit>
+template <int Vecs, int MostThirds = 3, class Visit>
 MT_INLINE void for_each_row_tile(int64_t rows, const Visit& visit) {
-  constexpr int kThird = kRows / 3;
+  constexpr int kThird = tile_rows(Vecs) / 3;
   static_assert(kRowGroup % kThird == 0);
   for (int64_t row = 0; row < rows;) {
     const int64_t thirds = ceil_div(rows - row, kThird);
@@ -36,15 +40,14 @@ MT_INLINE void for_each_row_tile(int64_t rows, const Visit& visit) {
   }
 }
 
-// Covers the columns of `blocks` with visit(Vecs, first_column). A tile that is one register wide
-// loads once for each multiply-add, which only a CPU that multiplies at half width keeps up with.
-// There it wins: these sums are short, and its few stores hide behind the next tile's products.
+// Covers the columns of `blocks` with visit(Vecs, first_column).
 template <class Visit>
 MT_INLINE void for_each_column_tile(Range blocks, const Visit& visit) {
   int64_t column = blocks.begin * kBlock;
   const int64_t end = blocks.end * kBlock;
   if constexpr (kWideRegisters) {
-    if (!cpu_halves_avx512()) {
+    if (tiles_span_blocks()) {
+      for (; column + 4 * kColumns <= end; column += 4 * kColumns) visit(Constant<4>{}, column);
       for (; column + 2 * kColumns <= end; column += 2 * kColumns) visit(Constant<2>{}, column);
     }
   }
@@ -89,7 +92,7 @@ MT_INLINE void multiply_block(const float* left, const float* right, float* resu
   Vec filters[kBlock];
   unroll<kBlock>([&](int k)
                      __attribute__((always_inline)) { filters[k] = load(right + k * kBlock); });
-  for_each_row_tile<2>(rows, [&](auto count, int64_t first) __attribute__((always_inline)) {
+  for_each_row_tile<1, 2>(rows, [&](auto count, int64_t first) __attribute__((always_inline)) {
     ahead.fetch();
     Tile<count, kVecs> tile;
     tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
@@ -155,12 +158,12 @@ void clear(Planes planes, int point, Range rows, Range blocks) {
 void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes outputs,
                       Lookahead& ahead) {
   const Parts parts(p);
-  const int64_t row_tiles = ceil_div(p.tiles, kWideRegisters ? kRows * 2 / 3 : kRows);
-  ahead.pace(parts.block_products() * kBlock / kColumns * row_tiles);
+  ahead.pace(parts.block_products() * kBlock / kColumns * ceil_div(p.tiles, kPaceRows));
   for (int point = 0; point < p.points; ++point) {
-    for (const auto& [sources, targets, used_points] : parts) {
+    for (const Part& part : parts) {
+      const Range sources = part.sources, targets = part.targets;
       const bool add = p.add || sources.begin > 0;
-      if (!(used_points >> point & 1)) {
+      if (!(part.used_points >> point & 1)) {
         if (!add) clear(outputs, point, {0, p.tiles}, targets);
         continue;
       }
@@ -179,8 +182,8 @@ void sum_over_sources(const Product& p, Planes inputs, Planes filters, Planes ou
             right += kBlock * kBlock;
           }
         } else {
-          for_each_row_tile(p.tiles, [&](auto rows, int64_t row) {
-            ahead.fetch(operands.runs * (kWideRegisters ? rows / 4 : 1));
+          for_each_row_tile<vecs>(p.tiles, [&](auto rows, int64_t row) {
+            ahead.fetch(operands.runs * paces_of(rows, vecs));
             multiply_tile<rows, vecs, kBlock, 1>(operands, left + row * kBlock, right,
                                                  result + row * kBlock);
           });
@@ -194,7 +197,7 @@ void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filter
                     Lookahead& ahead) {
   const Operands operands = {1, p.tiles, 0, grads.block_stride, filters.block_stride, p.add};
   const Parts parts(p);
-  ahead.pace(parts.block_products() * kBlock / kColumns * ceil_div(kBlock, kRows));
+  ahead.pace(parts.block_products() * kBlock / kColumns * ceil_div(kBlock, kPaceRows));
   for (int point = 0; point < p.points; ++point) {
     for (const auto& [sources, targets, used_points] : parts) {
       const Range channels = {sources.begin * kBlock, sources.end * kBlock};
@@ -204,8 +207,8 @@ void sum_over_tiles(const Product& p, Planes inputs, Planes grads, Planes filter
       }
       for_each_column_tile(targets, [&](auto vecs, int64_t column) {
         for (int64_t source = channels.begin; source < channels.end; source += kBlock) {
-          for_each_row_tile(kBlock, [&](auto rows, int64_t row) {
-            ahead.fetch(vecs / kVecs);
+          for_each_row_tile<vecs>(kBlock, [&](auto rows, int64_t row) {
+            ahead.fetch(paces_of(rows, vecs));
             multiply_tile<rows, vecs, 1, kBlock>(
                 operands, column_of(inputs, point, source) + row, column_of(grads, point, column),
                 column_of(filters, point, column) + (source + row) * kBlock);

@@ -8,6 +8,11 @@ namespace minitorch::MT_ISA {
 // Products run over whole groups of rows, so planes of tiles leave room for a last group.
 constexpr int kRowGroup = 4;
 
+// A register tile that is one register wide loads once for each multiply-add, so with AVX-512 it
+// should span several blocks. But a CPU that multiplies at half width has time for those loads, and
+// there the narrow tile wins: these sums are short, and its few stores hide behind the next tile.
+inline bool tiles_span_blocks() { return MT_LANES == kBlock && !cpu_halves_avx512(); }
+
 struct Product {
   const Layer& layer;
   int points;
