@@ -58,6 +58,13 @@ MT_INLINE float* column_of(const Planes& planes, int point, int64_t column) {
   return planes.from(0, column / kBlock).data + point * planes.point_stride + column % kBlock;
 }
 
+template <int Rows, int Vecs>
+MT_INLINE void store_tile(Tile<Rows, Vecs>& tile, float* to, int64_t vec_stride, bool add) {
+  tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
+    store(to + row * kBlock + vec * vec_stride, sum, add);
+  });
+}
+
 // The sum runs over `runs` runs of `depth` terms. Within a run the left operand has its rows
 // RowStride apart and its terms DepthStride apart.
 struct Operands {
@@ -76,12 +83,7 @@ template <int Rows, int Vecs, int RowStride, int DepthStride>
     right += o.depth * kBlock;
   }
   const int64_t vec_stride = kWideRegisters ? o.result_block_stride : kLanes;
-  const auto store_sums = [&](bool add) __attribute__((always_inline)) {
-    tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
-      store(result + row * kBlock + vec * vec_stride, sum, add);
-    });
-  };
-  o.add ? store_sums(true) : store_sums(false);
+  o.add ? store_tile(tile, result, vec_stride, true) : store_tile(tile, result, vec_stride, false);
 }
 
 // With registers as wide as a block, all the filters between two blocks fit into half of them, and
@@ -104,9 +106,7 @@ MT_INLINE void multiply_block(const float* left, const float* right, float* resu
         sum += from[row * kBlock + k] * filters[k];
       });
     });
-    tile.for_each([&](int row, int, Vec& sum) __attribute__((always_inline)) {
-      store(result + (first + row) * kBlock, sum);
-    });
+    store_tile(tile, result + first * kBlock, kLanes, false);
   });
 }
 
