@@ -206,7 +206,8 @@ def test_each_parameter_gradient_alone(isa):
         (halving(32, 64, 128, 32, taps=4), True),
         (Layer(32, 64, 64, (32, 32), (2, 2), (0, 0), stride=(2, 2)), False),  # taps do not overlap
         (halving(1, 16, 32, 8), False),  # too few tiles to pay for the phases' filters
-        (Layer(2, 512, 512, (400,), (3,), (1,), (1,), (2,)), False),  # too wide for so small a gain
+        (Layer(2, 512, 512, (400,), (3,), (1,), (1,), (2,)), False),  # too few tiles as well
+        (Layer(4, 1024, 64, (400,), (3,), (1,), (1,), (2,)), False),  # rereading costs the gain
         (Layer(1, 512, 512, (2, 2)), False),  # transforming the filters costs more than it saves
         (Layer(64, 256, 256, (1, 1)), False),  # tiles are mostly padding
         (Layer(8, 64, 64, (8, 8), (3, 3), (8, 8), (8, 8)), False),

@@ -172,6 +172,21 @@ def test_winograd_with_a_stride_agrees_with_pytorch(taps, padding, extra):
         np.testing.assert_allclose(got, expected, 0, 5e-5 * np.abs(expected).max())
 
 
+def test_a_gradient_penalty_passes_through_the_fused_kernels():
+    def penalty(t, x, w, scale, head):
+        F = t.nn.functional
+        y = t.conv2d(x.relu(), w, padding=1)
+        y = F.avg_pool2d(F.silu(F.batch_norm(y, None, None, scale, training=True)), 4).flatten(1)
+        scores = F.gelu(F.layer_norm(y, y.shape[1:])) @ head / 16
+        loss = F.cross_entropy(scores, t.arange(8) % 3)
+        (slope,) = t.autograd.grad(loss, x, create_graph=True)
+        return loss + (slope.flatten(1).norm(dim=1) - 1).square().mean()
+
+    with mt.profiler.trace() as events:
+        check(penalty, (8, 32, 16, 16), (32, 32, 3, 3), (32,), (512, 3))
+    assert {"forward:winograd", "input_gradient:winograd"} <= {event.kernel for event in events}
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("adds", [False, True])
 @pytest.mark.parametrize("spoiled", [None, 0, 1, 2])
