@@ -36,6 +36,11 @@ def unblock(blocked, channels):
     return padded[:, :channels]
 
 
+def mask_of(kept):
+    """Booleans (N, C, *spatial) as a bit for each lane of a blocked array."""
+    return np.packbits(block(kept), -1, "little").view(np.uint16)[..., 0].copy()
+
+
 def dirty(*shape):
     """An output buffer as the allocator may hand it out."""
     return np.full(shape, np.nan, np.float32)

@@ -58,6 +58,11 @@ class Backward:
         return any("grads" in derivative.names for derivative in self.derivatives)
 
     @property
+    def has_mask(self) -> bool:
+        """Whether one bit of each result is enough for the fused kernel."""
+        return [ast.unparse(d.formula) for d in self.derivatives] == ["where(result <= 0, 0, grad)"]
+
+    @property
     def operands(self) -> list[str]:
         """What the fused kernel takes."""
         return ["grad", *(value.name for value in self.saved)]

@@ -95,11 +95,12 @@ def _dispatcher(op: Op) -> list[str]:
         promoted = [i for i, argument in enumerate(schema.arguments) if argument.type == "Tensor"]
         typing = f"{tuple(promoted)}, {entry.result!r}, {entry.dtypes!r}"
         functions = _lambdas(names, [parse_expression(entry.elementwise)])
-        options.append(f"formula=Formula({op.name!r}, {functions}, {loop!r}, {typing})")
+        mask = ", has_mask=True" * backward.has_mask
+        options.append(f"formula=Formula({op.name!r}, {functions}, {loop!r}, {typing}{mask})")
         if backward.is_fused:
             name, loop = f"{op.name}_backward", loop and f"{loop}_backward"
             functions = _lambdas(backward.operands, fused_formulas(op))
-            formula = f"Formula({name!r}, {functions}, {loop!r}, is_backward=True)"
+            formula = f"Formula({name!r}, {functions}, {loop!r}, is_backward=True{mask})"
             lines.append(f"{op.constant}_BACKWARD = Op({name!r}, {{}}, formula={formula})")
     if has_named_results(op):
         fields = [result.name for result in schema.returns]

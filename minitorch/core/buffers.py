@@ -9,6 +9,7 @@ import numpy as np
 from minitorch import _native
 from minitorch.core import trace
 from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS, CHANNELS_LAST, PLAIN
+from minitorch.core.recipes import Masked, Recipe
 from minitorch.core.shapes import Order, Shape
 
 FLOAT32: np.dtype = np.dtype(np.float32)
@@ -37,15 +38,50 @@ def empty(shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> np.nd
 class Blocked:
     """A tensor's values as [batch][channel / 16][*spatial][16], with zeros past the last channel.
 
-    `order` is the order of dimensions that the values take if they become plain.
+    `order` is the order of dimensions that the values take if they become plain. `contents` is
+    the array, or a recipe until somebody needs the array. A `mask` has a bit for each value,
+    set unless that is at most zero; it comes with a frozen array, so no write can outdate it.
     """
 
-    __slots__ = ("array", "order", "shape")
+    __slots__ = ("contents", "dtype", "mask", "order", "shape")
 
-    def __init__(self, shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> None:
-        self.array = empty((shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK), dtype)
-        self.shape = shape
-        self.order = order
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: np.dtype = FLOAT32,
+        order: Order = None,
+        recipe: Recipe | None = None,
+    ) -> None:
+        self.shape, self.dtype, self.order = shape, dtype, order
+        self.contents: np.ndarray | Recipe = recipe or self._new_array()
+        self.mask: np.ndarray | None = None
+
+    def _new_array(self) -> np.ndarray:
+        shape = self.shape
+        return empty((shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK), self.dtype)
+
+    @property
+    def array(self) -> np.ndarray:
+        """The values, to read. Only their maker may write here."""
+        while not isinstance(contents := self.contents, np.ndarray):
+            array = contents.values if type(contents) is Masked else self._new_array()
+            _native.chain.run(contents, ((array, False),), self.shape[1], None)
+            if self.contents is contents:  # or another thread was quicker
+                self.contents = array
+        return contents
+
+    @property
+    def is_writable(self) -> bool:
+        return isinstance(self.contents, np.ndarray) and self.contents.flags.writeable
+
+    def writable(self) -> np.ndarray:
+        """The values, to write to. Recipes and the mask keep the array that was frozen for them."""
+        array = self.array
+        if not array.flags.writeable:
+            array, shared = self._new_array(), array
+            np.copyto(array, shared)
+            self.contents, self.mask = array, None
+        return array
 
     @property
     def format(self) -> str:
@@ -71,7 +107,7 @@ def to_blocked(plain: np.ndarray) -> Blocked:
 
 
 def to_plain(blocked: Blocked) -> np.ndarray:
-    plain = empty(blocked.shape, blocked.array.dtype, blocked.order)
+    plain = empty(blocked.shape, blocked.dtype, blocked.order)
     _reorder(unpack, plain, blocked, (blocked.format, PLAIN))
     return plain
 

@@ -258,7 +258,7 @@ def from_blocked(blocked: Blocked) -> Tensor:
     """A strided tensor whose storage is blocked until someone looks."""
     tensor = _new(Tensor)
     tensor._storage, tensor._array, tensor._shape = Storage(blocked), None, blocked.shape
-    tensor.dtype = dtype = FROM_NUMPY[blocked.array.dtype]
+    tensor.dtype = dtype = FROM_NUMPY[blocked.dtype]
     tensor._key = dtype.key
     tensor._edge = tensor._base = None
     return tensor

@@ -79,7 +79,7 @@ def assign(target: Tensor, source: Tensor) -> None:
     lanes = source._blocked()
     if lanes is None or lanes.shape != blocked.shape:
         lanes = buffers.to_blocked(np.broadcast_to(source._peek(), blocked.shape))
-    copy_array(blocked.array, lanes.array)
+    copy_array(blocked.writable(), lanes.array)
 
 
 def fill(target: np.ndarray, value: Tensor | Number) -> None:

@@ -20,6 +20,7 @@ from minitorch.core.requests import WRITE_ONE, Request, Requests
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
+from minitorch.kernels.blocked import chains
 from minitorch.kernels.blocked.operands import new_blocked, new_plain
 
 _map_contiguous = _native.elementwise.map_contiguous
@@ -32,6 +33,8 @@ class Formula:
     """One formula, or all the derivatives of one, which take the gradient as their first operand.
 
     `promoted` says which operands decide the dtype; `result` and `accepts` are the table's rules.
+    `has_mask` says that the derivative is `where(result <= 0, 0, grad)`, which needs only one bit
+    of each result.
     """
 
     def __init__(
@@ -43,30 +46,36 @@ class Formula:
         result: str = "promoted",
         accepts: str = "all",
         is_backward: bool = False,
+        has_mask: bool = False,
     ) -> None:
         self.name, self.functions, self.is_backward = name, functions, is_backward
         self.promoted, self.result, self.accepts = promoted, result, accepts
+        self.has_mask = has_mask
         self.loop = None if loop is None else _native.elementwise.find(loop)
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
         """Planning costs more than a small tensor's arithmetic, so common cases go without."""
         if self.loop is not None:
+            if isinstance(args[0], Tensor) and args[0]._array is None:
+                on_blocked = chains.backward if self.is_backward else chains.forward
+                if (result := on_blocked(self.loop, self.has_mask, args, requests)) is not None:
+                    return result
             if requests is WRITE_ONE:
                 arrays = [a._array if isinstance(a, Tensor) else a for a in args]
                 if (result := _map_contiguous(self.loop, arrays)) is not None:
                     return from_array(result)
-            if isinstance(args[0], Tensor) and (results := self._run_alike(args, requests)):
+            if isinstance(args[0], Tensor) and (results := self._run_contiguous(args, requests)):
                 return tuple(results) if self.is_backward else results[0]
         return self._run_planned(args, requests)
 
-    def _run_alike(self, args: tuple[Any, ...], requests: Requests) -> list[Tensor | None] | None:
-        """For float32 operands of one shape that are all contiguous or all blocked."""
-        shape, blocked = args[0]._shape, args[0]._array is None
+    def _run_contiguous(self, args: tuple[Any, ...], requests: Requests) -> list[Any] | None:
+        """The results, or None unless all tensors are float32, contiguous and of one shape."""
+        shape = args[0]._shape
         operands = []
         for operand in args:
             if not isinstance(operand, Tensor):
                 operands.append(0 if operand is None else operand)
-            elif (array := _if_alike(operand, shape, blocked)) is not None:
+            elif (array := _if_contiguous(operand, shape)) is not None:
                 operands.append(array)
             else:
                 return None
@@ -74,12 +83,12 @@ class Formula:
         outputs: list[tuple[np.ndarray, bool] | None] = [None] * len(requests)
         for position, request in enumerate(requests):
             target = request.target
-            if target is not None and (array := _if_alike(target, shape, blocked)) is not None:
+            if target is not None and (array := _if_contiguous(target, shape)) is not None:
                 results[position], outputs[position] = target, (array, request.adds)
             elif request.wanted:
-                results[position], array = _new(shape, FLOAT32, None, blocked)
+                results[position], array = new_plain(shape)
                 outputs[position] = (array, False)
-        _native.elementwise.map(self.loop, operands, outputs, _real_lanes(shape, blocked))
+        _native.elementwise.map(self.loop, operands, outputs, None)
         return results
 
     def _run_planned(self, args: tuple[Any, ...], requests: Requests) -> Any:
@@ -172,12 +181,9 @@ def check_target(op: str, target: Tensor, shape: Shape, dtype: dtypes.dtype) -> 
         )
 
 
-def _if_alike(tensor: Tensor, shape: Shape, blocked: bool) -> np.ndarray | None:
+def _if_contiguous(tensor: Tensor, shape: Shape) -> np.ndarray | None:
     if tensor._shape != shape or tensor.dtype is not dtypes.float32:
         return None
-    if blocked:
-        lanes = tensor._storage.buffer
-        return lanes.array if type(lanes) is Blocked and lanes.order is None else None
     array = tensor._array
     return array if array is not None and array.flags.c_contiguous else None
 
@@ -218,12 +224,9 @@ def _output(
     if target is not None and target._shape == shape and target.dtype is dtype:
         lanes = target._blocked()
         if bool(lanes) == blocked:
-            return target, lanes.array if lanes else target._look(), request.adds
-    return *_new(shape, dtype.numpy, result_order(operands, shape), blocked), False
-
-
-def _new(shape: Shape, dtype: np.dtype, order: Order, blocked: bool) -> tuple[Tensor, np.ndarray]:
-    return new_blocked(shape, order, dtype) if blocked else new_plain(shape, order, dtype)
+            return target, lanes.writable() if lanes else target._look(), request.adds
+    new = new_blocked if blocked else new_plain
+    return *new(shape, result_order(operands, shape), dtype.numpy), False
 
 
 def result_order(operands: list[Tensor], shape: Shape) -> Order:

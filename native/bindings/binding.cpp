@@ -45,9 +45,9 @@ Shape strides_of(const py::array& array) {
 
 Shape blocked_shape(int64_t batch, int64_t channels, const Shape& spatial) {
   require(channels >= 0 && channels < int64_t{1} << 40, "the channel count is out of range");
-  Shape shape = {batch, blocks_of(channels)};
-  shape.insert(shape.end(), spatial.begin(), spatial.end());
-  shape.push_back(kBlock);
+  Shape shape(spatial.size() + 3, kBlock);
+  shape[0] = batch, shape[1] = blocks_of(channels);
+  std::copy(spatial.begin(), spatial.end(), shape.begin() + 2);
   return shape;
 }
 

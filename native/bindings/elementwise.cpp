@@ -2,18 +2,13 @@
 
 #include <optional>
 
-#include "bindings/binding.h"
+#include "bindings/formulas.h"
 
 namespace minitorch {
 namespace {
 
 // Letting other threads in costs more than a kernel this small.
 constexpr int64_t kSmallestUnlocked = 4096;
-
-const Loop& loop_at(int number) {
-  require(number >= 0 && number < elementwise_kernels().count, "no such loop");
-  return elementwise_kernels().loops[number];
-}
 
 int find(const std::string& name) {
   for (int number = 0; number < elementwise_kernels().count; ++number) {
@@ -94,14 +89,6 @@ class Call {
   float numbers_[kMaxOperands];
   py::object copies_[kMaxOperands];
 };
-
-bool is_number(py::handle value) { return PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr()); }
-
-float number_of(py::handle value) {
-  const double number = PyFloat_AsDouble(value.ptr());
-  if (number == -1 && PyErr_Occurred()) throw py::error_already_set();
-  return static_cast<float>(number);
-}
 
 // Inputs are numbers, or arrays that broadcast to the outputs' shape; so is `mask`, or None.
 void map(int number, const py::list& inputs, const py::list& outputs, py::handle mask) {

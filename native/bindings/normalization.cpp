@@ -2,7 +2,7 @@
 // and `bias` may be None, and each argument named grad_* is a write request.
 #include "kernels/normalization.h"
 
-#include "bindings/binding.h"
+#include "bindings/images.h"
 #include "kernels/softmax.h"
 
 namespace minitorch {
@@ -15,19 +15,7 @@ Shape shape_of_rank(py::handle array, const char* name, size_t rank) {
 }
 
 struct NormShapes {
-  Shape data, parameters, statistics;
-};
-
-struct BlockedImages {
-  BlockedImages(py::handle blocked, int64_t channels) {
-    const Shape spatial = spatial_of(blocked, "input");
-    images = {shape_of(blocked, "input")[0], channels, 1};
-    for (const int64_t size : spatial) images.pixels *= size;
-    shape = blocked_shape(images.batch, channels, spatial);
-  }
-
-  Images images;
-  Shape shape;
+  Shape data, parameters, statistics, output = data;
 };
 
 NormForward forward_arrays(const NormShapes& shapes, py::handle x, py::handle weight,
@@ -36,7 +24,7 @@ NormForward forward_arrays(const NormShapes& shapes, py::handle x, py::handle we
   return {input(x, "input", shapes.data),
           optional_input(weight, "weight", shapes.parameters),
           optional_input(bias, "bias", shapes.parameters),
-          writable(y, "output", shapes.data),
+          writable(y, "output", shapes.output),
           writable(mean, "mean", shapes.statistics),
           writable(invstd, "invstd", shapes.statistics),
           eps};
@@ -55,16 +43,23 @@ NormBackward backward_arrays(const NormShapes& shapes, py::handle grad, py::hand
           output(grad_bias, "grad_bias", shapes.parameters)};
 }
 
-// x and y are blocked, and the other arrays are (channels,). `mean` and `invstd` are written for
-// the backward pass. Training updates the running statistics that are not None; evaluation needs
-// both, and only reads them.
-void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle y, py::handle mean,
-                   py::handle invstd, double eps, py::handle running_mean, py::handle running_var,
-                   double momentum, bool training) {
+// A mask is applied to `grad` in place.
+const Mask* mask_for(const BlockedImages& p, py::handle grad, py::handle mask) {
+  if (mask.is_none()) return nullptr;
+  writable(grad, "grad", p.shape);
+  return input<Mask>(mask, "mask", p.mask_shape());
+}
+
+// x is blocked, `scalings` is (blocks, 3, 16), and the other arrays are (channels,). `mean` and
+// `invstd` are written for the backward pass. Training updates the running statistics that are not
+// None; evaluation needs both, and only reads them.
+void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle scalings,
+                   py::handle mean, py::handle invstd, double eps, py::handle running_mean,
+                   py::handle running_var, double momentum, bool training) {
   const Shape channels = shape_of_rank(mean, "mean", 1);
   const BlockedImages p(x, channels[0]);
-  const NormForward arrays =
-      forward_arrays({p.shape, channels, channels}, x, weight, bias, y, mean, invstd, eps);
+  const NormShapes shapes = {p.shape, channels, channels, p.scalings_shape()};
+  const NormForward arrays = forward_arrays(shapes, x, weight, bias, scalings, mean, invstd, eps);
   const auto statistic = [&](py::handle array, const char* name) {
     if (!training) return const_cast<float*>(input(array, name, channels));
     return array.is_none() ? nullptr : writable(array, name, channels);
@@ -78,11 +73,12 @@ void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
 
 void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
                     py::handle invstd, py::handle grad_input, py::handle grad_weight,
-                    py::handle grad_bias, bool training) {
+                    py::handle grad_bias, bool training, py::handle mask) {
   const Shape channels = shape_of_rank(mean, "mean", 1);
   const BlockedImages p(x, channels[0]);
-  const NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
-                                              invstd, grad_input, grad_weight, grad_bias);
+  NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
+                                        invstd, grad_input, grad_weight, grad_bias);
+  arrays.mask = mask_for(p, grad, mask);
   py::gil_scoped_release unlocked;
   const FlushSubnormals flush;
   normalization_kernels().batch_backward(p.images, arrays, training);
@@ -108,11 +104,12 @@ void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
 
 void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
                     py::handle invstd, py::handle grad_input, py::handle grad_weight,
-                    py::handle grad_bias, int64_t channels) {
+                    py::handle grad_bias, int64_t channels, py::handle mask) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  const NormBackward arrays =
+  NormBackward arrays =
       backward_arrays(shapes, grad, x, weight, mean, invstd, grad_input, grad_weight, grad_bias);
+  arrays.mask = mask_for(p, grad, mask);
   py::gil_scoped_release unlocked;
   const FlushSubnormals flush;
   normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);

@@ -5,17 +5,7 @@
 #include "kernels/simd_math.h"
 #include "runtime/pool.h"
 
-namespace minitorch {
-
-// Block i of operand k starts at data[k] + i * step[k].
-struct Strip {
-  int64_t blocks;
-  float* data[kMaxOperands];
-  int64_t step[kMaxOperands];
-  bool add[kMaxOutputs];
-};
-
-namespace MT_ISA {
+namespace minitorch::MT_ISA {
 namespace {
 
 template <int Number>
@@ -201,5 +191,4 @@ void map(const Loop& loop, Elementwise& p) {
 
 const ElementwiseKernels elementwise = {kLoops, sizeof(kLoops) / sizeof(Loop), map};
 
-}  // namespace MT_ISA
-}  // namespace minitorch
+}  // namespace minitorch::MT_ISA

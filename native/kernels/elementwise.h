@@ -9,7 +9,13 @@ constexpr int kMaxRank = 64;  // NumPy's
 constexpr int kMaxInputs = 8, kMaxOutputs = 4;
 constexpr int kMaxOperands = kMaxOutputs + kMaxInputs + 1;
 
-struct Strip;
+// Block i of operand k starts at data[k] + i * step[k].
+struct Strip {
+  int64_t blocks;
+  float* data[kMaxOperands];
+  int64_t step[kMaxOperands];
+  bool add[kMaxOutputs];
+};
 
 struct Loop {
   const char* name;

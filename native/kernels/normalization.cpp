@@ -1,5 +1,6 @@
 // Batch and group normalization take two passes each way: one measures sums, and one applies a
-// formula to each lane. They differ in which pixels and lanes share their statistics.
+// formula to each lane. They differ in which pixels and lanes share their statistics. Batch norm
+// leaves its second forward pass to a chain.
 #include "kernels/normalization.h"
 
 #include "kernels/normalization_passes.h"
@@ -153,7 +154,7 @@ float inverse_deviation(double variance, double eps) {
   return 1 / __builtin_sqrt((variance < 0 ? 0 : variance) + eps);
 }
 
-void set_forward(LaneFormula& formula, const Lane& lane, const NormForward& a, int64_t statistic) {
+void set_forward(Scaling& formula, const Lane& lane, const NormForward& a, int64_t statistic) {
   formula.mean[lane.index] = a.mean[statistic];
   formula.slope[lane.index] = a.invstd[statistic] * weight_of(a.weight, lane);
   formula.offset[lane.index] = a.bias ? a.bias[lane.channel] : 0;
@@ -182,10 +183,10 @@ void measure_input(const Wave& wave, const float* input, Moments* moments) {
   });
 }
 
-void measure_grads(const Wave& wave, const float* grad, const float* input,
+void measure_grads(const Wave& wave, const float* grad, const Mask* mask, const float* input,
                    const LaneFormula* formulas, GradSums* sums) {
   wave.measure(sums, [&](int64_t index, const Slab& piece, GradSums& total) {
-    measure_grad(piece, grad, input, input ? formulas[index].mean : nullptr, total);
+    measure_grad(piece, grad, mask, input, input ? formulas[index].mean : nullptr, total);
   });
 }
 
@@ -193,14 +194,14 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
                    bool training) {
   const Slabs slabs = block_slabs(p);
   const PerSlab<Moments> moments(slabs);
-  const PerSlab<LaneFormula> formulas(slabs);
+  Scaling* const scalings = reinterpret_cast<Scaling*>(a.output);
+  std::fill_n(scalings, slabs.count, Scaling{});
   const double count = p.batch * p.pixels;
   const auto blend = [&](float* average, int64_t channel, double value) {
     if (!average || count == 0) return;
     average[channel] = (1 - running.momentum) * average[channel] + running.momentum * value;
   };
-  const Wave wave(slabs, 0, slabs.count);
-  if (training) measure_input(wave, a.input, moments.data());
+  if (training) measure_input(Wave(slabs, 0, slabs.count), a.input, moments.data());
   for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
     const int64_t c = lane.channel;
     if (training) {
@@ -214,9 +215,8 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
       a.mean[c] = running.mean[c];
       a.invstd[c] = 1 / __builtin_sqrt(running.variance[c] + a.eps);
     }
-    set_forward(formulas[lane.slab], lane, a, c);
+    set_forward(scalings[lane.slab], lane, a, c);
   });
-  apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
 }
 
 void batch_backward(const Images& p, const NormBackward& a, bool training) {
@@ -229,7 +229,9 @@ void batch_backward(const Images& p, const NormBackward& a, bool training) {
   for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
     formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
   });
-  if (input || a.grad_bias.data) measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+  if (input || a.grad_bias.data || a.mask) {
+    measure_grads(wave, a.grad, a.mask, input, formulas.data(), sums.data());
+  }
   for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
     const double plain = sums[lane.slab].plain[lane.index];
     const double centred = sums[lane.slab].centred[lane.index];
@@ -273,12 +275,12 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
   const int64_t blocks = blocks_of(p.channels), size = p.channels / groups;
   const double count = size * p.pixels;
   const float* input = a.grad_input.data || a.grad_weight.data ? a.input : nullptr;
-  if (!input && !a.grad_bias.data) return;
+  if (!input && !a.grad_bias.data && !a.mask) return;
   for_each_wave(slabs, 3, blocks, [&](const Wave& wave) {
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       lanes([&](const Lane& lane) { formulas[lane.slab].mean[lane.index] = a.mean[statistic]; });
     });
-    measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+    measure_grads(wave, a.grad, a.mask, input, formulas.data(), sums.data());
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       double plain = 0, centred = 0;
       lanes([&](const Lane& lane) {
@@ -306,7 +308,7 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
 void spatial_sum(const Images& p, const float* input, Output output) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
-  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
+  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, nullptr, sums.data());
   for (int64_t image = 0; image < p.batch; ++image) {
     for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
       put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);

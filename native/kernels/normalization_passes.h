@@ -2,6 +2,7 @@
 // some pixels of one channel block, and treats the 16 lanes separately.
 #pragma once
 
+#include "kernels/normalization.h"
 #include "kernels/pixel.h"
 
 namespace minitorch::MT_ISA {
@@ -112,14 +113,16 @@ struct GradSums {
   }
 };
 
-// Without an input, only the plain sums.
-[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const float* input,
-                                          const float* lane_means, GradSums& total) {
+// Without an input, only the plain sums. With a mask, it applies that to `grad` in passing.
+[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const Mask* mask,
+                                          const float* input, const float* lane_means,
+                                          GradSums& total) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
   slab.for_each_piece(kPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
     piece.for_each_pixel([&](int64_t offset) {
-      const Pixel g = stream_pixel(grad + offset);
+      Pixel g = stream_pixel(grad + offset);
+      if (mask) store(const_cast<float*>(grad) + offset, g = masked(g, mask[offset / kBlock]));
       plain_sum.add(g);
       if (input) centred_sum.add(g * (stream_pixel(input + offset) - mean));
     });
@@ -133,10 +136,9 @@ struct GradSums {
   });
 }
 
-// (input - mean) * slope + offset + grad * gain: the output without its last term, and the
-// input's gradient with it. Lanes that are never set give zero, as padding must.
-struct LaneFormula {
-  float mean[kBlock] = {}, slope[kBlock] = {}, offset[kBlock] = {}, gain[kBlock] = {};
+// The scaling plus grad * gain: the output without that term, and the input's gradient with it.
+struct LaneFormula : Scaling {
+  float gain[kBlock] = {};
 };
 
 // A null `input` or `grad` leaves its term out.

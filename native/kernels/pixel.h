@@ -39,6 +39,11 @@ MT_INLINE Pixel filled_pixel(float value, int64_t channels = kBlock) {
   return pixel_of([&](int i) { return lane_numbers() + i * kLanes < real ? splat(value) : Vec{}; });
 }
 
+// Zero in each lane whose bit is clear.
+MT_INLINE Pixel masked(const Pixel& pixel, int32_t bits) {
+  return pixel_of([&](int i) { return at_bits(pixel.part[i], bits >> i * kLanes); });
+}
+
 MT_INLINE Pixel load_pixel(const float* from) {
   return pixel_of([&](int i) { return load(from + i * kLanes); });
 }

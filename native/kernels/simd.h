@@ -98,6 +98,31 @@ MT_INLINE bool any(Ints mask) {
 #endif
 }
 
+// Bit i is set unless lane i is at most zero.
+MT_INLINE uint32_t positive_bits(Vec x) {
+#if defined(__AVX512F__) && MT_LANES == 16
+  return _mm512_cmp_ps_mask(x, Vec{}, _CMP_NLE_UQ);
+#elif defined(__AVX2__) && MT_LANES == 8
+  return _mm256_movemask_ps((__m256) ~(x <= 0));
+#elif defined(__x86_64__) && MT_LANES == 4
+  return _mm_movemask_ps((__m128) ~(x <= 0));
+#else
+  const Ints bits = ~(x <= 0) & (1 << lane_numbers());
+  int32_t merged = 0;
+  for (int lane = 0; lane < kLanes; ++lane) merged += bits[lane];
+  return merged;
+#endif
+}
+
+// Lane i of x if bit i is set, and else zero.
+MT_INLINE Vec at_bits(Vec x, int32_t bits) {
+#if defined(__AVX512F__) && MT_LANES == 16
+  return _mm512_maskz_mov_ps(bits, x);
+#else
+  return (bits & (1 << lane_numbers())) != 0 ? x : Vec{};
+#endif
+}
+
 MT_INLINE Vec sqrt(Vec x) {
 #if defined(__AVX512F__) && MT_LANES == 16
   return _mm512_maskz_sqrt_ps(0xffff, x);

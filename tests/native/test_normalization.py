@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_arrays import block, dirty, dirty_blocked, mask_of, threads, unblock
 from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
 
-from minitorch._native import normalization
+from minitorch._native import chain, normalization
 
 EPS, MOMENTUM = 1e-3, 0.3
 sizes = st.sampled_from([(5,), (700,), (4, 4), (19, 23), (3, 5, 7)])
@@ -18,6 +18,7 @@ class Case:
     """An input, a weight and a bias for both libraries, and a request for each gradient."""
 
     def __init__(self, rng, shape, affine, kinds):
+        self.rng = rng
         self.x, self.grad = 2 * normal(rng, *shape) + 1, normal(rng, *shape)
         self.weight, self.bias = normal(rng, 2, shape[1]) if affine else (None, None)
         neutral = np.ones(shape[1]), np.zeros(shape[1])
@@ -27,6 +28,15 @@ class Case:
             for kind, tensor in zip(kinds, self.leaves, strict=True)
         ]
         self.requests = [grad.request for grad in self.grads]
+
+    def backward(self, kernel, x, saved, option):
+        """Half of the gradients come with a mask, which the kernel applies in place."""
+        grad, mask = block(self.grad), None
+        if self.rng.random() < 0.5:
+            kept = self.rng.random(self.grad.shape) < 0.5
+            self.grad, mask = np.where(kept, self.grad, 0), mask_of(kept)
+        kernel(grad, x, self.weight, *saved, *self.requests, option, mask)
+        assert np.array_equal(grad, block(self.grad))
 
     def check(self, actual, expected):
         assert_close(actual, expected)
@@ -43,10 +53,12 @@ def check_batch_norm(case, rng, training):
     reference, *parameters = case.leaves
     expected = F.batch_norm(reference, *expected_running, *parameters, training, MOMENTUM, EPS)
     x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, channels)
+    scalings = dirty(x.shape[1], 3, 16)
     normalization.batch_forward(
-        x, case.weight, case.bias, y, *saved, EPS, *running, MOMENTUM, training
+        x, case.weight, case.bias, scalings, *saved, EPS, *running, MOMENTUM, training
     )
-    normalization.batch_backward(block(case.grad), x, case.weight, *saved, *case.requests, training)
+    chain.run((x, scalings), ((y, False),), channels, None)
+    case.backward(normalization.batch_backward, x, saved, training)
     case.check(unblock(y, channels), expected)
     assert_close(np.stack(running), torch.stack(expected_running))
 
@@ -71,7 +83,7 @@ def check_group_norm(case, groups):
     batch, channels = case.x.shape[:2]
     x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, batch, groups)
     normalization.group_forward(x, case.weight, case.bias, y, *saved, EPS, channels)
-    normalization.group_backward(block(case.grad), x, case.weight, *saved, *case.requests, channels)
+    case.backward(normalization.group_backward, x, saved, channels)
     case.check(unblock(y, channels), F.group_norm(case.leaves[0], groups, *case.leaves[1:], EPS))
 
 
@@ -118,7 +130,8 @@ def test_statistics_when_the_mean_dwarfs_the_spread(isa, norm):
     values[0, 0, 0] += 50
     x, (mean, invstd) = block(values), dirty(2, 1)
     if norm == "batch":
-        normalization.batch_forward(x, None, None, x.copy(), mean, invstd, 0, None, None, 0, True)
+        scalings = dirty(1, 3, 16)
+        normalization.batch_forward(x, None, None, scalings, mean, invstd, 0, None, None, 0, True)
     elif norm == "group":
         normalization.group_forward(x, None, None, x.copy(), mean[None], invstd[None], 0, 1)
     else:
@@ -136,8 +149,10 @@ def test_spatial_sum(isa, batch, channels, spatial, kind, rng, count):
 
 
 def test_impossible_problems_are_refused():
-    x = dirty_blocked(2, 6, 4)
+    x, scalings, saved = dirty_blocked(2, 6, 4), dirty(1, 3, 16), dirty(2, 6)
     with pytest.raises(ValueError, match="running_mean must be a NumPy array"):
-        normalization.batch_forward(x, None, None, x, *dirty(2, 6), EPS, None, None, 0, False)
+        normalization.batch_forward(x, None, None, scalings, *saved, EPS, None, None, 0, False)
+    with pytest.raises(ValueError, match="mask must have shape"):
+        normalization.batch_backward(x, x, None, *saved, None, None, None, True, mask_of(x[0] > 0))
     with pytest.raises(ValueError, match="multiple of the number of groups"):
         normalization.group_forward(x, None, None, x, *dirty(2, 2, 4), EPS, 6)

@@ -35,7 +35,7 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool) -> Any:
 def fill_(self: Tensor, value: Tensor | Number) -> Any:
     if not (lanes := self._blocked()):
         return NotImplemented
-    copying.fill(lanes.array, value)
+    copying.fill(lanes.writable(), value)
     return lanes.clear_padding()
 
 

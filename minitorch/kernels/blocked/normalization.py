@@ -8,10 +8,11 @@ import numpy as np
 
 from minitorch import _native
 from minitorch.core import buffers
-from minitorch.core.layouts import BLOCKED_FORMATS
+from minitorch.core.buffers import Blocked
+from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS
+from minitorch.core.recipes import Masked, Normalized, frozen
 from minitorch.core.requests import Requests
-from minitorch.core.shapes import Shape
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels.blocked import operands
 from minitorch.kernels.blocked.operands import contiguous, optional
 
@@ -20,22 +21,6 @@ _kernels = _native.normalization
 
 def _suits(input: Tensor) -> bool:
     return len(input._shape) in BLOCKED_FORMATS and 0 not in input._shape
-
-
-def _forward(
-    kernel: Callable[..., None],
-    input: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    statistics: Shape,
-    *options: Any,
-) -> tuple[Tensor, Tensor, Tensor]:
-    output, values = operands.new_blocked(input._shape, input._channels_last())
-    means, invstds = buffers.empty(statistics), buffers.empty(statistics)
-    kernel(
-        operands.blocked(input), optional(weight), optional(bias), values, means, invstds, *options
-    )
-    return output, from_array(means), from_array(invstds)
 
 
 def _backward(
@@ -48,17 +33,23 @@ def _backward(
     option: int,
     requests: Requests,
 ) -> tuple[Tensor | None, ...]:
-    shape, order, lanes = input._shape, input._channels_last(), grad._blocked()
+    shape, order = input._shape, input._channels_last()
+    lanes = grad._blocked() or buffers.to_blocked(grad._look())
+    # The kernel's first pass applies a mask, which saves ReLU's gradient a pass of its own.
+    grads, mask = lanes.contents if type(lanes.contents) is Masked else (lanes.array, None)
     input_grad: Tensor | None
     to_input: operands.NativeRequest
-    if requests[0].target is grad and lanes and lanes.order == order:
-        input_grad, to_input = grad, (lanes.array, requests[0].adds)
+    overwrites = requests[0].target is grad and grad._storage.buffer is lanes
+    if overwrites and lanes.order == order and grads.flags.writeable:
+        input_grad, to_input = grad, (grads, requests[0].adds)
     else:
         input_grad, to_input = operands.blocked_output(requests[0], shape, order)
     weight_grad, to_weight = operands.plain_output(requests[1], shape[1:2])
     bias_grad, to_bias = operands.plain_output(requests[2], shape[1:2])
     saved = operands.blocked(input), optional(weight), contiguous(mean), contiguous(invstd)
-    kernel(operands.blocked(grad), *saved, to_input, to_weight, to_bias, option)
+    kernel(grads, *saved, to_input, to_weight, to_bias, option, mask)
+    if mask is not None:
+        lanes.contents = grads
     return input_grad, weight_grad, bias_grad
 
 
@@ -84,6 +75,7 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Any:
+    """Measures the statistics. The result is a recipe, for the next op to run in its own pass."""
     image = _as_image(input) if len(input._shape) == 2 else input
     if not _suits(image):
         return NotImplemented
@@ -92,9 +84,18 @@ def batch_norm(
         means, variances = running_mean._look(), running_var._look()
         if not (means.flags.carray and variances.flags.carray):
             return NotImplemented
+    source, scalings = (
+        operands.blocked(image),
+        buffers.empty((-(-image._shape[1] // BLOCK), 3, BLOCK)),
+    )
+    mean, invstd = buffers.empty(input._shape[1:2]), buffers.empty(input._shape[1:2])
     options = (eps, means, variances, momentum, training)
-    results = _forward(_kernels.batch_forward, image, weight, bias, input._shape[1:2], *options)
-    return results if image is input else (_as_rows(results[0]), *results[1:])
+    _kernels.batch_forward(
+        source, optional(weight), optional(bias), scalings, mean, invstd, *options
+    )
+    recipe = Normalized(frozen(source), scalings)
+    output = from_blocked(Blocked(image._shape, order=image._channels_last(), recipe=recipe))
+    return output if image is input else _as_rows(output), from_array(mean), from_array(invstd)
 
 
 def batch_norm_backward(
@@ -124,7 +125,13 @@ def group_norm(
     if not _suits(input):
         return NotImplemented
     batch, channels = input._shape[:2]
-    return _forward(_kernels.group_forward, input, weight, bias, (batch, groups), eps, channels)
+    output, values = operands.new_blocked(input._shape, input._channels_last())
+    mean, invstd = buffers.empty((batch, groups)), buffers.empty((batch, groups))
+    parameters = optional(weight), optional(bias)
+    _kernels.group_forward(
+        operands.blocked(input), *parameters, values, mean, invstd, eps, channels
+    )
+    return output, from_array(mean), from_array(invstd)
 
 
 def group_norm_backward(

@@ -54,7 +54,7 @@ def blocked_output(
         return None, None
     target = _addable(request, shape, dtype) if request.adds else None
     if target is not None and (lanes := target._blocked()):
-        return target, (lanes.array, True)
+        return target, (lanes.writable(), True)
     lanes = Blocked(shape, dtype, order)
     return from_blocked(lanes), (lanes.array, False)
 
