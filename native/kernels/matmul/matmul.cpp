@@ -50,8 +50,10 @@ Blocking choose_blocking(const Product& p) {
     }
   }
 
-  // The packed block takes a quarter of L2.
-  const int64_t depth = even_part(p.depth, 384, kLanes);
+  // The packed block takes a quarter of L2. A transposed a needs a cache line for each step in
+  // depth, so its blocks are shallower.
+  const int64_t depth =
+      even_part(p.depth, std::abs(p.a.column_stride) > kBlock ? 128 : 384, kLanes);
   const int64_t panels = l2_cache_bytes() / 4 / sizeof(float) / (depth * kPanelWidth);
   const int64_t widest = std::clamp<int64_t>(panels * kPanelWidth, kPanelWidth, 1024);
   return {Method::packed, depth, even_part(p.columns, widest, kPanelWidth)};
@@ -92,10 +94,10 @@ void multiply_block_in_place(const Product& p, float* scratch) {
 
 void multiply_block_packed(const Product& p, float* scratch) {
   const Panels b = pack(p.b, p.depth, p.columns, scratch);
-  // Each step of a tile over a transposed a touches another cache line. A copy pays if many panels
+  // Each step of a tile over a transposed a touches another cache line. A copy pays if a few panels
   // reuse it, or if those lines are pages apart and so crowd each other out of the cache.
   const int64_t panels = ceil_div(p.columns, kPanelWidth), step = std::abs(p.a.column_stride);
-  const bool copies = (step > kBlock && panels > 8) || (step >= 1024 && panels > 2);
+  const bool copies = (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
   if (!copies) return multiply_panels(p.a, p.rows, b, p.c);
   scratch += round_up(packed_size(p.depth, p.columns), kBlock);
   for (int64_t row = 0; row < p.rows; row += kCopiedRows) {
