@@ -2,8 +2,6 @@
 // between them never leave the level-1 cache.
 #include "kernels/chain.h"
 
-#include <cfloat>
-
 #include "kernels/pixel.h"
 
 namespace minitorch::MT_ISA {
@@ -12,17 +10,12 @@ namespace {
 constexpr int64_t kStrip = 32;  // pixels
 
 void normalize(const float* input, const Scaling& scaling, int64_t pixels, Output output) {
+  const FlushSubnormals flush;  // as in any norm; the formulas keep them
   const Pixel mean = load_pixel(scaling.mean), slope = load_pixel(scaling.slope);
   const Pixel offset = load_pixel(scaling.offset);
   for (int64_t at = 0; at < pixels * kBlock; at += kBlock) {
-    const Pixel gap = stream_pixel(input + at) - mean;
-    // Multiplying a subnormal is slow, and the float mode must keep them for the other steps.
-    const Pixel normal = pixel_of([&](int i) {
-      const Vec size = (Vec)((Bits)gap.part[i] & 0x7fffffff);
-      return size < FLT_MIN ? Vec{} : gap.part[i];
-    });
     prefetch_stream(output.data + at);
-    store(output.data + at, normal * slope + offset, output.add);
+    store(output.data + at, (stream_pixel(input + at) - mean) * slope + offset, output.add);
   }
 }
 

@@ -84,10 +84,8 @@ def batch_norm(
         means, variances = running_mean._look(), running_var._look()
         if not (means.flags.carray and variances.flags.carray):
             return NotImplemented
-    source, scalings = (
-        operands.blocked(image),
-        buffers.empty((-(-image._shape[1] // BLOCK), 3, BLOCK)),
-    )
+    source = operands.blocked(image)
+    scalings = buffers.empty((source.shape[1], 3, BLOCK))
     mean, invstd = buffers.empty(input._shape[1:2]), buffers.empty(input._shape[1:2])
     options = (eps, means, variances, momentum, training)
     _kernels.batch_forward(
