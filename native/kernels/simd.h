@@ -50,6 +50,9 @@ MT_INLINE Ints lane_numbers() {
   }(std::make_integer_sequence<int, kLanes>{});
 }
 
+// 1, 2, 4, ... Clang gives a shifted scalar another type of vector.
+MT_INLINE Ints lane_bits() { return (Ints{} + 1) << lane_numbers(); }
+
 // Unlike memcpy, a store of this type is known to change no pointer and no size.
 // Such types must be typedefs, here and elsewhere: Clang ignores the alignment in a `using`.
 typedef float UnalignedVec __attribute__((vector_size(4 * kLanes), aligned(4)));
@@ -107,7 +110,7 @@ MT_INLINE uint32_t positive_bits(Vec x) {
 #elif defined(__x86_64__) && MT_LANES == 4
   return _mm_movemask_ps((__m128) ~(x <= 0));
 #else
-  const Ints bits = ~(x <= 0) & (1 << lane_numbers());
+  const Ints bits = ~(x <= 0) & lane_bits();
   int32_t merged = 0;
   for (int lane = 0; lane < kLanes; ++lane) merged += bits[lane];
   return merged;
@@ -119,7 +122,7 @@ MT_INLINE Vec at_bits(Vec x, int32_t bits) {
 #if defined(__AVX512F__) && MT_LANES == 16
   return _mm512_maskz_mov_ps(bits, x);
 #else
-  return (bits & (1 << lane_numbers())) != 0 ? x : Vec{};
+  return (bits & lane_bits()) != 0 ? x : Vec{};
 #endif
 }
 
