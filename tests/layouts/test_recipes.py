@@ -6,7 +6,8 @@ import threading
 import numpy as np
 import pytest
 import torch
-from oracle import through_convolution, values
+from layouts.program import read
+from oracle import through_convolution
 
 import minitorch as mt
 import minitorch.nn.functional as F
@@ -23,10 +24,6 @@ def blocked(lib=mt, seed=0):
 
 def norm(lib, x):
     return lib.nn.functional.batch_norm(x, None, None, training=True)
-
-
-def read(tensor):
-    return values(tensor.detach().clone())
 
 
 @pytest.fixture
