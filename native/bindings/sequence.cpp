@@ -49,19 +49,18 @@ Attention describe_attention(py::handle q, py::handle k, py::handle v, py::handl
   }
   p.output = heads_of(output, "output", {p.batch, p.heads, p.queries, p.value_width}, results);
   p.logsumexp = static_cast<float*>(dense_data(logsumexp, "logsumexp", py::dtype::of<float>(),
-                                               {p.batch, p.heads, p.queries}, results));
+                                               {p.batch, p.heads, 2, p.queries}, results));
   return p;
 }
 
 // q (B, H, L, E), k (B, H, S, E), v (B, H, S, Ev) and output (B, H, L, Ev) have any strides but a
 // unit last one. mask, added to the scores, is None or (B, H, L, S) with any strides. logsumexp
-// (B, H, L) is contiguous.
+// (B, H, 2, L) is contiguous.
 void attention_forward(py::handle q, py::handle k, py::handle v, py::handle mask, bool causal,
                        float scale, py::handle output, py::handle logsumexp) {
   const Attention p =
       describe_attention(q, k, v, mask, causal, scale, output, logsumexp, Access::write);
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   attention_kernels().forward(p);
 }
 
@@ -80,7 +79,6 @@ void attention_backward(py::handle q, py::handle k, py::handle v, py::handle mas
       requested_heads(grad_v, "grad_v", shape_of(v, "v"))};
   if (!grad.q.data && !grad.k.data && !grad.v.data) return;
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   attention_kernels().backward(p, grad);
 }
 
@@ -163,7 +161,6 @@ void recurrent_forward(const std::string& mode, py::handle x, py::handle batch_s
     io.last[i] = writable(last[i], "last", {p.batch, p.hidden});
   }
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   recurrent_kernels().forward(p, io);
 }
 
@@ -191,7 +188,6 @@ void recurrent_backward(const std::string& mode, py::handle x, py::handle batch_
     grad.initial[i] = output(grad_initial[i], "grad_initial", {p.batch, p.hidden});
   }
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   recurrent_kernels().backward(p, grad);
 }
 

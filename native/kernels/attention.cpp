@@ -28,6 +28,10 @@ MT_INLINE Matrix rows_from(const Attention& p, const Heads& view, int64_t head, 
   return {row_of(p, view, head, row), view.row_stride, view.column_stride};
 }
 
+MT_INLINE float* shifts_of(const Attention& p, int64_t head) {
+  return p.logsumexp + 2 * head * p.queries;
+}
+
 // Smaller blocks follow the causal diagonal more closely, which counts when sequences are short.
 int64_t queries_in_block(const Attention& p) {
   return p.causal && p.queries <= 4 * kMostQueries ? kMostQueries / 2 : kMostQueries;
@@ -66,7 +70,8 @@ struct QueryBlock {
 
   Matrix rows(const Heads& view) const { return rows_from(p, view, head, queries.first); }
   Panels panels(const float* buffer, int64_t rows) const { return {buffer, rows, stride, stride}; }
-  float* logsumexp() const { return p.logsumexp + head * p.queries + queries.first; }
+  float* shifts() const { return shifts_of(p, head) + queries.first; }
+  float* log_totals() const { return shifts() + p.queries; }
   int lanes_from(int64_t query) const { return lanes_within(queries.count - query); }
 
   void copy_transposed(const Heads& view, int64_t width, float* buffer) const {
@@ -130,7 +135,6 @@ struct RunningSoftmax {
   // What is subtracted from the scores. Never infinite on account of masked keys.
   MT_INLINE Vec shift() const { return largest == -kInfinity ? Vec{} : largest; }
   MT_INLINE Vec divisor() const { return total == 0.0f ? splat(1.0f) : total; }
-  MT_INLINE Vec logsumexp() const { return shift() + log(divisor()); }
 
   // Turns scores into weights, and returns the factor by which all earlier weights shrink.
   MT_INLINE Vec weigh(float* scores, int64_t keys, int64_t stride) {
@@ -177,7 +181,8 @@ void forward_block(QueryBlock& block) {
   for (int64_t query = 0; query < stride; query += kLanes) {
     const RunningSoftmax& done = softmax[query / kLanes];
     scale_columns(mixed + query, p.value_width, stride, 1.0f / done.divisor());
-    store_first(block.logsumexp() + query, done.logsumexp(), block.lanes_from(query));
+    store_first(block.shifts() + query, done.shift(), block.lanes_from(query));
+    store_first(block.log_totals() + query, log(done.divisor()), block.lanes_from(query));
   }
   block.write_transposed(mixed, p.value_width, p.output);
 }
@@ -206,7 +211,8 @@ void forward_query(const Attention& p, int64_t head, int64_t query, float* score
   softmax.weigh(scores, padded / kLanes, kLanes);
   softmax.total = splat(sum_lanes(softmax.total));
   scale_columns(scores, padded / kLanes, kLanes, 1.0f / softmax.divisor());
-  p.logsumexp[head * p.queries + query] = softmax.logsumexp()[0];
+  shifts_of(p, head)[query] = softmax.shift()[0];
+  shifts_of(p, head)[p.queries + query] = log(softmax.divisor())[0];
   const Target output = {row_of(p, p.output, head, query), p.value_width};
   matmul.multiply({1, keys, p.value_width, {scores, keys}, rows_from(p, p.v, head, 0), output}, {});
 }
@@ -271,9 +277,10 @@ void backward_block(QueryBlock& block, Range span, const AttentionGradients& gra
   block.for_each_score_block(span, [&](Range keys) {
     float* const weights = block.scores;
     for (int64_t query = 0; query < stride; query += kLanes) {
-      const Vec logsumexp = load_first(block.logsumexp() + query, block.lanes_from(query));
+      const Vec shift = load_first(block.shifts() + query, block.lanes_from(query));
+      const Vec log_total = load_first(block.log_totals() + query, block.lanes_from(query));
       for (int64_t i = query; i < keys.count * stride; i += stride) {
-        store(weights + i, quick_exp(load(weights + i) - logsumexp));
+        store(weights + i, quick_exp(load(weights + i) - shift - log_total));
       }
     }
     if (grad.v.data) {

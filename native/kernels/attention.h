@@ -20,7 +20,9 @@ struct Attention {
   Heads q, k, v, mask;
   // Forward writes these, and backward reads them. Both are zero for a query that sees no key.
   Heads output;
-  float* logsumexp;  // contiguous (batch, heads, queries)
+  // Contiguous (batch, heads, 2, queries): the largest score, and the rest of the sum. Added up, a
+  // large mask would round the rest away.
+  float* logsumexp;
 };
 
 struct AttentionGradients {

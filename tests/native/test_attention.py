@@ -64,7 +64,10 @@ def check(shape, mask="none", causal=False, requests=("write",) * 3, count=2):
     k = interleaved(batch, heads, keys, key_width, rng)
     v = interleaved(batch, heads, keys, value_width, rng)
     problem = (q, k, v, MASKS[mask](rng, shape[:4]), causal, key_width**-0.5)
-    output, logsumexp = interleaved(batch, heads, queries, value_width), dirty(*shape[:3])
+    output, logsumexp = (
+        interleaved(batch, heads, queries, value_width),
+        dirty(batch, heads, 2, queries),
+    )
     grad_output = interleaved(*output.shape, rng)
     grads = [
         None
@@ -80,7 +83,7 @@ def check(shape, mask="none", causal=False, requests=("write",) * 3, count=2):
 
     expected_output, expected_logsumexp, *expected_grads = reference(*problem, grad_output)
     assert_close(output, expected_output)
-    assert_close(logsumexp, expected_logsumexp)
+    assert_close(logsumexp.sum(2), expected_logsumexp)
     for grad, start, expected in zip(grads, before, expected_grads, strict=True):
         if grad:
             assert_close(grad[0], start + expected)

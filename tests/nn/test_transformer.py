@@ -14,6 +14,33 @@ PADDING = np.arange(6) >= np.array([[6], [2], [4]])
 HIDDEN = np.triu(np.ones((5, 6), bool), 2)
 
 
+@pytest.mark.parametrize("penalty", [-1e4, -1e9, np.finfo(np.float32).min, -np.inf])
+@pytest.mark.parametrize("queries", [1, 20, 70])
+def test_gradients_of_a_row_that_is_masked_whole(queries, penalty):
+    mask = np.zeros((queries, 130), np.float32)
+    mask[0], mask[1:, 100:] = penalty, penalty
+
+    def attend(t, q, k, v):
+        q = (q * 4).round() / 4 + (q - q.detach())  # so that adding the mask rounds alike
+        k = (k * 4).round() / 4 + (k - k.detach())
+        if t is minitorch:
+            return t.nn.functional.scaled_dot_product_attention(q, k, v, t.tensor(mask))
+        with t.nn.attention.sdpa_kernel(t.nn.attention.SDPBackend.MATH):
+            return t.nn.functional.scaled_dot_product_attention(q, k, v, t.tensor(mask))
+
+    check(attend, (2, 2, queries, 16), (2, 2, 130, 16), (2, 2, 130, 16))
+
+
+@pytest.mark.parametrize("dtype", [minitorch.float16, minitorch.float32, minitorch.float64])
+def test_a_query_that_sees_nothing_has_weights_of_zero(dtype):
+    layer, x = nn.MultiheadAttention(8, 2, dtype=dtype), minitorch.randn(SOURCE, dtype=dtype)
+    padding = minitorch.tensor(np.arange(6) >= np.array([[6], [0], [4]]))
+    output, weights = layer(x, x, x, padding)
+    output.sum().backward()
+    assert not weights[1].any() and layer.in_proj_weight.grad.isfinite().all()
+    assert output.allclose(layer(x, x, x, padding, need_weights=False)[0], atol=2e-3)
+
+
 def batch_first(shape):
     return (shape[1], shape[0], shape[2])
 

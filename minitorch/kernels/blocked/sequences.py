@@ -33,7 +33,7 @@ def attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, scale: float
 ) -> tuple[Tensor, Tensor]:
     output = _new_heads((*query._shape[:3], value._shape[3]), query)
-    logsumexp = buffers.empty(query._shape[:3])
+    logsumexp = buffers.empty((*query._shape[:2], 2, query._shape[2]))
     problem = _attention_problem(query, key, value, mask)
     _native.attention.forward(*problem, causal, scale, output, logsumexp)
     return from_array(output), from_array(logsumexp)

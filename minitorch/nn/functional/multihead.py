@@ -9,8 +9,10 @@ from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.attention import scaled_dot_product_attention
+from minitorch.nn.functional.common import widened
 from minitorch.nn.functional.dropouts import dropout
 from minitorch.nn.functional.padding import pad
+from minitorch.ops.composites.sequences import attention_weights
 from minitorch.ops.products import linear
 
 __all__ = ["multi_head_attention_forward"]
@@ -144,9 +146,8 @@ def multi_head_attention_forward(
 
     dropout_p, weights = dropout_p if training else 0.0, None
     if need_weights:
-        weights = (q * width**-0.5) @ k.mT
-        weights = weights if mask is None else weights + mask.to(weights.dtype)
-        weights = dropout(weights.softmax(-1), dropout_p)
+        weights = attention_weights(widened(q), widened(k), mask, False, width**-0.5)
+        weights = dropout(weights.to(q.dtype), dropout_p)
         mixed = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
     else:
