@@ -62,7 +62,6 @@ struct DepthwisePasses {
   }
 };
 
-// A pass gives up on a number that is not finite. An array to be added to is then untouched.
 struct WinogradPasses {
   static Winograd problem(const Convolution& conv, const Layout* plain = nullptr) {
     const Winograd winograd = {conv.batch, conv.in_channels, conv.out_channels, conv.window};

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
-from native_checks import convolution_passes
+from native_checks import assert_close, convolution_passes, generators
 
 from minitorch._native import winograd
 
@@ -137,50 +137,109 @@ def test_results_repeat_bit_for_bit(isa):
     assert all(map(np.array_equal, first, second))
 
 
-@pytest.mark.parametrize(
-    "layer",
-    [SMALL, Layer(1, 5, 3, (2, 2)), Layer(1, 3, 4, (9,), (5,), (2,), (2,)), halving(2, 5, 3, 9)],
-)
-@settings(max_examples=40)
-@given(data=st.data(), value=st.sampled_from([np.nan, np.inf, -np.inf]), add=st.booleans())
-def test_a_value_that_is_not_finite_is_left_to_the_direct_kernel(isa, layer, data, value, add):
-    x, weight, bias, grad, *expected = layer.solve()
-    spoiled, done = data.draw(
-        st.sampled_from(
-            [(0, [False, True, False]), (1, [False, False, True]), (2, [True, False, False])]
-        )
+def patchy(array, rng):
+    """With holes, faint stretches, and single values that are huge or not finite."""
+    array = array.copy()
+    for factor in (0, 0, 1e-6):
+        starts = [rng.integers(0, side + 1) for side in array.shape[2:]]
+        array[:, :, *(slice(start, start + rng.integers(1, 12)) for start in starts)] *= factor
+    for value in (-1e9, 3e37, np.inf, np.nan) if array.size else ():
+        array.flat[rng.integers(array.size)] = value
+    return array
+
+
+def assert_local(result, want, terms):
+    """Each error is small beside the terms of that pixel alone, so it is none if they are zero."""
+    finite = np.isfinite(want) & (terms < 1e38)
+    assert not np.isfinite(result[~np.isfinite(terms)]).any()
+    bound = 64 * TOLERANCE * np.where(finite, terms, 0).max(1, keepdims=True)
+    assert (np.abs(np.where(finite, result, 0) - np.where(finite, want, 0)) <= bound).all()
+
+
+@settings(max_examples=60)
+@given(layers(), st.sampled_from(THREAD_COUNTS), st.booleans(), generators)
+@example(Layer(10, 200, 170, (15, 13)), 2, True, np.random.default_rng(0))  # split by filters
+@example(Layer(3, 100, 130, (20, 20)), 16, False, np.random.default_rng(0))
+@example(Layer(1, 64, 64, (150, 150), padding=(40, 40)), 2, False, np.random.default_rng(0))
+@example(halving(6, 20, 17, 31), 3, True, np.random.default_rng(0))
+def test_an_output_depends_on_its_own_window_alone(isa, layer, count, add, rng):
+    x, weight, bias, grad, *_ = layer.solve()
+    x, grad, weight = patchy(x, rng), patchy(grad, rng), weight / 8
+    want, terms = (
+        convolution_passes((f(x), f(weight), bias * 0), layer.options, lambda _, f=f: f(grad))[4:6]
+        for f in (np.positive, np.abs)
     )
-    array = (x, weight, grad)[spoiled]
-    array.flat[data.draw(st.integers(0, array.size - 1))] = value
+    y, dx, shared = (block(np.zeros_like(a)) + (0 if add else np.nan) for a in (grad, x, x))
+    with threads(count):
+        assert winograd.forward(block(x), weight, None, (y, add), *layer.options)
+        assert winograd.input_gradient(block(grad), weight, None, (dx, add), *layer.options)
+        results = None, shared, dirty(*weight.shape)
+        done = run_both_gradients(layer, x, weight, grad, results, (add, False))
+    assert done == (layer.batch > 0, False)
+    assert_local(unblock(y, layer.outputs), want[0], terms[0])
+    assert_local(unblock(dx, layer.inputs), want[1], terms[1])
+    assert_local(unblock(shared, layer.inputs), want[1], terms[1])
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("layer", [SMALL, halving(2, 5, 3, 9), Layer(1, 150, 150, (4, 4))])
+@pytest.mark.parametrize(
+    ("where", "value"),
+    [
+        (np.s_[:, :, 2], 0),  # a causal filter
+        (np.s_[1, :, 0, 0], 0),
+        (np.s_[:2, 2:], 0),  # channels that are kept apart
+        (np.s_[:], -1),
+        (np.s_[1, 1, 1, 1], np.nan),
+        (np.s_[-1, -1, -1, -1], 1e30),
+    ],
+)
+def test_weights_made_by_hand_are_left_to_the_direct_kernel(isa, layer, where, value, add):
+    x, weight, bias, grad, *expected = layer.solve()
+    weight[where] = value
     results = buffers(expected, add)
-    assert run_passes(layer, x, weight, bias, grad, results, add) == done
-    untouched = buffers(expected, add)
-    for result, before, finished in zip(results, untouched, [*done, done[2]], strict=True):
-        assert finished or not add or np.array_equal(result, before)
+    assert run_passes(layer, x, weight, bias, grad, results, add) == [False, False, True]
+    assert not add or all(map(np.array_equal, results[:2], buffers(expected, add)))
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("value", [-1e9, 3e38, np.inf, np.nan])
+@pytest.mark.parametrize(
+    "layer", [SMALL, Layer(32, 16, 16, (16, 16)), halving(2, 5, 3, 19), halving(2, 70, 70, 12)]
+)
+def test_a_weight_gradient_that_an_unused_outlier_would_spoil_is_declined(isa, layer, value, add):
+    x, weight, _, grad, *_ = layer.solve()
+    stride = layer.options[0][0]
+    x[..., 3 * stride, 2 * stride], grad[..., 2:5, 1:4] = value, 0
+    result = np.full_like(weight, 2)
+    assert not winograd.weight_gradient(block(grad), block(x), (result, add), None, *layer.options)
+    assert not add or (result == 2).all()
 
 
 @pytest.mark.parametrize("adds", list(itertools.product([False, True], repeat=2)))
-@pytest.mark.parametrize(("spoiled", "reaches"), [(0, [1]), (1, [0]), (2, [0, 1])])
+@pytest.mark.parametrize(("spoiled", "reaches"), [(0, [1]), (1, [0]), (2, [1])])
 def test_both_gradients_tell_which_is_left_to_the_direct_kernel(isa, spoiled, reaches, adds):
-    x, weight, _, grad, *expected = SMALL.solve()
+    x, weight, bias, grad, *expected = SMALL.solve()
     (x, weight, grad)[spoiled].flat[40] = np.inf
+    expected[1] = convolution_passes((x, weight, bias), SMALL.options, lambda _: grad)[5]
     results = buffers(expected, add=True)
     done = run_both_gradients(SMALL, x, weight, grad, results, adds)
     assert not any(done[position] for position in reaches)
     plain = unblock(results[1], SMALL.inputs) if done[0] or adds[0] else None, results[2]
     for result, want, finished, add in zip(plain, expected[1:3], done, adds, strict=True):
         if finished:
-            assert np.abs(result - 2 * add - want).max() <= TOLERANCE * np.abs(want).max()
+            assert_close(result - 2 * add, want, TOLERANCE)
         elif add:
             assert (result == 2).all()
 
 
-@pytest.mark.parametrize("add", [False, True])
-def test_an_overflow_in_the_transforms_is_left_to_the_direct_kernel(isa, add):
-    x, weight, _, grad, *_ = SMALL.solve()
-    x[0, 0, ::2] = 3e38
-    y = block(np.zeros_like(grad))
-    assert not winograd.forward(block(x), weight * 1e-10, None, (y, add), *SMALL.options)
+def test_values_that_would_overflow_the_transforms(isa):
+    x, weight, bias, grad, *_ = SMALL.solve()
+    x[0, 0, ::2], weight = 3e38, weight * 1e-10
+    want = convolution_passes((x, weight, bias), SMALL.options, lambda _: grad)[4]
+    y = dirty_blocked(*want.shape)
+    assert winograd.forward(block(x), weight, bias, (y, False), *SMALL.options)
+    assert_close(unblock(y, SMALL.outputs), want)
 
 
 def test_each_parameter_gradient_alone(isa):

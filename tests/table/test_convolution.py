@@ -147,12 +147,13 @@ def test_the_algorithm_follows_from_the_shape_and_the_switch(monkeypatch):
             mt.conv2d(x, weight, padding=1, **options)
         return events[-1].kernel.partition(":")[2]
 
-    assert algorithm(mt.ones(32, 32, 3, 3)) == "winograd"
-    assert algorithm(mt.ones(32, 32, 5, 5), stride=2) == "winograd"
-    assert algorithm(mt.ones(32, 32, 3, 3), stride=3) == "direct"
-    assert algorithm(mt.ones(64, 1, 3, 3), groups=32) == "depthwise"
-    monkeypatch.setattr(mt.backends.winograd, "enabled", False)
+    assert algorithm(mt.randn(32, 32, 3, 3)) == "winograd"
+    assert algorithm(mt.randn(32, 32, 5, 5), stride=2) == "winograd"
+    assert algorithm(mt.randn(32, 32, 3, 3), stride=3) == "direct"
     assert algorithm(mt.ones(32, 32, 3, 3)) == "direct"
+    assert algorithm(mt.randn(64, 1, 3, 3), groups=32) == "depthwise"
+    monkeypatch.setattr(mt.backends.winograd, "enabled", False)
+    assert algorithm(mt.randn(32, 32, 3, 3)) == "direct"
 
 
 @pytest.mark.parametrize(("taps", "padding", "extra"), [(3, 1, 1), (3, 0, 0), (4, 1, 0), (5, 2, 1)])

@@ -70,7 +70,7 @@ class Problem:
             getattr(_native.depthwise, name)(*arrays)
         elif name in self.winograd_passes and getattr(_native.winograd, name)(*arrays):
             trace.name_algorithm("winograd")
-        else:  # Winograd declines input that is not finite
+        else:  # also where Winograd declines the values
             trace.name_algorithm("direct")
             getattr(_native.conv, name)(*arrays)
 

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "kernels/winograd/guard.h"
 #include "kernels/winograd/phases.h"
 #include "kernels/winograd/plan.h"
 #include "kernels/winograd/products.h"
@@ -9,19 +10,16 @@
 namespace minitorch::MT_ISA {
 namespace {
 
-int64_t size_of(const Layer& layer, Side side) {
-  return layer.grid(side).offset(layer.batch, 0, 0, 0, 0);
-}
-
 // Scratch planes, in one copy or in one for each thread. Strides are odd numbers of cache lines, or
-// the points of a tile would all compete for the same cache set. Two idle planes follow each copy,
-// or a CPU that prefetches along the points would take the next thread's lines away from it.
+// the points of a tile would all compete for the same cache set. Each copy ends with a plane of
+// magnitudes and two idle ones, or a CPU that prefetches along the points would take the next
+// thread's lines away from it.
 class Buffer {
  public:
   Buffer(const Plan& plan, int64_t rows, int64_t blocks, int copies = 1)
       : block_stride_((round_up(rows, kRowGroup) | 1) * kBlock),
         point_stride_(blocks * block_stride_ | kBlock),
-        size_((plan.scheme->points() + 2) * point_stride_),
+        size_((plan.scheme->points() + 3) * point_stride_),
         memory_(copies * size_ * sizeof(float)) {}
 
   Planes planes(int copy = 0) const {
@@ -107,8 +105,8 @@ auto common_tiles(const Plan& plan, const float* array, Side side, Range tiles) 
 }
 
 // All filters are transformed first. Then each task takes a few tiles from input to output.
-bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight, const float* bias,
-                       Output output) {
+void convolve_by_tiles(const Plan& plan, const float* input, const float* weight, const float* bias,
+                       Output output, Guard& guard) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -117,7 +115,6 @@ bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight
   const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
   auto filters = common_filters(plan, weight);
 
-  std::atomic<bool> finite = true;
   parallel_for(plan.threads, cut.tiles.count(), [&](int64_t task, int slot) {
     const Range tiles = cut.tiles[task];
     scheme.transform_input(layer, input, tiles, {0, source_blocks}, inputs.planes(slot));
@@ -129,25 +126,22 @@ bool convolve_by_tiles(const Plan& plan, const float* input, const float* weight
       sum_over_sources({layer, scheme.points(), tiles.size(), {0, source_blocks}, targets, false},
                        inputs.planes(slot), filters.planes(slot).from(0, targets.begin),
                        outputs.planes(slot), ahead);
-      if (!scheme.restore_output(layer, outputs.planes(slot), tiles, targets, bias, output)) {
-        finite = false;
-      }
+      guard.screen(tiles, inputs.planes(slot), outputs.planes(slot), targets.size());
+      scheme.restore_output(layer, outputs.planes(slot), tiles, targets, bias, output);
     }
   });
-  return finite;
 }
 
 // Many tiles are transformed first. Then each task takes a few target channels, and transforms
 // their filters panel by panel.
-bool convolve_by_filters(const Plan& plan, const float* input, const float* weight,
-                         const float* bias, Output output) {
+void convolve_by_filters(const Plan& plan, const float* input, const float* weight,
+                         const float* bias, Output output, Guard& guard) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
   const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
   const Buffer outputs(plan, cut.tiles.size, cut.targets.size, plan.threads);
 
-  std::atomic<bool> finite = true;
   for (int64_t round = 0; round < cut.tiles.count(); ++round) {
     const Range tiles = cut.tiles[round];
     auto inputs = common_tiles(plan, input, Side::source, tiles);
@@ -166,19 +160,18 @@ bool convolve_by_filters(const Plan& plan, const float* input, const float* weig
                          inputs.planes(slot).from(rows.begin, sources.begin), filters.planes(slot),
                          outputs.planes(slot), ahead);
       }
-      if (!scheme.restore_output(layer, outputs.planes(slot), rows.after(tiles.begin), targets,
-                                 bias, output)) {
-        finite = false;
-      }
+      const Range done = rows.after(tiles.begin);
+      guard.screen(done, inputs.planes(slot).from(rows.begin, 0), outputs.planes(slot),
+                   targets.size());
+      scheme.restore_output(layer, outputs.planes(slot), done, targets, bias, output);
     });
   }
-  return finite;
 }
 
 // Each task sums a share of the tiles into a weight gradient of its own. These are added in order.
 // Given a `weight`, it also convolves the transformed inputs into `output` while it has them.
-GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
-                                 Output result, const float* weight = nullptr, Output output = {}) {
+bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input, float* result,
+                        const float* weight = nullptr, Output output = {}, Guard* guard = nullptr) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -192,7 +185,7 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
   const Scratch partial(shares * weights * sizeof(float));
   auto filters = common_filters(plan, weight);
 
-  std::atomic<bool> sums_finite = true, output_finite = true;
+  std::atomic<bool> sound = true;
   parallel_for(threads, shares, [&](int64_t share, int slot) {
     const int64_t first = plan.tiles * share / shares;
     const int64_t count = plan.tiles * (share + 1) / shares - first;
@@ -214,37 +207,34 @@ GradientsDone correlate_by_tiles(const Plan& plan, const float* grad, const floa
       Lookahead further(layer, scheme);
       further.add_tiles(grad, Side::target, next);
       sum_over_sources(product, inputs.planes(slot), filters.planes(slot), outputs, further);
-      if (!scheme.restore_output(layer, outputs, tiles, targets, nullptr, output)) {
-        output_finite = false;
-      }
+      guard->screen(tiles, inputs.planes(slot), outputs, targets.size());
+      scheme.restore_output(layer, outputs, tiles, targets, nullptr, output);
     }
     const Output own = {partial.as<float>() + share * weights};
-    if (!scheme.restore_filters(layer, sums.planes(slot), sources, targets, own)) {
-      sums_finite = false;
-    }
+    if (!scheme.restore_filters(layer, sums.planes(slot), sources, targets, own)) sound = false;
   });
   parallel_ranges(ceil_div(weights, kLanes), 0.05 * kLanes * shares,
                   [&](int64_t begin, int64_t end) {
                     for (int64_t at = begin * kLanes; at < end * kLanes; at += kLanes) {
                       const int lanes = std::min<int64_t>(weights - at, kLanes);
-                      Vec sum = result.add ? load_first(result.data + at, lanes) : Vec{};
+                      Vec sum{};
                       for (int64_t share = 0; share < shares; ++share) {
                         sum += load_first(partial.as<float>() + share * weights + at, lanes);
                       }
-                      store_first(result.data + at, sum, lanes);
+                      store_first(result + at, sum, lanes);
                     }
                   });
-  return {output_finite, sums_finite};
+  return sound;
 }
 
 // Many tiles are transformed first. Then each task sums them into one panel of the weight gradient.
-bool correlate_by_filters(const Plan& plan, const float* grad, const float* input, Output result) {
+bool correlate_by_filters(const Plan& plan, const float* grad, const float* input, float* result) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
   const Buffer filters(plan, cut.sources.size * kBlock, cut.targets.size, plan.threads);
 
-  std::atomic<bool> finite = true;
+  std::atomic<bool> sound = true;
   for (int64_t round = 0; round < cut.tiles.count(); ++round) {
     const Range tiles = cut.tiles[round];
     auto inputs = common_tiles(plan, input, Side::source, tiles);
@@ -254,67 +244,42 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
       const Range targets = cut.targets[task / cut.sources.count()];
       const Range sources = cut.sources[task % cut.sources.count()];
       Lookahead ahead(layer, scheme);
-      ahead.add_filters(result.data, sources, targets);
+      ahead.add_filters(result, sources, targets);
       sum_over_tiles({layer, scheme.points(), tiles.size(), sources, targets, false},
                      inputs.planes(slot).from(0, sources.begin),
                      grads.planes(slot).from(0, targets.begin), filters.planes(slot), ahead);
-      const Output sum = {result.data, result.add || round > 0};
-      if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, sum)) {
-        finite = false;
-      }
+      const Output sum = {result, round > 0};
+      if (!scheme.restore_filters(layer, filters.planes(slot), sources, targets, sum))
+        sound = false;
     });
   }
-  return finite;
+  return sound;
 }
 
-// Whether all values are so far from infinity that no transform or product of two can reach it.
-bool is_moderate(const float* values, int64_t count) {
-  constexpr float kLargest = 1e12f;
-  std::atomic<bool> moderate = true;
-  parallel_ranges(ceil_div(count, kLanes), 0.1 * kLanes, [&](int64_t begin, int64_t end) {
-    Ints outside{};
-    for (int64_t at = begin * kLanes; at < end * kLanes; at += kLanes) {
-      const Vec x = at + kLanes <= count ? load(values + at) : load_first(values + at, count - at);
-      outside |= ~(x * x < kLargest * kLargest);
-    }
-    if (any(outside)) moderate = false;
-  });
-  return moderate;
-}
-
-// Watching the results is nearly free, but too late for an output that is added to.
 template <WinogradPass pass>
 bool convolve(const Winograd& p, const float* input, const float* weight, const float* bias,
               Output output) {
   const Plan plan = plan_for(p, pass);
-  const Layer& layer = plan.layer;
-  if (!output.data || size_of(layer, Side::target) == 0) return true;
-  const PhaseFilters filters(layer, weight);
-  if (output.add && !(is_moderate(input, size_of(layer, Side::source)) &&
-                      is_moderate(filters.data(), layer.weight_size()))) {
-    return false;
-  }
+  if (!output.data || plan.tiles == 0) return true;
+  if (!are_ordinary_weights(plan.layer, weight)) return false;
+  const PhaseFilters filters(plan.layer, weight);
+  Guard guard(plan, input);
   const auto run = plan.split == Split::tiles ? convolve_by_tiles : convolve_by_filters;
-  return run(plan, input, filters.data(), bias, output) || output.add;
+  run(plan, input, filters.data(), bias, output, guard);
+  guard.finish(weight, output.data);
+  return true;
 }
 
 bool correlate(const Winograd& p, const float* grad, const float* input, Output weight_grad) {
   const Plan plan = plan_for(p, WinogradPass::weight_gradient);
-  const Layer& layer = plan.layer;
   if (!weight_grad.data) return true;
-  const PhaseGradient gradient(layer, weight_grad);
-  const Output result = gradient.output();
-  if (result.add && !(is_moderate(input, size_of(layer, Side::source)) &&
-                      is_moderate(grad, size_of(layer, Side::target)))) {
+  const PhaseGradient gradient(plan.layer, weight_grad);
+  if (plan.tiles == 0) {
+    std::memset(gradient.data(), 0, plan.layer.weight_size() * sizeof(float));
+  } else if (!(plan.split == Split::filters
+                   ? correlate_by_filters(plan, grad, input, gradient.data())
+                   : correlate_by_tiles(plan, grad, input, gradient.data()))) {
     return false;
-  }
-  if (plan.tiles > 0) {
-    const bool finite = plan.split == Split::filters
-                            ? correlate_by_filters(plan, grad, input, result)
-                            : correlate_by_tiles(plan, grad, input, result).weight;
-    if (!finite && !result.add) return false;
-  } else if (!result.add) {
-    std::memset(result.data, 0, layer.weight_size() * sizeof(float));
   }
   gradient.deliver();
   return true;
@@ -324,20 +289,16 @@ bool correlate(const Winograd& p, const float* grad, const float* input, Output 
 GradientsDone both_gradients(const Winograd& p, const float* grad, const float* input,
                              const float* weight, Output input_grad, Output weight_grad) {
   const Plan plan = plan_for(p, WinogradPass::both_gradients);
-  const Layer& layer = plan.layer;
   if (plan.tiles == 0 || !input_grad.data || !weight_grad.data) return {};
-  const PhaseFilters filters(layer, weight);
-  const PhaseGradient gradient(layer, weight_grad);
-  const Output result = gradient.output();
-  if ((input_grad.add && !is_moderate(filters.data(), layer.weight_size())) ||
-      (result.add && !is_moderate(input, size_of(layer, Side::target))) ||
-      ((input_grad.add || result.add) && !is_moderate(grad, size_of(layer, Side::source)))) {
-    return {};
-  }
-  const GradientsDone done =
-      correlate_by_tiles(plan, input, grad, result, filters.data(), input_grad);
-  if (done.weight) gradient.deliver();
-  return {done.input || input_grad.add, done.weight || result.add};
+  if (!are_ordinary_weights(plan.layer, weight)) return {};
+  const PhaseFilters filters(plan.layer, weight);
+  const PhaseGradient gradient(plan.layer, weight_grad);
+  Guard guard(plan, grad);
+  const bool sound =
+      correlate_by_tiles(plan, input, grad, gradient.data(), filters.data(), input_grad, &guard);
+  guard.finish(weight, input_grad.data);
+  if (sound) gradient.deliver();
+  return {true, sound};
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ PhaseFilters::PhaseFilters(const Layer& layer, const float* weight) : data_(weig
 
 PhaseGradient::PhaseGradient(const Layer& layer, Output weight_grad)
     : layer_(layer), whole_(weight_grad) {
-  if (layer.phases() > 1) memory_.emplace(layer.weight_size() * sizeof(float));
+  if (layer.phases() > 1 || weight_grad.add) memory_.emplace(layer.weight_size() * sizeof(float));
 }
 
 void PhaseGradient::deliver() const {

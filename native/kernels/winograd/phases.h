@@ -31,11 +31,12 @@ class PhaseFilters {
   const float* data_;
 };
 
-// Where a pass writes the gradient of those filters, which `deliver` turns into the weight's.
+// Where a pass writes the gradient of those filters, which `deliver` turns into the weight's. Until
+// then a gradient that is added to stays untouched.
 class PhaseGradient {
  public:
   PhaseGradient(const Layer&, Output weight_grad);
-  Output output() const { return memory_ ? Output{memory_->as<float>()} : whole_; }
+  float* data() const { return memory_ ? memory_->as<float>() : whole_.data; }
   void deliver() const;
 
  private:

@@ -64,6 +64,11 @@ Layer layer_of(const Winograd& p, WinogradPass pass, const Scheme& scheme) {
       layer.used_points[phase] |= ((1ull << rows.size()) - 1)
                                   << (column * scheme.rows() + rows.begin);
     }
+    for (int tap = 0; tap < height * width; ++tap) {
+      const bool used = whole_tap(y, height, phase / x.stride, tap / width) >= 0 &&
+                        whole_tap(x, width, phase % x.stride, tap % width) >= 0;
+      layer.used_taps[phase] |= used << tap;
+    }
   }
   return layer;
 }

@@ -46,6 +46,7 @@ struct Layer {
   bool mirrored;                         // whether the taps are read in reverse
   int64_t source_stride, target_stride;  // between filters in the weights
   uint64_t used_points[kMostPhases];     // a bit for each point where a phase's filters are not 0
+  uint32_t used_taps[kMostPhases];       // and for each of their taps that is not padding
   // What padding reads. Were it a constant, the compiler would unfuse products to fold it in.
   alignas(64) float zeros[kBlock] = {};
 
@@ -120,6 +121,9 @@ struct Cursor {
   // For when x has started over, or no longer matters.
   MT_INLINE void next_row() {
     if (y.advance() && z.advance()) ++image;
+  }
+  MT_INLINE void advance() {
+    if (x.advance()) next_row();
   }
 };
 

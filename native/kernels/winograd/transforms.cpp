@@ -1,6 +1,7 @@
 #include "kernels/winograd/transforms.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/winograd/matrices.h"
 
@@ -37,15 +38,18 @@ MT_INLINE void transform(const ReadRow& read_row, float* to, int64_t point_strid
   });
 }
 
-// The way back: calls write_row(i, row) for each row of Down' x Across.
+// The way back: calls write_row(i, row) for each row of Down' x Across. Returns the largest
+// magnitudes in x.
 template <const Matrix& Down, const Matrix& Across, class WriteRow>
-MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& write_row) {
+MT_INLINE Ints restore(const float* from, int64_t point_stride, const WriteRow& write_row) {
+  Ints largest{};
   Vec halfway[Across.points][Down.columns];
   unroll<Across.points>([&](int j) __attribute__((always_inline)) {
     Vec column[Down.points];
 #pragma GCC unroll 10
     for (int i = 0; i < Down.points; ++i) {
       column[i] = load(from);
+      largest = larger(largest, magnitude(column[i]));
       advance(from, point_stride);
     }
     from_points<Down>(column, halfway[j]);
@@ -57,19 +61,8 @@ MT_INLINE void restore(const float* from, int64_t point_stride, const WriteRow& 
     from_points<Across>(row, result);
     write_row(i, result);
   });
+  return largest;
 }
-
-// Notices an infinity or a NaN among the values that it is shown.
-struct Watch {
-  Vec zeros{};
-  template <int Count>
-  MT_INLINE void see(const Vec (&values)[Count]) {
-    Vec total = empty_sum();
-    unroll<Count>([&](int i) __attribute__((always_inline)) { total += values[i]; });
-    zeros += total * 0;
-  }
-  MT_INLINE bool all_finite() const { return !any(zeros != 0); }
-};
 
 // A tile's pixels in a blocked array. A bit for each row and column tells whether it exists.
 struct Patch {
@@ -162,11 +155,15 @@ void transform_tiles(const Layer& layer, const float* array, Range tiles, Range 
   for_each_patch<Down, Across, side>(
       layer, tiles, blocks, to,
       [&](const Patch& patch, int64_t, float* at) __attribute__((always_inline)) {
+        Ints largest{};
         const auto read_row = [&](int i, auto& row) __attribute__((always_inline)) {
           patch.read_row(array, layer.zeros, i, row);
+#pragma GCC unroll 10
+          for (const Vec value : row) largest = larger(largest, magnitude(value));
         };
         if constexpr (side == Side::source) {
           transform<Down::B, Across::B>(read_row, at, to.point_stride);
+          store(at + Down::kPoints * Across::kPoints * to.point_stride, (Vec)largest);
         } else {
           transform<Down::A, Across::A>(read_row, at, to.point_stride);
         }
@@ -178,9 +175,8 @@ MT_INLINE int lanes_from(int64_t channel, int64_t channels) {
 }
 
 template <class Down, class Across>
-bool restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, const float* bias,
+void restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, const float* bias,
                     Output output) {
-  Watch watch;
   for_each_patch<Down, Across, Side::target>(
       layer, tiles, blocks, from,
       [&](const Patch& patch, int64_t channel, const float* at) __attribute__((always_inline)) {
@@ -188,16 +184,13 @@ bool restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, 
             bias ? load_first(bias + channel, lanes_from(channel, layer.targets)) : Vec{};
         restore<Down::A, Across::A>(at, from.point_stride,
                                     [&](int i, const auto& row) __attribute__((always_inline)) {
-                                      if (!patch.has_row(i)) return;
-                                      patch.write_row(output, i, row, shift);
-                                      watch.see(row);
+                                      if (patch.has_row(i)) patch.write_row(output, i, row, shift);
                                     });
       });
-  return watch.all_finite();
 }
 
-// Calls visit(filter, lanes, at) for each source channel and each vector of target channels. Of
-// these `lanes` are real, and the first has its taps at offset `filter` of the weights.
+// Calls visit(filter, lanes, phase, at) for each source channel and each vector of target channels.
+// Of these `lanes` are real, and the first has its taps at offset `filter` of the weights.
 template <int Taps, class Visit>
 MT_INLINE void for_each_filter(const Layer& layer, Range source_blocks, Range target_blocks,
                                Planes planes, const Visit& visit) {
@@ -215,7 +208,8 @@ MT_INLINE void for_each_filter(const Layer& layer, Range source_blocks, Range ta
       for (int64_t source = from.block * kBlock; source < (from.block + 1) * kBlock;
            ++source, at += kBlock) {
         visit(first + source * layer.source_stride,
-              source < layer.sources ? lanes_from(target, layer.targets) : 0, at);
+              source < layer.sources ? lanes_from(target, layer.targets) : 0, from.phase + to.phase,
+              at);
       }
     }
   }
@@ -268,7 +262,7 @@ void transform_filters(const Layer& layer, const float* weight, Range source_blo
                        Range target_blocks, Planes to) {
   constexpr int kTaps = Down::kTaps * Across::kTaps;
   for_each_filter<kTaps>(
-      layer, source_blocks, target_blocks, to, [&](int64_t filter, int lanes, float* at) {
+      layer, source_blocks, target_blocks, to, [&](int64_t filter, int lanes, int64_t, float* at) {
         Vec taps[kTaps];
         gather_taps(weight + filter, layer.target_stride, lanes, taps);
         if (layer.mirrored) mirror(taps);
@@ -284,22 +278,25 @@ template <class Down, class Across>
 bool restore_filters(const Layer& layer, Planes from, Range source_blocks, Range target_blocks,
                      Output weight) {
   constexpr int kTaps = Down::kTaps * Across::kTaps;
-  Watch watch;
-  for_each_filter<kTaps>(
-      layer, source_blocks, target_blocks, from, [&](int64_t filter, int lanes, const float* at) {
-        Vec taps[kTaps];
-        restore<Down::G, Across::G>(at, from.point_stride,
-                                    [&](int i, const auto& row) __attribute__((always_inline)) {
+  Ints largest_term{}, largest_tap{};
+  const auto restore_one = [&](int64_t filter, int lanes, int64_t phase, const float* at) {
+    Vec taps[kTaps];
+    const auto write_row = [&](int i, const auto& row) __attribute__((always_inline)) {
 #pragma GCC unroll 10
-                                      for (int j = 0; j < Across::kTaps; ++j) {
-                                        taps[i * Across::kTaps + j] = row[j];
-                                      }
-                                    });
-        watch.see(taps);
-        if (layer.mirrored) mirror(taps);
-        scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
-      });
-  return watch.all_finite();
+      for (int j = 0; j < Across::kTaps; ++j) taps[i * Across::kTaps + j] = row[j];
+    };
+    largest_term =
+        larger(largest_term, restore<Down::G, Across::G>(at, from.point_stride, write_row));
+    if (layer.mirrored) mirror(taps);
+    unroll<kTaps>([&](int t) __attribute__((always_inline)) {
+      if (layer.used_taps[phase] >> t & 1) largest_tap = larger(largest_tap, magnitude(taps[t]));
+    });
+    scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
+  };
+  for_each_filter<kTaps>(layer, source_blocks, target_blocks, from, restore_one);
+  constexpr int32_t kHuge = std::bit_cast<int32_t>(1e30f), kMostCancelled = 9 << 23;  // bits
+  const int32_t term = largest_lane(largest_term), tap = largest_lane(largest_tap);
+  return term < kHuge && term - kMostCancelled <= tap;
 }
 
 template <class Down, class Across>

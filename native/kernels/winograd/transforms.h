@@ -5,6 +5,13 @@
 
 namespace minitorch::MT_ISA {
 
+// Magnitudes are the bits of floats, as integers. These have the same order, with NaN on top.
+MT_INLINE Ints magnitude(Vec x) { return (Ints)x & 0x7fffffff; }
+MT_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
+MT_INLINE int32_t largest_lane(Ints x) {
+  return ((Ints)fold_lanes((Vec)x, [](Vec a, Vec b) { return (Vec)larger((Ints)a, (Ints)b); }))[0];
+}
+
 // One matrix for each point, stored [point][block of 16 columns][row][16]. Columns are channels;
 // rows are tiles, or the channels on a filter's other side.
 struct Planes {
@@ -17,8 +24,9 @@ struct Planes {
 };
 
 // The transforms for one size of tile and filter. Each handles a range of tiles and one of blocks,
-// or two of blocks, which start at the planes' first row and first block. Those that lead back from
-// the points return whether all that they computed is finite.
+// or two of blocks, which start at the planes' first row and first block. `transform_input` fills
+// one plane past the points, with each tile's largest magnitudes. `restore_filters` returns false
+// if its results are not finite, or so much smaller than their terms that rounding has spoilt them.
 struct Scheme {
   int tile_height, tile_width, kernel_height, kernel_width;
 
@@ -26,7 +34,7 @@ struct Scheme {
   void (*transform_grad)(const Layer&, const float* grad, Range tiles, Range blocks, Planes);
   void (*transform_filters)(const Layer&, const float* weight, Range source_blocks,
                             Range target_blocks, Planes);
-  bool (*restore_output)(const Layer&, Planes, Range tiles, Range blocks, const float* bias,
+  void (*restore_output)(const Layer&, Planes, Range tiles, Range blocks, const float* bias,
                          Output);
   bool (*restore_filters)(const Layer&, Planes, Range source_blocks, Range target_blocks, Output);
 

@@ -17,6 +17,7 @@
 //   phases.cpp       stride 2, as a sum of convolutions with stride 1
 //   transforms.cpp   applying the matrices to tiles and filters
 //   products.cpp     the matrix products, which prefetch for the transforms (lookahead.cpp)
+//   guard.cpp        the tiles and filters that the direct kernel must take
 //   plan.cpp         the choice of tile, of loop order, and of Winograd at all
 //   passes.cpp       the three passes
 #pragma once
@@ -38,9 +39,9 @@ struct GradientsDone {
   bool input, weight;
 };
 
-// The passes need a supported problem. Transforms would smear an infinity or a NaN over its whole
-// tile, so a pass that meets one returns false and leaves the work to the direct kernel. An output
-// that was to be added to is then untouched.
+// The passes need a supported problem. One that returns false leaves the work to the direct kernel,
+// and an output that was to be added to untouched. The weight gradient does so if rounding has
+// spoilt it or it is not finite, and the other two for weights that are not ordinary (guard.h).
 struct WinogradKernels {
   bool (*supports)(const Winograd&);
   // Whether the pass is supported, and should be faster than the direct kernel. For both gradients:
