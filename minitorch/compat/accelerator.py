@@ -98,6 +98,7 @@ def empty_cache() -> None:
     """Give the allocator's unused memory back to the driver."""
     if is_initialized():
         _pool().free_all_blocks()
+        gpu.cupy.get_default_pinned_memory_pool().free_all_blocks()  # what uploads went through
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:

@@ -16,6 +16,7 @@ from minitorch.core.shapes import Order, Shape
 Array = Any  # a cupy.ndarray
 
 NVRTC = "cuda.bindings.nvrtc"
+OLDEST_ARCHITECTURE = 75  # that NVRTC 13 compiles for
 # Checks wait for someone to read from the GPU, but no more than this many.
 MOST_WAITING_CHECKS = 1024
 
@@ -65,21 +66,35 @@ def missing() -> str | None:
     if not runtime.driverGetVersion():
         return "no NVIDIA driver is installed"
     try:
-        return None if runtime.getDeviceCount() else "the NVIDIA driver finds no GPU"
+        faults = [_too_old(runtime, number) for number in range(runtime.getDeviceCount())]
     except runtime.CUDARuntimeError as error:
         if "InsufficientDriver" in str(error):
             return f"the NVIDIA driver is too old for this build of CuPy ({error})"
         return f"the NVIDIA driver finds no GPU ({error})"
+    return None if None in faults else next(iter(faults), "the NVIDIA driver finds no GPU")
+
+
+def _too_old(runtime: Any, number: int) -> str | None:
+    properties = runtime.getDeviceProperties(number)
+    architecture = 10 * properties["major"] + properties["minor"]
+    if architecture >= OLDEST_ARCHITECTURE:
+        return None
+    return (
+        f"cuda:{number} is an sm_{architecture}, and NVRTC needs sm_{OLDEST_ARCHITECTURE} or later"
+    )
 
 
 def require(op: str, wanted: int | None = None) -> int:
     """The index of a GPU that exists: `wanted`, or else the one in use, or else the first."""
     if reason := missing():
         raise DeviceError(f"{op}: CUDA is not available, for {reason}. Use 'cpu'.")
-    if wanted is None or wanted == index:
-        return index or 0
+    if index is not None and wanted in (None, index):
+        return index
+    wanted = wanted or 0
     if wanted >= (count := cupy.cuda.runtime.getDeviceCount()):
         raise DeviceError(f"{op}: there is no cuda:{wanted}, for the driver finds {count} GPU(s)")
+    if reason := _too_old(cupy.cuda.runtime, wanted):
+        raise DeviceError(f"{op}: {reason}. Choose another GPU with cuda.set_device.")
     return wanted
 
 

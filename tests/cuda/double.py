@@ -466,6 +466,7 @@ cupy = _module(
     argmin=argmin,
     __version__="14.2.0",
     get_default_memory_pool=lambda: MemoryPool(),
+    get_default_pinned_memory_pool=lambda: MemoryPool(),
     linalg=_module(
         "cupy.linalg",
         solve,

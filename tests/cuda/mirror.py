@@ -18,7 +18,8 @@ import idle_cupy
 # The sizes of their results depend on values, which the idle GPU does not have.
 SIZED_BY_VALUES = {"argwhere", "unique"}
 # These take no array, or take one of any kind.
-UNMIRRORED = {"cuda", "errstate", "get_default_memory_pool", "from_dlpack", "__init__", "__iter__"}
+UNMIRRORED = {"cuda", "errstate", "from_dlpack", "__init__", "__iter__"}
+UNMIRRORED |= {"get_default_memory_pool", "get_default_pinned_memory_pool"}
 UNMIRRORED |= {"__dlpack__", "__dlpack_device__"}
 UNMIRRORED |= {"svd", "qr", "cholesky"}  # these are linked to cuSOLVER itself
 # How their results lie is CuPy's affair. Ours are copied into place.

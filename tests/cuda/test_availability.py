@@ -36,12 +36,16 @@ def runtime(monkeypatch):
     return double.cupy.cuda.runtime
 
 
-@pytest.fixture(params=["`cuda` extra", "no NVIDIA driver", "driver is too old", "finds no GPU"])
+@pytest.fixture(
+    params=["`cuda` extra", "no NVIDIA driver", "driver is too old", "finds no GPU", "is an sm_70"]
+)
 def lack(request, runtime, monkeypatch):
     if "extra" in request.param:
         monkeypatch.setitem(sys.modules, "cupy", None)
     elif "no NVIDIA" in request.param:
         monkeypatch.setattr(runtime, "driverGetVersion", lambda: 0)
+    elif "sm_70" in request.param:
+        monkeypatch.setattr(runtime, "getDeviceProperties", lambda _: {"major": 7, "minor": 0})
     else:
         status = "cudaErrorInsufficientDriver" if "old" in request.param else "cudaErrorNoDevice"
         monkeypatch.setattr(runtime, "getDeviceCount", functools.partial(refuse, status))
@@ -111,6 +115,14 @@ def test_a_process_keeps_the_gpu_that_it_chose_first(runtime):
     thread.start()
     thread.join()
     assert seen == [1]
+
+
+def test_an_old_gpu_beside_a_new_one_is_refused_alone(runtime, monkeypatch):
+    monkeypatch.setattr(runtime, "getDeviceProperties", lambda i: {"major": 6 + 3 * i, "minor": 1})
+    assert minitorch.cuda.is_available()
+    with pytest.raises(RuntimeError, match="cuda:0 is an sm_61"):
+        minitorch.ones(2, device="cuda")
+    assert minitorch.ones(2, device="cuda:1").get_device() == 1
 
 
 def test_a_forked_worker_says_that_it_cannot_use_the_gpu(cupy):
