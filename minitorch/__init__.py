@@ -56,7 +56,7 @@ from minitorch.core.layouts import (
     sparse_coo,
     strided,
 )
-from minitorch.core.runtime import get_num_threads, set_num_threads
+from minitorch.core.runtime import get_num_threads, set_flush_denormal, set_num_threads
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.ops import *

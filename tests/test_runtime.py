@@ -33,6 +33,13 @@ def test_omp_num_threads_is_honoured():
     assert python("print(mt.get_num_threads())", OMP_NUM_THREADS="3").stdout == "3\n"
 
 
+def test_the_thread_count_reaches_blas():
+    show = "print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()});"
+    code = f"{show} mt.set_num_threads(2); {show} mt.set_num_threads(1); {show}"
+    run = python(code, "import threadpoolctl", OPENBLAS_NUM_THREADS="1")
+    assert run.stdout.split() == ["{1}", "{2}", "{1}"], run.stderr
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_affinity_is_honoured():
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"

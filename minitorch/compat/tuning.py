@@ -10,7 +10,7 @@ from minitorch.core import devices
 __all__ = [
     "are_deterministic_algorithms_enabled", "compile", "get_default_device",
     "get_float32_matmul_precision", "get_num_interop_threads", "set_default_device",
-    "set_float32_matmul_precision", "set_flush_denormal", "set_num_interop_threads",
+    "set_float32_matmul_precision", "set_num_interop_threads",
     "use_deterministic_algorithms",
 ]  # fmt: skip
 
@@ -54,11 +54,6 @@ def set_num_interop_threads(count: int) -> None:
 def get_num_interop_threads() -> int:
     """One: ops run on the thread that calls them."""
     return 1
-
-
-def set_flush_denormal(mode: bool) -> bool:
-    """False, which says that the mode cannot be chosen: each kernel has its own."""
-    return False
 
 
 def set_default_device(device: devices.Device) -> None:

@@ -1,10 +1,12 @@
-"""Sets the native runtime up: the instruction set and the number of threads."""
+"""Sets the native runtime up: the instruction set, the number of threads and the float mode."""
 
 import contextlib
 import math
 import operator
 import os
 from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
 
 from minitorch import _native
 
@@ -17,9 +19,10 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Limit the threads that a kernel may use."""
+    """Limit the threads that a kernel may use, and those of NumPy's BLAS."""
     global _user_chose_threads
     _native.set_num_threads(operator.index(count))
+    _blas().limit(limits=get_num_threads())
     _user_chose_threads = True
 
 
@@ -27,6 +30,22 @@ def set_default_num_threads(count: int) -> None:
     """Like `set_num_threads`, but gives way to a call of that and to OMP_NUM_THREADS."""
     if not _user_chose_threads:
         _native.set_num_threads(count)
+        for library in _blas().lib_controllers:
+            if library.num_threads > count:  # its own variables may have asked for fewer
+                library.set_num_threads(count)
+
+
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def set_flush_denormal(mode: bool) -> bool:
+    """Treat subnormal floats as zero, on this thread and in the kernels that it calls.
+
+    Some CPUs take a hundred times as long over them. Returns True: every CPU has the mode.
+    """
+    _native.set_flush_subnormals(bool(mode))
+    return True
 
 
 def _physical_cores() -> int:
@@ -67,6 +86,7 @@ def available_cores() -> int:
 
 def configure() -> None:
     """Apply MINITORCH_ISA and OMP_NUM_THREADS."""
+    global _user_chose_threads
     if isa := os.environ.get("MINITORCH_ISA"):
         if isa not in _native.supported_isas():
             choices = ", ".join(_native.supported_isas())
@@ -74,5 +94,6 @@ def configure() -> None:
         _native.set_isa(isa)
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if asked.isdecimal() and int(asked):
-        set_num_threads(int(asked))
+        set_default_num_threads(int(asked))
+        _user_chose_threads = True
     set_default_num_threads(available_cores())

@@ -84,7 +84,6 @@ struct Input {
 // Calls `body` with the algorithm's passes for this activation's dtype.
 template <class Algorithm, class Body>
 bool with_passes(py::handle activation, const Body& body) {
-  const FlushSubnormals flushing;
   if constexpr (std::is_same_v<Algorithm, DirectPasses<float, float>>) {
     using Integers = DirectPasses<int16_t, int32_t>;
     if (py::isinstance<py::array_t<int16_t>>(activation)) {
@@ -182,7 +181,6 @@ std::pair<bool, bool> both_gradients(py::handle grad, py::handle x, py::handle w
   const Output input_grad = output(input_request, "input_grad", g.input);
   const Output weight_grad = output(weight_request, "weight_grad", g.weight);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flushing;
   const GradientsDone done =
       winograd_kernels().both_gradients(problem, grads, source, weights, input_grad, weight_grad);
   return {done.input, done.weight};

@@ -32,7 +32,6 @@ void multiply(py::handle left, py::handle right, py::handle bias, py::handle res
                      target};
 
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   matmul_kernels().multiply(p, {rank, shape.data(), a_strides.data(), b_strides.data()});
 }
 
@@ -46,7 +45,6 @@ void column_sums(py::handle value, py::handle result) {
   if (!sums.data) return;
 
   py::gil_scoped_release unlocked;
-  FlushSubnormals flushed;
   matmul_kernels().column_sums(matrix, rows, columns, sums);
 }
 

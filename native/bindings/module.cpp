@@ -62,6 +62,7 @@ PYBIND11_MODULE(_native, m) {
   m.def("set_isa", set_isa_by_name);
   m.def("num_threads", num_threads);
   m.def("set_num_threads", set_num_threads);
+  m.def("set_flush_subnormals", set_flush_subnormals);
   m.def("empty", empty, py::arg("shape"), py::arg("dtype"), py::arg("order") = py::none());
   m.def("empty_cache", empty_cache);
   m.def("memory_use", [] {

@@ -67,7 +67,6 @@ void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
   const RunningStatistics running = {statistic(running_mean, "running_mean"),
                                      statistic(running_var, "running_var"), momentum};
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   normalization_kernels().batch_forward(p.images, arrays, running, training);
 }
 
@@ -80,7 +79,6 @@ void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle
                                         invstd, grad_input, grad_weight, grad_bias);
   arrays.mask = mask_for(p, grad, mask);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   normalization_kernels().batch_backward(p.images, arrays, training);
 }
 
@@ -98,7 +96,6 @@ void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
   const NormShapes shapes = group_shapes(p, mean);
   const NormForward arrays = forward_arrays(shapes, x, weight, bias, y, mean, invstd, eps);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   normalization_kernels().group_forward(p.images, shapes.statistics[1], arrays);
 }
 
@@ -111,7 +108,6 @@ void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle
       backward_arrays(shapes, grad, x, weight, mean, invstd, grad_input, grad_weight, grad_bias);
   arrays.mask = mask_for(p, grad, mask);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);
 }
 
@@ -122,7 +118,6 @@ void layer_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
   const NormForward arrays =
       forward_arrays({shape, {shape[1]}, {shape[0]}}, x, weight, bias, y, mean, invstd, eps);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   layer_norm_kernels().forward(shape[0], shape[1], arrays);
 }
 
@@ -133,7 +128,6 @@ void layer_backward(py::handle grad, py::handle x, py::handle weight, py::handle
   const NormBackward arrays = backward_arrays({shape, {shape[1]}, {shape[0]}}, grad, x, weight,
                                               mean, invstd, grad_input, grad_weight, grad_bias);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   layer_norm_kernels().backward(shape[0], shape[1], arrays);
 }
 
@@ -164,7 +158,6 @@ void softmax_forward(py::handle x, py::handle y, bool logarithm) {
   const float* source = input(x, "input", shape);
   float* target = writable(y, "output", shape);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   softmax_kernels().forward({shape[0], shape[1], logarithm}, source, target);
 }
 
@@ -174,7 +167,6 @@ void softmax_backward(py::handle grad, py::handle y, py::handle grad_input, bool
   const Output target = output(grad_input, "grad_input", shape);
   if (!target.data) return;
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   softmax_kernels().backward({shape[0], shape[1], logarithm}, source, result, target);
 }
 
@@ -208,7 +200,6 @@ std::pair<float, float> cross_entropy_forward(py::handle logits, py::handle targ
   float* target = writable(losses, "losses", {p.rows});
   auto* totals = reinterpret_cast<LogSumExp*>(writable(logsumexp, "logsumexp", {p.rows, 2}));
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   const auto [loss, divisor] = softmax_kernels().cross_entropy_forward(p, mean, target, totals);
   return {loss, divisor};
 }
@@ -225,7 +216,6 @@ void cross_entropy_backward(py::handle logits, py::handle targets, py::handle we
   const Output target = output(grad_logits, "grad_logits", {p.rows, p.columns});
   if (!target.data) return;
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   softmax_kernels().cross_entropy_backward(p, source, totals, target);
 }
 

@@ -35,7 +35,6 @@ class Entries {
   void step(Kernel kernel, double lr, double weight_decay, bool maximize, Options... options) {
     const int64_t count = parameters_.size();
     py::gil_scoped_release unlocked;
-    const FlushSubnormals flush;
     if (all_distinct()) {
       kernel({parameters_.data(), count, lr, weight_decay, maximize}, options...);
       return;
@@ -168,7 +167,6 @@ void sparse_adagrad(py::handle table, py::handle indices, py::handle grad, doubl
   float* state = writable(sum, "sum", {p.size, p.width});
   const double rate = (maximize ? -lr : lr) / (1 + (step - 1) * lr_decay);
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   rows_kernels().adagrad(p, source, target, state, rate, eps);
 }
 
@@ -183,7 +181,6 @@ void sparse_adam(py::handle table, py::handle indices, py::handle grad, double s
   float* square = writable(exp_avg_sq, "exp_avg_sq", {p.size, p.width});
   const double rate = lr * std::sqrt(1 - std::pow(beta2, step)) / (1 - std::pow(beta1, step));
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   rows_kernels().adam(p, source, maximize, target, mean, square, rate, beta1, beta2, eps);
 }
 

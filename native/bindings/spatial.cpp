@@ -104,7 +104,6 @@ void run_average_backward(const Pooling& p, const BlockedPair& shapes, py::handl
   const Output target = output(grad_input, "grad_input", shapes.input);
   if (shapes.empty()) return;
   py::gil_scoped_release unlocked;
-  const FlushSubnormals flush;
   pooling_kernels().average_backward(p, source, target);
 }
 

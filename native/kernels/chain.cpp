@@ -10,7 +10,6 @@ namespace {
 constexpr int64_t kStrip = 32;  // pixels
 
 void normalize(const float* input, const Scaling& scaling, int64_t pixels, Output output) {
-  const FlushSubnormals flush;  // as in any norm; the formulas keep them
   const Pixel mean = load_pixel(scaling.mean), slope = load_pixel(scaling.slope);
   const Pixel offset = load_pixel(scaling.offset);
   for (int64_t at = 0; at < pixels * kBlock; at += kBlock) {

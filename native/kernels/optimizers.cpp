@@ -31,6 +31,11 @@ void update_all(const OptimizerStep& s, const RuleFor& rule_for) {
   });
 }
 
+// A momentum that cannot move `value`, in an update that multiplies it by at most `gain`.
+MT_INLINE Vec negligible(Vec value, float gain) {
+  return abs(value) > gain * 0x1p-80f ? splat(0x1p-120f) : Vec{};
+}
+
 // state = keep * state + take * sample
 struct Blend {
   Blend(double keep, double take) : keep(keep), take(take) {}
@@ -38,6 +43,16 @@ struct Blend {
 
   MT_INLINE Vec operator()(auto at, float* state, Vec sample) const {
     const Vec blended = at.load(state) * keep + sample * take;
+    at.store(state, blended);
+    return blended;
+  }
+
+  // For a momentum. Where the gradient stays zero, as a dead unit's does, it would decay to a
+  // subnormal and stick there, which is slow. So it is dropped once it is `negligible`.
+  MT_INLINE Vec operator()(auto at, float* state, Vec sample, Vec negligible) const {
+    const Vec old = at.load(state);
+    const Vec kept = sample == 0.0f && abs(old) < negligible ? Vec{} : old;
+    const Vec blended = kept * keep + sample * take;
     at.store(state, blended);
     return blended;
   }
@@ -53,7 +68,7 @@ void sgd(const OptimizerStep& s, double momentum, double dampening, bool nestero
     return [=](auto at, Vec value, Vec grad) {
       if (!p.state[0]) return value - lr * grad;
       if (first) at.store(p.state[0], grad);
-      const Vec velocity = first ? grad : push(at, p.state[0], grad);
+      const Vec velocity = first ? grad : push(at, p.state[0], grad, negligible(value, lr));
       return value - lr * (nesterov ? grad + push.keep * velocity : velocity);
     };
   });
@@ -68,7 +83,7 @@ void adam(const OptimizerStep& s, double beta1, double beta2, double eps, bool d
     const float lr = s.lr / (1 - __builtin_pow(beta1, p.step));
     const float correction = 1 / __builtin_sqrt(1 - __builtin_pow(beta2, p.step));
     return [=](auto at, Vec value, Vec grad) {
-      const Vec mean = first_moment(at, p.state[0], grad);
+      const Vec mean = first_moment(at, p.state[0], grad, negligible(value, lr / floor));
       Vec square = second_moment(at, p.state[1], grad * grad);
       if (p.state[2]) {
         square = maximum(square, at.load(p.state[2]));
@@ -109,11 +124,12 @@ void rmsprop(const OptimizerStep& s, double alpha, double eps, double momentum) 
     return [=](auto at, Vec value, Vec grad) {
       Vec variance = average(at, p.state[0], grad * grad);
       if (p.state[1]) {
-        const Vec mean = average(at, p.state[1], grad);
+        const Vec mean = average(at, p.state[1], grad, negligible(value, 0));
         variance -= mean * mean;
       }
       const Vec scaled = grad / (sqrt(variance) + floor);
-      return value - lr * (p.state[2] ? push(at, p.state[2], scaled) : scaled);
+      return value -
+             lr * (p.state[2] ? push(at, p.state[2], scaled, negligible(value, lr)) : scaled);
     };
   });
 }

@@ -72,10 +72,8 @@ int64_t l2_cache_bytes() {
   return 1 << 20;
 }
 
-FlushSubnormals::FlushSubnormals() : callers_mode_(float_mode()) {
-  set_float_mode(callers_mode_ | kFlushBits);
+void set_flush_subnormals(bool flush) {
+  set_float_mode(flush ? float_mode() | kFlushBits : float_mode() & ~kFlushBits);
 }
-
-FlushSubnormals::~FlushSubnormals() { set_float_mode(callers_mode_); }
 
 }  // namespace minitorch

@@ -19,18 +19,10 @@ void set_isa(Isa isa);
 // One core's level-2 cache, for cost models and tile sizes.
 int64_t l2_cache_bytes();
 
-// Treats subnormal numbers as zero while it lives: multiplying them is up to 100 times slower.
+// Whether this thread treats subnormal numbers as zero, which spares some CPUs a slow path.
+void set_flush_subnormals(bool flush);
+
 // The pool's workers take the mode of the thread that called them.
-class FlushSubnormals {
- public:
-  FlushSubnormals();
-  ~FlushSubnormals();
-  FlushSubnormals(const FlushSubnormals&) = delete;
-
- private:
-  uint64_t callers_mode_;
-};
-
 uint64_t float_mode();
 void set_float_mode(uint64_t mode);
 

@@ -74,14 +74,6 @@ def test_the_mask_keeps_nan_and_subnormals(isa):
     assert mask.item() == 0b0001011
 
 
-def test_a_norm_flushes_subnormals_and_the_formula_after_it_does_not(isa):
-    x, tiny = (block(np.full((1, 1, 100), value, np.float32)) for value in (1e-20, 1e-42))
-    norm, y = Normalized(x, block(np.float32([[[0, 1e-20, 0]]]))[0]), np.empty_like(x)
-    chain.run(Applied(ADD, (norm, tiny, 1)), ((y, False),), 1, None)
-    assert y.tobytes() == tiny.tobytes()
-    assert (tiny * 2).any(), "the caller's float mode has changed"
-
-
 def test_impossible_recipes_are_refused():
     rng, y = np.random.default_rng(0), dirty_blocked(2, 6, 4)
     deep = y

@@ -52,11 +52,12 @@ void exceptions_reach_the_caller(int threads, int tasks) {
 }
 
 void workers_take_the_float_mode(int threads, int tasks) {
-  const FlushSubnormals flush;
+  set_flush_subnormals(true);
   parallel_for(threads, tasks, [](int64_t, int) {
     volatile float subnormal = 1e-40f;
     expect(subnormal * 2 == 0, "workers flush subnormals when their caller does");
   });
+  set_flush_subnormals(false);
 }
 
 // Blocks of both kinds, small and mapped, pass between threads and through the cache.
