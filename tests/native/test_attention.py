@@ -126,7 +126,7 @@ def test_large_scores_and_masked_rows_match_pytorch(isa):
     mask[..., 2, :] = np.finfo(np.float32).min
     mask[..., 3, 5] = np.nan
     output = dirty(*q.shape)
-    attention.forward(q, k, v, mask, False, 1.0, output, dirty(1, 1, 150))
+    attention.forward(q, k, v, mask, False, 1.0, output, dirty(1, 1, 2, 150))
     expected = torch.nn.functional.scaled_dot_product_attention(
         *map(torch.tensor, (q, k, v, mask)), scale=1.0
     )

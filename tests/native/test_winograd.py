@@ -207,13 +207,16 @@ def test_weights_made_by_hand_are_left_to_the_direct_kernel(isa, layer, where, v
 @pytest.mark.parametrize(
     "layer", [SMALL, Layer(32, 16, 16, (16, 16)), halving(2, 5, 3, 19), halving(2, 70, 70, 12)]
 )
-def test_a_weight_gradient_that_an_unused_outlier_would_spoil_is_declined(isa, layer, value, add):
-    x, weight, _, grad, *_ = layer.solve()
+def test_an_unused_outlier_does_not_spoil_the_weight_gradient(isa, layer, value, add):
+    x, weight, bias, grad, *_ = layer.solve()
     stride = layer.options[0][0]
     x[..., 3 * stride, 2 * stride], grad[..., 2:5, 1:4] = value, 0
+    want = convolution_passes((x, weight, bias), layer.options, lambda _: grad)[6]
     result = np.full_like(weight, 2)
-    assert not winograd.weight_gradient(block(grad), block(x), (result, add), None, *layer.options)
-    assert not add or (result == 2).all()
+    if winograd.weight_gradient(block(grad), block(x), (result, add), None, *layer.options):
+        assert_close(result - 2 * add, want, TOLERANCE)
+    else:
+        assert not add or (result == 2).all()
 
 
 @pytest.mark.parametrize("adds", list(itertools.product([False, True], repeat=2)))

@@ -59,6 +59,18 @@ static constexpr Matrix evaluation(int points, int columns, bool divided) {
   return matrix;
 }
 
+// For random values: the variance of a weight gradient at its worst point, over that of its taps.
+static constexpr float variance_growth(const Matrix& a, const Matrix& b) {
+  float worst = 0;
+  for (int row = 0; row < a.points; ++row) {
+    float of_a = 0, of_b = 0;
+    for (int j = 0; j < a.columns; ++j) of_a += a.at[row][j] * a.at[row][j];
+    for (int j = 0; j < b.columns; ++j) of_b += b.at[row][j] * b.at[row][j];
+    if (of_a * of_b > worst) worst = of_a * of_b;
+  }
+  return worst / a.columns;
+}
+
 // F(1, 1) leaves an axis as it is.
 template <int Outputs, int Taps>
 struct Filtering {
@@ -66,6 +78,7 @@ struct Filtering {
   static constexpr Matrix A = evaluation(kPoints, Outputs, false);
   static constexpr Matrix B = interpolation(kPoints);
   static constexpr Matrix G = evaluation(kPoints, Taps, true);
+  static constexpr float kGrowth = variance_growth(A, B);
 };
 
 // Adding to -0 changes nothing, so a sum that starts from it costs one addition less.

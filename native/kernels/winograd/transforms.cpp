@@ -294,9 +294,11 @@ bool restore_filters(const Layer& layer, Planes from, Range source_blocks, Range
     scatter_taps(taps, weight.data + filter, layer.target_stride, lanes, weight.add);
   };
   for_each_filter<kTaps>(layer, source_blocks, target_blocks, from, restore_one);
-  constexpr int32_t kHuge = std::bit_cast<int32_t>(1e30f), kMostCancelled = 9 << 23;  // bits
-  const int32_t term = largest_lane(largest_term), tap = largest_lane(largest_tap);
-  return term < kHuge && term - kMostCancelled <= tap;
+  const float term = std::bit_cast<float>(largest_lane(largest_term));
+  const float tap = std::bit_cast<float>(largest_lane(largest_tap));
+  constexpr float kMostCancelled = 32;  // beyond what the scheme cancels in any case
+  return term < 1e30f &&
+         term <= tap * kMostCancelled * __builtin_sqrtf(Down::kGrowth * Across::kGrowth);
 }
 
 template <class Down, class Across>
