@@ -5,11 +5,13 @@ import hashlib
 import os
 import re
 import urllib.parse
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from minitorch import serialization
-from minitorch.serialization import atomic
+from minitorch.serialization import archive, atomic
 from minitorch.serialization.checkpoints import PathLike
 
 _CHUNK_BYTES = 1 << 20
@@ -92,7 +94,22 @@ def load_state_dict_from_url(
     if not path.exists():
         named_hash = re.search(r"-([0-9a-f]+)\.", name) if check_hash else None
         download_url_to_file(url, path, named_hash[1] if named_hash else None, progress)
-    return serialization.load(path, map_location=map_location, weights_only=weights_only)
+    with _unwrapped(path) as source:
+        return serialization.load(source, map_location=map_location, weights_only=weights_only)
+
+
+@contextlib.contextmanager
+def _unwrapped(path: Path) -> Iterator[Path | IO[bytes]]:
+    """Before the format was a zip itself, a checkpoint could be published as a zip's one member."""
+    with contextlib.ExitStack() as stack:
+        source: Path | IO[bytes] = path
+        with contextlib.suppress(zipfile.BadZipFile):  # `load` says what is wrong with it
+            wrapper = stack.enter_context(zipfile.ZipFile(path))
+            members = wrapper.infolist()
+            if len(members) == 1 and not members[0].filename.endswith("data.pkl"):
+                archive.check_expansion(members, path.stat().st_size)
+                source = stack.enter_context(wrapper.open(members[0]))
+        yield source
 
 
 def load(repo_or_dir: str, model: str, *args: Any, **kwargs: Any) -> Any:

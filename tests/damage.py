@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import pickle
+import tarfile
 import tracemalloc
 import zipfile
 
@@ -24,6 +26,22 @@ def zipped(members, compression=zipfile.ZIP_STORED):
         for name, data in members.items():
             archive.writestr(name, data)
     return file.getvalue()
+
+
+def tarred(members):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, data in members.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return file.getvalue()
+
+
+def before_zip(pickled, keys=(), storages=b""):
+    """A file in the format of PyTorch before 1.6."""
+    head = b"".join(pickle.dumps(x, 2) for x in (0x1950A86A20F9469CFC6C, 1001, {}))
+    return head + pickled + pickle.dumps(list(keys), 2) + storages
 
 
 def members_of(data):

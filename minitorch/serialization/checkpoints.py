@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
-from minitorch.serialization import archive, locations
+from minitorch.serialization import archive, containers, legacy, locations
 from minitorch.serialization.atomic import replacing
 from minitorch.serialization.errors import CheckpointError
 from minitorch.serialization.pickler import PROTOCOL, Pickler
@@ -27,7 +27,8 @@ def save(
 ) -> None:
     """Write `obj` to a path or a binary file, in PyTorch's format or, by suffix, as safetensors.
 
-    A path is replaced whole or not at all. The last two options do not change the format.
+    A path is replaced whole or not at all. `_use_new_zipfile_serialization=False` gives the format
+    of PyTorch before 1.6. The pickle's protocol is always 2.
     """
     _require_pickle("save", pickle_module)
     target = _path_or_file("save", f, "write")
@@ -38,10 +39,11 @@ def save(
             file.write(safetensors_files.encode(obj))
         return
     pickled = io.BytesIO()
-    pickler = Pickler(pickled)
+    pickler = Pickler(pickled, is_legacy=not _use_new_zipfile_serialization)
     pickler.dump(obj)
+    container = archive if _use_new_zipfile_serialization else legacy
     with replacing(target) if isinstance(target, Path) else contextlib.nullcontext(target) as out:
-        archive.write(out, pickled.getvalue(), pickler.storages, pickler.formats)
+        container.write(out, pickled.getvalue(), pickler)
 
 
 def load(
@@ -56,7 +58,7 @@ def load(
     """Read what `save` wrote, here or in PyTorch. `map_location` says on which devices.
 
     No code from the file runs unless `weights_only` is False: it may hold tensors, plain data and
-    the `safe_globals`. `mmap` has no effect.
+    the `safe_globals`. With `mmap`, the tensors of a path are read only as they are used.
     """
     _require_pickle("load", pickle_module or pickle)
     locations.check(map_location)
@@ -66,15 +68,17 @@ def load(
         if isinstance(source, Path) and source.suffix == ".safetensors":
             from minitorch.serialization import safetensors_files
 
-            tensors = safetensors_files.read(source)
+            tensors = safetensors_files.read(source, bool(mmap))
             return {name: locations.restore(x, "cpu", map_location) for name, x in tensors.items()}
         with (
             source.open("rb")
             if isinstance(source, Path)
             else contextlib.nullcontext(source) as file
         ):
-            reader = archive.Reader(file if file.seekable() else io.BytesIO(file.read()))
-            return unpickler(reader, map_location, **pickle_load_args).load()
+            reader = containers.read(file, bool(mmap) and isinstance(source, Path))
+            loaded = unpickler(reader, map_location, **pickle_load_args).load()
+            reader.finish()
+            return loaded
     except CheckpointError as error:
         name = source if isinstance(source, Path) else getattr(source, "name", "the stream")
         raise CheckpointError(f"load: cannot read {name}: {error}.") from error.__cause__

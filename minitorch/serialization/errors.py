@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from minitorch.core.gpu import DeviceError
 
+DAMAGED = "the file is truncated or damaged"
+
 
 class CheckpointError(RuntimeError, pickle.UnpicklingError):
     """A file that cannot be loaded. PyTorch raises one base or the other, so either catches it."""

@@ -20,6 +20,12 @@ def allowance(file_size: int) -> int:
     return 2**26 + LARGEST_EXPANSION * file_size
 
 
+def require_strings(items: Iterable[Any]) -> None:
+    """Before names from a file are hashed or printed: anything else could be a tree of any size."""
+    if not all(type(item) is str for item in items):
+        raise CheckpointError("the file is damaged: a name is not a string")
+
+
 def _weight(item: Any) -> int:
     """The bytes in a copy of `item`, without those of the items inside it."""
     if isinstance(item, str | bytes | bytearray):

@@ -29,9 +29,10 @@ _PythonPickler: Any = pickle._Pickler
 class Pickler(_PythonPickler):
     """Writes PyTorch's names for ours, and a reference for each storage."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], is_legacy: bool) -> None:
         super().__init__(file, PROTOCOL)
-        self.storages: dict[str, np.ndarray] = {}  # the bytes, by key
+        self._no_view = (None,) if is_legacy else ()  # there a storage could be part of another
+        self.storages: dict[str, np.ndarray] = {}  # the elements, by key
         self.formats: dict[str, str] = {}  # of the opaque ones
         self._references: dict[tuple[Storage, dtypes.dtype], _Reference] = {}
 
@@ -104,9 +105,9 @@ class Pickler(_PythonPickler):
             key = str(len(self.storages))
             raw = host_values(pickling.whole_storage(plain)).view(np.uint8)
             count = raw.size // dtype.itemsize
-            self.storages[key] = raw[: count * dtype.itemsize]
+            self.storages[key] = raw[: count * dtype.itemsize].view(dtype.numpy)
             if tensor.is_opaque:
                 self.formats[key] = tensor.format
             fields = ("storage", rebuild.STORAGE_TYPES[dtype], key, str(tensor.device), count)
-            self._references[identity] = _Reference(fields)
+            self._references[identity] = _Reference(fields + self._no_view)
         return self._references[identity]

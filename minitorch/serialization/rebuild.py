@@ -6,12 +6,12 @@ Their arguments come from the file, so each is checked.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from minitorch.core import dtypes, layouts, shapes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.ops import pickling
+from minitorch.ops import empty, pickling
 from minitorch.ops.sparse import sparse_coo_tensor
 from minitorch.serialization import names
 from minitorch.serialization.errors import CheckpointError
@@ -46,6 +46,28 @@ _PREFIXES = {
     dtypes.bool_: "Bool",
 }
 STORAGE_TYPES = {dtype: StorageType(f"{name}Storage", dtype) for dtype, name in _PREFIXES.items()}
+STORAGE_NAMES = {
+    f"{package}.{kind.name}": kind
+    for kind in STORAGE_TYPES.values()
+    for package in ("torch", "torch.cuda")
+}
+
+
+# The classes that tensors had before PyTorch 0.4, and the module and name of ours for each.
+EARLY_CLASSES = {
+    "torch.nn.parameter.Parameter": ("torch.nn.parameter", "Parameter"),
+    **{
+        f"{package}.{prefix}Tensor": ("torch", f"{prefix}Tensor")
+        for prefix in _PREFIXES.values()
+        for package in ("torch", "torch.cuda")
+    },
+}
+
+
+def storage_type(name: str) -> StorageType:
+    if name not in STORAGE_NAMES:
+        raise CheckpointError(f"it needs {name[:100]}, which minitorch does not have")
+    return STORAGE_NAMES[name]
 
 
 class Stored:
@@ -62,8 +84,6 @@ class Stored:
 
     def view(self, offset: int, shape: Shape, strides: Shape) -> Tensor:
         count = self.elements.numel()
-        are_sizes = all(type(n) is int and 0 <= n < 2**63 for n in (offset, *shape, *strides))
-        _require(are_sizes and len(shape) == len(strides), "a tensor's size or stride is invalid")
         _require(
             0 in shape or offset + shapes.span(shape, strides) <= count,
             f"a tensor of size {shape}, stride {strides} and offset {offset} lies outside its "
@@ -82,13 +102,21 @@ class Stored:
         return self._blocked.detach()
 
 
+class Part(NamedTuple):
+    """Before PyTorch 1.0, a storage could be a stretch of another."""
+
+    whole: Stored
+    start: int
+    length: int
+
+
 def _require(condition: bool, problem: str) -> None:
     if not condition:
         raise CheckpointError(f"the file is damaged: {problem}")
 
 
 def tensor(
-    stored: Stored,
+    stored: Stored | Part,
     offset: int,
     size: Shape,
     stride: Shape,
@@ -96,11 +124,40 @@ def tensor(
     hooks: Any = None,
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
-    _require(isinstance(stored, Stored), "a tensor has no storage")
+    _require(isinstance(stored, Stored | Part), "a tensor has no storage")
     _require(isinstance(size, tuple) and isinstance(stride, tuple), "a tensor has no size")
+    are_sizes = all(type(n) is int and 0 <= n < 2**63 for n in (offset, *size, *stride))
+    _require(are_sizes and len(size) == len(stride), "a tensor's size or stride is invalid")
+    if isinstance(stored, Part):
+        part, stored = stored, stored.whole
+        is_inside = offset + shapes.span(size, stride) <= part.length
+        _require(0 in size or is_inside, "a tensor lies outside its part of a storage")
+        offset += part.start
     if metadata and metadata.get("neg"):
         stored = stored.negated
     return stored.view(offset, tuple(size), tuple(stride)).requires_grad_(requires_grad)
+
+
+def early_tensor(stored: Stored | Part | None, offset: int, size: Shape, stride: Shape) -> Tensor:
+    """Before PyTorch 0.4 there were no scalars: a tensor without dimensions was empty."""
+    if stored is None:
+        return empty(0)
+    return tensor(stored, offset, size, stride) if size else tensor(stored, 0, (0,), (1,))
+
+
+def is_early_state(target: Any, state: Any) -> bool:
+    """Before PyTorch 0.4, a tensor or a variable could be pickled as an empty one and a state."""
+    is_plain = isinstance(target, Tensor) and not hasattr(target, "__setstate__")
+    return is_plain and type(state) is tuple and len(state) in (4, 5)
+
+
+def fill(target: Tensor, state: tuple[Any, ...]) -> None:
+    """The state is a tensor's arguments, or (data, grad, hooks, requires_grad, volatile)."""
+    values, requires_grad = (early_tensor(*state), False) if len(state) == 4 else state[::3]
+    is_new = target.shape == (0,) and target.layout is layouts.strided
+    _require(is_new and isinstance(values, Tensor), "a tensor's state is invalid")
+    target.requires_grad_(False).data = values
+    target.requires_grad_(requires_grad is True and values.is_floating_point())
 
 
 def parameter(
@@ -154,6 +211,7 @@ def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
 # The module and name that each has in a file.
 NAMES: dict[Any, tuple[str, str]] = {
     tensor: ("torch._utils", "_rebuild_tensor_v2"),
+    early_tensor: ("torch._utils", "_rebuild_tensor"),
     parameter: ("torch._utils", "_rebuild_parameter"),
     parameter_with_state: ("torch._utils", "_rebuild_parameter_with_state"),
     sparse: ("torch._utils", "_rebuild_sparse_tensor"),

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,18 @@ import safetensors
 import safetensors.numpy
 
 from minitorch import ops
+from minitorch.core import dtypes
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor
 from minitorch.serialization.errors import blaming
+from minitorch.serialization.mapping import MappedFile
 
 FORMATS = "minitorch.opaque"  # the metadata entry with the format of each opaque tensor
+_DTYPES = {
+    "F64": dtypes.float64, "F32": dtypes.float32, "F16": dtypes.float16, "BF16": dtypes.bfloat16,
+    "I64": dtypes.int64, "I32": dtypes.int32, "I16": dtypes.int16, "I8": dtypes.int8,
+    "U8": dtypes.uint8, "BOOL": dtypes.bool_,
+}  # fmt: skip
 
 
 def encode(tensors: Any) -> bytes:
@@ -36,7 +44,7 @@ def encode(tensors: Any) -> bytes:
     return safetensors.numpy.save(arrays, metadata)
 
 
-def read(path: Path) -> dict[str, Tensor]:
+def read(path: Path, mmap: bool) -> dict[str, Tensor]:
     """The tensors of a file, by name."""
     path.open("rb").close()  # a missing or unreadable file raises as usual
     cause = "it is truncated, damaged, not safetensors, or has a dtype that minitorch lacks"
@@ -44,7 +52,22 @@ def read(path: Path) -> dict[str, Tensor]:
         keys = file.keys()
         if any(file.get_slice(name).get_dtype() == "BF16" for name in keys):
             importlib.import_module("ml_dtypes")  # teaches NumPy that dtype
-        tensors = {name: ops.from_numpy(file.get_tensor(name)) for name in keys}
+        array = _mapped_arrays(path).__getitem__ if mmap else file.get_tensor
+        tensors = {name: ops.from_numpy(array(name)) for name in keys}
         for name, format in json.loads((file.metadata() or {}).get(FORMATS, "{}")).items():
             tensors[name] = tensors[name].to_opaque(format)
     return tensors
+
+
+def _mapped_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The library has checked the header, but gives only copies."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        start, mapped = file.tell(), MappedFile(file)
+    header.pop("__metadata__", None)
+    arrays = {}
+    for name, entry in header.items():
+        offset, shape = start + entry["data_offsets"][0], entry["shape"]
+        flat = mapped.array(offset, _DTYPES[entry["dtype"]].numpy, math.prod(shape))
+        arrays[name] = flat.reshape(shape)
+    return arrays

@@ -1,11 +1,14 @@
 """Looking at batches of images."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.serialization.atomic import replacing
 from minitorch.vision import _pillow
 
 
@@ -58,4 +61,11 @@ def save_image(
 ) -> None:
     """Write images with values in [0, 1] to a path or a file, laid out by `make_grid(**kwargs)`."""
     pixels = (make_grid(tensor, **kwargs) * 255 + 0.5).clamp(0, 255).to(dtypes.uint8)
-    _pillow.module().fromarray(pixels.permute(1, 2, 0).numpy(force=True)).save(fp, format=format)
+    image = _pillow.module().fromarray(pixels.permute(1, 2, 0).numpy(force=True))
+    if not isinstance(fp, str | os.PathLike):
+        return image.save(fp, format=format)
+    format = format or _pillow.module().registered_extensions().get(Path(fp).suffix.lower())
+    if format is None:
+        raise ValueError(f"save_image: {fp} has an unknown file extension. Use .png, or a format.")
+    with replacing(Path(fp)) as file:
+        image.save(file, format=format)

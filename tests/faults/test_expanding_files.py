@@ -8,7 +8,7 @@ import zipfile
 from collections import OrderedDict
 
 import pytest
-from damage import allocating_under, members_of, zipped
+from damage import allocating_under, before_zip, members_of, zipped
 
 import minitorch
 from minitorch import codegen
@@ -25,9 +25,9 @@ class Reduced:
         return self.reduced
 
 
-def saved(obj):
+def saved(obj, **options):
     file = io.BytesIO()
-    minitorch.save(obj, file)
+    minitorch.save(obj, file, **options)
     return file.getvalue()
 
 
@@ -59,6 +59,10 @@ ENTRIES = minitorch.zeros(1, 1, dtype=minitorch.int64).expand(1, 2**33)
 def test_a_key_that_would_overflow_the_stack_or_take_for_ever_to_hash(tmp_path, use, key, cause):
     with pytest.raises(CheckpointError, match=cause):
         load(zipped({"a/data.pkl": use % key}))
+    with pytest.raises(CheckpointError, match=cause):
+        load(before_zip(use % key))
+    with pytest.raises(CheckpointError, match=cause):  # as the list of storages
+        load(before_zip(b"N." + use % key))
     (tmp_path / "cifar-100-python").mkdir()
     (tmp_path / "cifar-100-python" / "test").write_bytes(use % key)
     with pytest.raises(RuntimeError, match=cause):
@@ -67,6 +71,7 @@ def test_a_key_that_would_overflow_the_stack_or_take_for_ever_to_hash(tmp_path, 
 
 OBJECTS = {
     "set of a tree": lambda: Reduced(set, ([doubled(tuple)],)),
+    "tree as a key": lambda: Reduced(OrderedDict, ([[doubled(tuple), 0]],)),
     "tree in a message": lambda: Reduced(minitorch.device, (doubled(list),)),
     "tensor in a message": lambda: Reduced(rebuild.layout, (VAST,)),
     "tensor as a pair": lambda: Reduced(OrderedDict, ([ENTRIES[0]],)),
@@ -87,10 +92,26 @@ OBJECTS = {
 
 
 @pytest.mark.parametrize("name", OBJECTS)
-def test_a_pickle_that_expands(name):
-    data = saved(OBJECTS[name]())
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_a_pickle_that_expands(name, is_zip):
+    data = saved(OBJECTS[name](), _use_new_zipfile_serialization=is_zip)
     with allocating_under(256), pytest.raises(CheckpointError, match=r"expands|damaged|sets the"):
         load(data)
+
+
+@pytest.mark.parametrize("name", [DEEP, WIDE], ids=["deep", "wide"])
+def test_a_tree_as_the_name_of_a_storage(name):
+    with pytest.raises(CheckpointError, match="not a string"):
+        load(before_zip(b"(Vstorage\nctorch\nFloatStorage\n%stQ." % name))
+
+
+def test_lengths_that_a_file_without_a_zip_overstates(tmp_path):
+    whole = saved(minitorch.ones(1), _use_new_zipfile_serialization=False)
+    count = struct.pack("<q", 2**33)
+    for data in (whole[:-12] + count + whole[-4:], before_zip(pickle.BINBYTES8 + count + b".")):
+        (tmp_path / "a.pt").write_bytes(data)
+        with allocating_under(8), pytest.raises(CheckpointError, match="truncated"):
+            minitorch.load(tmp_path / "a.pt")
 
 
 def test_a_negated_view_costs_no_more_than_its_storage():

@@ -13,7 +13,8 @@ from collections import Counter, OrderedDict
 
 import numpy as np
 import pytest
-from damage import allocating_under, members_of, mutated, zipped
+from damage import allocating_under, members_of, mutated, tarred, zipped
+from early_files import EARLY_FILES, TAR_MEMBERS
 
 import minitorch
 from minitorch import codegen
@@ -29,7 +30,7 @@ def effort(request):
         yield request.param
 
 
-def checkpoint():
+def checkpoint(**options):
     x = minitorch.arange(24.0).reshape(2, 3, 4)
     x.note = b"bytes"
     state = {
@@ -41,7 +42,7 @@ def checkpoint():
         "rest": [{1}, x.shape, 0.5, x.dtype, x.device, Counter([1]), OrderedDict({(1, 2): 3})],
     }
     file = io.BytesIO()
-    minitorch.save(state, file)
+    minitorch.save(state, file, **options)
     return state, file.getvalue()
 
 
@@ -82,6 +83,32 @@ def test_damage_behind_valid_checksums_is_refused_or_harmless(effort):
             damaged = mutated(members[name], rng, PICKLE_PIECES)
             refused += load(zipped(members | {name: damaged})) is None
     assert refused > 300 * effort
+
+
+@pytest.mark.parametrize("writer", ["today", *EARLY_FILES])
+def test_damage_to_the_formats_before_the_zip_is_refused_or_harmless(effort, writer):
+    rng, refused = random.Random(effort), 0
+    data = EARLY_FILES.get(writer) or checkpoint(_use_new_zipfile_serialization=False)[1]
+    with allocating_under(8):
+        for _ in range(100 * effort):
+            pieces = rng.choice([PICKLE_PIECES, ()])
+            damaged = mutated(data, rng, pieces)
+            if writer == "tar" and rng.random() < 0.8:  # or most damage would hit the padding
+                name, member = rng.choice(list(TAR_MEMBERS.items()))
+                damaged = tarred(TAR_MEMBERS | {name: mutated(member, rng, pieces)})
+            refused += load(damaged) is None
+    assert refused > 50 * effort
+
+
+def test_damage_to_a_mapped_zip_is_refused_or_harmless(effort, tmp_path):
+    rng, data, path, refused = random.Random(effort), checkpoint()[1], tmp_path / "a.pt", 0
+    for _ in range(100 * effort):
+        path.write_bytes(mutated(data, rng))
+        try:
+            assert minitorch.load(path, mmap=True)["view"].clone().shape == (4, 3)
+        except CheckpointError:
+            refused += 1
+    assert refused > 50 * effort
 
 
 def test_damaged_safetensors(effort, tmp_path):

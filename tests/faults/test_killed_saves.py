@@ -40,6 +40,9 @@ def test_death_partway_through_the_file(path, byte):
     run = subprocess.run([sys.executable, "-c", DIES_AT_BYTE, path, str(byte)], timeout=120)
     assert run.returncode == -signal.SIGXFSZ
     assert minitorch.load(path)["x"].equal(minitorch.ones(2**20))
+    assert len(list(path.parent.iterdir())) == 2
+    minitorch.save({}, path.with_stem("next"))
+    assert sorted(path.parent.iterdir()) == [path, path.with_stem("next")]
 
 
 def test_a_kill_at_any_moment(path):

@@ -9,7 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from damage import members_of, zipped
+from damage import members_of, tarred, zipped
 
 import minitorch
 from minitorch import serialization
@@ -35,7 +35,10 @@ def sample():
 FOREIGN = {
     "empty": b"",
     "truncated or damaged": saved(sample())[:-30],
-    "legacy format": saved(torch.ones(1), torch, _use_new_zipfile_serialization=False),
+    "tar archive but not a checkpoint": tarred({"notes.txt": b"a"}),
+    "ComplexDoubleStorage, which minitorch does not have": saved(
+        torch.tensor(1j, dtype=torch.complex128), torch, _use_new_zipfile_serialization=False
+    ),
     "plain pickle": pickle.dumps([1]),
     "NumPy array": b"\x93NUMPY\x01\x00",
     "web page": b"<!DOCTYPE html>",
@@ -57,10 +60,12 @@ def test_the_error_names_the_file_and_the_cause(tmp_path, cause):
         minitorch.load(tmp_path / "bad.pt")
 
 
-@pytest.mark.parametrize("name", ["a.pt", "a.safetensors"])
-def test_every_truncation_is_noticed(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "is_zip"), [("a.pt", True), ("a.pt", False), ("a.safetensors", True)]
+)
+def test_every_truncation_is_noticed(tmp_path, name, is_zip):
     path = tmp_path / name
-    minitorch.save({"x": minitorch.ones(3)}, path)
+    minitorch.save({"x": minitorch.ones(3)}, path, _use_new_zipfile_serialization=is_zip)
     data = path.read_bytes()
     for length in range(1, len(data)):
         path.write_bytes(data[:length])
@@ -83,8 +88,9 @@ class Calls:
         return self.reduced
 
 
-def test_code_runs_only_when_asked(capsys):
-    data = saved(Calls(print, "ran"))
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_code_runs_only_when_asked(capsys, is_zip):
+    data = saved(Calls(print, "ran"), _use_new_zipfile_serialization=is_zip)
     with pytest.raises(pickle.UnpicklingError, match=r"builtins\.print.*weights_only=False"):
         load(data)
     assert capsys.readouterr().out == ""

@@ -4,12 +4,18 @@ import gzip
 import io
 import os
 import resource
+import shutil
 import stat
+import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import minitorch
+from minitorch import hub
+from minitorch.serialization import atomic, temporaries
+from minitorch.vision.utils import save_image
 
 
 @pytest.fixture(params=["model.pt", "model.safetensors"])
@@ -74,6 +80,137 @@ def test_a_symbolic_link_stays_one(path):
     for size in (2, 4):  # first it dangles
         minitorch.save(state(size), link)
         assert link.is_symlink() and len(minitorch.load(path)["x"]) == size
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_an_old_file_keeps_its_owner(path):
+    minitorch.save(state(), path)
+    os.chown(path, 1234, 5678)
+    minitorch.save(state(), path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_another_hard_link_and_a_reader_keep_the_old_contents(path):
+    minitorch.save(state(), path)
+    best, before = path.with_stem("best"), path.read_bytes()
+    best.hardlink_to(path)
+    with path.open("rb") as reader:
+        minitorch.save(state(5), path)
+        assert reader.read() == best.read_bytes() == before != path.read_bytes()
+
+
+def test_the_longest_name(tmp_path):
+    for size in (2, 4):
+        minitorch.save(state(size), tmp_path / ("a" * 255))
+    assert len(minitorch.load(tmp_path / ("a" * 255))["x"]) == 4
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_file_that_the_caller_holds_open_gets_each_save(path, has_links, monkeypatch):
+    if not has_links:
+        monkeypatch.setattr(type(path), "hardlink_to", lambda *args: os.close(-1))
+    with tempfile.NamedTemporaryFile(suffix=path.suffix, dir=path.parent, buffering=0) as file:
+        for size in (100, 3, 50):
+            minitorch.save(state(size), file.name)
+            minitorch.save(state(size), path)
+            file.seek(0)
+            assert file.read() == path.read_bytes()
+            assert len(minitorch.load(file.name)["x"]) == size
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_an_empty_file_is_filled_whoever_holds_it(path):
+    path.touch()
+    with path.open("rb") as file:
+        minitorch.save(state(), path)
+        assert file.read() == path.read_bytes() != b""
+
+
+def test_an_open_file_that_has_no_name():
+    with tempfile.TemporaryFile() as file:
+        for size in (9, 2):
+            minitorch.save(state(size), f"/dev/fd/{file.fileno()}")
+            file.seek(0)
+            assert len(minitorch.load(file)["x"]) == size
+
+
+def test_the_name_of_an_open_file_is_whole_while_that_is_refilled(path, monkeypatch):
+    def interrupt(source, target):
+        target.write(b"partial")
+        raise KeyboardInterrupt
+
+    minitorch.save(state(5), path)
+    monkeypatch.setattr(shutil, "copyfileobj", interrupt)
+    with path.open("r+b"), pytest.raises(KeyboardInterrupt):
+        minitorch.save(state(), path)
+    assert_only_the_first_save_is_there(path)
+
+
+def test_in_a_read_only_folder_only_a_placeholder_is_written(path, monkeypatch):
+    path.touch()
+    monkeypatch.setattr(os, "access", lambda name, mode: name != path.parent)  # root may do all
+    minitorch.save(state(), path)
+    with pytest.raises(PermissionError, match=r"cannot be replaced whole.*open"):
+        minitorch.save(state(5), path)
+    assert_only_the_first_save_is_there(path)
+
+
+def test_pictures_and_downloads_reach_an_open_file_too(tmp_path):
+    with tempfile.NamedTemporaryFile(suffix=".PNG") as file:
+        save_image(minitorch.ones(3, 2, 2), file.name)
+        assert file.read(4) == b"\x89PNG"
+    (tmp_path / "source").write_bytes(b"weights")
+    with tempfile.NamedTemporaryFile() as file:
+        hub.download_url_to_file((tmp_path / "source").as_uri(), file.name, progress=False)
+        assert file.read() == b"weights"
+
+
+def test_a_picture_that_cannot_be_written_leaves_the_old_one(tmp_path):
+    save_image(minitorch.ones(3, 2, 2), tmp_path / "a.jpg")
+    before = (tmp_path / "a.jpg").read_bytes()
+    with pytest.raises(OSError, match="RGBA"):
+        save_image(minitorch.ones(4, 2, 2), tmp_path / "a.jpg")
+    with pytest.raises(ValueError, match="unknown file extension"):
+        save_image(minitorch.ones(3, 2, 2), tmp_path / "a.what")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_a_save_spares_the_one_in_progress(path):
+    with atomic.replacing(path) as file:
+        file.write(b"slow")
+        minitorch.save(state(), path)
+    assert path.read_bytes() == b"slow"
+
+
+def test_threads_save_and_load_one_name(path):
+    def save_and_load(step):
+        minitorch.save({"x": minitorch.full((10_000,), step)}, path)
+        return len(minitorch.load(path)["x"].unique())
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(save_and_load, range(60))) == {1}
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_what_another_host_left_is_cleared_only_when_stale(path):
+    theirs, users = path.with_name(f".minitorch-{'0' * 8}-{'1' * 16}.tmp"), path.with_name(".a.tmp")
+    for file in (theirs, users):
+        file.touch()
+    minitorch.save(state(), path)
+    assert theirs.exists()
+    for file in (theirs, users):
+        os.utime(file, (0, 0))
+    minitorch.save(state(), path)
+    assert sorted(path.parent.iterdir()) == [users, path]
+
+
+def test_a_crowded_folder_is_not_listed_at_every_save(tmp_path, monkeypatch):
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
+    monkeypatch.setattr(temporaries, "_NAMES_PER_SAVE", 1)
+    for index in range(64):
+        minitorch.save(None, tmp_path / str(index))
+    assert 3 < len(listed) < 9
 
 
 def test_missing_places_are_named(path):
