@@ -151,6 +151,71 @@ def test_an_abandoned_pass_stops_its_workers():
         break
 
 
+def logged(path, index, seconds):
+    with open(path, "a") as file:
+        print("start", index, file=file, flush=True)
+        time.sleep(seconds)
+        print("end", index, file=file)
+    return index
+
+
+def wait_for(path, text):
+    while text not in path.read_text():
+        time.sleep(0.01)
+
+
+class Stream(data.IterableDataset):
+    def __init__(self, samples, path):
+        self.samples, self.path = samples, path
+
+    def __iter__(self):
+        try:
+            yield from (self.samples[index] for index in range(len(self.samples)))
+        finally:
+            self.path.touch()
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_a_worker_ends_its_sample_and_not_its_batch(is_stream, tmp_path):
+    log, closed = tmp_path / "log", tmp_path / "closed"
+    log.touch()
+    dataset = Calls(lambda i: logged(log, i, 1.3 * (i >= 4)))
+    for _ in data.DataLoader(Stream(dataset, closed) if is_stream else dataset, 4, num_workers=1):
+        wait_for(log, "start 4")
+        break
+    assert log.read_text().endswith("start 4\nend 4\n")
+    assert closed.exists() == is_stream
+
+
+def test_a_worker_that_never_finishes_is_killed(monkeypatch, tmp_path):
+    monkeypatch.setattr("minitorch.utils.data._utils.pool.GRACE_SECONDS", 0.1)
+    (log := tmp_path / "log").touch()
+    for _ in data.DataLoader(Calls(lambda i: logged(log, i, 60 * i)), num_workers=1):
+        wait_for(log, "start 1")
+        break
+    assert log.read_text().endswith("start 1\n")
+
+
+LEFT_AT_EXIT = """
+import multiprocessing, time
+from minitorch.utils.data import DataLoader
+started = multiprocessing.Event()
+def collate(batch):
+    if batch[0]:
+        started.set()
+        time.sleep(0.5)
+        print("finished", flush=True)
+batches = iter(DataLoader(range(2), num_workers=1, collate_fn=collate,
+                          multiprocessing_context="fork", persistent_workers=True))
+started.wait()
+"""
+
+
+def test_a_worker_ends_its_sample_when_the_program_ends():
+    done = subprocess.run([sys.executable, "-c", LEFT_AT_EXIT], capture_output=True, timeout=60)
+    assert done.stdout == b"finished\n"
+
+
 STUCK = """
 import time
 from minitorch.utils.data import DataLoader

@@ -129,7 +129,7 @@ class DataLoader(Generic[T_co]):
             return _SingleProcessDataLoaderIter(self)
         if not self.persistent_workers:
             return _MultiProcessingDataLoaderIter(self)
-        if self._iterator is not None and self._iterator.pool.close.alive:
+        if self._iterator is not None and self._iterator.pool.close.still_active():
             self._iterator.start_pass()
         else:
             self._iterator = _MultiProcessingDataLoaderIter(self)
@@ -236,10 +236,10 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
     @contextlib.contextmanager
     def _closing_on_failure(self) -> Iterator[None]:
         """After a death, a timeout or Ctrl-C, requests and replies no longer pair up."""
-        if not self.pool.close.alive:
+        if not self.pool.close.still_active():
             raise RuntimeError("DataLoader: the workers were stopped. Start a new pass.")
         try:
             yield
         except BaseException:
-            self.pool.close()
+            self.pool.abort()
             raise

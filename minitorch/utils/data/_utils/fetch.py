@@ -1,19 +1,30 @@
 """Reading batches from a dataset, in whichever process."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from minitorch.utils.data._utils import batch_forms, collate
 
+stopping = threading.Event()  # set in a worker whose loader wants no more
+
+
+def _until_stopped(items: Iterable[Any]) -> Iterator[Any]:
+    """A worker leaves between two samples, for a whole batch may take too long to wait for."""
+    for item in items:
+        yield item
+        if stopping.is_set():
+            raise SystemExit
+
 
 def fetch_samples(dataset: Any, indices: Any) -> Any:
     """The samples at `indices`, in one call if the dataset offers `__getitems__`."""
     if getitems := getattr(dataset, "__getitems__", None):
         return getitems(indices)
-    return [dataset[index] for index in indices]
+    return [dataset[index] for index in _until_stopped(indices)]
 
 
 def fetch_at_once(dataset: Any, indices: Any) -> Any:
@@ -62,7 +73,7 @@ class IterableFetcher:
     def fetch(self, indices: None) -> Any:
         if self.size is None:
             return self.collate_fn(next(self.samples))
-        samples = list(itertools.islice(self.samples, self.size))
+        samples = list(_until_stopped(itertools.islice(self.samples, self.size)))
         if len(samples) < (self.size if self.drop_last else 1):
             raise StopIteration
         return self.collate_fn(samples)

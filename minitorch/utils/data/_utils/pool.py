@@ -5,18 +5,19 @@ import contextlib
 import dataclasses
 import multiprocessing
 import multiprocessing.connection
+import multiprocessing.util
 import os
 import pickle
 import signal
 import time
-import weakref
 from collections.abc import Callable
 from typing import Any
 
 from minitorch.utils.data._utils.fetch import Fetcher
 from minitorch.utils.data._utils.worker import Reply, WorkerInfo, work
 
-GRACE_SECONDS = 1.0  # for workers to finish a batch and leave, before they are killed
+GRACE_SECONDS = 5.0  # for each worker and once more, to finish their samples before they are killed
+HURRIED_SECONDS = 1.0  # the same after a death, a timeout or Ctrl-C
 
 
 @dataclasses.dataclass(eq=False)
@@ -26,15 +27,13 @@ class Worker:
     starts_pass: bool = True
 
 
-def _stop(workers: list[Worker], owner: int) -> None:
-    if os.getpid() != owner:  # a forked copy of the pool was collected
-        return
+def _stop(workers: list[Worker], seconds: float) -> None:
     try:
         for worker in workers:
             with contextlib.suppress(OSError):
                 os.set_blocking(worker.connection.fileno(), False)
                 worker.connection.send_bytes(b"")
-        deadline = time.monotonic() + GRACE_SECONDS
+        deadline = time.monotonic() + seconds
         for worker in workers:
             worker.process.join(max(deadline - time.monotonic(), 0))
     finally:
@@ -42,10 +41,11 @@ def _stop(workers: list[Worker], owner: int) -> None:
             worker.process.kill()
             worker.process.join()
             worker.connection.close()
+        workers.clear()
 
 
 def _death(worker: Worker) -> RuntimeError:
-    worker.process.join(GRACE_SECONDS)
+    worker.process.join(HURRIED_SECONDS)
     code = worker.process.exitcode
     cause = f"with exit code {code}"
     if code is not None and code < 0:
@@ -69,7 +69,10 @@ class WorkerPool:
     ) -> None:
         self.workers: list[Worker] = []
         self.pending: collections.deque[Worker] = collections.deque()  # in the order of asking
-        self.close = weakref.finalize(self, _stop, self.workers, os.getpid())
+        # Unlike weakref's, this one runs before multiprocessing ends the workers at exit.
+        self.close = multiprocessing.util.Finalize(
+            self, _stop, (self.workers, GRACE_SECONDS * (count + 1)), exitpriority=0
+        )
         context = context or multiprocessing.get_context()
         try:
             for index in range(count):
@@ -83,6 +86,11 @@ class WorkerPool:
         except BaseException:
             self.close()
             raise
+
+    def abort(self) -> None:
+        """Close without waiting for a slow sample."""
+        self.close.cancel()
+        _stop(self.workers, HURRIED_SECONDS)
 
     def ask(self, worker: Worker, indices: Any) -> None:
         """Have `worker` fetch one more batch."""

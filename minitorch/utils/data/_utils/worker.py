@@ -5,6 +5,7 @@ do the receiving and the sending, so neither process ever waits for the other to
 """
 
 import contextlib
+import copy
 import dataclasses
 import enum
 import os
@@ -21,7 +22,7 @@ import numpy as np
 
 from minitorch import ops
 from minitorch.core.runtime import set_num_threads
-from minitorch.utils.data._utils.fetch import Fetcher
+from minitorch.utils.data._utils.fetch import Fetcher, stopping
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -70,7 +71,7 @@ def _error_reply(error: Exception, worker: int) -> bytes:
     return pickle.dumps((Reply.ERROR, portable))
 
 
-def _receive(connection: "Connection", inbox: Any, stopping: threading.Event) -> None:
+def _receive(connection: "Connection", inbox: Any) -> None:
     import multiprocessing.connection
 
     parent: Any = multiprocessing.parent_process()
@@ -105,10 +106,10 @@ def work(
 
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    stopping = threading.Event()
-    threading.Thread(target=_receive, args=(connection, inbox, stopping), daemon=True).start()
+    threading.Thread(target=_receive, args=(connection, inbox), daemon=True).start()
     threading.Thread(target=_send, args=(connection, outbox), daemon=True).start()
 
+    fetcher = copy.copy(fetcher)  # dropped on leaving, which closes a generator and its files
     started = False
     while (message := inbox.get()) and not stopping.is_set():
         try:
