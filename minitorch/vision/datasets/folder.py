@@ -71,15 +71,20 @@ def make_dataset(
 
 
 def pil_loader(path: PathLike) -> Any:
-    """The image in a file, as RGB. Transparency is dropped."""
+    """The image in a file, as RGB of 8 bits. Transparency is dropped."""
     pillow = _pillow.module()
     with open(path, "rb") as file:
         try:
             image = pillow.open(file)
-            # Straight to RGB, Pillow would warn about a palette's transparency.
-            return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+            image.load()
         except (OSError, SyntaxError, ValueError, pillow.DecompressionBombError) as error:
             raise OSError(f"{path} is damaged or not an image: {error}") from error
+    try:
+        image = _pillow.with_8_bits(image)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    # Straight to RGB, Pillow would warn about a palette's transparency.
+    return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
 
 
 default_loader = pil_loader

@@ -31,7 +31,8 @@ def rgb_to_grayscale(img: Image, num_output_channels: int = 1) -> Image:
     if num_output_channels not in (1, 3):
         raise ValueError(f"rgb_to_grayscale: expected 1 or 3 channels, got {num_output_channels}")
     if not is_tensor("rgb_to_grayscale", img):
-        return img.convert("L").convert("L" if num_output_channels == 1 else "RGB")
+        grey = _pillow.with_8_bits(img).convert("L")
+        return grey if num_output_channels == 1 else grey.convert("RGB")
     if not _is_grey("rgb_to_grayscale", img):
         red, green, blue = img.split(1, -3)
         img = (0.2989 * red + 0.587 * green + 0.114 * blue).to(img.dtype)
@@ -46,6 +47,9 @@ def _enhance(op: str, img: Image, factor: float, enhancer: str, dullest: Any) ->
     if factor < 0:
         raise ValueError(f"{op}: the factor must not be negative, got {factor}")
     if not is_tensor(op, img):
+        if _pillow.has_16_bits(img):
+            unit = pil_to_tensor(img).double() / 65535
+            return to_pil_image(_enhance(op, unit, factor, enhancer, dullest), img.mode)
         return getattr(_pillow.module("ImageEnhance"), enhancer)(img).enhance(factor)
     blend = float(factor) * img + (1.0 - factor) * dullest(img)
     return blend.clamp(0, white(img.dtype)).to(img.dtype)
@@ -75,7 +79,7 @@ def adjust_hue(img: Image, hue_factor: float) -> Image:
     if not -0.5 <= hue_factor <= 0.5:
         raise ValueError(f"adjust_hue: hue_factor must lie in [-0.5, 0.5], got {hue_factor}")
     if not is_tensor("adjust_hue", img):
-        if img.mode in ("L", "1", "I", "F"):
+        if img.mode in ("L", "1", "I", "F") or _pillow.has_16_bits(img):
             return img
         hue, *others = img.convert("HSV").split()
         hue = hue.point([(level + int(hue_factor * 255)) % 256 for level in range(256)])

@@ -49,11 +49,6 @@ def _channels_last(op: str, pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.ndim == 3 else pixels[..., None]
 
 
-def _pixels_of(image: Image) -> np.ndarray:
-    pixels = np.asarray(image.convert("L") if image.mode == "1" else image)
-    return pixels.astype(np.int16) if image.mode.startswith("I;16") else pixels
-
-
 def bytes_to_unit_range(pixels: np.ndarray) -> Tensor:
     """Bytes of shape (..., H, W, C) as floats in [0, 1] of shape (..., C, H, W)."""
     planes = pixels.swapaxes(-1, -2).swapaxes(-2, -3)
@@ -67,18 +62,19 @@ def to_tensor(pic: Image | np.ndarray) -> Tensor:
     if not isinstance(pic, np.ndarray):
         if not _pillow.is_image(pic):
             raise TypeError(f"to_tensor: expected a PIL image or an ndarray, got {type(pic)}")
-        pic = _pixels_of(pic)
+        pic = np.asarray(pic.convert("L") if pic.mode == "1" else pic)
     pixels = _channels_last("to_tensor", pic)
     if pixels.dtype == np.uint8:
         return bytes_to_unit_range(pixels)
-    return ops.from_numpy(pixels.transpose(2, 0, 1).copy())
+    dtype = np.int32 if pixels.dtype.type is np.uint16 else pixels.dtype.newbyteorder("=")
+    return ops.from_numpy(pixels.transpose(2, 0, 1).astype(dtype, order="C"))
 
 
 def pil_to_tensor(pic: Image) -> Tensor:
     """A PIL image as a C,H,W tensor of the same values."""
     if not _pillow.is_image(pic):
         raise TypeError(f"pil_to_tensor: expected a PIL image, got {type(pic)}")
-    return ops.from_numpy(_channels_last("pil_to_tensor", np.array(pic))).permute(2, 0, 1)
+    return ops.from_numpy(_channels_last("pil_to_tensor", _pillow.pixels_of(pic))).permute(2, 0, 1)
 
 
 def to_pil_image(pic: Tensor | np.ndarray, mode: str | None = None) -> Image:
@@ -92,6 +88,9 @@ def to_pil_image(pic: Tensor | np.ndarray, mode: str | None = None) -> Image:
     height, width, channels = pixels.shape
     if channels > 4:
         raise ValueError(f"to_pil_image: an image has up to 4 channels, but this has {channels}")
+    if channels == 1 and mode and mode.startswith("I;16"):
+        scale = 65535 if pixels.dtype.kind in "fV" else 1
+        return _pillow.from_16_bits(pixels[..., 0].astype(np.float64) * scale, mode)
     if pixels.dtype.kind in "fV" and mode != "F":  # V is bfloat16
         with np.errstate(invalid="ignore"):
             pixels = (pixels * 255).astype(np.int32).astype(np.uint8)
@@ -133,7 +132,11 @@ def as_floats(img: Tensor) -> Tensor:
 
 def rounded_to(dtype: dtypes.dtype, img: Tensor) -> Tensor:
     """The way back from `as_floats`."""
-    return (img if dtype.is_floating_point else img.round()).to(dtype)
+    if not dtype.is_floating_point:
+        img = img.round()
+    if dtype in (dtypes.uint8, dtypes.int8, dtypes.int16):  # cubics overshoot
+        img = img.clamp(dtypes.iinfo(dtype).min, dtypes.iinfo(dtype).max)
+    return img.to(dtype)
 
 
 def _per_channel(values: Any, img: Tensor) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from minitorch import nn, ops
-from minitorch.core import dtypes
 from minitorch.vision import _pillow
 from minitorch.vision.transforms.functional.conversion import (
     Image,
@@ -96,12 +95,10 @@ def resize(
     if shape == (height, width):
         return img
     if not is_tensor("resize", img):
-        return img.resize(shape[::-1], mode.pillow_filter)
+        return _pillow.interpolated(img, lambda x: x.resize(shape[::-1], mode.pillow_filter))
     planes = as_floats(img).reshape(-1, 1, height, width)
     smooth = bool(antialias) and not mode.value.startswith("nearest")
     planes = nn.functional.interpolate(planes, shape, mode=mode.value, antialias=smooth)
-    if img.dtype is dtypes.uint8:
-        planes = planes.clamp(0, 255)  # cubics overshoot
     return rounded_to(img.dtype, planes).reshape(*img.shape[:-2], *shape)
 
 

@@ -91,12 +91,10 @@ def affine(
     matrix = _to_source(_centre(img, center), angle, translate, scale, shear)
     if is_tensor("affine", img):
         return _warp(img, matrix, get_image_size(img), interpolation, fill)
-    return img.transform(
-        img.size,
-        _pillow.module().Transform.AFFINE,
-        matrix.ravel().tolist(),
-        InterpolationMode(interpolation).pillow_filter,
-        fillcolor=pillow_colour(img, fill),
+    mapping = _pillow.module().Transform.AFFINE, matrix.ravel().tolist()
+    resample, colour = InterpolationMode(interpolation).pillow_filter, pillow_colour(img, fill)
+    return _pillow.interpolated(
+        img, lambda x: x.transform(x.size, *mapping, resample, fillcolor=colour)
     )
 
 
@@ -111,7 +109,10 @@ def rotate(
     """Turn anticlockwise by `angle` degrees. With `expand`, the result holds the whole image."""
     if not is_tensor("rotate", img):
         resample = InterpolationMode(interpolation).pillow_filter
-        return img.rotate(angle, resample, expand, center, fillcolor=pillow_colour(img, fill))
+        colour = pillow_colour(img, fill)
+        return _pillow.interpolated(
+            img, lambda x: x.rotate(angle, resample, expand, center, fillcolor=colour)
+        )
     matrix = _to_source(_centre(img, center), -angle)
     width, height = size = get_image_size(img)
     if expand:
