@@ -75,9 +75,10 @@ class Trace:
         choices = " : ".join(self._spell(value, dtype) for value in values)
         return self._define(f"{self._spell(condition, BOOL)} ? {choices}", dtype)
 
-    def indicator(self, condition: Value) -> Symbol:
-        dtype = self.dtype if self.dtype.kind == "f" else np.dtype(np.int8)
-        return self._define(self._spell(condition, dtype), dtype)
+    def indicator(self, value: Value, operand: Value = 0) -> Symbol:
+        wide = np.result_type(value.dtype if isinstance(value, Symbol) else value, np.int64)
+        dtype = self.dtype if self.dtype.kind == "f" else wide
+        return self._define(self._spell(value, dtype), dtype)
 
     def __getattr__(self, function: str) -> Callable[..., Symbol]:
         return functools.partial(self._call, function)

@@ -36,8 +36,10 @@ __all__ = [
 erf = np.vectorize(math.erf, otypes=[np.float64])
 
 
-def indicator(condition: Any) -> np.ndarray:
-    return np.asarray(condition).view(np.int8)
+def indicator(value: Any, operand: Any = 0) -> np.ndarray:
+    """A condition as 1 or 0, or a number, in the operand's float dtype or else in 64 bits."""
+    dtype = np.result_type(operand)
+    return np.asarray(value, dtype if dtype.kind == "f" else np.result_type(value, np.int64))
 
 
 def sigmoid(x: Any) -> np.ndarray:
