@@ -16,9 +16,8 @@ def finding_edges(op: Op) -> tuple[list[str], str]:
     """The lines that find the arguments' edges, and the test that there is one."""
     first, *_ = inputs = op.entry.differentiable
     if first.is_list:
-        return [
-            f"{_edge(first)} = tuple(map(edge_of, {first.name}))"
-        ], f"{_edge(first)}.count(None) < len({first.name})"
+        edges, name = _edge(first), python_name(first)
+        return [f"{edges} = tuple(map(edge_of, {name}))"], f"{edges}.count(None) < len({name})"
     lines = [f"{_edge(value)} = edge_of({python_name(value)})" for value in inputs]
     return lines, " or ".join(map(_edge, inputs))
 
