@@ -4,10 +4,9 @@ setup.py can run it before anything is built."""
 import zlib
 from pathlib import Path
 
-from . import emit_functions, emit_loops, emit_stubs, exports, symbols
-from .check import load
+from . import check, clashes, emit_functions, emit_loops, emit_stubs, exports
 from .emit_reference import listing, reference
-from .faults import Fault, TableError
+from .faults import TableError
 from .symbols import BUILT_IN_TABLE
 
 __all__ = ["BUILT_IN_TABLE", "TableError", "build", "listing", "load", "reference", "user_module"]
@@ -28,6 +27,14 @@ if zlib.crc32(_TABLE.read_bytes()) != {checksum}:
 
 def _notice(table: Path) -> str:
     return f"Generated from {table.name!r}. Edit that, not this."
+
+
+def load(table: Path) -> list[check.Op]:
+    """Read and check a table. Raises TableError at the first mistake."""
+    ops = check.load(table)
+    if table.resolve() != BUILT_IN_TABLE:
+        clashes.check(ops)
+    return ops
 
 
 def build(package: Path, include: Path) -> None:
@@ -57,16 +64,4 @@ def build(package: Path, include: Path) -> None:
 
 def user_module(table: Path) -> str:
     """The source of a module with the ops of a user's table."""
-    ops = load(table)
-    if table.resolve() != BUILT_IN_TABLE:
-        taken = set(exports.methods(load(BUILT_IN_TABLE)))
-        taken |= {f.name.removeprefix("tensor_") for _, f, _ in symbols.composed_methods()}
-        for op in ops:
-            with op.entry.at("variants"):
-                if clash := taken.intersection(exports.methods([op])):
-                    raise Fault(
-                        f"Tensor has a method {min(clash)} already; give the op another name"
-                    )
-                if op.entry.operator:
-                    raise Fault("Tensor's operators belong to the built-in table")
-    return emit_functions.module(ops, f'"""{_notice(table)}"""')
+    return emit_functions.module(load(table), repr(_notice(table)))

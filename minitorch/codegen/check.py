@@ -1,13 +1,16 @@
 """Checks a table as a whole, and resolves every name in it."""
 
+import functools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import symbols
+from .constants import CONSTANTS
 from .derivatives import Backward, analyse
 from .faults import Fault
-from .formulas import CONSTANTS, NUMPY, Translator, parse_expression
+from .formulas import NUMPY, Translator, parse_expression
+from .results import needed_result
 from .table import (
     BACKENDS,
     STORAGE_OPERANDS,
@@ -43,7 +46,7 @@ class Op:
     check: str
     backward: Backward
     imports: dict[str, str]  # what its derivatives need: the statement that gives each name
-    position: int  # among the overloads of its name
+    position: int  # among the ops whose nodes have its name
 
     @property
     def name(self) -> str:
@@ -60,7 +63,7 @@ class Op:
 
     @property
     def node(self) -> str:
-        return f"{self.name.title().replace('_', '')}Backward{self.position}"
+        return f"{_node_stem(self.entry)}Backward{self.position}"
 
     @property
     def has_native_loop(self) -> bool:
@@ -72,16 +75,24 @@ class Op:
         return on_floats and entry.path == symbols.BUILT_IN_TABLE
 
 
+def _node_stem(entry: Entry) -> str:
+    return entry.schema.name.title().replace("_", "")
+
+
+@functools.cache
+def _built_in_names() -> list[str]:
+    return [entry.schema.name for entry in read_table(symbols.BUILT_IN_TABLE)]
+
+
 def load(path: Path) -> list[Op]:
-    """Read and check a table. Raises TableError at the first mistake."""
+    """The ops of a table. Raises TableError at the first mistake."""
     if path.resolve() == symbols.BUILT_IN_TABLE:
         path = symbols.BUILT_IN_TABLE
     entries = read_table(path)
     own = {entry.schema.name for entry in entries}
     shared = {name: f"from {m} import {name}" for name, m in symbols.derivative_helpers().items()}
     if path != symbols.BUILT_IN_TABLE:
-        for entry in read_table(symbols.BUILT_IN_TABLE):
-            name = entry.schema.name
+        for name in _built_in_names():
             shared[name] = f"from minitorch.ops.generated.functions import {name}"
         shared |= {
             name: f"from minitorch.ops import {name}" for name in symbols.composed_functions()
@@ -96,12 +107,15 @@ def load(path: Path) -> list[Op]:
         _check_variants(entry)
         kernels = _resolve_kernels(entry)
         _check_storage(entry)
+        if path != symbols.BUILT_IN_TABLE:  # whose entries have PyTorch's dtypes
+            with entry.at("elementwise"):
+                entry = replace(entry, result=needed_result(entry))
         with entry.at("check"):
             count = len(entry.schema.arguments)
             check = entry.check and symbols.resolve(path, "check", entry.check, count)
         backward = analyse(entry)
         imports = _check_derivatives(entry, backward, own, shared)
-        stem = entry.schema.name.strip("_")
+        stem = _node_stem(entry)
         ops.append(Op(entry, kernels, check, backward, imports, overloads[stem]))
         overloads[stem] += 1
     return ops
@@ -149,6 +163,8 @@ def _resolve_kernels(entry: Entry) -> dict[str, str]:
             for backend in split_list(backends):
                 if backend not in BACKENDS:
                     raise Fault(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
+                if backend in kernels:
+                    raise Fault(f"duplicate kernel for {backend}")
                 if entry.elementwise and backend != "Opaque":
                     raise Fault(f"the elementwise formula already gives the {backend} kernel")
                 count = len(schema.arguments)

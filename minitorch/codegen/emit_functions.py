@@ -27,20 +27,26 @@ from minitorch.ops.generated import functions as builtin"""
 
 def module(ops: list[Op], header: str) -> str:
     imports = {statement for op in ops for statement in op.imports.values()}
-    imports |= {
-        "from {} import {} as {}".format(*op.check.rsplit(".", 1), _check_name(op))
-        for op in ops
-        if op.check
-    }
+    imports.update(check_imports(ops))
     blocks = [[header, "", IMPORTS, *sorted(imports), "", f"__all__ = {public_names(ops)!r}"]]
     for name, overloads in by_name(ops).items():
-        for op in overloads:
-            blocks += _definitions(op, len(overloads) > 1)
-        if len(overloads) > 1 or overloads[0].entry.schema.overload:
-            blocks += _selectors(name, overloads)
+        blocks += named(name, overloads)
     blocks.append([f"Tensor.{name} = {name}" for name in methods(ops)])
     blocks.append([f"Tensor.{name} = {value}" for name, value in operators(ops).items()])
     return join_blocks(blocks)
+
+
+def check_imports(ops: list[Op]) -> list[str]:
+    statement = "from {} import {} as {}"
+    return [statement.format(*op.check.rsplit(".", 1), _check_name(op)) for op in ops if op.check]
+
+
+def named(name: str, overloads: list[Op]) -> Iterator[list[str]]:
+    """All that the module defines for the ops of one name."""
+    for op in overloads:
+        yield from _definitions(op, len(overloads) > 1)
+    if len(overloads) > 1 or overloads[0].entry.schema.overload:
+        yield from _selectors(name, overloads)
 
 
 def _check_name(op: Op) -> str:
@@ -54,7 +60,7 @@ def _is_composed(op: Op) -> bool:
 
 def _definitions(op: Op, overloaded: bool) -> Iterator[list[str]]:
     entry = op.entry
-    yield [f"# {entry.path.name}:{entry.lines['func']}", *_dispatcher(op)]
+    yield [f"# {repr(entry.path.name)[1:-1]}:{entry.lines['func']}", *_dispatcher(op)]
     if entry.differentiable and not _is_composed(op):
         yield emit_nodes.node_class(op)
     name = _variant_name(op, overloaded)
@@ -94,7 +100,7 @@ def _dispatcher(op: Op) -> list[str]:
         names = [argument.name for argument in schema.arguments]
         promoted = [i for i, argument in enumerate(schema.arguments) if argument.type == "Tensor"]
         typing = f"{tuple(promoted)}, {entry.result!r}, {entry.dtypes!r}"
-        functions = _lambdas(names, [parse_expression(entry.elementwise)])
+        functions = _lambdas(names, [parse_expression(entry.elementwise)], entry.result == "bool")
         mask = ", has_mask=True" * backward.has_mask
         options.append(f"formula=Formula({op.name!r}, {functions}, {loop!r}, {typing}{mask})")
         if backward.is_fused:
@@ -113,9 +119,10 @@ def fused_formulas(op: Op) -> list[ast.expr]:
     return [formulas[argument.name] for argument in op.entry.differentiable]
 
 
-def _lambdas(names: list[str], formulas: list[ast.expr]) -> str:
+def _lambdas(names: list[str], formulas: list[ast.expr], are_tests: bool = False) -> str:
     translator = Translator(NUMPY, names)
-    return tuple_of(f"lambda {', '.join(names)}: {translator.value(f)}" for f in formulas)
+    spell = translator.condition if are_tests else translator.value
+    return tuple_of(f"lambda {', '.join(names)}: {spell(formula)}" for formula in formulas)
 
 
 def _arguments(op: Op) -> list[str]:

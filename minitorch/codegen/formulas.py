@@ -1,10 +1,12 @@
 """Elementwise formulas: a small, closed subset of Python, translated for each backend."""
 
 import ast
+import math
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from .constants import folded, is_number
 from .faults import DEEPEST, LONGEST, Fault, look_alike
 
 # Every backend supplies these once: native/kernels/simd_math.h, kernels/strided/vocabulary.py,
@@ -16,7 +18,6 @@ COSTLY = dict.fromkeys(["exp", "expm1", "log", "log1p", "sigmoid", "tanh", "erf"
 COSTLY |= {"sin": 1, "cos": 1, "tan": 1, "pow": 2, "atan2": 2, "hypot": 2, "fmod": 2}
 COSTLY |= {"floor_divide": 2, "remainder": 2}
 FUNCTIONS = CHEAP | COSTLY
-CONSTANTS = {"pi": 3.141592653589793, "inf": float("inf")}
 
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _BITWISE = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
@@ -33,22 +34,26 @@ class Dialect:
     number: Callable[[float], str]
     call: str  # on {name} and {arguments}
     where: str  # on the condition and the two values
-    indicator: str  # a condition as 1 or 0
+    indicator: str  # a condition as 1 or 0; it may read the dtype of {operand}
+    typed: str = "{}"  # a value made of numbers alone, in the dtype of {operand}
 
 
 def _python_number(value: float) -> str:
-    return 'float("inf")' if value == CONSTANTS["inf"] else repr(value)
+    if not math.isfinite(value):
+        return f'float("{value}")'
+    return repr(value if value < 2**63 else float(value))
 
 
 def _cpp_number(value: float) -> str:
-    return "splat(kInfinity)" if value == CONSTANTS["inf"] else f"splat({float(value)!r}f)"
+    return "splat(kInfinity)" if value == math.inf else f"splat({float(value)!r}f)"
 
 
 NUMPY = Dialect(
     _python_number,
     "vocabulary.{name}({arguments})",
     "vocabulary.where({}, {}, {})",
-    "vocabulary.indicator({})",
+    "vocabulary.indicator({}, {operand})",
+    "vocabulary.indicator({}, {operand})",
 )
 CPP = Dialect(_cpp_number, "{name}({arguments})", "({} ? {} : {})", "({} ? splat(1.0f) : Vec{{}})")
 # Ordinary ops, for a derivative that must itself be differentiated.
@@ -86,76 +91,119 @@ def cost(formula: ast.expr) -> int:
     return 1 + 3 * sum(isinstance(n, ast.Name) and n.id in COSTLY for n in ast.walk(formula))
 
 
+def is_condition(node: ast.expr) -> bool:
+    """Whether its value is True or False."""
+    match node:
+        case ast.Compare(_, operators, _):
+            return all(type(operator) in _COMPARISONS for operator in operators)
+        case ast.BinOp(left, operator, right) if type(operator) in _BITWISE:
+            return is_condition(left) and is_condition(right)
+        case ast.BoolOp(_, values):
+            return all(map(is_condition, values))
+        case ast.UnaryOp(ast.Not(), _):
+            return True
+    return False
+
+
 class Translator:
     """Spells a formula over `names` in a dialect. Anything outside the subset is a Fault."""
 
     def __init__(self, dialect: Dialect, names: Collection[str], prefix: str = "") -> None:
         self.dialect, self.names, self.prefix = dialect, names, prefix
+        self.operand = prefix + next(iter(names))
 
-    def value(self, node: ast.expr) -> str:
+    def value(self, formula: ast.expr) -> str:
+        return self._value(folded(formula, self.names))
+
+    def condition(self, formula: ast.expr) -> str:
+        return self._condition(folded(formula, self.names))
+
+    def _value(self, node: ast.expr) -> str:
         match node:
             case ast.Constant(int() | float() as number):
-                return self.dialect.number(number)
+                return self._number(number)
             case ast.Name(name) if name in self.names:
                 return self.prefix + name
-            case ast.Name(name) if name in CONSTANTS:
-                return self.dialect.number(CONSTANTS[name])
             case ast.Name(name):
                 raise Fault(
                     f"a formula mentions {name!r}; the arguments are {', '.join(self.names)}"
                 )
-            case _ if self._is_condition(node):
-                return self.dialect.indicator.format(self.condition(node))
+            case _ if is_condition(node):
+                return self.dialect.indicator.format(self._condition(node), operand=self.operand)
+            case ast.UnaryOp(ast.Invert(), operand) if is_condition(operand):
+                raise Fault("`~` makes True -2 in Python, but False in a tensor; write `not`")
             case ast.UnaryOp(ast.USub() | ast.Invert() as sign, operand):
-                return f"({'-' if isinstance(sign, ast.USub) else '~'}{self.value(operand)})"
+                return f"({'-' if isinstance(sign, ast.USub) else '~'}{self._value(operand)})"
             case ast.BinOp(left, operator, right) if type(operator) in _AS_FUNCTIONS:
                 return self._call(_AS_FUNCTIONS[type(operator)], [left, right])
             case ast.BinOp(left, op, right) if symbol := (_ARITHMETIC | _BITWISE).get(type(op)):
-                return f"({self.value(left)} {symbol} {self.value(right)})"
+                return f"({self._value(left)} {symbol} {self._value(right)})"
+            case ast.BoolOp(operator, values):
+                return self._deciding_operand(isinstance(operator, ast.And), values)
             case ast.IfExp(test, body, otherwise):
                 return self._call("where", [test, body, otherwise])
             case ast.Call(ast.Name(name), arguments, []):
                 return self._call(name, arguments)
         raise Fault(f"`{ast.unparse(node)}` cannot stand in an elementwise formula")
 
-    def condition(self, node: ast.expr) -> str:
-        if not self._is_condition(node):
-            return f"({self.value(node)} != {self.dialect.number(0)})"
+    def _number(self, number: float) -> str:
+        if math.isnan(number):
+            return f"({self._number(math.inf)} - {self._number(math.inf)})"
+        if math.copysign(1, number) < 0:
+            return f"(-{self._number(-number)})"
+        return self.dialect.number(number)
+
+    def _typed(self, text: str) -> str:
+        return self.dialect.typed.format(text, operand=self.operand)
+
+    def _deciding_operand(self, is_and: bool, values: list[ast.expr]) -> str:
+        """`a or b` is `a` or `b`, not True or False."""
+        if len(values) > DEEPEST // 2:
+            raise Fault(f"`and` and `or` choose among {DEEPEST // 2} numbers at most")
+        text = self._value(values[-1])
+        for node in reversed(values[:-1]):
+            value = self._twice(node)
+            test = f"({value} != {self._number(0)})"
+            text = self.dialect.where.format(test, *((text, value) if is_and else (value, text)))
+        return self._typed(text)
+
+    def _twice(self, node: ast.expr) -> str:
+        """A value that is written twice, so that nesting would double the text with each level."""
+        text = self._value(node)
+        if len(text) > LONGEST:
+            raise Fault("chained comparisons, `and` or `or` are nested too deeply; use `where`")
+        return text
+
+    def _condition(self, node: ast.expr) -> str:
         match node:
-            case ast.Compare(first, operators, rest):
-                sides = [self.value(side) for side in (first, *rest)]
-                if any(len(side) > LONGEST for side in sides[1:-1]):  # each is written twice
-                    raise Fault("chained comparisons are nested too deeply; join them with `and`")
+            case ast.BoolOp(operator, values):
+                joint = " & " if isinstance(operator, ast.And) else " | "
+                return f"({joint.join(map(self._condition, values))})"
+            case _ if not is_condition(node):
+                value = self._typed(self._value(node)) if is_number(node) else self._value(node)
+                return f"({value} != {self._number(0)})"
+            case ast.Compare(first, operators, [*middle, last]):
+                sides = [self._value(first), *map(self._twice, middle), self._value(last)]
                 parts = [
                     f"({left} {_COMPARISONS[type(operator)]} {right})"
                     for left, operator, right in zip(sides, operators, sides[1:], strict=False)
                 ]
                 return parts[0] if len(parts) == 1 else f"({' & '.join(parts)})"
-            case ast.BoolOp(operator, values):
-                joint = " & " if isinstance(operator, ast.And) else " | "
-                return f"({joint.join(map(self.condition, values))})"
-            case ast.BinOp(left, bitwise, right):
-                return f"({self.condition(left)} {_BITWISE[type(bitwise)]} {self.condition(right)})"
+            case ast.BinOp(left, op, right):
+                return f"({self._condition(left)} {_BITWISE[type(op)]} {self._condition(right)})"
             case _:
                 assert isinstance(node, ast.UnaryOp)
-                return f"(~{self.condition(node.operand)})"
-
-    def _is_condition(self, node: ast.expr) -> bool:
-        match node:
-            case ast.Compare(_, operators, _):
-                return all(type(operator) in _COMPARISONS for operator in operators)
-            case ast.BinOp(left, operator, right) if type(operator) in _BITWISE:
-                return self._is_condition(left) and self._is_condition(right)
-            case ast.BoolOp() | ast.UnaryOp(ast.Not(), _):
-                return True
-        return False
+                return f"(~{self._condition(node.operand)})"
 
     def _call(self, name: str, arguments: list[ast.expr]) -> str:
         if name not in FUNCTIONS:
             raise Fault(f"a formula calls {name!r}; the functions are {', '.join(FUNCTIONS)}")
         if len(arguments) != FUNCTIONS[name]:
             raise Fault(f"{name} takes {FUNCTIONS[name]} arguments, not {len(arguments)}")
+        nodes = arguments[1:] if name == "where" else arguments
+        values = [self._value(node) for node in nodes]
+        if all(map(is_number, nodes)):  # NumPy would compute on them as integers
+            values[0] = self._typed(values[0])
         if name == "where":
-            test, *values = arguments
-            return self.dialect.where.format(self.condition(test), *map(self.value, values))
-        return self.dialect.call.format(name=name, arguments=", ".join(map(self.value, arguments)))
+            return self.dialect.where.format(self._condition(arguments[0]), *values)
+        return self.dialect.call.format(name=name, arguments=", ".join(values))

@@ -63,7 +63,6 @@ class Schema:
 
 
 def parse_schema(text: str) -> Schema:
-    text = " ".join(text.split())
     if len(text) > LONGEST:
         raise Fault(f"bad schema: it has over {LONGEST} characters")
     match = _SCHEMA.fullmatch(text)

@@ -41,9 +41,10 @@ def derivative_helpers() -> dict[str, str]:
     }
 
 
-def composed_functions() -> list[str]:
+@functools.cache
+def composed_functions(files: str = "*.py") -> list[str]:
     """The public functions of ops/, which a user's derivatives may call."""
-    paths = (PACKAGE / "ops").glob("*.py")
+    paths = (PACKAGE / "ops").glob(files)
     statements = [node for path in paths for node in ast.parse(path.read_bytes()).body]
     exports = [s.value for s in statements if isinstance(s, ast.Assign) and _is_all(s.targets[0])]
     return [
@@ -63,6 +64,26 @@ def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
                 mark = ast.unparse(decorator).partition("(")[0]
                 if mark in ("method", "attribute"):
                     yield f"minitorch.{path.parent.name}.{path.stem}", function, mark
+
+
+def tensor_members() -> set[str]:
+    """Tensor's methods and attributes, other than those of the table."""
+    body = ast.parse((PACKAGE / "core" / "tensor.py").read_bytes()).body
+    (tensor,) = [node for node in body if isinstance(node, ast.ClassDef) and node.name == "Tensor"]
+    names = {alias + suffix for alias in composed_functions("aliases.py") for suffix in ("", "_")}
+    for _, function, _ in composed_methods():
+        names.add(function.name.removeprefix("tensor_"))
+        if any("with_in_place" in ast.unparse(mark) for mark in function.decorator_list):
+            names.add(f"{function.name}_")
+    for statement in tensor.body:
+        match statement:
+            case ast.Assign([ast.Name("__slots__")], slots):
+                names.update(ast.literal_eval(slots))
+            case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]):
+                names.add(name)
+            case ast.AnnAssign(ast.Name(name)):
+                names.add(name)
+    return names
 
 
 def resolve(table: Path, role: str, name: str, argument_count: int) -> str:

@@ -1,5 +1,6 @@
 """Reads a YAML table into entries that remember their lines."""
 
+import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,7 @@ KEYS = (
     "derivatives",
 )
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_STRING_OR_GAP = re.compile(r"""("(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?)|(?:\s|(#.*))+""")
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,20 @@ def _text(node: yaml.Node) -> str:
     return " ".join(node.value.split())
 
 
+def _code(node: yaml.Node) -> str:
+    """A schema or an expression on one line, without its comments. Its strings stay as they are."""
+    if not isinstance(node, yaml.ScalarNode) or not node.value.strip():
+        return _text(node)
+    keeps_lines = node.style == "|" or _line(node) == node.end_mark.line + 1
+
+    def tidy(match: re.Match[str]) -> str:
+        if match[2] and not keeps_lines:
+            raise Fault("YAML joins these lines, so a comment would hide the rest; start with `|`")
+        return match[1] or " "
+
+    return _STRING_OR_GAP.sub(tidy, node.value).strip()
+
+
 def _items(path: Path, node: yaml.Node, op: str) -> dict[str, tuple[int, yaml.Node]]:
     """A mapping's values, each with its key's line."""
     with located(path, _line(node), op):
@@ -159,7 +175,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
     with located(path, lines.get("func", _line(node))):
         if "func" not in items:
             raise Fault(f"an entry needs a `func` schema; this one has only {', '.join(items)}")
-        schema = parse_schema(_text(items["func"][1]))
+        schema = parse_schema(_code(items["func"][1]))
 
     words: dict[str, str] = {}
     mappings: dict[str, dict[str, str]] = {"dispatch": {}, "storage": {}, "derivatives": {}}
@@ -168,7 +184,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
             if key not in KEYS and key not in CHOICES:
                 raise Fault(f"unknown key {key!r}; the keys are {', '.join((*KEYS, *CHOICES))}")
             if key not in mappings:
-                words[key] = _text(value)
+                words[key] = _code(value) if key == "elementwise" else _text(value)
                 if key in CHOICES and words[key] not in CHOICES[key]:
                     choices = ", ".join(filter(None, CHOICES[key]))
                     raise Fault(f"unknown {key} {words[key]!r}; choose from {choices}")
@@ -176,7 +192,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
         for item, (item_line, text) in _items(path, value, schema.full_name).items():
             lines[f"{key}.{item}"] = item_line
             with located(path, item_line, schema.full_name):
-                mappings[key][item] = _text(text)
+                mappings[key][item] = _code(text) if key == "derivatives" else _text(text)
 
     return Entry(
         path,
