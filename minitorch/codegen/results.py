@@ -14,16 +14,15 @@ _RULES = ("promoted", "number", "float")  # each holds the values of those befor
 
 def needed_result(entry: Entry) -> str:
     """The entry's `result`, widened so that `self / 2` of integers is not cut to an integer."""
-    if not entry.elementwise or entry.result not in _RULES or entry.dtypes == "float":
+    if not entry.elementwise or entry.result == "bool" or entry.dtypes == "float":
         return entry.result
     names = [argument.name for argument in entry.schema.arguments]
     numbers = {a.name for a in entry.schema.arguments if a.type in ("Scalar", "int", "float")}
     needed = _rule(folded(parse_expression(entry.elementwise), names), numbers)
     if needed == "float" and entry.dtypes == "integral":
         raise Fault("the formula gives fractions, which `dtypes: integral` cannot hold; use //")
-    if needed == "number" and entry.dtypes == "numeric":  # which refuses booleans
-        return entry.result
-    return max(entry.result, needed, key=_RULES.index)
+    takes_booleans = entry.result == "promoted" and entry.dtypes != "numeric"
+    return needed if needed == "float" or takes_booleans else entry.result
 
 
 def _rule(node: ast.expr, numbers: set[str]) -> str:

@@ -217,6 +217,9 @@ OWN_TABLE = """
 - func: mixed(Tensor self, Tensor other) -> Tensor
   elementwise: (self > 300 or not other) + where(other, self // 3, 2.5) + sqrt(abs(self) * 1.0) - 1
 
+- func: chosen(Tensor self) -> Tensor
+  elementwise: (self > 0) * 1000 // 100 + (self or 5) * where(1 and self < 0, 2, 3) + abs(-2)
+
 - func: flipped(Tensor self) -> Tensor
   elementwise: ~self ^ 5 | 1 & self
 """
@@ -229,6 +232,7 @@ def test_a_users_table_needs_nothing_more(cupy, tmp_path):
     own = cases.formulas_of(module, table)
     uses = [("bump", "float32"), ("bump_backward", "float64"), ("mixed", "float32")]
     uses += [("mixed", "int8"), ("flipped", "int16"), ("flipped", "uint8")]
+    uses += [("chosen", "float32"), ("chosen", "int8")]
     check_all(cupy, [cases.sample(*use, special=False, formulas=own) for use in uses])
     with pytest.raises(TypeError, match="applies ~ to float32"):
         module.flipped(mt.ones(2, device="cuda"))
