@@ -1,4 +1,7 @@
-"""Ways to fill a tensor with initial values. Each works in place, unseen by autograd."""
+"""Ways to fill a tensor with initial values. Each works in place, unseen by autograd.
+
+None fills through another, for a script may replace any one of them.
+"""
 
 import math
 import warnings
@@ -83,14 +86,16 @@ def constant_(tensor: Tensor, val: float) -> Tensor:
     return tensor.fill_(val)
 
 
+@no_grad()
 def ones_(tensor: Tensor) -> Tensor:
     """Fill with ones."""
-    return constant_(tensor, 1)
+    return tensor.fill_(1)
 
 
+@no_grad()
 def zeros_(tensor: Tensor) -> Tensor:
     """Fill with zeros."""
-    return constant_(tensor, 0)
+    return tensor.zero_()
 
 
 def _require_rank(op: str, tensor: Tensor, fits: bool, wanted: str) -> None:
@@ -137,9 +142,15 @@ def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> floa
     return calculate_gain(nonlinearity, a) / math.sqrt(max(_calculate_correct_fan(tensor, mode), 1))
 
 
+@no_grad()
 def _uniform_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
     bound = math.sqrt(3) * std
-    return uniform_(tensor, -bound, bound, generator)
+    return tensor.uniform_(-bound, bound, generator=generator)
+
+
+@no_grad()
+def _normal_with_std(tensor: Tensor, std: float, generator: Generator | None) -> Tensor:
+    return tensor.normal_(0.0, std, generator=generator)
 
 
 def xavier_uniform_(
@@ -151,7 +162,7 @@ def xavier_uniform_(
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
     """Draw normally, with std = gain * sqrt(2 / (fan_in + fan_out))."""
-    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
+    return _normal_with_std(tensor, _xavier_std(tensor, gain), generator)
 
 
 def kaiming_uniform_(
@@ -173,7 +184,7 @@ def kaiming_normal_(
     generator: Generator | None = None,
 ) -> Tensor:
     """Draw normally, with std = gain / sqrt(fan). `a` is the slope of a leaky ReLU."""
-    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+    return _normal_with_std(tensor, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
 @no_grad()

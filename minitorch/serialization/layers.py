@@ -16,7 +16,6 @@ def _recurrent(layer: Any) -> dict[str, Any]:
 _EXTRAS: dict[str, Callable[[Any], dict[str, Any]]] = {
     "RNNBase": _recurrent,
     "TransformerEncoderLayer": lambda layer: {"activation_relu_or_gelu": 0},  # no fused path
-    **{f"ZeroPad{rank}d": lambda layer: {"value": 0.0} for rank in (1, 2, 3)},
 }
 
 

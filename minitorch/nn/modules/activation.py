@@ -1,5 +1,7 @@
 """Activation functions as layers."""
 
+from typing import Any
+
 from minitorch import ops
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
@@ -7,8 +9,8 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
 from minitorch.nn.modules.attention import MultiheadAttention
-from minitorch.nn.modules.layer import Layer, describe
 from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import describe
 from minitorch.nn.parameter import Parameter
 
 __all__ = [
@@ -21,164 +23,276 @@ __all__ = [
 MultiheadAttention.__module__ = __name__  # where PyTorch looks for it in a pickle
 
 
-class ReLU(Layer, function=F.relu):
+class _InPlace(Module):
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return describe(self, inplace=False)
+
+
+class ReLU(_InPlace):
     """max(x, 0)"""
 
-    inplace: bool = False
+    def forward(self, input: Tensor) -> Tensor:
+        return F.relu(input, inplace=self.inplace)
 
 
-class LeakyReLU(Layer, function=F.leaky_relu):
+class LeakyReLU(Module):
     """x if x > 0, else negative_slope * x"""
 
-    negative_slope: float = 0.01
-    inplace: bool = False
+    def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        super().__init__()
+        self.negative_slope, self.inplace = negative_slope, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.leaky_relu(input, self.negative_slope, self.inplace)
+
+    def extra_repr(self) -> str:
+        return describe(self, "negative_slope", inplace=False)
 
 
-class Threshold(Layer, function=F.threshold):
+class Threshold(Module):
     """x if x > threshold, else value"""
 
-    threshold: float
-    value: float
-    inplace: bool = False
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__()
+        self.threshold, self.value, self.inplace = threshold, value, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.threshold(input, self.threshold, self.value, self.inplace)
+
+    def extra_repr(self) -> str:
+        return describe(self, "threshold", "value", inplace=False)
 
 
-class Hardtanh(Layer, function=F.hardtanh):
+class Hardtanh(Module):
     """x, clamped to [min_val, max_val]"""
 
-    min_val: float = -1.0
-    max_val: float = 1.0
-    inplace: bool = False
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        if min_val >= max_val:
+            raise AssertionError(f"Hardtanh needs min_val < max_val, but got {min_val}, {max_val}")
+        super().__init__()
+        self.min_val, self.max_val, self.inplace = min_val, max_val, inplace
 
-    def _settle(self) -> None:
-        if self.min_val >= self.max_val:
-            raise AssertionError(f"Hardtanh needs min_val < max_val, but got {self.extra_repr()}")
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
+
+    def extra_repr(self) -> str:
+        return describe(self, "min_val", "max_val", inplace=False)
 
 
 class ReLU6(Hardtanh):
     """x, clamped to [0, 6]"""
 
-    inplace: bool = False
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0.0, 6.0, inplace)
 
-    def _settle(self) -> None:
-        self.min_val, self.max_val = 0.0, 6.0
+    def extra_repr(self) -> str:
+        return describe(self, inplace=False)
 
 
-class ELU(Layer, function=F.elu):
+class ELU(Module):
     """x if x > 0, else alpha * (exp(x) - 1)"""
 
-    alpha: float = 1.0
-    inplace: bool = False
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.elu(input, self.alpha, self.inplace)
+
+    def extra_repr(self) -> str:
+        return describe(self, "alpha", inplace=False)
 
 
-class CELU(Layer, function=F.celu):
+class CELU(Module):
     """x if x > 0, else alpha * (exp(x / alpha) - 1)"""
 
-    alpha: float = 1.0
-    inplace: bool = False
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.celu(input, self.alpha, self.inplace)
+
+    def extra_repr(self) -> str:
+        return describe(self, "alpha", inplace=False)
 
 
-class SELU(Layer, function=F.selu):
+class SELU(_InPlace):
     """The scaled ELU that keeps a mean of 0 and a variance of 1."""
 
-    inplace: bool = False
+    def forward(self, input: Tensor) -> Tensor:
+        return F.selu(input, self.inplace)
 
 
-class GELU(Layer, function=F.gelu):
+class GELU(Module):
     """x times the normal distribution function at x; with "tanh", an approximation of it."""
 
-    approximate: str = "none"
+    def __init__(self, approximate: str = "none") -> None:
+        super().__init__()
+        self.approximate = approximate
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.gelu(input, approximate=self.approximate)
+
+    def extra_repr(self) -> str:
+        return describe(self, "approximate")
 
 
-class SiLU(Layer, function=F.silu):
+class SiLU(_InPlace):
     """x * sigmoid(x)"""
 
-    inplace: bool = False
+    def forward(self, input: Tensor) -> Tensor:
+        return F.silu(input, inplace=self.inplace)
 
 
-class Mish(Layer, function=F.mish):
+class Mish(_InPlace):
     """x * tanh(softplus(x))"""
 
-    inplace: bool = False
+    def forward(self, input: Tensor) -> Tensor:
+        return F.mish(input, inplace=self.inplace)
 
 
-class Hardsigmoid(Layer, function=F.hardsigmoid):
+class Hardsigmoid(_InPlace):
     """x / 6 + 1 / 2, clamped to [0, 1]"""
 
-    inplace: bool = False
-    _shown = ()
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardsigmoid(input, self.inplace)
+
+    def extra_repr(self) -> str:
+        return ""
 
 
-class Hardswish(Layer, function=F.hardswish):
+class Hardswish(_InPlace):
     """x * hardsigmoid(x)"""
 
-    inplace: bool = False
-    _shown = ()
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardswish(input, self.inplace)
+
+    def extra_repr(self) -> str:
+        return ""
 
 
-class Sigmoid(Layer, function=F.sigmoid):
+class Sigmoid(Module):
     """1 / (1 + exp(-x))"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.sigmoid(input)
 
-class LogSigmoid(Layer, function=F.logsigmoid):
+
+class LogSigmoid(Module):
     """log(sigmoid(x))"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.logsigmoid(input)
 
-class Tanh(Layer, function=F.tanh):
+
+class Tanh(Module):
     """tanh(x)"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return ops.tanh(input)
 
-class Tanhshrink(Layer, function=F.tanhshrink):
+
+class Tanhshrink(Module):
     """x - tanh(x)"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanhshrink(input)
 
-class Softsign(Layer, function=F.softsign):
+
+class Softsign(Module):
     """x / (1 + |x|)"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
 
-class Softplus(Layer, function=F.softplus):
+
+class Softplus(Module):
     """log(1 + exp(beta * x)) / beta, or x where beta * x > threshold"""
 
-    beta: float = 1.0
-    threshold: float = 20.0
+    def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        super().__init__()
+        self.beta, self.threshold = beta, threshold
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softplus(input, self.beta, self.threshold)
+
+    def extra_repr(self) -> str:
+        return describe(self, "beta", "threshold")
 
 
-class _Shrink(Layer):
-    lambd: float = 0.5
+class _Shrink(Module):
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
 
     def extra_repr(self) -> str:
         return str(self.lambd)
 
 
-class Hardshrink(_Shrink, function=F.hardshrink):
+class Hardshrink(_Shrink):
     """x if |x| > lambd, else 0"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardshrink(input, self.lambd)
 
-class Softshrink(_Shrink, function=F.softshrink):
+
+class Softshrink(_Shrink):
     """x, moved towards 0 by up to lambd"""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softshrink(input, self.lambd)
 
-class GLU(Layer, function=F.glu):
+
+class GLU(Module):
     """a * sigmoid(b), for the halves a and b along `dim`"""
 
-    dim: int = -1
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
+    def extra_repr(self) -> str:
+        return describe(self, "dim")
 
 
-class Softmax(Layer, function=F.softmax):
+class _Softmax(Module):
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"dim": None} | state)  # PyTorch's oldest pickles lack it
+
+    def extra_repr(self) -> str:
+        return describe(self, "dim")
+
+
+class Softmax(_Softmax):
     """exp(x) / sum(exp(x)) along `dim`"""
 
-    dim: int | None = None
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, self.dim, _stacklevel=5)
 
 
-class Softmin(Layer, function=F.softmin):
+class Softmin(_Softmax):
     """softmax(-x)"""
 
-    dim: int | None = None
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmin(input, self.dim, _stacklevel=5)
 
 
-class LogSoftmax(Layer, function=F.log_softmax):
+class LogSoftmax(_Softmax):
     """log(softmax(x))"""
 
-    dim: int | None = None
+    def forward(self, input: Tensor) -> Tensor:
+        return F.log_softmax(input, self.dim, _stacklevel=5)
 
 
 class Softmax2d(Module):
@@ -187,7 +301,7 @@ class Softmax2d(Module):
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim not in (3, 4):
             raise ValueError(f"Softmax2d: expected 3D or 4D input, but got {list(input.shape)}")
-        return F.softmax(input, -3)
+        return F.softmax(input, -3, _stacklevel=5)
 
 
 class PReLU(Module):

@@ -1,18 +1,30 @@
 """Multi-head attention."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 from minitorch import ops
+from minitorch.core import dtypes
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn import init
+from minitorch.nn.functional import multihead
+from minitorch.nn.init import constant_, xavier_normal_, xavier_uniform_
 from minitorch.nn.modules.linear import NonDynamicallyQuantizableLinear
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["MultiheadAttention"]
+
+
+def additive(mask: Tensor | None, like: Tensor) -> Tensor | None:
+    """A boolean mask as what it adds to the scores, which is the form that overrides receive."""
+    if mask is None or mask.dtype is not dtypes.bool_:
+        return mask
+    return ops.zeros_like(mask, dtype=like.dtype).masked_fill_(mask, -math.inf)
 
 
 class MultiheadAttention(Module):
@@ -60,9 +72,9 @@ class MultiheadAttention(Module):
     def _reset_parameters(self) -> None:
         matrices = (self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
         for fill, parameters in (
-            (init.xavier_uniform_, matrices),
-            (init.zeros_, (self.in_proj_bias, self.out_proj.bias)),
-            (init.xavier_normal_, (self.bias_k, self.bias_v)),
+            (xavier_uniform_, matrices),
+            (lambda bias: constant_(bias, 0.0), (self.in_proj_bias, self.out_proj.bias)),
+            (xavier_normal_, (self.bias_k, self.bias_v)),
         ):
             for parameter in parameters:
                 if parameter is not None:
@@ -83,16 +95,36 @@ class MultiheadAttention(Module):
 
         A boolean mask is True where a query may not look; any other is added to the scores.
         """
-        return F.multi_head_attention_forward(
+        options: dict[str, Any] = {
+            "training": self.training,
+            "key_padding_mask": additive(key_padding_mask, query),
+            "need_weights": need_weights,
+            "attn_mask": additive(attn_mask, query),
+            "average_attn_weights": average_attn_weights,
+            "is_causal": is_causal,
+        }
+        if not self._qkv_same_embed_dim:
+            names = ("q_proj_weight", "k_proj_weight", "v_proj_weight")
+            options |= {name: getattr(self, name) for name in names}
+            options["use_separate_proj_weight"] = True
+        attend, out_proj = F.multi_head_attention_forward, self.out_proj
+        if self.batch_first and query.ndim == 3:
+            attend = _batch_first(attend)
+        return attend(
             query, key, value, self.embed_dim, self.num_heads,
             self.in_proj_weight, self.in_proj_bias, self.bias_k, self.bias_v, self.add_zero_attn,
-            self.dropout, self.out_proj.weight, self.out_proj.bias, self.training,
-            key_padding_mask, need_weights, attn_mask,
-            use_separate_proj_weight=not self._qkv_same_embed_dim,
-            q_proj_weight=self.q_proj_weight,
-            k_proj_weight=self.k_proj_weight,
-            v_proj_weight=self.v_proj_weight,
-            average_attn_weights=average_attn_weights,
-            is_causal=is_causal,
-            batch_first=self.batch_first,
+            self.dropout, out_proj.weight, out_proj.bias, **options,
         )  # fmt: skip
+
+
+def _batch_first(attend: Callable[..., Any]) -> Any:
+    """Ours reads such inputs as they lie. A script's replacement expects the batch second."""
+    if attend is multihead.multi_head_attention_forward:
+        return functools.partial(attend, batch_first=True)
+
+    def transposing(*args: Any, **options: Any) -> Any:
+        transposed = {id(x): x.transpose(0, 1) for x in args[:3]}  # inputs that were one stay one
+        output, weights = attend(*(transposed[id(x)] for x in args[:3]), *args[3:], **options)
+        return output.transpose(0, 1), weights
+
+    return transposing

@@ -7,8 +7,8 @@ from minitorch.core import dtypes
 from minitorch.core.devices import Device
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn.modules.layer import describe
 from minitorch.nn.modules.normalization import _Affine
+from minitorch.nn.modules.utils import describe
 from minitorch.ops.generated import functions as table
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
@@ -18,7 +18,6 @@ class _NormBase(_Affine):
     """A weight, a bias and running statistics for each channel; all are optional."""
 
     _version = 2
-    _input_dims: tuple[int, ...]
 
     def __init__(
         self,
@@ -57,19 +56,19 @@ class _NormBase(_Affine):
         super().reset_parameters()
 
     def _check_input_dim(self, input: Tensor) -> None:
-        if input.ndim not in self._input_dims:
-            expected = " or ".join(f"{dims}D" for dims in self._input_dims)
-            raise ValueError(
-                f"{self._get_name()}: expected {expected} input (got {input.ndim}D input "
-                f"of shape {list(input.shape)})"
-            )
+        raise NotImplementedError(f"{type(self).__name__} defines no _check_input_dim")
 
     def _load_from_state_dict(
-        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *rest: Any
+        self,
+        state_dict: dict[str, Any],
+        prefix: str,
+        local_metadata: dict[str, Any],
+        *rest: Any,
+        **named: Any,
     ) -> None:
         if self.track_running_stats and (local_metadata.get("version") or 1) < 2:  # had no count
             state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
-        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest, **named)
 
     def extra_repr(self) -> str:
         return (
@@ -78,17 +77,27 @@ class _NormBase(_Affine):
         )
 
 
+def require_dims(layer: _NormBase, input: Tensor, *allowed: int) -> None:
+    if input.ndim not in allowed:
+        expected = " or ".join(f"{dims}D" for dims in allowed)
+        raise ValueError(
+            f"{layer._get_name()}: expected {expected} input (got {input.ndim}D input "
+            f"of shape {list(input.shape)})"
+        )
+
+
+def count_batch(layer: _NormBase) -> float:
+    """Returns this batch's share in the running statistics. With no momentum, all are equal."""
+    count = layer.num_batches_tracked if layer.training and layer.track_running_stats else None
+    if count is not None:
+        table._increment_(count)
+        if layer.momentum is None:
+            return 1 / int(count)
+    return layer.momentum or 0.0
+
+
 class _BatchNorm(_NormBase):
     """Training uses the batch's statistics and tracks them; evaluation uses the tracked ones."""
-
-    def _count_batch(self) -> float:
-        """Returns this batch's share in the running statistics. With no momentum, all are equal."""
-        count = self.num_batches_tracked
-        if self.training and self.track_running_stats and count is not None:
-            table._increment_(count)
-            if self.momentum is None:
-                return 1 / int(count)
-        return self.momentum or 0.0
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
@@ -96,7 +105,7 @@ class _BatchNorm(_NormBase):
         if self.training and not self.track_running_stats:
             mean = variance = None
         from_batch = self.training or mean is None
-        momentum = self._count_batch()
+        momentum = count_batch(self)
         return F.batch_norm(
             input, mean, variance, self.weight, self.bias, from_batch, momentum, self.eps
         )
@@ -105,16 +114,19 @@ class _BatchNorm(_NormBase):
 class BatchNorm1d(_BatchNorm):
     """Normalises each channel of (N, C) or (N, C, L) over the batch."""
 
-    _input_dims = (2, 3)
+    def _check_input_dim(self, input: Tensor) -> None:
+        require_dims(self, input, 2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
     """Normalises each channel of (N, C, H, W) over the batch."""
 
-    _input_dims = (4,)
+    def _check_input_dim(self, input: Tensor) -> None:
+        require_dims(self, input, 4)
 
 
 class BatchNorm3d(_BatchNorm):
     """Normalises each channel of (N, C, D, H, W) over the batch."""
 
-    _input_dims = (5,)
+    def _check_input_dim(self, input: Tensor) -> None:
+        require_dims(self, input, 5)

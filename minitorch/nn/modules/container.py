@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import operator
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self
 
 from minitorch.core.tensor import Tensor
-from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.module import Module, outline
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
@@ -22,8 +22,23 @@ def _position(container: Any, index: int) -> int:
     return index % count
 
 
+def _name_at(container: Module, index: int) -> str:
+    return list(container._modules)[_position(container, index)]
+
+
+def _renumber(container: Module, children: list[Module]) -> None:
+    container._modules = {str(position): child for position, child in enumerate(children)}
+
+
+def _pairs(entries: Any) -> Iterable[tuple[str, Any]]:
+    is_keyed = isinstance(entries, Mapping | ModuleDict | ParameterDict)
+    return entries.items() if is_keyed else entries
+
+
 class _ModuleSequence(Module):
     """Children that are named by their positions."""
+
+    __getitem__: Callable[[int | slice], Any]
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -31,27 +46,13 @@ class _ModuleSequence(Module):
     def __iter__(self) -> Iterator[Module]:
         return iter(self._modules.values())
 
-    def _name_at(self, index: int) -> str:
-        return list(self._modules)[_position(self, index)]
-
-    def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, slice):
-            return self._part(list(self._modules.items())[index])
-        return self._modules[self._name_at(index)]
-
-    def _part(self, children: list[tuple[str, Module]]) -> Self:
-        raise NotImplementedError
-
     def __setitem__(self, index: int, module: Module) -> None:
-        setattr(self, self._name_at(index), module)
+        setattr(self, _name_at(self, index), module)
 
     def __delitem__(self, index: int | slice) -> None:
-        children = list(self)
+        children = list(self._modules.values())
         del children[index]
-        self._renumber(children)
-
-    def _renumber(self, children: list[Module]) -> None:
-        self._modules = {str(position): child for position, child in enumerate(children)}
+        _renumber(self, children)
 
     def __iadd__(self, modules: Iterable[Module]) -> Self:
         return self.extend(modules)
@@ -63,17 +64,17 @@ class _ModuleSequence(Module):
 
     def extend(self, modules: Iterable[Module]) -> Self:
         """Add modules at the end."""
-        for module in list(modules):
-            self.append(module)
+        for position, module in enumerate(list(modules), len(self)):
+            self.add_module(str(position), module)
         return self
 
     def insert(self, index: int, module: Module) -> Self:
         """Add a module before the one at `index`."""
         if not isinstance(module, Module):
             raise TypeError(f"insert needs an nn.Module, but got a {type(module).__name__}")
-        children = list(self)
+        children = list(self._modules.values())
         children.insert(index, module)
-        self._renumber(children)
+        _renumber(self, children)
         return self
 
     def pop(self, key: int | slice) -> Module:
@@ -93,12 +94,20 @@ class Sequential(_ModuleSequence):
             self.add_module(str(name), module)
 
     def forward(self, input: Any) -> Any:
-        for module in self._modules.values():
+        for module in self:
             input = module(input)
         return input
 
-    def _part(self, children: list[tuple[str, Module]]) -> Self:
-        return type(self)(OrderedDict(children))
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(OrderedDict(list(self._modules.items())[index]))
+        return self._modules[_name_at(self, index)]
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        """Append each of the modules."""
+        for module in list(modules):
+            self.append(module)
+        return self
 
     def __add__(self, other: Sequential) -> Sequential:
         if not isinstance(other, Sequential):
@@ -112,6 +121,9 @@ class Sequential(_ModuleSequence):
 
     __rmul__ = __mul__
 
+    def __imul__(self, times: int) -> Self:
+        return self.extend(list(self * times)[len(self) :])
+
 
 class ModuleList(_ModuleSequence):
     """A list whose modules are registered."""
@@ -119,15 +131,17 @@ class ModuleList(_ModuleSequence):
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
         if modules is not None:
-            self.extend(modules)
+            self += modules
 
-    def _part(self, children: list[tuple[str, Module]]) -> Self:
-        return type(self)([child for _, child in children])
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return type(self)(list(self._modules.values())[index])
+        return self._modules[_name_at(self, index)]
 
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
 
-    def _described_children(self) -> list[str]:
+    def __repr__(self) -> str:
         lines, first = [], 0
         for text, run in itertools.groupby(map(repr, self)):
             count = len(list(run))
@@ -136,59 +150,10 @@ class ModuleList(_ModuleSequence):
                 f"({first}-{last}): {count} x {text}" if count > 1 else f"({first}): {text}"
             )
             first += count
-        return lines
+        return outline(self, lines)
 
 
-class _Keyed(Module):
-    """A mapping's methods, from `keys` and the item methods. It compares by identity."""
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
-
-    def __len__(self) -> int:
-        return len(self.keys())
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.keys()
-
-    def __getitem__(self, key: str) -> Any:
-        raise NotImplementedError
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        raise NotImplementedError
-
-    def __delitem__(self, key: str) -> None:
-        raise NotImplementedError
-
-    def keys(self) -> KeysView[str]:
-        raise NotImplementedError
-
-    def values(self) -> list[Any]:
-        """The values, in the order of the keys."""
-        return [self[key] for key in self]
-
-    def items(self) -> list[tuple[str, Any]]:
-        """The keys with their values."""
-        return [(key, self[key]) for key in self]
-
-    def update(self, entries: Any) -> None:
-        """Add the entries of a mapping, or pairs of key and value."""
-        for key, value in entries.items() if isinstance(entries, Mapping | _Keyed) else entries:
-            self[key] = value
-
-    def pop(self, key: str) -> Any:
-        """Remove a key, and return its value."""
-        value = self[key]
-        del self[key]
-        return value
-
-    def clear(self) -> None:
-        """Remove everything."""
-        for key in list(self):
-            del self[key]
-
-
-class ModuleDict(_Keyed):
+class ModuleDict(Module):
     """A dict whose modules are registered."""
 
     def __init__(self, modules: Any = None) -> None:
@@ -196,9 +161,14 @@ class ModuleDict(_Keyed):
         if modules is not None:
             self.update(modules)
 
-    def keys(self) -> KeysView[str]:
-        """The keys, in the order in which they were added."""
-        return self._modules.keys()
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._modules
 
     def __getitem__(self, key: str) -> Module:
         return self._modules[key]
@@ -208,6 +178,33 @@ class ModuleDict(_Keyed):
 
     def __delitem__(self, key: str) -> None:
         del self._modules[key]
+
+    def keys(self) -> KeysView[str]:
+        """The keys, in the order in which they were added."""
+        return self._modules.keys()
+
+    def values(self) -> ValuesView[Module]:
+        """The modules, in the order of the keys."""
+        return self._modules.values()
+
+    def items(self) -> ItemsView[str, Module]:
+        """The keys with their modules."""
+        return self._modules.items()
+
+    def update(self, modules: Any) -> None:
+        """Add the entries of a mapping, or pairs of key and module."""
+        for key, module in _pairs(modules):
+            self[key] = module
+
+    def pop(self, key: str) -> Module:
+        """Remove a key, and return its module."""
+        module = self[key]
+        del self[key]
+        return module
+
+    def clear(self) -> None:
+        """Remove everything."""
+        self._modules.clear()
 
 
 def _as_parameter(value: Any) -> Any:
@@ -229,17 +226,17 @@ class ParameterList(Module):
         super().__init__()
         self._size = 0
         if values is not None:
-            self.extend(values)
+            self += values
 
     def __len__(self) -> int:
         return self._size
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[position] for position in range(self._size))
+        return (self[position] for position in range(len(self)))
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return type(self)(list(self)[index])
+            return type(self)([self[position] for position in range(len(self))[index]])
         return getattr(self, str(_position(self, index)))
 
     def __setitem__(self, index: int, value: Any) -> None:
@@ -250,8 +247,9 @@ class ParameterList(Module):
 
     def append(self, value: Any) -> Self:
         """Add a value at the end."""
-        setattr(self, str(self._size), _as_parameter(value))
+        position = len(self)
         self._size += 1
+        self[position] = value
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
@@ -266,7 +264,7 @@ class ParameterList(Module):
         return "\n".join(_described(*entry, lambda t: str(t.dtype)) for entry in enumerate(self))
 
 
-class ParameterDict(_Keyed):
+class ParameterDict(Module):
     """A dict whose tensors become registered parameters."""
 
     def __init__(self, parameters: Any = None) -> None:
@@ -275,29 +273,64 @@ class ParameterDict(_Keyed):
         if parameters is not None:
             self.update(parameters)
 
-    def keys(self) -> KeysView[str]:
-        """The keys, in the order in which they were added."""
-        return self._keys.keys()
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._keys)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def _key_to_attr(self, key: str) -> str:
+        return key
 
     def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
+        return getattr(self, self._key_to_attr(key))
 
     def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, key, _as_parameter(value))
+        setattr(self, self._key_to_attr(key), _as_parameter(value))
         self._keys[key] = None
 
     def __delitem__(self, key: str) -> None:
         del self._keys[key]
-        delattr(self, key)
+        delattr(self, self._key_to_attr(key))
+
+    def keys(self) -> KeysView[str]:
+        """The keys, in the order in which they were added."""
+        return self._keys.keys()
+
+    def values(self) -> list[Any]:
+        """The values, in the order of the keys."""
+        return [self[key] for key in self._keys]
+
+    def items(self) -> list[tuple[str, Any]]:
+        """The keys with their values."""
+        return [(key, self[key]) for key in self._keys]
 
     def get(self, key: str, default: Any = None) -> Any:
         """The value of a key, or `default`."""
         return self[key] if key in self else default  # noqa: SIM401
 
-    def update(self, entries: Any) -> None:
+    def update(self, parameters: Any) -> None:
         """Add entries. Those of a plain dict go in the order of their keys, as in PyTorch."""
-        unordered = isinstance(entries, Mapping) and not isinstance(entries, OrderedDict)
-        super().update([(key, entries[key]) for key in sorted(entries)] if unordered else entries)
+        unordered = isinstance(parameters, Mapping) and not isinstance(parameters, OrderedDict)
+        for key, value in sorted(parameters.items()) if unordered else _pairs(parameters):
+            self[key] = value
+
+    def pop(self, key: str) -> Any:
+        """Remove a key, and return its value."""
+        value = self[key]
+        del self[key]
+        return value
+
+    def clear(self) -> None:
+        """Remove everything."""
+        for key in list(self._keys):
+            del self[key]
 
     def extra_repr(self) -> str:
         return "\n".join(_described(*entry, lambda t: t.type()) for entry in self.items())

@@ -10,9 +10,8 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
 from minitorch.nn.functional.common import Ints
-from minitorch.nn.modules.layer import describe
 from minitorch.nn.modules.module import Module
-from minitorch.nn.modules.utils import per_dimension
+from minitorch.nn.modules.utils import describe, per_dimension
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
@@ -44,8 +43,8 @@ class _ConvNd(Module):
         self.kernel_size, self.stride, self.dilation = kernel_size, stride, dilation
         self.padding, self.padding_mode = padding, padding_mode
         self.transposed, self.output_padding = transposed, output_padding
-        self._check_options()
-        self._reversed_padding_repeated_twice = self._margins()
+        _check_options(self)
+        self._reversed_padding_repeated_twice = _margins(self)
         rows, columns = (in_channels, out_channels) if transposed else (out_channels, in_channels)
         shape = (rows, columns // groups, *kernel_size)
         self.weight = Parameter(ops.empty(shape, device=device, dtype=dtype))
@@ -53,38 +52,6 @@ class _ConvNd(Module):
             "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
         )
         self.reset_parameters()
-
-    def _check_options(self) -> None:
-        name = self._get_name()
-        if self.groups <= 0 or self.in_channels % self.groups or self.out_channels % self.groups:
-            raise ValueError(
-                f"{name}: groups={self.groups} must be positive, and divide both "
-                f"in_channels={self.in_channels} and out_channels={self.out_channels}"
-            )
-        modes = _PADDING_MODES[:1] if self.transposed else _PADDING_MODES
-        if self.padding_mode not in modes:
-            raise ValueError(f"{name}: padding_mode {self.padding_mode!r} is none of {modes}")
-        if isinstance(self.padding, str):
-            fits = self.padding == "valid" or (self.padding == "same" and max(self.stride) == 1)
-            if not fits:
-                raise ValueError(
-                    f"{name}: padding must be numbers, 'valid', or 'same' with stride 1, "
-                    f"but got {describe(self, 'padding', 'stride')}"
-                )
-
-    def _reaches(self) -> list[int]:
-        """The distance from the kernel's first tap to its last, in each dimension."""
-        return [d * (k - 1) for d, k in zip(self.dilation, self.kernel_size, strict=False)]
-
-    def _margins(self) -> tuple[int, ...]:
-        """The padding as `F.pad` takes it."""
-        if self.padding == "same":
-            totals = self._reaches()
-        elif self.padding == "valid":
-            totals = [0] * len(self.kernel_size)
-        else:
-            totals = [2 * width for width in self.padding]
-        return tuple(side for total in totals[::-1] for side in (total // 2, total - total // 2))
 
     def reset_parameters(self) -> None:
         """Draw weight and bias afresh, evenly within 1 / sqrt(fan_in)."""
@@ -103,9 +70,53 @@ class _ConvNd(Module):
         )
 
 
+def _check_options(layer: _ConvNd) -> None:
+    name = layer._get_name()
+    if layer.groups <= 0 or layer.in_channels % layer.groups or layer.out_channels % layer.groups:
+        raise ValueError(
+            f"{name}: groups={layer.groups} must be positive, and divide both "
+            f"in_channels={layer.in_channels} and out_channels={layer.out_channels}"
+        )
+    modes = _PADDING_MODES[:1] if layer.transposed else _PADDING_MODES
+    if layer.padding_mode not in modes:
+        raise ValueError(f"{name}: padding_mode {layer.padding_mode!r} is none of {modes}")
+    if isinstance(layer.padding, str):
+        fits = layer.padding == "valid" or (layer.padding == "same" and max(layer.stride) == 1)
+        if not fits:
+            raise ValueError(
+                f"{name}: padding must be numbers, 'valid', or 'same' with stride 1, "
+                f"but got {describe(layer, 'padding', 'stride')}"
+            )
+
+
+def _reaches(kernel_size: Sequence[int], dilation: Sequence[int]) -> list[int]:
+    """The distance from the kernel's first tap to its last, in each dimension."""
+    return [d * (k - 1) for d, k in zip(dilation, kernel_size, strict=False)]
+
+
+def _margins(layer: _ConvNd) -> tuple[int, ...]:
+    """The padding as `F.pad` takes it."""
+    if layer.padding == "same":
+        totals = _reaches(layer.kernel_size, layer.dilation)
+    elif layer.padding == "valid":
+        totals = [0] * len(layer.kernel_size)
+    else:
+        totals = [2 * width for width in layer.padding]
+    return tuple(side for total in totals[::-1] for side in (total // 2, total - total // 2))
+
+
+def _convolve(
+    function: Callable[..., Tensor], layer: _ConvNd, input: Tensor, weight: Tensor, bias: Any
+) -> Tensor:
+    padding = layer.padding
+    if layer.padding_mode != "zeros":
+        input = F.pad(input, layer._reversed_padding_repeated_twice, mode=layer.padding_mode)
+        padding = (0,) * len(layer.kernel_size)
+    return function(input, weight, bias, layer.stride, padding, layer.dilation, layer.groups)
+
+
 class _Conv(_ConvNd):
-    _rank: int
-    _function: Callable[..., Tensor]
+    __rank__: int
 
     def __init__(
         self,
@@ -121,7 +132,7 @@ class _Conv(_ConvNd):
         device: Device = None,
         dtype: DType | None = None,
     ) -> None:
-        rank = self._rank
+        rank = self.__rank__
         super().__init__(
             in_channels,
             out_channels,
@@ -138,13 +149,6 @@ class _Conv(_ConvNd):
             dtype=dtype,
         )
 
-    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        padding = self.padding
-        if self.padding_mode != "zeros":
-            input = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
-            padding = 0
-        return self._function(input, weight, bias, self.stride, padding, self.dilation, self.groups)
-
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
@@ -152,24 +156,63 @@ class _Conv(_ConvNd):
 class Conv1d(_Conv):
     """Convolution of sequences."""
 
-    _rank, _function = 1, staticmethod(F.conv1d)
+    __rank__ = 1
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return _convolve(F.conv1d, self, input, weight, bias)
 
 
 class Conv2d(_Conv):
     """Convolution of images."""
 
-    _rank, _function = 2, staticmethod(F.conv2d)
+    __rank__ = 2
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return _convolve(F.conv2d, self, input, weight, bias)
 
 
 class Conv3d(_Conv):
     """Convolution of volumes."""
 
-    _rank, _function = 3, staticmethod(F.conv3d)
+    __rank__ = 3
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return _convolve(F.conv3d, self, input, weight, bias)
 
 
 class _ConvTransposeNd(_ConvNd):
-    _rank: int
-    _function: Callable[..., Tensor]
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sequence[int]:
+        """The output padding that gives `output_size`: the spatial sizes, or the whole shape."""
+        if output_size is None:
+            return self.output_padding
+        rank, name = num_spatial_dims, self._get_name()
+        if len(output_size) not in (rank, input.ndim):
+            raise ValueError(
+                f"{name}: output_size {list(output_size)} must have {rank} or {input.ndim} entries"
+            )
+        reaches = _reaches(kernel_size, dilation or (1,) * rank)
+        axes = zip(input.shape[-rank:], stride, padding, reaches, strict=True)
+        least = [(size - 1) * step - 2 * pad + reach + 1 for size, step, pad, reach in axes]
+        extra = [a - b for a, b in zip(output_size[-rank:], least, strict=True)]
+        if not all(0 <= more < step for more, step in zip(extra, stride, strict=True)):
+            raise ValueError(
+                f"{name}: output_size {list(output_size)} must be at least {least} for input "
+                f"{list(input.shape)}, and exceed that by less than the stride {stride}"
+            )
+        return extra
+
+
+class _ConvTranspose(_ConvTransposeNd):
+    __rank__: int
 
     def __init__(
         self,
@@ -186,7 +229,7 @@ class _ConvTransposeNd(_ConvNd):
         device: Device = None,
         dtype: DType | None = None,
     ) -> None:
-        rank = self._rank
+        rank = self.__rank__
         super().__init__(
             in_channels,
             out_channels,
@@ -203,45 +246,31 @@ class _ConvTransposeNd(_ConvNd):
             dtype=dtype,
         )
 
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
-        """The output padding that gives `output_size`: the spatial sizes, or the whole shape."""
-        rank, name = self._rank, self._get_name()
-        if len(output_size) not in (rank, input.ndim):
-            raise ValueError(
-                f"{name}: output_size {list(output_size)} must have {rank} or {input.ndim} entries"
-            )
-        steps = zip(input.shape[-rank:], self.stride, self.padding, self._reaches(), strict=True)
-        least = [(size - 1) * stride - 2 * pad + reach + 1 for size, stride, pad, reach in steps]
-        extra = tuple(a - b for a, b in zip(output_size[-rank:], least, strict=True))
-        if not all(0 <= more < stride for more, stride in zip(extra, self.stride, strict=True)):
-            raise ValueError(
-                f"{name}: output_size {list(output_size)} must be at least {least} for input "
-                f"{list(input.shape)}, and exceed that by less than the stride {self.stride}"
-            )
-        return extra
-
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """Several input sizes convolve to one output size; `output_size` says which to return."""
-        extra = self.output_padding
-        if output_size is not None:
-            extra = self._padding_to_reach(input, output_size)
-        options = (self.stride, self.padding, extra, self.groups, self.dilation)
-        return self._function(input, self.weight, self.bias, *options)
+        rank, stride, padding, dilation = self.__rank__, self.stride, self.padding, self.dilation
+        extra = self._output_padding(
+            input, output_size, stride, padding, self.kernel_size, rank, dilation
+        )
+        function = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[rank - 1]
+        return function(
+            input, self.weight, self.bias, stride, padding, extra, self.groups, dilation
+        )
 
 
-class ConvTranspose1d(_ConvTransposeNd):
+class ConvTranspose1d(_ConvTranspose):
     """Transposed convolution of sequences."""
 
-    _rank, _function = 1, staticmethod(F.conv_transpose1d)
+    __rank__ = 1
 
 
-class ConvTranspose2d(_ConvTransposeNd):
+class ConvTranspose2d(_ConvTranspose):
     """Transposed convolution of images."""
 
-    _rank, _function = 2, staticmethod(F.conv_transpose2d)
+    __rank__ = 2
 
 
-class ConvTranspose3d(_ConvTransposeNd):
+class ConvTranspose3d(_ConvTranspose):
     """Transposed convolution of volumes."""
 
-    _rank, _function = 3, staticmethod(F.conv_transpose3d)
+    __rank__ = 3

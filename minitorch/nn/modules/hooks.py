@@ -40,6 +40,9 @@ class ModuleHooks:
     _is_full_backward_hook: bool | None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._call_impl(*args, **kwargs)
+
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
         if (
             self._forward_pre_hooks
             or self._forward_hooks
@@ -84,17 +87,20 @@ class ModuleHooks:
 
         It may return another `grad_input`.
         """
-        return self._add_backward_hook(hook, prepend, full=True)
+        return _add_backward_hook(self, hook, prepend, full=True)
 
     def register_backward_hook(self, hook: Hook) -> RemovableHandle:
         """The old form of the full hook, which sees the gradients of the last op alone."""
-        return self._add_backward_hook(hook, prepend=False, full=False)
+        return _add_backward_hook(self, hook, prepend=False, full=False)
 
-    def _add_backward_hook(self, hook: Hook, prepend: bool, full: bool) -> RemovableHandle:
-        if self._is_full_backward_hook not in (None, full):
-            raise RuntimeError("one module cannot have both old and full backward hooks")
-        self._is_full_backward_hook = full
-        return add_hook(self._backward_hooks, hook, prepend)
+
+def _add_backward_hook(
+    module: ModuleHooks, hook: Hook, prepend: bool, full: bool
+) -> RemovableHandle:
+    if module._is_full_backward_hook not in (None, full):
+        raise RuntimeError("one module cannot have both old and full backward hooks")
+    module._is_full_backward_hook = full
+    return add_hook(module._backward_hooks, hook, prepend)
 
 
 class _HookedCall:

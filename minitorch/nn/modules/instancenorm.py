@@ -4,7 +4,7 @@ from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn.modules.batchnorm import _NormBase
+from minitorch.nn.modules.batchnorm import _NormBase, require_dims
 
 __all__ = ["InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d"]
 
@@ -26,34 +26,50 @@ class _InstanceNorm(_NormBase):
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
 
+    def _get_no_batch_dim(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} defines no _get_no_batch_dim")
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        unbatched = self._get_no_batch_dim()
+        require_dims(self, input, unbatched, unbatched + 1)
+
+    def _apply_instance_norm(self, input: Tensor) -> Tensor:
+        tensors = (self.running_mean, self.running_var, self.weight, self.bias)
+        from_input = self.training or not self.track_running_stats
+        return F.instance_norm(input, *tensors, from_input, self.momentum or 0.0, self.eps)
+
+    def _handle_no_batch_input(self, input: Tensor) -> Tensor:
+        return self._apply_instance_norm(input.unsqueeze(0)).squeeze(0)
+
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
-        unbatched = input.ndim == self._input_dims[0]
-        batch = input.unsqueeze(0) if unbatched else input
-        if self.affine and batch.size(1) != self.num_features:
+        unbatched = self._get_no_batch_dim()
+        if self.affine and input.size(-unbatched) != self.num_features:
             raise ValueError(
                 f"{self._get_name()}: expected {self.num_features} channels, "
                 f"but got input {list(input.shape)}"
             )
-        tensors = (self.running_mean, self.running_var, self.weight, self.bias)
-        from_input = self.training or not self.track_running_stats
-        output = F.instance_norm(batch, *tensors, from_input, self.momentum or 0.0, self.eps)
-        return output.squeeze(0) if unbatched else output
+        if input.ndim == unbatched:
+            return self._handle_no_batch_input(input)
+        return self._apply_instance_norm(input)
 
 
 class InstanceNorm1d(_InstanceNorm):
     """Normalises each channel of sequences, one sample at a time."""
 
-    _input_dims = (2, 3)
+    def _get_no_batch_dim(self) -> int:
+        return 2
 
 
 class InstanceNorm2d(_InstanceNorm):
     """Normalises each channel of images, one sample at a time."""
 
-    _input_dims = (3, 4)
+    def _get_no_batch_dim(self) -> int:
+        return 3
 
 
 class InstanceNorm3d(_InstanceNorm):
     """Normalises each channel of volumes, one sample at a time."""
 
-    _input_dims = (4, 5)
+    def _get_no_batch_dim(self) -> int:
+        return 4

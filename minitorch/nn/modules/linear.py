@@ -9,8 +9,8 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
-from minitorch.nn.modules.layer import describe
 from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import describe
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["Bilinear", "Identity", "Linear"]

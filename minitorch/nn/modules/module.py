@@ -11,7 +11,7 @@ from minitorch.core import dtypes, layouts
 from minitorch.core.devices import Device, resolve_gpu
 from minitorch.core.tensor import Tensor
 from minitorch.nn.modules.hooks import ModuleHooks
-from minitorch.nn.modules.members import REGISTRIES, Registry
+from minitorch.nn.modules.members import REGISTRIES
 from minitorch.nn.modules.state import ModuleState, _IncompatibleKeys
 from minitorch.ops.conversion import parse_to
 
@@ -32,6 +32,16 @@ _HOOK_DICTS = (
 )
 
 
+def _empty_state() -> dict[str, Any]:
+    return {
+        "training": True,
+        **{name: {} for name in REGISTRIES},
+        "_non_persistent_buffers_set": set(),
+        "_is_full_backward_hook": None,
+        **{name: OrderedDict() for name in _HOOK_DICTS},
+    }
+
+
 def _no_forward(self: Module, *args: Any, **kwargs: Any) -> Any:
     """Compute the output. Every subclass that is called defines this."""
     raise NotImplementedError(f"{type(self).__name__} is missing the required forward() method")
@@ -41,27 +51,28 @@ class Module(ModuleState, ModuleHooks):
     """Subclass it, assign layers and parameters in `__init__`, and define `forward`."""
 
     training: bool
+    call_super_init = False  # whether `__init__` goes on to a base class that follows Module
     forward: Callable[..., Any] = _no_forward
 
-    def __init__(self) -> None:
-        vars(self).update(
-            {name: Registry(self, {}) for name in REGISTRIES},
-            training=True,
-            _non_persistent_buffers_set=set(),
-            _is_full_backward_hook=None,
-            **{name: OrderedDict() for name in _HOOK_DICTS},
-        )
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        vars(self).update(_empty_state())
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+        elif args or kwargs:
+            given = [*args, *kwargs]
+            raise TypeError(f"{type(self).__name__}.__init__ takes no arguments, but got {given}")
 
     def __getstate__(self) -> dict[str, Any]:
-        """What PyTorch's modules pickle: plain dicts, and each member only once."""
-        registries = {name: dict(vars(self)[name]) for name in REGISTRIES}
-        members = set().union(*registries.values())
-        return {k: v for k, v in vars(self).items() if k not in members} | registries
+        return vars(self).copy()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Module.__init__(self)  # older pickles lack some of its attributes
-        vars(self).update(state)
-        vars(self).update({name: Registry(self, vars(self)[name]) for name in REGISTRIES})
+        attributes = vars(self)
+        attributes.update(_empty_state() | attributes | dict(state))  # older pickles lack some
+        # Version 0.1 also kept each member as an attribute, which a `__getstate__` could store.
+        for registry in REGISTRIES:
+            for name, member in attributes[registry].items():
+                if name in attributes and attributes[name] is member:
+                    del attributes[name]
 
     def train(self, mode: bool = True) -> Self:
         """Put this module and all below it into training mode, or with False out of it."""
@@ -140,27 +151,28 @@ class Module(ModuleState, ModuleHooks):
 
     def float(self) -> Self:
         """Convert the floats to float32."""
-        return self.to(dtypes.float32)
+        return self._apply(_floats_to(dtypes.float32))
 
     def double(self) -> Self:
         """Convert the floats to float64."""
-        return self.to(dtypes.float64)
+        return self._apply(_floats_to(dtypes.float64))
 
     def half(self) -> Self:
         """Convert the floats to float16."""
-        return self.to(dtypes.float16)
+        return self._apply(_floats_to(dtypes.float16))
 
     def bfloat16(self) -> Self:
         """Convert the floats to bfloat16."""
-        return self.to(dtypes.bfloat16)
+        return self._apply(_floats_to(dtypes.bfloat16))
 
     def cpu(self) -> Self:
         """Move to the CPU."""
-        return self.to("cpu")
+        return self._apply(lambda tensor: tensor.cpu())
 
     def cuda(self, device: Device = None) -> Self:
         """Move to the GPU."""
-        return self.to(resolve_gpu("cuda", device))
+        gpu = resolve_gpu("cuda", device)
+        return self._apply(lambda tensor: tensor.to(gpu))
 
     def share_memory(self) -> Self:
         """Move the parameters and buffers into memory that child processes share."""
@@ -176,15 +188,21 @@ class Module(ModuleState, ModuleHooks):
     def _get_name(self) -> str:
         return type(self).__name__
 
-    def _described_children(self) -> list[str]:
-        return [f"({name}): {child!r}" for name, child in self._modules.items()]
-
     def __repr__(self) -> str:
-        options, children = self.extra_repr(), self._described_children()
-        if not children and "\n" not in options:
-            return f"{self._get_name()}({options})"
-        body = "\n".join([options, *children] if options else children).replace("\n", "\n  ")
-        return f"{self._get_name()}(\n  {body}\n)"
+        return outline(self, [f"({name}): {child!r}" for name, child in self._modules.items()])
+
+
+def outline(module: Module, children: list[str]) -> str:
+    """A module's repr, given the lines for its children."""
+    options = module.extra_repr()
+    if not children and "\n" not in options:
+        return f"{module._get_name()}({options})"
+    body = "\n".join([options, *children] if options else children).replace("\n", "\n  ")
+    return f"{module._get_name()}(\n  {body}\n)"
+
+
+def _floats_to(dtype: dtypes.dtype) -> Callable[[Tensor], Tensor]:
+    return lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
 
 
 def _convert_in_place(tensor: Tensor, convert: Callable[[Tensor], Tensor]) -> None:

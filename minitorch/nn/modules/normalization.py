@@ -7,9 +7,8 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
 from minitorch.nn.functional.common import Ints
-from minitorch.nn.modules.layer import Layer, describe
 from minitorch.nn.modules.module import Module
-from minitorch.nn.modules.utils import _single
+from minitorch.nn.modules.utils import _single, describe
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
@@ -26,9 +25,10 @@ class _Affine(Module):
 
     def reset_parameters(self) -> None:
         """Set the weight to 1 and the bias to 0."""
-        for name, value in (("weight", 1), ("bias", 0)):
-            if (parameter := self._parameters.get(name)) is not None:
-                init.constant_(parameter, value)
+        if self.weight is not None:
+            init.ones_(self.weight)
+        if self.bias is not None:
+            init.zeros_(self.bias)
 
 
 class LayerNorm(_Affine):
@@ -72,6 +72,11 @@ class RMSNorm(_Affine):
         self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
         self.reset_parameters()
 
+    def reset_parameters(self) -> None:
+        """Set the weight to 1."""
+        if self.weight is not None:
+            init.ones_(self.weight)
+
     def forward(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
@@ -108,13 +113,16 @@ class GroupNorm(_Affine):
         return f"{self.num_groups}, {self.num_channels}, {options}, bias={self.bias is not None}"
 
 
-class LocalResponseNorm(Layer, function=F.local_response_norm):
+class LocalResponseNorm(Module):
     """Divides each channel by a power of its neighbours' mean square, as in AlexNet."""
 
-    size: int
-    alpha: float = 1e-4
-    beta: float = 0.75
-    k: float = 1.0
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta = size, alpha, beta
+        self.k = k
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.local_response_norm(input, self.size, self.alpha, self.beta, self.k)
 
     def extra_repr(self) -> str:
         return f"{self.size}, alpha={self.alpha}, beta={self.beta}, k={self.k}"

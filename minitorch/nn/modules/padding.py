@@ -4,8 +4,9 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn.modules.layer import Layer, describe
-from minitorch.nn.modules.utils import per_dimension
+from minitorch.nn.functional.common import Ints
+from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import describe, per_dimension
 
 __all__ = [
     "CircularPad1d", "CircularPad2d", "CircularPad3d", "ConstantPad1d", "ConstantPad2d",
@@ -14,113 +15,134 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _PadNd(Layer):
-    padding: Any
-    _mode = "constant"
+class _PadNd(Module):
+    __rank__: int
 
-    def _settle(self) -> None:
-        self.padding = per_dimension(self.padding, 2 * self._rank)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.pad(input, self.padding, self._mode, vars(self).get("value"))
+    def __init__(self, padding: Ints) -> None:
+        super().__init__()
+        self.padding = per_dimension(padding, 2 * self.__rank__)
 
     def extra_repr(self) -> str:
         return str(self.padding)
 
 
 class _ConstantPadNd(_PadNd):
-    padding: Any
-    value: float
+    def __init__(self, padding: Ints, value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "constant", self.value)
 
     def extra_repr(self) -> str:
         return describe(self, "padding", "value")
 
 
+class _ZeroPadNd(_ConstantPadNd):
+    def __init__(self, padding: Ints) -> None:
+        super().__init__(padding, 0.0)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"value": 0.0} | state)  # the pickles of version 0.1 lack it
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class _ReflectionPadNd(_PadNd):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "reflect")
+
+
+class _ReplicationPadNd(_PadNd):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "replicate")
+
+
+class _CircularPadNd(_PadNd):
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "circular")
+
+
 class ConstantPad1d(_ConstantPadNd):
     """Pads sequences with `value`."""
 
-    _rank = 1
+    __rank__ = 1
 
 
 class ConstantPad2d(_ConstantPadNd):
     """Pads images with `value`."""
 
-    _rank = 2
+    __rank__ = 2
 
 
 class ConstantPad3d(_ConstantPadNd):
     """Pads volumes with `value`."""
 
-    _rank = 3
+    __rank__ = 3
 
 
-class ZeroPad1d(_PadNd):
+class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
     """Pads sequences with zeros."""
 
-    _rank = 1
 
-
-class ZeroPad2d(_PadNd):
+class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
     """Pads images with zeros."""
 
-    _rank = 2
 
-
-class ZeroPad3d(_PadNd):
+class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
     """Pads volumes with zeros."""
 
-    _rank = 3
 
-
-class ReflectionPad1d(_PadNd):
+class ReflectionPad1d(_ReflectionPadNd):
     """Pads sequences with their mirror image."""
 
-    _rank, _mode = 1, "reflect"
+    __rank__ = 1
 
 
-class ReflectionPad2d(_PadNd):
+class ReflectionPad2d(_ReflectionPadNd):
     """Pads images with their mirror image."""
 
-    _rank, _mode = 2, "reflect"
+    __rank__ = 2
 
 
-class ReflectionPad3d(_PadNd):
+class ReflectionPad3d(_ReflectionPadNd):
     """Pads volumes with their mirror image."""
 
-    _rank, _mode = 3, "reflect"
+    __rank__ = 3
 
 
-class ReplicationPad1d(_PadNd):
+class ReplicationPad1d(_ReplicationPadNd):
     """Pads sequences by repeating their edge."""
 
-    _rank, _mode = 1, "replicate"
+    __rank__ = 1
 
 
-class ReplicationPad2d(_PadNd):
+class ReplicationPad2d(_ReplicationPadNd):
     """Pads images by repeating their edge."""
 
-    _rank, _mode = 2, "replicate"
+    __rank__ = 2
 
 
-class ReplicationPad3d(_PadNd):
+class ReplicationPad3d(_ReplicationPadNd):
     """Pads volumes by repeating their edge."""
 
-    _rank, _mode = 3, "replicate"
+    __rank__ = 3
 
 
-class CircularPad1d(_PadNd):
+class CircularPad1d(_CircularPadNd):
     """Pads sequences by wrapping around."""
 
-    _rank, _mode = 1, "circular"
+    __rank__ = 1
 
 
-class CircularPad2d(_PadNd):
+class CircularPad2d(_CircularPadNd):
     """Pads images by wrapping around."""
 
-    _rank, _mode = 2, "circular"
+    __rank__ = 2
 
 
-class CircularPad3d(_PadNd):
+class CircularPad3d(_CircularPadNd):
     """Pads volumes by wrapping around."""
 
-    _rank, _mode = 3, "circular"
+    __rank__ = 3

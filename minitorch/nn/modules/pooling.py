@@ -1,11 +1,13 @@
 """Pooling layers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn.functional.common import Ints
-from minitorch.nn.modules.layer import Layer
+from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import describe, per_dimension
 
 __all__ = [
     "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
@@ -15,144 +17,246 @@ __all__ = [
 ]  # fmt: skip
 
 
-class _Windows(Layer):
+class _Windows(Module):
     """Without a stride, the windows lie side by side."""
 
-    def _settle(self) -> None:
-        if vars(self)["stride"] is None:
-            self.stride = self.kernel_size
+    def __init__(self, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> None:
+        super().__init__()
+        self.kernel_size, self.padding = kernel_size, padding
+        self.stride = kernel_size if stride is None else stride
+
+    def extra_repr(self) -> str:
+        return describe(self, "kernel_size", "stride", "padding")
+
+
+def _spread(rank: int, *sizes: Ints | None) -> list[Any]:
+    """Each size with an entry for each dimension."""
+    return [size if size is None else per_dimension(size, rank) for size in sizes]
 
 
 class _MaxPoolNd(_Windows):
-    kernel_size: Ints
-    stride: Ints | None = None
-    padding: Ints = 0
-    dilation: Ints = 1
-    return_indices: bool = False
-    ceil_mode: bool = False
-    _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
+    def __init__(
+        self,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = 0,
+        dilation: Ints = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.dilation, self.return_indices, self.ceil_mode = dilation, return_indices, ceil_mode
+
+    def extra_repr(self) -> str:
+        return describe(self, "kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
 
-class MaxPool1d(_MaxPoolNd, function=F.max_pool1d):
+def _max_pool(function: Callable[..., Any], layer: _MaxPoolNd, input: Tensor) -> Any:
+    window = (layer.kernel_size, layer.stride, layer.padding, layer.dilation)
+    return function(input, *window, ceil_mode=layer.ceil_mode, return_indices=layer.return_indices)
+
+
+class MaxPool1d(_MaxPoolNd):
     """The largest value in each window of sequences."""
 
+    def forward(self, input: Tensor) -> Any:
+        return _max_pool(F.max_pool1d, self, input)
 
-class MaxPool2d(_MaxPoolNd, function=F.max_pool2d):
+
+class MaxPool2d(_MaxPoolNd):
     """The largest value in each window of images."""
 
+    def forward(self, input: Tensor) -> Any:
+        return _max_pool(F.max_pool2d, self, input)
 
-class MaxPool3d(_MaxPoolNd, function=F.max_pool3d):
+
+class MaxPool3d(_MaxPoolNd):
     """The largest value in each window of volumes."""
+
+    def forward(self, input: Tensor) -> Any:
+        return _max_pool(F.max_pool3d, self, input)
 
 
 class _MaxUnpoolNd(_Windows):
-    kernel_size: Ints
-    stride: Ints | None = None
-    padding: Ints = 0
+    __rank__: int
 
-    def _settle(self) -> None:
-        super()._settle()
-        self._spread("kernel_size", "stride", "padding")
+    def __init__(self, kernel_size: Ints, stride: Ints | None = None, padding: Ints = 0) -> None:
+        super().__init__(*_spread(self.__rank__, kernel_size, stride, padding))
 
     def forward(self, input: Tensor, indices: Tensor, output_size: Ints | None = None) -> Tensor:
-        unpool = (F.max_unpool1d, F.max_unpool2d, F.max_unpool3d)[self._rank - 1]
+        unpool = (F.max_unpool1d, F.max_unpool2d, F.max_unpool3d)[self.__rank__ - 1]
         return unpool(input, indices, self.kernel_size, self.stride, self.padding, output_size)
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
     """Puts pooled values back where they were in sequences, among zeros."""
 
-    _rank = 1
+    __rank__ = 1
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
     """Puts pooled values back where they were in images, among zeros."""
 
-    _rank = 2
+    __rank__ = 2
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
     """Puts pooled values back where they were in volumes, among zeros."""
 
-    _rank = 3
+    __rank__ = 3
 
 
 class _AvgPoolNd(_Windows):
-    kernel_size: Ints
-    stride: Ints | None = None
-    padding: Ints = 0
-    ceil_mode: bool = False
-    count_include_pad: bool = True
-    divisor_override: int | None = None
-    _shown = ("kernel_size", "stride", "padding")
+    ceil_mode: bool
+    count_include_pad: bool
 
 
-class AvgPool1d(_AvgPoolNd, function=F.avg_pool1d):
+class AvgPool1d(_AvgPoolNd):
     """The mean of each window of sequences."""
 
-    _rank = 1
+    def __init__(
+        self,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(*_spread(1, kernel_size, stride, padding))
+        self.ceil_mode, self.count_include_pad = ceil_mode, count_include_pad
 
-    def _settle(self) -> None:
-        super()._settle()
-        self._spread("kernel_size", "stride", "padding")
+    def forward(self, input: Tensor) -> Tensor:
+        window = (self.kernel_size, self.stride, self.padding)
+        return F.avg_pool1d(input, *window, self.ceil_mode, self.count_include_pad)
 
 
-class AvgPool2d(_AvgPoolNd, function=F.avg_pool2d):
+class _AvgPoolWithDivisor(_AvgPoolNd):
+    def __init__(
+        self,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        padding: Ints = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> None:
+        super().__init__(kernel_size, stride, padding)
+        self.ceil_mode = ceil_mode
+        self.count_include_pad = count_include_pad
+        self.divisor_override = divisor_override
+
+
+def _avg_pool(function: Callable[..., Tensor], layer: _AvgPoolWithDivisor, input: Tensor) -> Tensor:
+    window = (layer.kernel_size, layer.stride, layer.padding, layer.ceil_mode)
+    return function(input, *window, layer.count_include_pad, layer.divisor_override)
+
+
+class AvgPool2d(_AvgPoolWithDivisor):
     """The mean of each window of images."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return _avg_pool(F.avg_pool2d, self, input)
 
-class AvgPool3d(_AvgPoolNd, function=F.avg_pool3d):
+
+class AvgPool3d(_AvgPoolWithDivisor):
     """The mean of each window of volumes."""
 
-
-class _LPPoolNd(Layer):
-    norm_type: float
-    kernel_size: Ints
-    stride: Ints | None = None
-    ceil_mode: bool = False
+    def forward(self, input: Tensor) -> Tensor:
+        return _avg_pool(F.avg_pool3d, self, input)
 
 
-class LPPool1d(_LPPoolNd, function=F.lp_pool1d):
+class _LPPoolNd(Module):
+    def __init__(
+        self,
+        norm_type: float,
+        kernel_size: Ints,
+        stride: Ints | None = None,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        self.norm_type, self.kernel_size, self.stride = norm_type, kernel_size, stride
+        self.ceil_mode = ceil_mode
+
+    def extra_repr(self) -> str:
+        return describe(self, "norm_type", "kernel_size", "stride", "ceil_mode")
+
+
+class LPPool1d(_LPPoolNd):
     """The p-norm of each window of sequences."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.lp_pool1d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
-class LPPool2d(_LPPoolNd, function=F.lp_pool2d):
+
+class LPPool2d(_LPPoolNd):
     """The p-norm of each window of images."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.lp_pool2d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
-class LPPool3d(_LPPoolNd, function=F.lp_pool3d):
+
+class LPPool3d(_LPPoolNd):
     """The p-norm of each window of volumes."""
 
-
-class _AdaptiveMaxPoolNd(Layer):
-    output_size: Any
-    return_indices: bool = False
-    _shown = ("output_size",)
+    def forward(self, input: Tensor) -> Tensor:
+        return F.lp_pool3d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
-class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd, function=F.adaptive_max_pool1d):
+class _AdaptiveMaxPoolNd(Module):
+    def __init__(self, output_size: Any, return_indices: bool = False) -> None:
+        super().__init__()
+        self.output_size, self.return_indices = output_size, return_indices
+
+    def extra_repr(self) -> str:
+        return describe(self, "output_size")
+
+
+class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
     """Max pooling of sequences to a given size."""
 
+    def forward(self, input: Tensor) -> Any:
+        return F.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
-class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd, function=F.adaptive_max_pool2d):
+
+class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
     """Max pooling of images to a given size."""
 
+    def forward(self, input: Tensor) -> Any:
+        return F.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
-class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd, function=F.adaptive_max_pool3d):
+
+class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Max pooling of volumes to a given size."""
 
+    def forward(self, input: Tensor) -> Any:
+        return F.adaptive_max_pool3d(input, self.output_size, self.return_indices)
 
-class _AdaptiveAvgPoolNd(Layer):
-    output_size: Any
+
+class _AdaptiveAvgPoolNd(Module):
+    def __init__(self, output_size: Any) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+    def extra_repr(self) -> str:
+        return describe(self, "output_size")
 
 
-class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd, function=F.adaptive_avg_pool1d):
+class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
     """Average pooling of sequences to a given size."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool1d(input, self.output_size)
 
-class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd, function=F.adaptive_avg_pool2d):
+
+class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
     """Average pooling of images to a given size."""
 
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(input, self.output_size)
 
-class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd, function=F.adaptive_avg_pool3d):
+
+class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     """Average pooling of volumes to a given size."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.adaptive_avg_pool3d(input, self.output_size)

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch import ops
@@ -10,8 +10,8 @@ from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.nn import functional as F
 from minitorch.nn import init
+from minitorch.nn.functional.dropouts import dropout
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 from minitorch.nn.utils.rnn import PackedSequence
@@ -114,10 +114,11 @@ class RNNBase(Module):
         self.mode, self.input_size, self.hidden_size = mode, input_size, hidden_size
         self.num_layers, self.bias, self.batch_first = num_layers, bias, batch_first
         self.dropout, self.bidirectional, self.proj_size = float(dropout), bidirectional, proj_size
-        self._check_options()
+        _check_options(self)
         gates, width = _GATES[mode] * hidden_size, proj_size or hidden_size
-        for position, suffix in enumerate(self._suffixes()):
-            features = input_size if position < self._directions else width * self._directions
+        self._all_weights: list[list[str]] = []
+        for position, suffix in enumerate(_suffixes(self)):
+            features = input_size if position < _directions(self) else width * _directions(self)
             shapes: dict[str, Shape] = {"weight_ih": (gates, features), "weight_hh": (gates, width)}
             if bias:
                 shapes |= {"bias_ih": (gates,), "bias_hh": (gates,)}
@@ -127,10 +128,7 @@ class RNNBase(Module):
                 setattr(
                     self, name + suffix, Parameter(ops.empty(shape, device=device, dtype=dtype))
                 )
-        self._all_weights = [
-            [name + suffix for name in _WEIGHTS if hasattr(self, name + suffix)]
-            for suffix in self._suffixes()
-        ]
+            self._all_weights.append([name + suffix for name in shapes])
         self._flat_weights_names = [name for names in self._all_weights for name in names]
         self.reset_parameters()
 
@@ -138,34 +136,6 @@ class RNNBase(Module):
         """With the list that PyTorch needs to load the layer."""
         weights = [self._parameters.get(name) for name in self._flat_weights_names]
         return super().__getstate__() | {"_flat_weights": weights}
-
-    def _check_options(self) -> None:
-        name = type(self).__name__
-        if self.mode not in _GATES:
-            raise ValueError(f"{name}: mode must be one of {list(_GATES)}, not {self.mode!r}")
-        if min(self.input_size, self.hidden_size, self.num_layers) < 1:
-            raise ValueError(
-                f"{name}: input_size, hidden_size and num_layers must be positive, but are "
-                f"{self.input_size}, {self.hidden_size} and {self.num_layers}"
-            )
-        if self.proj_size and (self.mode != "LSTM" or not 0 < self.proj_size < self.hidden_size):
-            raise ValueError(
-                f"{name}: proj_size is for an LSTM, and below hidden_size {self.hidden_size}; "
-                f"got {self.proj_size}"
-            )
-        if not 0 <= self.dropout <= 1:
-            raise ValueError(f"{name}: dropout must be from 0 to 1, but is {self.dropout}")
-        if self.dropout and self.num_layers == 1:
-            message = f"{name}: the dropout option acts between layers, so num_layers=1 has none"
-            warnings.warn(message, stacklevel=4)
-
-    @property
-    def _directions(self) -> int:
-        return 2 if self.bidirectional else 1
-
-    def _suffixes(self) -> list[str]:
-        directions = ("", "_reverse")[: self._directions]
-        return [f"_l{layer}{end}" for layer in range(self.num_layers) for end in directions]
 
     @property
     def all_weights(self) -> list[list[Tensor]]:
@@ -179,68 +149,147 @@ class RNNBase(Module):
     def flatten_parameters(self) -> None:
         """Do nothing: the kernels read each parameter where it lies."""
 
-    def _state(self, hx: Any, batch: Shape, like: Tensor) -> State:
-        widths = (self.proj_size or self.hidden_size, self.hidden_size)[: 1 + (self.mode == "LSTM")]
-        shapes = [(self.num_layers * self._directions, *batch, width) for width in widths]
-        return _initial_state(type(self).__name__, hx, shapes, like)
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        """Raise unless `input`, a batch or else packed rows, has the right width."""
+        ranks = (3,) if batch_sizes is None else (2,)
+        _check_input(type(self).__name__, input, ranks, self.input_size)
 
-    def _run(self, rows: Tensor, batch_sizes: Shape, state: State) -> tuple[Tensor, State]:
-        suffixes, finals = self._suffixes(), []
-        for layer in range(self.num_layers):
-            if layer:
-                rows = F.dropout(rows, self.dropout, self.training)
-            outputs = []
-            for direction in range(self._directions):
-                position = layer * self._directions + direction
-                weights = [getattr(self, name + suffixes[position], None) for name in _WEIGHTS]
-                first = [tensor.select(0, position) for tensor in state]
-                output, last = _sweep(self.mode, rows, first, weights, batch_sizes, direction == 1)
-                outputs.append(output)
-                finals.append(last)
-            rows = ops.cat(outputs, 1) if self.bidirectional else outputs[0]
-        return rows, [ops.stack(tensors) for tensors in zip(*finals, strict=True)]
+    def get_expected_hidden_size(self, input: Tensor, batch_sizes: Tensor | None) -> Shape:
+        """The shape of `h` for this input."""
+        return _state_shape(self, input, batch_sizes, self.proj_size or self.hidden_size)
 
-    def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, State]:
-        _check_input(type(self).__name__, input.data, (2,), self.input_size)
-        sizes = input.batch_sizes.tolist()
-        if sum(sizes) != len(input.data) or sizes != sorted(sizes, reverse=True):
+    def check_hidden_size(
+        self, hx: Tensor, expected_hidden_size: Shape, msg: str = "Expected hidden size {}, got {}"
+    ) -> None:
+        """Raise unless `hx` has that shape."""
+        if hx._shape != tuple(expected_hidden_size):
             raise RuntimeError(
-                f"{type(self).__name__}: batch_sizes {sizes} must never rise, and add up to the "
-                f"{len(input.data)} packed rows"
+                f"{type(self).__name__}: {msg.format(expected_hidden_size, hx._shape)}"
             )
-        state = self._state(hx, (sizes[0],), input.data)
-        if input.sorted_indices is not None and hx is not None:
-            state = [tensor.index_select(1, input.sorted_indices) for tensor in state]
-        rows, state = self._run(input.data, tuple(sizes), state)
-        if input.unsorted_indices is not None:
-            state = [tensor.index_select(1, input.unsorted_indices) for tensor in state]
-        return input._replace(data=rows), state
 
-    def _run_padded(self, input: Tensor, hx: Any) -> tuple[Tensor, State]:
-        _check_input(type(self).__name__, input, (2, 3), self.input_size)
-        steps = input.transpose(0, 1) if self.batch_first and input.ndim == 3 else input
-        if not len(steps):
-            raise RuntimeError(f"{type(self).__name__}: input {input._shape} has no time steps")
-        state = self._state(hx, steps._shape[1:-1], input)
-        if input.ndim == 2:
-            rows, state = self._run(input, (1,) * len(input), [s.unsqueeze(1) for s in state])
-            return rows, [tensor.squeeze(1) for tensor in state]
-        length, batch, _ = steps._shape
-        rows, state = self._run(steps.flatten(0, 1), (batch,) * length, state)
-        output = rows.reshape(length, batch, rows._shape[1])
-        return output.transpose(0, 1) if self.batch_first else output, state
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """Raise unless the input and the first state suit the layer and each other."""
+        self.check_input(input, batch_sizes)
+        self.check_hidden_size(hidden, self.get_expected_hidden_size(input, batch_sizes))
+
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """The state, with its batch in another order."""
+        return hx if permutation is None else _each(hx, lambda s: s.index_select(1, permutation))
 
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         """The last layer's output at every step, and every layer's last state."""
-        run: Any = self._run_packed if isinstance(input, PackedSequence) else self._run_padded
-        output, state = run(input, hx)
-        return output, tuple(state) if self.mode == "LSTM" else state[0]
+        if hx is not None and isinstance(hx, Tensor) == (self.mode == "LSTM"):
+            wanted = "a pair (h, c)" if self.mode == "LSTM" else "one tensor"
+            raise RuntimeError(f"{type(self).__name__}: Expected hidden state to be {wanted}")
+        if isinstance(input, PackedSequence):
+            return _run_packed(self, input, hx)
+        if input.ndim != 2:
+            return _run_padded(self, input, hx)
+        batch = 0 if self.batch_first else 1
+        hx = None if hx is None else _each(hx, lambda state: state.unsqueeze(1))
+        output, hx = _run_padded(self, input.unsqueeze(batch), hx)
+        return output.squeeze(batch), _each(hx, lambda state: state.squeeze(1))
 
     def extra_repr(self) -> str:
         return _described(
             self, proj_size=0, num_layers=1, bias=True, batch_first=False, dropout=0,
             bidirectional=False,
         )  # fmt: skip
+
+
+def _check_options(rnn: RNNBase) -> None:
+    name = type(rnn).__name__
+    if rnn.mode not in _GATES:
+        raise ValueError(f"{name}: mode must be one of {list(_GATES)}, not {rnn.mode!r}")
+    if min(rnn.input_size, rnn.hidden_size, rnn.num_layers) < 1:
+        raise ValueError(
+            f"{name}: input_size, hidden_size and num_layers must be positive, but are "
+            f"{rnn.input_size}, {rnn.hidden_size} and {rnn.num_layers}"
+        )
+    if rnn.proj_size and (rnn.mode != "LSTM" or not 0 < rnn.proj_size < rnn.hidden_size):
+        raise ValueError(
+            f"{name}: proj_size is for an LSTM, and below hidden_size {rnn.hidden_size}; "
+            f"got {rnn.proj_size}"
+        )
+    if not 0 <= rnn.dropout <= 1:
+        raise ValueError(f"{name}: dropout must be from 0 to 1, but is {rnn.dropout}")
+    if rnn.dropout and rnn.num_layers == 1:
+        message = f"{name}: the dropout option acts between layers, so num_layers=1 has none"
+        warnings.warn(message, stacklevel=4)
+
+
+def _directions(rnn: RNNBase) -> int:
+    return 2 if rnn.bidirectional else 1
+
+
+def _suffixes(rnn: RNNBase) -> list[str]:
+    directions = ("", "_reverse")[: _directions(rnn)]
+    return [f"_l{layer}{end}" for layer in range(rnn.num_layers) for end in directions]
+
+
+def _each(hx: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    return change(hx) if isinstance(hx, Tensor) else tuple(map(change, hx))
+
+
+def _state_shape(rnn: RNNBase, input: Tensor, batch_sizes: Tensor | None, width: int) -> Shape:
+    batch = (
+        input._shape[0 if rnn.batch_first else 1] if batch_sizes is None else int(batch_sizes[0])
+    )
+    return rnn.num_layers * _directions(rnn), batch, width
+
+
+def _zero_state(rnn: RNNBase, input: Tensor, batch_sizes: Tensor | None) -> Any:
+    h = input.new_zeros(_state_shape(rnn, input, batch_sizes, rnn.proj_size or rnn.hidden_size))
+    return (h, input.new_zeros(*h._shape[:2], rnn.hidden_size)) if rnn.mode == "LSTM" else h
+
+
+def _run(rnn: RNNBase, rows: Tensor, batch_sizes: Shape, hx: Any) -> tuple[Tensor, Any]:
+    state, suffixes, finals = [hx] if isinstance(hx, Tensor) else hx, _suffixes(rnn), []
+    for layer in range(rnn.num_layers):
+        if layer:
+            rows = dropout(rows, rnn.dropout, rnn.training)
+        outputs = []
+        for direction in range(_directions(rnn)):
+            position = layer * _directions(rnn) + direction
+            weights = [getattr(rnn, name + suffixes[position], None) for name in _WEIGHTS]
+            first = [tensor.select(0, position) for tensor in state]
+            output, last = _sweep(rnn.mode, rows, first, weights, batch_sizes, direction == 1)
+            outputs.append(output)
+            finals.append(last)
+        rows = ops.cat(outputs, 1) if rnn.bidirectional else outputs[0]
+    stacked = tuple(ops.stack(tensors) for tensors in zip(*finals, strict=True))
+    return rows, stacked if rnn.mode == "LSTM" else stacked[0]
+
+
+def _run_packed(rnn: RNNBase, input: PackedSequence, hx: Any) -> tuple[PackedSequence, Any]:
+    sizes = input.batch_sizes.tolist()
+    if sum(sizes) != len(input.data) or sizes != sorted(sizes, reverse=True):
+        raise RuntimeError(
+            f"{type(rnn).__name__}: batch_sizes {sizes} must never rise, and add up to the "
+            f"{len(input.data)} packed rows"
+        )
+    first = _zero_state(rnn, input.data, input.batch_sizes) if hx is None else hx
+    rnn.check_forward_args(input.data, first, input.batch_sizes)
+    if hx is not None:
+        first = rnn.permute_hidden(hx, input.sorted_indices)
+    rows, last = _run(rnn, input.data, tuple(sizes), first)
+    return input._replace(data=rows), rnn.permute_hidden(last, input.unsorted_indices)
+
+
+def _run_padded(rnn: RNNBase, input: Tensor, hx: Any) -> tuple[Tensor, Any]:
+    if input.ndim != 3:
+        raise ValueError(
+            f"{type(rnn).__name__}: expected a 2D or 3D input, but got shape {input._shape}"
+        )
+    steps = input.transpose(0, 1) if rnn.batch_first else input
+    length, batch, _ = steps._shape
+    if not length:
+        raise RuntimeError(f"{type(rnn).__name__}: input {input._shape} has no time steps")
+    first = _zero_state(rnn, input, None) if hx is None else rnn.permute_hidden(hx, None)
+    rnn.check_forward_args(input, first, None)
+    rows, last = _run(rnn, steps.flatten(0, 1), (batch,) * length, first)
+    output = rows.reshape(length, batch, rows._shape[1])
+    return output.transpose(0, 1) if rnn.batch_first else output, rnn.permute_hidden(last, None)
 
 
 class RNN(RNNBase):
@@ -265,6 +314,16 @@ class LSTM(RNNBase):
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> Shape:
+        """The shape of `c` for this input."""
+        return _state_shape(self, input, batch_sizes, self.hidden_size)
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        if len(hidden) != 2:
+            raise RuntimeError(f"LSTM: the state is a pair (h, c), but got {len(hidden)} tensors")
+        super().check_forward_args(input, hidden[0], batch_sizes)
+        self.check_hidden_size(hidden[1], self.get_expected_cell_size(input, batch_sizes))
 
 
 class GRU(RNNBase):
@@ -301,19 +360,20 @@ class RNNCellBase(Module):
         """Draw all parameters afresh, evenly within 1 / sqrt(hidden_size)."""
         _draw_parameters(self, self.hidden_size)
 
-    def _step(self, mode: str, input: Tensor, hx: Any) -> State:
-        _check_input(type(self).__name__, input, (1, 2), self.input_size)
-        shapes = [(*input._shape[:-1], self.hidden_size)] * (1 + (mode == "LSTM"))
-        state = _initial_state(type(self).__name__, hx, shapes, input)
-        if input.ndim == 1:
-            state = self._step(mode, input.unsqueeze(0), [s.unsqueeze(0) for s in state])
-            return [tensor.squeeze(0) for tensor in state]
-        weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh, None)
-        _, new = _sweep(mode, input, state, weights, input._shape[:1], False)
-        return [s.to(state[1].dtype) for s in new] if mode == "LSTM" else new  # despite autocast
-
     def extra_repr(self) -> str:
         return _described(self, bias=True, nonlinearity="tanh")
+
+
+def _step(cell: RNNCellBase, mode: str, input: Tensor, hx: Any) -> State:
+    _check_input(type(cell).__name__, input, (1, 2), cell.input_size)
+    shapes = [(*input._shape[:-1], cell.hidden_size)] * (1 + (mode == "LSTM"))
+    state = _initial_state(type(cell).__name__, hx, shapes, input)
+    if input.ndim == 1:
+        state = _step(cell, mode, input.unsqueeze(0), [s.unsqueeze(0) for s in state])
+        return [tensor.squeeze(0) for tensor in state]
+    weights = (cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh, None)
+    _, new = _sweep(mode, input, state, weights, input._shape[:1], False)
+    return [s.to(state[1].dtype) for s in new] if mode == "LSTM" else new  # despite autocast
 
 
 class RNNCell(RNNCellBase):
@@ -332,7 +392,7 @@ class RNNCell(RNNCellBase):
         self.nonlinearity = nonlinearity
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step(_elman_mode(self.nonlinearity), input, hx)[0]
+        return _step(self, _elman_mode(self.nonlinearity), input, hx)[0]
 
 
 class LSTMCell(RNNCellBase):
@@ -349,7 +409,7 @@ class LSTMCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, _GATES["LSTM"], device, dtype)
 
     def forward(self, input: Tensor, hx: State | None = None) -> tuple[Tensor, ...]:
-        return tuple(self._step("LSTM", input, hx))
+        return tuple(_step(self, "LSTM", input, hx))
 
 
 class GRUCell(RNNCellBase):
@@ -366,4 +426,4 @@ class GRUCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, _GATES["GRU"], device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step("GRU", input, hx)[0]
+        return _step(self, "GRU", input, hx)[0]

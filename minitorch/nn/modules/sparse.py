@@ -8,35 +8,37 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
-from minitorch.nn.modules.layer import describe
 from minitorch.nn.modules.module import Module
+from minitorch.nn.modules.utils import describe
 from minitorch.nn.parameter import Parameter
 
 __all__ = ["Embedding", "EmbeddingBag"]
 
 
-class _Table(Module):
-    def _set_table(
-        self, rows: int, columns: int, padding_idx: int | None, given: Tensor | None, **options: Any
-    ) -> None:
-        name = self._get_name()
-        if padding_idx and not -rows <= padding_idx < rows:
-            raise AssertionError(f"{name}: {padding_idx=} is out of range for {rows} embeddings")
-        if given is not None and given.shape != (rows, columns):
-            raise AssertionError(
-                f"{name}: the weight is {list(given.shape)}, not {[rows, columns]}"
-            )
-        self.num_embeddings, self.embedding_dim = rows, columns
-        self.padding_idx = padding_idx and padding_idx % rows
-        self.weight = Parameter(ops.empty(rows, columns, **options) if given is None else given)
-        if given is None:
-            self.reset_parameters()
+def _set_table(
+    layer: Module, rows: int, columns: int, padding_idx: int | None, given: Any, **options: Any
+) -> None:
+    name = layer._get_name()
+    if padding_idx and not -rows <= padding_idx < rows:
+        raise AssertionError(f"{name}: {padding_idx=} is out of range for {rows} embeddings")
+    if given is not None and given.shape != (rows, columns):
+        raise AssertionError(f"{name}: the weight is {list(given.shape)}, not {[rows, columns]}")
+    layer.num_embeddings, layer.embedding_dim = rows, columns
+    layer.padding_idx = padding_idx and padding_idx % rows
+    layer.weight = Parameter(ops.empty(rows, columns, **options) if given is None else given)
+    if given is None:
+        layer.reset_parameters()
 
+
+class _Table(Module):
     def reset_parameters(self) -> None:
         """Draw the rows afresh from N(0, 1), and zero the padding row."""
         init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
-            init.zeros_(self.weight.detach()[self.padding_idx])
+            self.weight.detach()[self.padding_idx].zero_()
 
     @classmethod
     def from_pretrained(
@@ -48,10 +50,11 @@ class _Table(Module):
         layer = cls(*embeddings.shape, *args, **options | {"_weight": embeddings})
         return layer.requires_grad_(not freeze)
 
-    def _describe(self, *names: str) -> str:
-        """The sizes, and those of these options that are not at their defaults."""
-        options = describe(self, **{name: _DEFAULTS[name] for name in names})
-        return f"{self.num_embeddings}, {self.embedding_dim}" + (options and f", {options}")
+
+def _described(layer: _Table, *names: str) -> str:
+    """The sizes, and those of these options that are not at their defaults."""
+    options = describe(layer, **{name: _DEFAULTS[name] for name in names})
+    return f"{layer.num_embeddings}, {layer.embedding_dim}" + (options and f", {options}")
 
 
 _DEFAULTS = {
@@ -87,8 +90,8 @@ class Embedding(_Table):
         super().__init__()
         self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
-        self._set_table(
-            num_embeddings, embedding_dim, padding_idx, _weight, device=device, dtype=dtype
+        _set_table(
+            self, num_embeddings, embedding_dim, padding_idx, _weight, device=device, dtype=dtype
         )
         self.weight.requires_grad_(not _freeze)
 
@@ -97,8 +100,8 @@ class Embedding(_Table):
         return F.embedding(input, self.weight, self.padding_idx, *options)
 
     def extra_repr(self) -> str:
-        return self._describe(
-            "padding_idx", "max_norm", "norm_type", "scale_grad_by_freq", "sparse"
+        return _described(
+            self, "padding_idx", "max_norm", "norm_type", "scale_grad_by_freq", "sparse"
         )
 
 
@@ -124,8 +127,8 @@ class EmbeddingBag(_Table):
         self.max_norm, self.norm_type = max_norm, norm_type
         self.scale_grad_by_freq, self.sparse = scale_grad_by_freq, sparse
         self.mode, self.include_last_offset = mode, include_last_offset
-        self._set_table(
-            num_embeddings, embedding_dim, padding_idx, _weight, device=device, dtype=dtype
+        _set_table(
+            self, num_embeddings, embedding_dim, padding_idx, _weight, device=device, dtype=dtype
         )
 
     def forward(
@@ -150,4 +153,6 @@ class EmbeddingBag(_Table):
         )
 
     def extra_repr(self) -> str:
-        return self._describe("max_norm", "norm_type", "scale_grad_by_freq", "mode", "padding_idx")
+        return _described(
+            self, "max_norm", "norm_type", "scale_grad_by_freq", "mode", "padding_idx"
+        )

@@ -14,6 +14,7 @@ from minitorch.nn.modules.members import ModuleMembers
 from minitorch.nn.parameter import Parameter
 
 _EXTRA = "_extra_state"
+_COMPILED = "__compiled__"  # a flag, not a hook, so that the pickled model still loads in PyTorch
 
 
 class _IncompatibleKeys(NamedTuple):
@@ -59,11 +60,6 @@ class ModuleState(ModuleMembers):
         """After loading, call `hook(module, incompatible_keys)`, which may edit those lists."""
         return add_hook(self._load_state_dict_post_hooks, hook)
 
-    def _own_state(self) -> dict[str, Tensor]:
-        members = {**self._parameters, **self._buffers}
-        left_out = self._non_persistent_buffers_set
-        return {name: t for name, t in members.items() if t is not None and name not in left_out}
-
     def state_dict(
         self, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
@@ -86,7 +82,7 @@ class ModuleState(ModuleMembers):
         return destination
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        for name, tensor in self._own_state().items():
+        for name, tensor in _own_state(self).items():
             destination[prefix + name] = tensor if keep_vars else tensor.detach()
         if type(self).get_extra_state is not ModuleState.get_extra_state:
             destination[prefix + _EXTRA] = self.get_extra_state()
@@ -105,7 +101,11 @@ class ModuleState(ModuleMembers):
         errors: list[str] = []
 
         def load(module: ModuleState, state: dict[str, Any], prefix: str) -> None:
-            metadata = {**all_metadata.get(prefix[:-1], {}), "assign_to_params_buffers": assign}
+            if _COMPILED in vars(module):
+                state, prefix = _as_compiled(state, prefix)
+            metadata = dict(all_metadata.get(prefix[:-1], {}))
+            if assign:
+                metadata["assign_to_params_buffers"] = True
             module._load_from_state_dict(state, prefix, metadata, True, *keys, errors)
             for name, child in module._modules.items():
                 if child is not None:
@@ -140,7 +140,7 @@ class ModuleState(ModuleMembers):
         for hook in self._load_state_dict_pre_hooks.values():
             hook(self, state_dict, prefix, local_metadata, strict, *reports)
         assign = local_metadata.get("assign_to_params_buffers", False)
-        names = list(self._own_state())
+        names = list(_own_state(self))
         if type(self).set_extra_state is not ModuleState.set_extra_state:
             names.append(_EXTRA)
         for name in names:
@@ -149,31 +149,53 @@ class ModuleState(ModuleMembers):
                 missing_keys += [key] if strict else []
             elif name == _EXTRA:
                 self.set_extra_state(state_dict[key])
-            elif fault := self._load_tensor(name, key, state_dict[key], assign):
+            elif fault := _load_tensor(self, name, key, state_dict[key], assign):
                 error_msgs.append(fault)
         for key in state_dict if strict else ():
             name, dot, _ = key.removeprefix(prefix).partition(".")
             if key.startswith(prefix) and name not in (self._modules if dot else names):
                 unexpected_keys.append(key)
 
-    def _load_tensor(self, name: str, key: str, value: Any, assign: bool) -> str | None:
-        """Returns what is wrong with `value`, if it cannot be loaded."""
-        own = self._parameters[name] if name in self._parameters else self._buffers[name]
-        if not isinstance(value, Tensor):
-            return f"{key} must be a Tensor, but the checkpoint has a {type(value).__name__}."
-        if own.shape == () and value.shape == (1,):  # how old checkpoints hold scalars
-            value = value[0]
-        if value.shape != own.shape:
-            return (
-                f"size mismatch for {key}: the checkpoint has shape {list(value.shape)}, "
-                f"but the model has {list(own.shape)}."
-            )
-        if not assign:
-            with no_grad():
-                own.copy_(value)
-        elif isinstance(own, Parameter):
-            value = value if isinstance(value, Parameter) else Parameter(value, False)
-            setattr(self, name, value.requires_grad_(own.requires_grad))
-        else:
-            setattr(self, name, value)
-        return None
+
+def _own_state(module: ModuleState) -> dict[str, Tensor]:
+    left_out = module._non_persistent_buffers_set
+    buffers = [entry for entry in module._buffers.items() if entry[0] not in left_out]
+    return {name: t for name, t in (*module._parameters.items(), *buffers) if t is not None}
+
+
+def mark_compiled(module: ModuleState) -> None:
+    """Let `module` also load the keys that PyTorch gives a compiled one."""
+    vars(module)[_COMPILED] = True
+
+
+def _as_compiled(state: dict[str, Any], prefix: str) -> tuple[dict[str, Any], str]:
+    """If any key below `prefix` is a compiled model's, all keys in that form, and their prefix."""
+    inner = f"{prefix}_orig_mod."
+    wrapped = {key: value for key, value in state.items() if key.startswith(inner)}
+    if not wrapped:
+        return state, prefix
+    plain = {inner + k.removeprefix(prefix): v for k, v in state.items() if k not in wrapped}
+    return plain | wrapped, inner
+
+
+def _load_tensor(module: ModuleState, name: str, key: str, value: Any, assign: bool) -> str | None:
+    """Returns what is wrong with `value`, if it cannot be loaded."""
+    own = module._parameters[name] if name in module._parameters else module._buffers[name]
+    if not isinstance(value, Tensor):
+        return f"{key} must be a Tensor, but the checkpoint has a {type(value).__name__}."
+    if own.shape == () and value.shape == (1,):  # how old checkpoints hold scalars
+        value = value[0]
+    if value.shape != own.shape:
+        return (
+            f"size mismatch for {key}: the checkpoint has shape {list(value.shape)}, "
+            f"but the model has {list(own.shape)}."
+        )
+    if not assign:
+        with no_grad():
+            own.copy_(value)
+    elif isinstance(own, Parameter):
+        value = value if isinstance(value, Parameter) else Parameter(value, False)
+        setattr(module, name, value.requires_grad_(own.requires_grad))
+    else:
+        setattr(module, name, value)
+    return None

@@ -11,9 +11,9 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn import init
+from minitorch.nn.init import xavier_uniform_
 from minitorch.nn.modules.activation import GELU, ReLU
-from minitorch.nn.modules.attention import MultiheadAttention
+from minitorch.nn.modules.attention import MultiheadAttention, additive
 from minitorch.nn.modules.container import ModuleList
 from minitorch.nn.modules.dropout import Dropout
 from minitorch.nn.modules.linear import Linear
@@ -31,8 +31,6 @@ Mask = Tensor | None
 
 class _Layer(Module):
     """Attention blocks and then a feed-forward block, each with a residual and a norm."""
-
-    _attentions: tuple[str, ...]
 
     def __init__(
         self,
@@ -52,32 +50,37 @@ class _Layer(Module):
         if isinstance(activation, str) and activation not in ("relu", "gelu"):
             raise RuntimeError(f"activation must be 'relu', 'gelu' or callable, not {activation!r}")
         common: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
-        for name in self._attentions:
+        attentions = ("self_attn", "multihead_attn")[
+            : 1 + isinstance(self, TransformerDecoderLayer)
+        ]
+        for name in attentions:
             attention = MultiheadAttention(
                 d_model, nhead, dropout, batch_first=batch_first, **common
             )
-            self.add_module(name, attention)
+            setattr(self, name, attention)
         self.linear1 = Linear(d_model, dim_feedforward, **common)
         self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, **common)
         self.norm_first = norm_first
-        blocks = range(1, len(self._attentions) + 2)
+        blocks = range(1, len(attentions) + 2)
         for number in blocks:
-            self.add_module(f"norm{number}", LayerNorm(d_model, layer_norm_eps, **common))
+            setattr(self, f"norm{number}", LayerNorm(d_model, layer_norm_eps, **common))
         for number in blocks:
-            self.add_module(f"dropout{number}", Dropout(dropout))
+            setattr(self, f"dropout{number}", Dropout(dropout))
         self.activation = getattr(F, activation) if isinstance(activation, str) else activation
-
-    def _residual(self, x: Tensor, norm: Block, block: Block) -> Tensor:
-        return x + block(norm(x)) if self.norm_first else norm(x + block(x))
 
     def _sa_block(
         self, x: Tensor, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
     ) -> Tensor:
         return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
 
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.linear2(self.dropout(self.activation(self.linear1(x))))
+
+def _residual(layer: _Layer, x: Tensor, norm: Block, block: Block) -> Tensor:
+    return x + block(norm(x)) if layer.norm_first else norm(x + block(x))
+
+
+def _feed_forward(layer: _Layer, x: Tensor) -> Tensor:
+    return layer.linear2(layer.dropout(layer.activation(layer.linear1(x))))
 
 
 def _attend(
@@ -90,8 +93,6 @@ def _attend(
 class TransformerEncoderLayer(_Layer):
     """Self-attention, then a feed-forward block."""
 
-    _attentions = ("self_attn",)
-
     def forward(
         self,
         src: Tensor,
@@ -99,18 +100,18 @@ class TransformerEncoderLayer(_Layer):
         src_key_padding_mask: Mask = None,
         is_causal: bool = False,
     ) -> Tensor:
-        masks = (src_mask, src_key_padding_mask, is_causal)
-        x = self._residual(src, self.norm1, lambda x: self._sa_block(x, *masks))
-        return self._residual(x, self.norm2, self._ff_block)
+        masks = (additive(src_mask, src), additive(src_key_padding_mask, src))
+        x = _residual(
+            self, src, self.norm1, lambda x: self._sa_block(x, *masks, is_causal=is_causal)
+        )
+        return _residual(self, x, self.norm2, self._ff_block)
 
     def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout2(self._feed_forward(x))
+        return self.dropout2(_feed_forward(self, x))
 
 
 class TransformerDecoderLayer(_Layer):
     """Self-attention, attention to the encoder's output, then a feed-forward block."""
-
-    _attentions = ("self_attn", "multihead_attn")
 
     def forward(
         self,
@@ -125,9 +126,9 @@ class TransformerDecoderLayer(_Layer):
     ) -> Tensor:
         own_masks = (tgt_mask, tgt_key_padding_mask, tgt_is_causal)
         memory_masks = (memory_mask, memory_key_padding_mask, memory_is_causal)
-        x = self._residual(tgt, self.norm1, lambda x: self._sa_block(x, *own_masks))
-        x = self._residual(x, self.norm2, lambda x: self._mha_block(x, memory, *memory_masks))
-        return self._residual(x, self.norm3, self._ff_block)
+        x = _residual(self, tgt, self.norm1, lambda x: self._sa_block(x, *own_masks))
+        x = _residual(self, x, self.norm2, lambda x: self._mha_block(x, memory, *memory_masks))
+        return _residual(self, x, self.norm3, self._ff_block)
 
     def _mha_block(
         self,
@@ -141,7 +142,7 @@ class TransformerDecoderLayer(_Layer):
         return self.dropout2(_attend(self.multihead_attn, x, mem, *masks))
 
     def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout3(self._feed_forward(x))
+        return self.dropout3(_feed_forward(self, x))
 
 
 def _is_causal(mask: Mask, declared: bool | None) -> bool:
@@ -183,19 +184,21 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Mask = None,
         is_causal: bool | None = None,
     ) -> Tensor:
-        x, padding, is_causal = src, src_key_padding_mask, _is_causal(mask, is_causal)
+        mask, padding = additive(mask, src), additive(src_key_padding_mask, src)
+        x, is_causal = src, _is_causal(mask, is_causal)
         for layer in self.layers:
             x = layer(x, src_mask=mask, is_causal=is_causal, src_key_padding_mask=padding)
-        if padding is not None and mask is None and self._drops_padding(x, padding.bool()):
+        if padding is not None and mask is None and _drops_padding(self, x, padding.bool()):
             x = x.masked_fill(padding.bool().unsqueeze(-1), 0)
         return x if self.norm is None else self.norm(x)
 
-    def _drops_padding(self, output: Tensor, padding: Tensor) -> bool:
-        """Whether PyTorch would skip the padded positions here, and leave zeros in them."""
-        is_inference = not (self.layers[0].training or output.requires_grad or mode.autocast)
-        if not (self.use_nested_tensor and is_inference and output.ndim == 3):
-            return False
-        return not (padding[:, :-1] & ~padding[:, 1:]).any()
+
+def _drops_padding(stack: TransformerEncoder, output: Tensor, padding: Tensor) -> bool:
+    """Whether PyTorch would skip the padded positions here, and leave zeros in them."""
+    is_inference = not (stack.layers[0].training or output.requires_grad or mode.autocast)
+    if not (stack.use_nested_tensor and is_inference and output.ndim == 3):
+        return False
+    return not (padding[:, :-1] & ~padding[:, 1:]).any()
 
 
 def _suits_nesting(layer: Module) -> bool:
@@ -280,7 +283,7 @@ class Transformer(Module):
     def _reset_parameters(self) -> None:
         for parameter in self.parameters():
             if parameter.ndim > 1:
-                init.xavier_uniform_(parameter)
+                xavier_uniform_(parameter)
 
     def forward(
         self,

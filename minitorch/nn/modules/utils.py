@@ -1,4 +1,8 @@
-"""Sizes given once for all dimensions, or once for each."""
+"""What the layers share.
+
+In a family of 1d, 2d and 3d layers, `__rank__` is the number of spatial dimensions. It has that
+form, and helpers are functions, so that subclasses may use every name that PyTorch leaves free.
+"""
 
 import functools
 from collections.abc import Iterable
@@ -22,3 +26,9 @@ def consume_prefix_in_state_dict_if_present(state_dict: dict[str, Any], prefix: 
     metadata = getattr(state_dict, "_metadata", {})
     for path in list(metadata):
         metadata[f"{path}.".removeprefix(prefix)[:-1]] = metadata.pop(path)
+
+
+def describe(module: Any, *names: str, **defaults: Any) -> str:
+    """`name=value` for each of `names`, and for each of `defaults` that has another value."""
+    changed = [name for name, default in defaults.items() if getattr(module, name) != default]
+    return ", ".join(f"{name}={getattr(module, name)!r}" for name in (*names, *changed))
