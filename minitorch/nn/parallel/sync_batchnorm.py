@@ -8,7 +8,7 @@ from minitorch.core import dtypes
 from minitorch.core.devices import Device
 from minitorch.core.tensor import Tensor
 from minitorch.distributed import ProcessGroup
-from minitorch.nn.modules.batchnorm import _BatchNorm
+from minitorch.nn.modules.batchnorm import _BatchNorm, count_batch
 from minitorch.nn.modules.module import Module
 
 
@@ -24,6 +24,14 @@ class SumOverRanks(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         return SumOverRanks.apply(grad, ctx.group), None
+
+
+@no_grad()
+def _track(layer: _BatchNorm, mean: Tensor, variance: Tensor) -> None:
+    momentum = count_batch(layer)
+    for running, batch in ((layer.running_mean, mean), (layer.running_var, variance)):
+        if layer.track_running_stats and running is not None:
+            running.lerp_(batch.to(running.dtype), momentum)
 
 
 class SyncBatchNorm(_BatchNorm):
@@ -74,19 +82,12 @@ class SyncBatchNorm(_BatchNorm):
             raise ValueError("SyncBatchNorm: training needs more than 1 value for each channel")
         mean = sums / total
         variance = (squares / total - mean.square()).clamp_min(0)
-        self._track(mean, variance * total / (total - 1))
+        _track(self, mean, variance * total / (total - 1))
 
         scale = (variance + self.eps).rsqrt() * (1 if self.weight is None else self.weight)
         shift = (center - mean) * scale + (0 if self.bias is None else self.bias)
         scale, shift = (factor.to(x.dtype).reshape(per_channel) for factor in (scale, shift))
         return ops.addcmul(shift, centered, scale).to(input.dtype)
-
-    @no_grad()
-    def _track(self, mean: Tensor, variance: Tensor) -> None:
-        momentum = self._count_batch()
-        for running, batch in ((self.running_mean, mean), (self.running_var, variance)):
-            if self.track_running_stats and running is not None:
-                running.lerp_(batch.to(running.dtype), momentum)
 
     @classmethod
     def convert_sync_batchnorm(
