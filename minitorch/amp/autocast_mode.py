@@ -77,11 +77,12 @@ def custom_fwd(
 
     @functools.wraps(fwd)
     def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
-        ctx._autocast = mode.autocast
+        dtype = mode.autocast
         if cast_inputs is not None and is_autocast_enabled(device_type):
-            ctx._autocast, args = None, map_tensors(cast, args)
+            dtype, args = None, map_tensors(cast, args)
             kwargs = {name: map_tensors(cast, value) for name, value in kwargs.items()}
-        with ModeChange(autocast=ctx._autocast):
+        ctx._dtype, ctx._fwd_used_autocast = dtype, dtype is not None  # PyTorch takes these too
+        with ModeChange(autocast=dtype):
             return fwd(ctx, *args, **kwargs)
 
     return forward
@@ -94,7 +95,7 @@ def custom_bwd(bwd: Callable[..., Any] | None = None, *, device_type: str) -> Ca
 
     @functools.wraps(bwd)
     def backward(ctx: Any, *grads: Any) -> Any:
-        with ModeChange(autocast=ctx._autocast):
+        with ModeChange(autocast=ctx._dtype if ctx._fwd_used_autocast else None):
             return bwd(ctx, *grads)
 
     return backward

@@ -1,11 +1,20 @@
 """Scaling the loss up, so that small float16 gradients do not round to zero."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.core import devices, dtypes
 from minitorch.core.tensor import Tensor
+
+
+@dataclass
+class _Progress:
+    """Of an optimizer whose gradients have been unscaled."""
+
+    overflowed: bool
+    stepped: bool = False
 
 
 class GradScaler:
@@ -33,9 +42,7 @@ class GradScaler:
         self._scale = _float32(init_scale)
         self._growth_factor, self._backoff_factor = growth_factor, backoff_factor
         self._growth_interval, self._growth_tracker = growth_interval, 0
-        # Since the last update, by the optimizer's id:
-        self._overflowed: dict[int, bool] = {}
-        self._stepped: set[int] = set()
+        self._per_optimizer_states: dict[int, _Progress] = {}  # since the last update, by id
 
     def scale(self, outputs: Any) -> Any:
         """A tensor, or each tensor of a list or tuple, times the scale."""
@@ -52,7 +59,7 @@ class GradScaler:
         """Divide the optimizer's gradients by the scale now, in order to clip or inspect them."""
         if not self._enabled:
             return
-        if id(optimizer) in self._overflowed:
+        if id(optimizer) in self._per_optimizer_states:
             raise RuntimeError(
                 "unscale_: these gradients are unscaled already. Call update() first."
             )
@@ -66,9 +73,8 @@ class GradScaler:
         inverse = self._scale.reciprocal().item()
         for g in gradients:
             g.mul_(inverse)
-        self._overflowed[id(optimizer)] = not all(
-            (g._values() if g.is_sparse else g).isfinite().all() for g in gradients
-        )
+        finite = all((g._values() if g.is_sparse else g).isfinite().all() for g in gradients)
+        self._per_optimizer_states[id(optimizer)] = _Progress(overflowed=not finite)
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         """Unscale the gradients, and call `optimizer.step` if they are all finite."""
@@ -76,12 +82,13 @@ class GradScaler:
             return optimizer.step(*args, **kwargs)
         if "closure" in kwargs:
             raise RuntimeError("GradScaler.step cannot unscale the gradients that a closure makes")
-        if id(optimizer) in self._stepped:
-            raise RuntimeError("GradScaler.step: this optimizer has stepped. Call update() first.")
-        if id(optimizer) not in self._overflowed:
+        if id(optimizer) not in self._per_optimizer_states:
             self.unscale_(optimizer)
-        self._stepped.add(id(optimizer))
-        return None if self._overflowed[id(optimizer)] else optimizer.step(*args, **kwargs)
+        progress = self._per_optimizer_states[id(optimizer)]
+        if progress.stepped:
+            raise RuntimeError("GradScaler.step: this optimizer has stepped. Call update() first.")
+        progress.stepped = True
+        return None if progress.overflowed else optimizer.step(*args, **kwargs)
 
     def update(self, new_scale: float | Tensor | None = None) -> None:
         """End the iteration: adjust the scale, or set it."""
@@ -89,16 +96,19 @@ class GradScaler:
             return
         if new_scale is not None:
             self._scale = _float32(new_scale)
-        elif not self._overflowed:
+        elif not self._per_optimizer_states:
             raise AssertionError("GradScaler.update: no gradients were checked. Call step() first.")
-        elif any(self._overflowed.values()):
+        elif any(progress.overflowed for progress in self._per_optimizer_states.values()):
             self._scale, self._growth_tracker = self._scale * self._backoff_factor, 0
         else:
             self._growth_tracker += 1
             if self._growth_tracker >= self._growth_interval:
                 grown, self._growth_tracker = self._scale * self._growth_factor, 0
                 self._scale = grown if grown.isfinite() else self._scale
-        self._overflowed, self._stepped = {}, set()
+        self._per_optimizer_states = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _per_optimizer_states={})  # their ids mean nothing here
 
     def is_enabled(self) -> bool:
         """Whether anything is scaled."""

@@ -1,5 +1,9 @@
-"""The step that the built-in optimizers share: one update for each group of parameters."""
+"""The step that the built-in optimizers share: one update for each group of parameters.
 
+Its parts are functions, for a subclass may use every name that PyTorch leaves free.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 from minitorch import ops
@@ -8,12 +12,15 @@ from minitorch.core import dtypes, keys
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.dispatch import key_of
-from minitorch.optim.optimizer import Closure, Group, Optimizer, State
+from minitorch.optim.optimizer import Closure, Group, Optimizer, State, parameters_of
+
+Update = Callable[[Optimizer, Group, list[Tensor], list[Tensor]], None]  # params, gradients
 
 _NOT_NEGATIVE = (
     "lr", "eps", "weight_decay", "momentum", "alpha", "rho", "lr_decay", "momentum_decay",
     "initial_accumulator_value",
 )  # fmt: skip
+_COUNTERS = {"step": 0.0, "mu_product": 1.0}  # the running numbers, and where they start
 
 
 def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -61,76 +68,96 @@ def decayed(group: Group, p: Tensor, g: Tensor) -> Tensor:
     return g
 
 
-class Groupwise(Optimizer):
-    """A subclass defines `_update`. `foreach`, `fused` and `capturable` change nothing."""
-
-    _takes_sparse = False
-
-    def step(self, closure: Closure | None = None) -> Any:
-        """Update each parameter that has a gradient. Returns what `closure` does, if given."""
-        loss = None
-        if closure is not None:
-            with enable_grad():
-                loss = closure()
-        # Every group is checked before any changes.
-        batches = [batch for group in self.param_groups for batch in self._batches(group)]
-        was_enabled, mode.grad_enabled = mode.grad_enabled, False
-        try:
-            for batch in batches:
-                self._update(*batch)
-        finally:
-            mode.grad_enabled = was_enabled
-        return loss
-
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        raise NotImplementedError
-
-    def _batches(self, group: Group) -> list[tuple[Group, list[Tensor], list[Tensor]]]:
-        """The parameters that have gradients, in lists that one op can update at once."""
+def step_groups(
+    optimizer: Optimizer,
+    closure: Closure | None,
+    update: Update,
+    takes_sparse: bool = False,
+) -> Any:
+    """Run `closure`, and then `update` on each list of parameters that one op can serve."""
+    if hasattr(type(optimizer), "_init_group"):
+        raise NotImplementedError(
+            f"{type(optimizer).__name__}: the built-in step never calls _init_group. "
+            "Override step() instead."
+        )
+    loss = None
+    if closure is not None:
+        with enable_grad():
+            loss = closure()
+    # Every group is checked before any changes.
+    batches = []
+    for group in optimizer.param_groups:
         params = [p for p in group["params"] if p._grad is not None]
         gradients = [p._grad for p in params]
         has_sparse = bool(key_of(gradients) & keys.SPARSE)
         if has_sparse:
-            self._check_sparse(group)
+            _check_sparse(type(optimizer).__name__, group, takes_sparse)
         if has_sparse or len(set(params)) < len(params):
-            return [(group, [p], [g]) for p, g in zip(params, gradients, strict=True)]
-        return [(group, params, gradients)] if params else []
+            batches += [(group, [p], [g]) for p, g in zip(params, gradients, strict=True)]
+        elif params:
+            batches.append((group, params, gradients))
+    was_enabled, mode.grad_enabled = mode.grad_enabled, False
+    try:
+        for batch in batches:
+            update(optimizer, *batch)
+    finally:
+        mode.grad_enabled = was_enabled
+    return loss
 
-    def _check_sparse(self, group: Group) -> None:
-        name = type(self).__name__
-        if not self._takes_sparse:
-            raise RuntimeError(
-                f"{name} does not support sparse gradients. Use SparseAdam, SGD or Adagrad for "
-                "those parameters, or an embedding with sparse=False."
-            )
-        if group.get("weight_decay"):
-            raise RuntimeError(
-                f"{name}: weight_decay={group['weight_decay']} would touch every row of a "
-                "parameter with a sparse gradient. Put that one in a group with weight_decay=0."
-            )
 
-    def _state_lists(self, params: list[Tensor], *names: str | None) -> Any:
-        """For each name, that state of every parameter, made on first use. None gives None."""
-        states = [self.state[p] for p in params]
-        try:
-            return [name and [state[name] for state in states] for name in names]
-        except KeyError:
-            for p, state in zip(params, states, strict=True):
-                for name in names:
-                    if name and name not in state:
-                        state[name] = self._initial(name, p)
-            return self._state_lists(params, *names)
+def _check_sparse(name: str, group: Group, takes_sparse: bool) -> None:
+    if not takes_sparse:
+        raise RuntimeError(
+            f"{name} does not support sparse gradients. Use SparseAdam, SGD or Adagrad for "
+            "those parameters, or an embedding with sparse=False."
+        )
+    if group.get("weight_decay"):
+        raise RuntimeError(
+            f"{name}: weight_decay={group['weight_decay']} would touch every row of a "
+            "parameter with a sparse gradient. Put that one in a group with weight_decay=0."
+        )
 
-    def _initial(self, name: str, p: Tensor) -> Any:
-        return counter() if name == "step" else ops.zeros_like(p)
+
+def state_lists(optimizer: Optimizer, params: list[Tensor], *names: str | None) -> Any:
+    """For each name, that state of every parameter, made on first use. None gives None."""
+    states = [optimizer.state[p] for p in params]
+    try:
+        return [name and [state[name] for state in states] for name in names]
+    except KeyError:
+        for p, state in zip(params, states, strict=True):
+            for name in names:
+                if name and name not in state:
+                    state[name] = _initial(optimizer, name, p)
+        return state_lists(optimizer, params, *names)
+
+
+def _initial(optimizer: Optimizer, name: str, p: Tensor) -> Tensor:
+    if name in _COUNTERS:
+        return counter(_COUNTERS[name])
+    if name == "sum":
+        return ops.full_like(p, optimizer.defaults["initial_accumulator_value"])
+    return ops.zeros_like(p)
+
+
+def restore_options(optimizer: Optimizer) -> None:
+    """Older checkpoints lack the newer options."""
+    for group in optimizer.param_groups:
+        for option, default in optimizer.defaults.items():
+            group.setdefault(option, default)
+
+
+class Groupwise(Optimizer):
+    """The base of the optimizers whose steps count in tensors.
+
+    `foreach`, `fused` and `capturable` change nothing.
+    """
 
     def __setstate__(self, state: State) -> None:
-        """Older checkpoints lack the newer options, and count steps in Python numbers."""
+        """Older checkpoints count in Python numbers. A float tensor stays, for it may be shared."""
         super().__setstate__(state)
-        for group in self.param_groups:
-            for option, default in self.defaults.items():
-                group.setdefault(option, default)
-        for p in self._parameters():
+        restore_options(self)
+        for p in parameters_of(self):
             saved = self.state.get(p, {})
-            if "step" in saved and isinstance(fresh := self._initial("step", p), Tensor):
-                saved["step"] = fresh.fill_(float(saved["step"]))
+            for name in _COUNTERS.keys() & saved.keys():
+                if getattr(saved[name], "dtype", None) not in (dtypes.float32, dtypes.float64):
+                    saved[name] = counter(float(saved[name]))

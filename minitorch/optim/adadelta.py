@@ -4,8 +4,8 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adadelta(Groupwise):
@@ -26,7 +26,13 @@ class Adadelta(Groupwise):
     ) -> None:
         super().__init__(params, options_of(locals()))
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        state = self._state_lists(params, "step", "square_avg", "acc_delta")
-        options: Any = *descent(group), float(group["rho"]), float(group["eps"])
-        table._adadelta_step(params, gradients, *state, *options)
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    state = state_lists(optimizer, params, "step", "square_avg", "acc_delta")
+    options: Any = *descent(group), float(group["rho"]), float(group["eps"])
+    table._adadelta_step(params, gradients, *state, *options)

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, counter, descent, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT, parameters_of
 
 
 class Adagrad(Groupwise):
     """sum += g^2;  p -= lr * g / (sqrt(sum) + eps)"""
-
-    _takes_sparse = True
 
     def __init__(
         self,
@@ -29,14 +26,20 @@ class Adagrad(Groupwise):
         fused: bool | None = None,
     ) -> None:
         super().__init__(params, options_of(locals()))
-        self._state_lists(self._parameters(), "step", "sum")  # PyTorch's exists from the start
+        state_lists(self, parameters_of(self), "step", "sum")  # PyTorch's exists from the start
 
-    def _initial(self, name: str, p: Tensor) -> Tensor:
-        if name == "sum":
-            return ops.full_like(p, self.defaults["initial_accumulator_value"])
-        return counter()
+    def share_memory(self) -> None:
+        """Move the sums into memory that child processes share."""
+        for total in state_lists(self, parameters_of(self), "sum")[0]:
+            total.share_memory_()
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        state = self._state_lists(params, "step", "sum")
-        options: Any = *descent(group), float(group["lr_decay"]), float(group["eps"])
-        table._adagrad_step(params, gradients, *state, *options)
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update, takes_sparse=True)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    state = state_lists(optimizer, params, "step", "sum")
+    options: Any = *descent(group), float(group["lr_decay"]), float(group["eps"])
+    table._adagrad_step(params, gradients, *state, *options)

@@ -4,8 +4,8 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adam(Groupwise):
@@ -29,10 +29,16 @@ class Adam(Groupwise):
     ) -> None:
         super().__init__(params, options_of(locals()))
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        largest = "max_exp_avg_sq" if group["amsgrad"] else None
-        state = self._state_lists(params, "step", "exp_avg", "exp_avg_sq", largest)
-        beta1, beta2 = map(float, group["betas"])
-        decoupled = bool(group["decoupled_weight_decay"])
-        options: Any = *descent(group), beta1, beta2, float(group["eps"]), decoupled
-        table._adam_step(params, gradients, *state, *options)
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    largest = "max_exp_avg_sq" if group["amsgrad"] else None
+    state = state_lists(optimizer, params, "step", "exp_avg", "exp_avg_sq", largest)
+    beta1, beta2 = map(float, group["betas"])
+    decoupled = bool(group["decoupled_weight_decay"])
+    options: Any = *descent(group), beta1, beta2, float(group["eps"]), decoupled
+    table._adam_step(params, gradients, *state, *options)

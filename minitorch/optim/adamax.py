@@ -1,8 +1,10 @@
 """Adamax (Kingma and Ba, 2014)."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
-from minitorch.optim._groupwise import Groupwise, decayed, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, decayed, options_of, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adamax(Groupwise):
@@ -23,11 +25,17 @@ class Adamax(Groupwise):
     ) -> None:
         super().__init__(params, options_of(locals()))
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-        state = self._state_lists(params, "step", "exp_avg", "exp_inf")
-        for p, g, step, m, u in zip(params, gradients, *state, strict=True):
-            t, g = step.add_(1).item(), decayed(group, p, g)
-            m.lerp_(g, 1 - beta1)
-            u.mul_(beta2).clamp_min_(g.abs() + group["eps"])
-            p.addcdiv_(m, u, value=-lr / (1 - beta1**t))
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+    state = state_lists(optimizer, params, "step", "exp_avg", "exp_inf")
+    for p, g, step, m, u in zip(params, gradients, *state, strict=True):
+        t, g = step.add_(1).item(), decayed(group, p, g)
+        m.lerp_(g, 1 - beta1)
+        u.mul_(beta2).clamp_min_(g.abs() + group["eps"])
+        p.addcdiv_(m, u, value=-lr / (1 - beta1**t))

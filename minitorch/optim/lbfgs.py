@@ -1,6 +1,5 @@
 """Limited-memory BFGS (Nocedal, 1980)."""
 
-from collections.abc import Callable
 from typing import Any
 
 from minitorch import ops
@@ -8,7 +7,7 @@ from minitorch.autograd import enable_grad, no_grad
 from minitorch.core.tensor import Tensor
 from minitorch.optim._groupwise import options_of
 from minitorch.optim._line_search import Point, strong_wolfe
-from minitorch.optim.optimizer import Closure, Optimizer, ParamsT, State
+from minitorch.optim.optimizer import Closure, Optimizer, ParamsT, State, parameters_of
 
 _LEAST_CURVATURE = 1e-10
 
@@ -48,13 +47,12 @@ class LBFGS(Optimizer):
         state.setdefault("n_iter", 0)
         last_evaluation = state.setdefault("func_evals", 0) + group["max_eval"]
 
-        def evaluate() -> tuple[Any, Tensor]:
+        @enable_grad()
+        def evaluate() -> Any:
             state["func_evals"] += 1
-            with enable_grad():
-                loss = closure()
-            return loss, self._flat_gradient()
+            return closure()
 
-        first_loss, g = evaluate()
+        first_loss, g = evaluate(), self._gather_flat_grad()
         loss, tolerance = float(first_loss), group["tolerance_change"]
         for iteration in range(1, group["max_iter"] + 1):
             if _largest(g) <= group["tolerance_grad"]:
@@ -70,40 +68,52 @@ class LBFGS(Optimizer):
                 break
             if search:
                 trials = last_evaluation - state["func_evals"]
-                t, loss, _, g = self._search(evaluate, Point(0, loss, slope, g), d, t, trials)
+                t, loss, _, g = _search(self, evaluate, Point(0, loss, slope, g), d, t, trials)
                 state["t"] = t
-            self._move(d, t)
+            self._add_grad(t, d)
             if not search and iteration < group["max_iter"]:
-                found, g = evaluate()
-                loss = float(found)
+                loss, g = float(evaluate()), self._gather_flat_grad()
             has_stalled = _largest(d) * t <= tolerance or abs(loss - state["prev_loss"]) < tolerance
             if has_stalled or state["func_evals"] >= last_evaluation:
                 break
         return first_loss
 
-    def _search(
-        self, evaluate: Callable[[], Any], start: Point, d: Tensor, t: float, trials: int
-    ) -> Point:
-        origin = [(p, p.clone()) for p in self._parameters()]
-
-        def probe(t: float) -> Point:
-            self._move(d, t)
-            loss, g = evaluate()
-            point = Point(t, float(loss), float(g.dot(d)), g)
-            for p, values in origin:
-                p.copy_(values)
-            return point
-
-        return strong_wolfe(probe, start, t, _largest(d), trials)
-
-    def _flat_gradient(self) -> Tensor:
-        parts = [ops.zeros_like(p) if p._grad is None else p._grad for p in self._parameters()]
+    def _gather_flat_grad(self) -> Tensor:
+        parts = [ops.zeros_like(p) if p._grad is None else p._grad for p in parameters_of(self)]
         return ops.cat([part.to_dense().reshape(-1) for part in parts])
 
-    def _move(self, d: Tensor, t: float) -> None:
-        params = self._parameters()
-        for p, part in zip(params, d.split([p.numel() for p in params]), strict=True):
-            p.add_(part.reshape(p.shape), alpha=t)
+    def _add_grad(self, step_size: float, update: Tensor) -> None:
+        params = parameters_of(self)
+        for p, part in zip(params, update.split([p.numel() for p in params]), strict=True):
+            p.add_(part.reshape(p.shape), alpha=step_size)
+
+    def _clone_param(self) -> list[Tensor]:
+        return [p.clone() for p in parameters_of(self)]
+
+    def _set_param(self, params_data: list[Tensor]) -> None:
+        for p, values in zip(parameters_of(self), params_data, strict=True):
+            p.copy_(values)
+
+    def _directional_evaluate(
+        self, closure: Closure, x: list[Tensor], t: float, d: Tensor
+    ) -> tuple[float, Tensor]:
+        """The loss and the gradient at x + t * d."""
+        self._add_grad(t, d)
+        found = float(closure()), self._gather_flat_grad()
+        self._set_param(x)
+        return found
+
+
+def _search(
+    optimizer: LBFGS, evaluate: Closure, start: Point, d: Tensor, t: float, trials: int
+) -> Point:
+    origin = optimizer._clone_param()
+
+    def probe(t: float) -> Point:
+        loss, g = optimizer._directional_evaluate(evaluate, origin, t, d)
+        return Point(t, loss, float(g.dot(d)), g)
+
+    return strong_wolfe(probe, start, t, _largest(d), trials)
 
 
 def _largest(vector: Tensor) -> float:

@@ -1,8 +1,10 @@
 """Adam with Nesterov momentum (Dozat, 2016)."""
 
+from typing import Any
+
 from minitorch.core.tensor import Tensor
-from minitorch.optim._groupwise import Groupwise, counter, decayed, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, decayed, options_of, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class NAdam(Groupwise):
@@ -25,20 +27,21 @@ class NAdam(Groupwise):
     ) -> None:
         super().__init__(params, options_of(locals()))
 
-    def _initial(self, name: str, p: Tensor) -> Tensor:
-        return counter(1.0) if name == "mu_product" else super()._initial(name, p)
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update)
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-        state = self._state_lists(params, "step", "mu_product", "exp_avg", "exp_avg_sq")
-        for p, g, step, mu_product, m, v in zip(params, gradients, *state, strict=True):
-            t, g = step.add_(1).item(), decayed(group, p, g)
-            mu, next_mu = (
-                beta1 * (1 - 0.96 ** (n * group["momentum_decay"]) / 2) for n in (t, t + 1)
-            )
-            product = mu_product.mul_(mu).item()
-            m.lerp_(g, 1 - beta1)
-            v.mul_(beta2).addcmul_(g, g, value=1 - beta2)
-            spread = (v / (1 - beta2**t)).sqrt() + group["eps"]
-            p.addcdiv_(g, spread, value=-lr * (1 - mu) / (1 - product))
-            p.addcdiv_(m, spread, value=-lr * next_mu / (1 - product * next_mu))
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
+    state = state_lists(optimizer, params, "step", "mu_product", "exp_avg", "exp_avg_sq")
+    for p, g, step, mu_product, m, v in zip(params, gradients, *state, strict=True):
+        t, g = step.add_(1).item(), decayed(group, p, g)
+        mu, next_mu = (beta1 * (1 - 0.96 ** (n * group["momentum_decay"]) / 2) for n in (t, t + 1))
+        product = mu_product.mul_(mu).item()
+        m.lerp_(g, 1 - beta1)
+        v.mul_(beta2).addcmul_(g, g, value=1 - beta2)
+        spread = (v / (1 - beta2**t)).sqrt() + group["eps"]
+        p.addcdiv_(g, spread, value=-lr * (1 - mu) / (1 - product))
+        p.addcdiv_(m, spread, value=-lr * next_mu / (1 - product * next_mu))

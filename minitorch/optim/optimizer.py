@@ -26,21 +26,25 @@ class _Required:
 required = _Required()  # the default of an option that every group must give
 
 
+_stepping: set[int] = set()  # the ids of the optimizers that are inside `step`
+
+
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(step)
     def hooked(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
-        if self._is_stepping:  # a subclass calls its parent's step
+        if id(self) in _stepping:  # a subclass calls its parent's step
             return step(self, *args, **kwargs)
-        for hook in tuple(self._step_pre_hooks.values()):
+        for hook in tuple(self._optimizer_step_pre_hooks.values()):
             if (replaced := hook(self, (self, *args), kwargs)) is not None:
                 (_, *others), kwargs = replaced
                 args = tuple(others)
-        self._is_stepping = self._has_stepped = True
+        self._opt_called = True
+        _stepping.add(id(self))
         try:
             loss = step(self, *args, **kwargs)
         finally:
-            self._is_stepping = False
-        for hook in tuple(self._step_post_hooks.values()):
+            _stepping.discard(id(self))
+        for hook in tuple(self._optimizer_step_post_hooks.values()):
             hook(self, (self, *args), kwargs)
         return loss
 
@@ -50,8 +54,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 class Optimizer:
     """The base of optimizers. A subclass passes its default options here, and defines `step`."""
 
-    _is_stepping = False
-    _has_stepped = False
+    _opt_called = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         name = type(self).__name__
@@ -73,7 +76,7 @@ class Optimizer:
             cls.step = _with_hooks(cls.step)  # type: ignore[method-assign]
 
     def step(self, closure: Closure | None = None) -> Any:
-        """Update the parameters. `closure` computes the loss and its gradients afresh."""
+        """Update the parameters. `closure` computes the loss afresh, which is then returned."""
         raise NotImplementedError(f"{type(self).__name__} defines no step")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
@@ -92,7 +95,7 @@ class Optimizer:
         names, params = _names_and_tensors(param_group["params"])
         if self.param_groups and bool(names) != ("param_names" in self.param_groups[0]):
             raise ValueError("either every parameter group has names, or none has")
-        if not set(params).isdisjoint(self._parameters()):
+        if not set(params).isdisjoint(parameters_of(self)):
             raise ValueError("some parameters appear in more than one parameter group")
         if len(set(params)) < len(params):
             message = "a group has duplicate parameters, which each step will update repeatedly"
@@ -108,7 +111,7 @@ class Optimizer:
     def state_dict(self) -> dict[str, Any]:
         """The state and the groups, with numbers in place of the parameters."""
         numbers: dict[Tensor, int] = {}
-        for number, p in enumerate(self._parameters()):
+        for number, p in enumerate(parameters_of(self)):
             numbers.setdefault(p, number)
         groups = [
             {key: value for key, value in group.items() if key != "params"}
@@ -129,7 +132,7 @@ class Optimizer:
                 f"but this optimizer's have sizes {sizes}"
             )
         numbers = (number for group in saved_groups for number in group["params"])
-        params = dict(zip(numbers, self._parameters(), strict=True))
+        params = dict(zip(numbers, parameters_of(self), strict=True))
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
             state[params.get(key, key)] = _copy_for(params[key], value) if key in params else value
@@ -141,23 +144,20 @@ class Optimizer:
 
     def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step; it may return new ones of both."""
-        return self._step_pre_hooks.add(hook)
+        return self._optimizer_step_pre_hooks.add(hook)
 
     def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
-        return self._step_post_hooks.add(hook)
+        return self._optimizer_step_post_hooks.add(hook)
 
     # Made on first use: unpickling, and optimizers that wrap another, skip __init__.
     @functools.cached_property
-    def _step_pre_hooks(self) -> Hooks:
+    def _optimizer_step_pre_hooks(self) -> Hooks:
         return Hooks()
 
     @functools.cached_property
-    def _step_post_hooks(self) -> Hooks:
+    def _optimizer_step_post_hooks(self) -> Hooks:
         return Hooks()
-
-    def _parameters(self) -> list[Tensor]:
-        return [p for group in self.param_groups for p in group["params"]]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
@@ -171,6 +171,10 @@ class Optimizer:
             lines += [""] * (number > 0) + [f"Parameter Group {number}"]
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
+
+
+def parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    return [p for group in optimizer.param_groups for p in group["params"]]
 
 
 def _names_and_tensors(params: Any) -> tuple[list[str], list[Tensor]]:

@@ -1,16 +1,16 @@
 """Stochastic gradient descent."""
 
+from typing import Any
+
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import Groupwise, descent, options_of, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class SGD(Groupwise):
     """v = momentum * v + (1 - dampening) * g;  p -= lr * v"""
-
-    _takes_sparse = True
 
     def __init__(
         self,
@@ -33,17 +33,23 @@ class SGD(Groupwise):
             )
         super().__init__(params, options_of(locals()))
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        momentum = float(group["momentum"])
-        options = *descent(group), momentum, float(group["dampening"]), bool(group["nesterov"])
-        if not momentum:
-            table._sgd_step(params, gradients, None, False, *options)
-            return
-        buffers = [self.state[p].get("momentum_buffer") for p in params]
-        if not any(buffer is None for buffer in buffers):
-            table._sgd_step(params, gradients, buffers, False, *options)
-            return
-        for p, g, buffer in zip(params, gradients, buffers, strict=True):
-            if first := buffer is None:
-                buffer = self.state[p]["momentum_buffer"] = ops.zeros_like(g if g.is_sparse else p)
-            table._sgd_step([p], [g], [buffer], first, *options)
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update, takes_sparse=True)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    momentum = float(group["momentum"])
+    options = *descent(group), momentum, float(group["dampening"]), bool(group["nesterov"])
+    if not momentum:
+        table._sgd_step(params, gradients, None, False, *options)
+        return
+    buffers = [optimizer.state[p].get("momentum_buffer") for p in params]
+    if not any(buffer is None for buffer in buffers):
+        table._sgd_step(params, gradients, buffers, False, *options)
+        return
+    for p, g, buffer in zip(params, gradients, buffers, strict=True):
+        if first := buffer is None:
+            buffer = optimizer.state[p]["momentum_buffer"] = ops.zeros_like(g if g.is_sparse else p)
+        table._sgd_step([p], [g], [buffer], first, *options)

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of
-from minitorch.optim.optimizer import Group, ParamsT
+from minitorch.optim._groupwise import options_of, restore_options, state_lists, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT, parameters_of
 
 
-class SparseAdam(Groupwise):
+class SparseAdam(Optimizer):
     """Adam on the rows that a gradient lists. The other rows and their moments stand still."""
-
-    _takes_sparse = True
 
     def __init__(
         self,
@@ -25,24 +22,34 @@ class SparseAdam(Groupwise):
         if not (lr > 0 and eps > 0):
             raise ValueError(f"SparseAdam: lr and eps must be above 0, but are {lr} and {eps}")
         super().__init__(params, options_of(locals()))
-        if any(p.is_sparse for p in self._parameters()):
+        if any(p.is_sparse for p in parameters_of(self)):
             raise ValueError("SparseAdam takes dense parameters; only their gradients are sparse")
 
-    def _batches(self, group: Group) -> list[Any]:
-        if any(p._grad is not None and not p._grad.is_sparse for p in group["params"]):
-            raise RuntimeError(
-                "SparseAdam does not support dense gradients. Use Adam for those parameters, "
-                "or an embedding with sparse=True."
-            )
-        return super()._batches(group)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        restore_options(self)
 
-    def _initial(self, name: str, p: Tensor) -> Any:
-        return 0 if name == "step" else ops.zeros_like(p)
+    def step(self, closure: Closure | None = None) -> Any:
+        def checked() -> Any:
+            loss = None if closure is None else closure()
+            if any(p._grad is not None and not p._grad.is_sparse for p in parameters_of(self)):
+                raise RuntimeError(
+                    "SparseAdam does not support dense gradients. Use Adam for those parameters, "
+                    "or an embedding with sparse=True."
+                )
+            return loss
 
-    def _update(self, group: Group, params: list[Tensor], gradients: list[Tensor]) -> None:
-        _, means, squares = self._state_lists(params, "step", "exp_avg", "exp_avg_sq")
-        beta1, beta2 = map(float, group["betas"])
-        options = float(group["lr"]), bool(group["maximize"]), beta1, beta2, float(group["eps"])
-        for p, g, m, v in zip(params, gradients, means, squares, strict=True):
-            self.state[p]["step"] = step = int(self.state[p]["step"]) + 1
-            table._sparse_adam_step(p, g, m, v, step, *options)
+        return step_groups(self, checked, _update, takes_sparse=True)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    for p in params:
+        optimizer.state[p].setdefault("step", 0)
+    means, squares = state_lists(optimizer, params, "exp_avg", "exp_avg_sq")
+    beta1, beta2 = map(float, group["betas"])
+    options = float(group["lr"]), bool(group["maximize"]), beta1, beta2, float(group["eps"])
+    for p, g, m, v in zip(params, gradients, means, squares, strict=True):
+        optimizer.state[p]["step"] = step = int(optimizer.state[p]["step"]) + 1
+        table._sparse_adam_step(p, g, m, v, step, *options)

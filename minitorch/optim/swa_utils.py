@@ -10,7 +10,7 @@ from minitorch.autograd import no_grad
 from minitorch.core.tensor import Tensor
 from minitorch.nn.modules.batchnorm import _BatchNorm
 from minitorch.nn.modules.module import Module
-from minitorch.optim.lr_scheduler.base import LRScheduler
+from minitorch.optim.lr_scheduler.base import LRScheduler, attach, for_each_group, require
 from minitorch.optim.optimizer import Optimizer
 
 Average = Callable[[Any, Any, Tensor], Any]  # of the average, the new weights and the count so far
@@ -65,7 +65,7 @@ class AveragedModel(Module):
     @no_grad()
     def update_parameters(self, model: Module) -> None:
         """Take the present weights of `model` into the average."""
-        averages, news = self._averaged(self.module), self._averaged(model)
+        averages, news = (_averaged(m, self.use_buffers) for m in (self.module, model))
         copies = (
             [] if self.use_buffers else [*zip(self.module.buffers(), model.buffers(), strict=True)]
         )
@@ -78,8 +78,9 @@ class AveragedModel(Module):
             ours.copy_(theirs)
         self.n_averaged.add_(1)
 
-    def _averaged(self, model: Module) -> list[Tensor]:
-        return [*model.parameters(), *(model.buffers() if self.use_buffers else ())]
+
+def _averaged(model: Module, with_buffers: bool) -> list[Tensor]:
+    return [*model.parameters(), *(model.buffers() if with_buffers else ())]
 
 
 @no_grad()
@@ -113,14 +114,15 @@ class SWALR(LRScheduler):
         anneal_strategy: str = "cos",
         last_epoch: int = -1,
     ) -> None:
-        self._attach(optimizer)
-        self._require(
+        attach(self, optimizer)
+        require(
+            self,
             anneal_strategy in ("cos", "linear"),
             "anneal_strategy is 'cos' or 'linear'",
             anneal_strategy,
         )
-        self._require(anneal_epochs >= 0, "anneal_epochs must not be negative", anneal_epochs)
-        targets = self._for_each_group("swa_lr", swa_lr)
+        require(self, anneal_epochs >= 0, "anneal_epochs must not be negative", anneal_epochs)
+        targets = for_each_group(self, "swa_lr", swa_lr)
         for group, target in zip(optimizer.param_groups, targets, strict=True):
             group["swa_lr"] = target
         self.anneal_epochs, self._anneal_strategy = anneal_epochs, anneal_strategy
@@ -128,12 +130,13 @@ class SWALR(LRScheduler):
 
     def get_lr(self) -> list[Any]:
         step = self._step_count - 1
-        left = self._distance_left(step)
-        shrink = left and left / self._distance_left(max(step - 1, 0))
+        left = _distance_left(self, step)
+        shrink = left and left / _distance_left(self, max(step - 1, 0))
         return [g["swa_lr"] + (g["lr"] - g["swa_lr"]) * shrink for g in self.optimizer.param_groups]
 
-    def _distance_left(self, step: int) -> float:
-        if step >= self.anneal_epochs:
-            return 0
-        done = step / self.anneal_epochs
-        return (1 + math.cos(math.pi * done)) / 2 if self._anneal_strategy == "cos" else 1 - done
+
+def _distance_left(scheduler: SWALR, step: int) -> float:
+    if step >= scheduler.anneal_epochs:
+        return 0
+    done = step / scheduler.anneal_epochs
+    return (1 + math.cos(math.pi * done)) / 2 if scheduler._anneal_strategy == "cos" else 1 - done

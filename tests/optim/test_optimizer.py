@@ -140,7 +140,7 @@ def test_copies_go_on_alike(duplicate):
     original.register_step_post_hook(lambda *_: None)
     original.step()
     twin = duplicate(original)
-    (p,), (q,) = original._parameters(), twin._parameters()
+    (p,), (q,) = original.param_groups[0]["params"], twin.param_groups[0]["params"]
     q.grad = p.grad.clone()
     original.step()
     twin.step()

@@ -207,7 +207,8 @@ def test_a_copy_has_its_own_optimizer():
     scheduler = lr_scheduler.ExponentialLR(make_optimizer(minitorch), 0.5)
     twin = copy.deepcopy(scheduler)
     follow(twin.optimizer, twin, [()])
-    assert (scheduler._rates(), twin._rates()) == ([0.1, 0.4], [0.05, 0.2])
+    rates = [[group["lr"] for group in each.optimizer.param_groups] for each in (scheduler, twin)]
+    assert rates == [[0.1, 0.4], [0.05, 0.2]]
 
 
 def test_stepping_first_warns():

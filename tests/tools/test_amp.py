@@ -156,3 +156,21 @@ def test_scaler_errors(misuse):
         misuse(scaler, t.optim.SGD([p]))
 
     check_raises(run, (2,), grad=True)
+
+
+def test_custom_fwd_leaves_a_users_names_on_ctx_alone():
+    class Scaled(minitorch.autograd.Function):
+        @staticmethod
+        @minitorch.amp.custom_fwd(device_type="cpu")
+        def forward(ctx, x):
+            ctx._autocast = 3
+            return x.clone()
+
+        @staticmethod
+        @minitorch.amp.custom_bwd(device_type="cpu")
+        def backward(ctx, grad):
+            return grad @ grad * ctx._autocast
+
+    x = minitorch.ones(1, 1, requires_grad=True)
+    Scaled.apply(x).backward()
+    assert x.grad.item() == 3

@@ -1,4 +1,7 @@
-"""What every scheduler does. Attributes have PyTorch's names, for they are the state dict."""
+"""What every scheduler does. Attributes have PyTorch's names, for they are the state dict.
+
+Helpers are functions, for a subclass may use every name that PyTorch leaves free.
+"""
 
 import types
 import warnings
@@ -14,10 +17,11 @@ class LRScheduler:
 
     _is_initial = False  # during the step that the constructor takes
     _get_lr_called_within_step = False
-    _step_count = 0
+    _last_lr: list[Any]
+    optimizer: Optimizer
 
     def __init__(self, optimizer: Optimizer, last_epoch: Any = -1) -> None:
-        self._attach(optimizer)
+        attach(self, optimizer)
         for number, group in enumerate(optimizer.param_groups):
             if last_epoch == -1:
                 group.setdefault("initial_lr", snapshot(group["lr"]))
@@ -40,7 +44,7 @@ class LRScheduler:
 
     def step(self, epoch: Any = None) -> None:
         """Go on to the next epoch, or jump to `epoch`."""
-        if self._step_count == 1 and self.last_epoch >= 0 and not self.optimizer._has_stepped:
+        if self._step_count == 1 and self.last_epoch >= 0 and not self.optimizer._opt_called:
             warnings.warn(
                 "lr_scheduler.step() came before optimizer.step(), which skips the schedule's "
                 "first learning rate. Call them in the other order.",
@@ -57,10 +61,6 @@ class LRScheduler:
         """Go on from what `state_dict` gave. The optimizer's own state holds the present rates."""
         vars(self).update(state_dict)
 
-    def _get_closed_form_lr(self) -> list[Any]:
-        """The rates for `last_epoch`, whatever the optimizer's are now."""
-        return self.get_lr()
-
     def _initial_step(self) -> None:
         self._step_count, self._is_initial = 0, True
         self.step()
@@ -69,37 +69,46 @@ class LRScheduler:
     def _update_lr(self, epoch: Any) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self._get_lr_called_within_step = True
+        # The closed form gives the rates for `last_epoch`, whatever the optimizer's are now.
+        compute = (
+            self.get_lr if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr)
+        )
         try:
-            self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
+            set_rates(self, compute())
         finally:
             self._get_lr_called_within_step = False
 
-    def _attach(self, optimizer: Optimizer) -> None:
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(
-                f"{type(self).__name__} takes an Optimizer, but got a {type(optimizer).__name__}"
-            )
-        self.optimizer = optimizer
 
-    def _rates(self) -> list[Any]:
-        return [snapshot(group["lr"]) for group in self.optimizer.param_groups]
+def attach(scheduler: LRScheduler, optimizer: Optimizer) -> None:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(
+            f"{type(scheduler).__name__} takes an Optimizer, but got a {type(optimizer).__name__}"
+        )
+    scheduler.optimizer = optimizer
 
-    def _set_rates(self, rates: Iterable[Any]) -> None:
-        # A group that was added later has no base rate, and keeps its own.
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=False):
-            set_rate(group, rate)
-        self._last_lr = self._rates()
 
-    def _for_each_group(self, name: str, value: Any) -> list[Any]:
-        """An argument that is one value for all groups, or a list with one for each."""
-        count = len(self.optimizer.param_groups)
-        values = list(value) if isinstance(value, list | tuple) else [value] * count
-        self._require(len(values) == count, f"{name} needs {count} values, one a group", values)
-        return values
+def rates_of(scheduler: LRScheduler) -> list[Any]:
+    return [snapshot(group["lr"]) for group in scheduler.optimizer.param_groups]
 
-    def _require(self, holds: bool, rule: str, value: Any) -> None:
-        if not holds:
-            raise ValueError(f"{type(self).__name__}: {rule}, but got {value!r}")
+
+def set_rates(scheduler: LRScheduler, rates: Iterable[Any]) -> None:
+    # A group that was added later has no base rate, and keeps its own.
+    for group, rate in zip(scheduler.optimizer.param_groups, rates, strict=False):
+        set_rate(group, rate)
+    scheduler._last_lr = rates_of(scheduler)
+
+
+def for_each_group(scheduler: LRScheduler, name: str, value: Any) -> list[Any]:
+    """An argument that is one value for all groups, or a list with one for each."""
+    count = len(scheduler.optimizer.param_groups)
+    values = list(value) if isinstance(value, list | tuple) else [value] * count
+    require(scheduler, len(values) == count, f"{name} needs {count} values, one a group", values)
+    return values
+
+
+def require(scheduler: LRScheduler, holds: bool, rule: str, value: Any) -> None:
+    if not holds:
+        raise ValueError(f"{type(scheduler).__name__}: {rule}, but got {value!r}")
 
 
 def snapshot(rate: Any) -> Any:

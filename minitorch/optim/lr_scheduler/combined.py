@@ -4,24 +4,24 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Any
 
-from minitorch.optim.lr_scheduler.base import LRScheduler
+from minitorch.optim.lr_scheduler.base import LRScheduler, rates_of, require, set_rates
 from minitorch.optim.lr_scheduler.plateau import ReduceLROnPlateau
 from minitorch.optim.optimizer import Optimizer
 
 
 class _Combined(LRScheduler):
     def __init__(self, optimizer: Optimizer | None, schedulers: Sequence[LRScheduler]) -> None:
-        self._require(len(schedulers) > 0, "there must be a scheduler", schedulers)
+        require(self, len(schedulers) > 0, "there must be a scheduler", schedulers)
         for part in schedulers:
             if not isinstance(part, LRScheduler):
                 raise TypeError(f"{type(self).__name__} takes schedulers, but got {part!r}")
             optimizer = optimizer or part.optimizer
             is_plateau = isinstance(part, ReduceLROnPlateau)
-            self._require(not is_plateau, "no scheduler may need a metric", part)
-            self._require(part.optimizer is optimizer, "all must have the same optimizer", part)
+            require(self, not is_plateau, "no scheduler may need a metric", part)
+            require(self, part.optimizer is optimizer, "all must have the same optimizer", part)
         self.optimizer = schedulers[0].optimizer
         self._schedulers = schedulers
-        self._last_lr = self._rates()
+        self._last_lr = rates_of(self)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"_schedulers": [s.state_dict() for s in self._schedulers]}
@@ -43,7 +43,7 @@ class ChainedScheduler(_Combined):
     def step(self) -> None:  # type: ignore[override]
         for part in self._schedulers:
             part.step()
-        self._last_lr = self._rates()
+        self._last_lr = rates_of(self)
 
 
 class SequentialLR(_Combined):
@@ -58,13 +58,13 @@ class SequentialLR(_Combined):
     ) -> None:
         super().__init__(optimizer, schedulers)
         count = len(schedulers) - 1
-        self._require(len(milestones) == count, f"there must be {count} milestones", milestones)
+        require(self, len(milestones) == count, f"there must be {count} milestones", milestones)
         self._milestones, self.last_epoch = milestones, last_epoch + 1
         # Each scheduler took its first step when it was made, but only the first one is due.
-        self._set_rates(group["initial_lr"] for group in optimizer.param_groups)
+        set_rates(self, [group["initial_lr"] for group in optimizer.param_groups])
         _rewind(self)
         schedulers[0]._initial_step()
-        self._last_lr = self._rates()
+        self._last_lr = rates_of(self)
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1
@@ -73,7 +73,7 @@ class SequentialLR(_Combined):
             part._update_lr(0)
         else:
             part.step()
-        self._last_lr = self._rates()
+        self._last_lr = rates_of(self)
 
 
 def _rewind(scheduler: LRScheduler) -> None:

@@ -4,7 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minitorch.optim.lr_scheduler.base import LRScheduler, set_rate, state_of
+from minitorch.optim.lr_scheduler.base import (
+    LRScheduler,
+    attach,
+    for_each_group,
+    rates_of,
+    require,
+    set_rate,
+    state_of,
+)
 from minitorch.optim.optimizer import Group, Optimizer
 
 PerGroup = float | Sequence[float]
@@ -29,7 +37,7 @@ class CosineAnnealingLR(LRScheduler):
 
     def get_lr(self) -> list[Any]:
         """Scales the height above `eta_min`, so that other schedulers' changes stay."""
-        epoch, floor, rates = self.last_epoch, self.eta_min, self._rates()
+        epoch, floor, rates = self.last_epoch, self.eta_min, rates_of(self)
         if self._is_initial:
             return rates
         before, now = (_cosine(1, 0, t / self.T_max) for t in (epoch - 1, epoch))
@@ -54,8 +62,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         last_epoch: int = -1,
     ) -> None:
         for name, value in (("T_0", T_0), ("T_mult", T_mult)):
-            self._require(
-                isinstance(value, int) and value > 0, f"{name} must be an int >= 1", value
+            require(
+                self, isinstance(value, int) and value > 0, f"{name} must be an int >= 1", value
             )
         self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
         self.T_i, self.T_cur = T_0, last_epoch  # the length of this run, and the place in it
@@ -73,7 +81,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
                 self.T_cur, self.T_i = self.T_cur % self.T_i, self.T_i * self.T_mult
         else:
             epoch = epoch or 0
-            self._require(epoch >= 0, "epoch must be 0 or more", epoch)
+            require(self, epoch >= 0, "epoch must be 0 or more", epoch)
             self.T_i, self.T_cur = self.T_0, epoch % self.T_0 if self.T_mult == 1 else epoch
             while self.T_cur >= self.T_i:
                 self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
@@ -83,27 +91,40 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 class _WithMomentum(LRScheduler):
     """Also moves the momentum, or Adam's first beta, against the rate."""
 
-    def _cycle_momentum(self, wanted: bool, low: PerGroup, high: PerGroup, fresh: bool) -> None:
-        self.cycle_momentum = wanted
-        if not wanted:
-            return
-        defaults = self.optimizer.defaults
-        self.use_beta1 = "betas" in defaults
-        rule = "cycle_momentum=True needs an optimizer with momentum or betas"
-        self._require(self.use_beta1 or "momentum" in defaults, rule, type(self.optimizer).__name__)
-        if fresh:
-            self._store("max_momentum", self._for_each_group("max_momentum", high))
-            self._store("base_momentum", self._for_each_group("base_momentum", low))
+    cycle_momentum: bool
+    use_beta1: bool
 
-    def _store(self, key: str, values: list[Any]) -> None:
-        for group, value in zip(self.optimizer.param_groups, values, strict=True):
-            group[key] = value
 
-    def _set_momentum(self, group: Group, momentum: float) -> None:
-        if self.use_beta1:
-            group["betas"] = (momentum, *group["betas"][1:])
-        else:
-            group["momentum"] = momentum
+def _cycle_momentum(
+    scheduler: _WithMomentum, wanted: bool, low: PerGroup, high: PerGroup, fresh: bool
+) -> None:
+    scheduler.cycle_momentum = wanted
+    if not wanted:
+        return
+    defaults = scheduler.optimizer.defaults
+    scheduler.use_beta1 = "betas" in defaults
+    rule = "cycle_momentum=True needs an optimizer with momentum or betas"
+    require(
+        scheduler,
+        scheduler.use_beta1 or "momentum" in defaults,
+        rule,
+        type(scheduler.optimizer).__name__,
+    )
+    if fresh:
+        _store(scheduler, "max_momentum", for_each_group(scheduler, "max_momentum", high))
+        _store(scheduler, "base_momentum", for_each_group(scheduler, "base_momentum", low))
+
+
+def _store(scheduler: _WithMomentum, key: str, values: list[Any]) -> None:
+    for group, value in zip(scheduler.optimizer.param_groups, values, strict=True):
+        group[key] = value
+
+
+def _set_momentum(scheduler: _WithMomentum, group: Group, momentum: float) -> None:
+    if scheduler.use_beta1:
+        group["betas"] = (momentum, *group["betas"][1:])
+    else:
+        group["momentum"] = momentum
 
 
 class CyclicLR(_WithMomentum):
@@ -125,22 +146,22 @@ class CyclicLR(_WithMomentum):
         max_momentum: PerGroup = 0.9,
         last_epoch: int = -1,
     ) -> None:
-        self._attach(optimizer)
+        attach(self, optimizer)
         if scale_fn is None:
             modes = ("triangular", "triangular2", "exp_range")
-            self._require(mode in modes, f"without scale_fn, mode must be one of {modes}", mode)
+            require(self, mode in modes, f"without scale_fn, mode must be one of {modes}", mode)
             scale_mode = "iterations" if mode == "exp_range" else "cycle"
-        base_lrs = self._for_each_group("base_lr", base_lr)
-        self.max_lrs = self._for_each_group("max_lr", max_lr)
+        base_lrs = for_each_group(self, "base_lr", base_lr)
+        self.max_lrs = for_each_group(self, "max_lr", max_lr)
         step_size_down = step_size_up if step_size_down is None else step_size_down
         self.total_size = float(step_size_up + step_size_down)
         self.step_ratio = step_size_up / self.total_size
         self.mode, self.gamma = mode, gamma
         self._scale_fn_custom, self.scale_mode = scale_fn, scale_mode
-        self._cycle_momentum(cycle_momentum, base_momentum, max_momentum, last_epoch == -1)
+        _cycle_momentum(self, cycle_momentum, base_momentum, max_momentum, last_epoch == -1)
         if cycle_momentum:
-            self.base_momentums = self._for_each_group("base_momentum", base_momentum)
-            self.max_momentums = self._for_each_group("max_momentum", max_momentum)
+            self.base_momentums = for_each_group(self, "base_momentum", base_momentum)
+            self.max_momentums = for_each_group(self, "max_momentum", max_momentum)
         if last_epoch == -1:
             for group, rate in zip(optimizer.param_groups, base_lrs, strict=True):
                 set_rate(group, rate)
@@ -163,7 +184,7 @@ class CyclicLR(_WithMomentum):
         if self.cycle_momentum and self._get_lr_called_within_step:
             ranges = self.optimizer.param_groups, self.max_momentums, self.base_momentums
             for group, high, low in zip(*ranges, strict=False):
-                self._set_momentum(group, _linear(high, low, height))
+                _set_momentum(self, group, _linear(high, low, height))
         return [_linear(*ends, height) for ends in zip(self.base_lrs, self.max_lrs, strict=True)]
 
     def state_dict(self) -> dict[str, Any]:
@@ -201,13 +222,13 @@ class OneCycleLR(_WithMomentum):
         three_phase: bool = False,
         last_epoch: int = -1,
     ) -> None:
-        self._attach(optimizer)
+        attach(self, optimizer)
         counts: list[Any] = [epochs, steps_per_epoch] if total_steps is None else [total_steps]
         rule = "total_steps, or else epochs and steps_per_epoch, must be positive ints"
-        self._require(all(isinstance(n, int) and n > 0 for n in counts), rule, counts)
-        self._require(0 <= pct_start <= 1, "pct_start must be in [0, 1]", pct_start)
+        require(self, all(isinstance(n, int) and n > 0 for n in counts), rule, counts)
+        require(self, 0 <= pct_start <= 1, "pct_start must be in [0, 1]", pct_start)
         rule = "anneal_strategy must be 'cos' or 'linear'"
-        self._require(anneal_strategy in ("cos", "linear"), rule, anneal_strategy)
+        require(self, anneal_strategy in ("cos", "linear"), rule, anneal_strategy)
         self.total_steps, self._anneal_func_type = math.prod(counts), anneal_strategy
 
         rise, last = pct_start * self.total_steps - 1, self.total_steps - 1
@@ -219,29 +240,35 @@ class OneCycleLR(_WithMomentum):
         else:
             self._schedule_phases.append(_phase(last, ("max_lr", "min_lr"), (low, high)))
 
-        peaks = self._for_each_group("max_lr", max_lr)
-        self._cycle_momentum(cycle_momentum, base_momentum, max_momentum, last_epoch == -1)
+        peaks = for_each_group(self, "max_lr", max_lr)
+        _cycle_momentum(self, cycle_momentum, base_momentum, max_momentum, last_epoch == -1)
         if last_epoch == -1:
-            self._store("initial_lr", [peak / div_factor for peak in peaks])
-            self._store("max_lr", peaks)
-            self._store("min_lr", [peak / div_factor / final_div_factor for peak in peaks])
+            _store(self, "initial_lr", [peak / div_factor for peak in peaks])
+            _store(self, "max_lr", peaks)
+            _store(self, "min_lr", [peak / div_factor / final_div_factor for peak in peaks])
         super().__init__(optimizer, last_epoch)
+
+    _annealing_cos, _annealing_linear = staticmethod(_cosine), staticmethod(_linear)
+
+    def _anneal_func(self, start: Any, end: Any, done: float) -> Any:
+        curve = self._annealing_cos if self._anneal_func_type == "cos" else self._annealing_linear
+        return curve(start, end, done)
 
     def get_lr(self) -> list[Any]:
         step, start = self.last_epoch, 0
-        self._require(step <= self.total_steps, f"there are {self.total_steps} steps in all", step)
+        require(self, step <= self.total_steps, f"there are {self.total_steps} steps in all", step)
         for phase in self._schedule_phases:
             if step <= phase["end_step"] or phase is self._schedule_phases[-1]:
                 break
             start = phase["end_step"]
         length = phase["end_step"] - start
         done = (step - start) / length if length else 1
-        curve = _cosine if self._anneal_func_type == "cos" else _linear
 
         def annealed(group: Group, what: str) -> Any:
-            return curve(group[phase[f"start_{what}"]], group[phase[f"end_{what}"]], done)
+            ends = group[phase[f"start_{what}"]], group[phase[f"end_{what}"]]
+            return self._anneal_func(*ends, done)
 
         if self.cycle_momentum and self._get_lr_called_within_step:
             for group in self.optimizer.param_groups:
-                self._set_momentum(group, annealed(group, "momentum"))
+                _set_momentum(self, group, annealed(group, "momentum"))
         return [annealed(group, "lr") for group in self.optimizer.param_groups]

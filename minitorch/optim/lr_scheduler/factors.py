@@ -4,50 +4,54 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from minitorch.optim.lr_scheduler.base import LRScheduler, state_of
+from minitorch.optim.lr_scheduler.base import (
+    LRScheduler,
+    attach,
+    for_each_group,
+    rates_of,
+    require,
+    state_of,
+)
 from minitorch.optim.optimizer import Optimizer
 
 
-class _Scaling(LRScheduler):
+def _scaled(scheduler: LRScheduler, change: float) -> list[Any]:
     """A step scales whatever the rate is by then, so that several schedulers can act on it."""
-
-    def _factor(self, epoch: int) -> float:
-        """The rate at `epoch` over the base rate."""
-        raise NotImplementedError
-
-    def _change(self, epoch: int) -> float:
-        """The rate at `epoch` over the rate before it."""
-        if epoch == 0:
-            return self._factor(0)
-        before, now = self._factor(epoch - 1), self._factor(epoch)
-        return 1 if self._is_initial or now == before else now / before
-
-    def get_lr(self) -> list[Any]:
-        change = self._change(self.last_epoch)
-        return [rate * change for rate in self._rates()]
-
-    def _get_closed_form_lr(self) -> list[Any]:
-        return [base * self._factor(self.last_epoch) for base in self.base_lrs]
+    return [rate * change for rate in rates_of(scheduler)]
 
 
-class StepLR(_Scaling):
+def _of_base(scheduler: LRScheduler, factor: float) -> list[Any]:
+    return [base * factor for base in scheduler.base_lrs]
+
+
+def _following(scheduler: Any, factor: Callable[[Any, int], float]) -> list[Any]:
+    """One step along a curve, which gives an epoch's rate over the base rate."""
+    epoch = scheduler.last_epoch
+    if epoch == 0:
+        return _scaled(scheduler, factor(scheduler, 0))
+    before, now = factor(scheduler, epoch - 1), factor(scheduler, epoch)
+    return _scaled(scheduler, 1 if scheduler._is_initial or now == before else now / before)
+
+
+class StepLR(LRScheduler):
     """Multiplies the rate by `gamma` every `step_size` epochs."""
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
     ) -> None:
-        self._require(step_size > 0, "step_size must be positive", step_size)
+        require(self, step_size > 0, "step_size must be positive", step_size)
         self.step_size, self.gamma = step_size, gamma
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        return self.gamma ** (epoch // self.step_size)
+    def get_lr(self) -> list[Any]:
+        is_due = self.last_epoch and self.last_epoch % self.step_size == 0
+        return _scaled(self, self.gamma if is_due else 1)
 
-    def _change(self, epoch: int) -> float:
-        return self.gamma if epoch and epoch % self.step_size == 0 else 1
+    def _get_closed_form_lr(self) -> list[Any]:
+        return _of_base(self, self.gamma ** (self.last_epoch // self.step_size))
 
 
-class MultiStepLR(_Scaling):
+class MultiStepLR(LRScheduler):
     """Multiplies the rate by `gamma` at each epoch in `milestones`."""
 
     def __init__(
@@ -60,28 +64,29 @@ class MultiStepLR(_Scaling):
         self.milestones, self.gamma = Counter(milestones), gamma
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        return self.gamma ** sum(milestone <= epoch for milestone in self.milestones.elements())
+    def get_lr(self) -> list[Any]:
+        return _scaled(self, self.gamma ** self.milestones[self.last_epoch])
 
-    def _change(self, epoch: int) -> float:
-        return self.gamma ** self.milestones[epoch]
+    def _get_closed_form_lr(self) -> list[Any]:
+        passed = sum(milestone <= self.last_epoch for milestone in self.milestones.elements())
+        return _of_base(self, self.gamma**passed)
 
 
-class ExponentialLR(_Scaling):
+class ExponentialLR(LRScheduler):
     """Multiplies the rate by `gamma` every epoch."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        return self.gamma**epoch
+    def get_lr(self) -> list[Any]:
+        return _scaled(self, 1 if self._is_initial else self.gamma)
 
-    def _change(self, epoch: int) -> float:
-        return 1 if self._is_initial else self.gamma
+    def _get_closed_form_lr(self) -> list[Any]:
+        return _of_base(self, self.gamma**self.last_epoch)
 
 
-class ConstantLR(_Scaling):
+class ConstantLR(LRScheduler):
     """Holds the rate at `factor` times its value for the first `total_iters` epochs."""
 
     def __init__(
@@ -91,20 +96,20 @@ class ConstantLR(_Scaling):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        self._require(0 <= factor <= 1, "factor must be in [0, 1]", factor)
+        require(self, 0 <= factor <= 1, "factor must be in [0, 1]", factor)
         self.factor, self.total_iters = factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        return self.factor if epoch < self.total_iters else 1
+    def get_lr(self) -> list[Any]:
+        if self.last_epoch == 0:
+            return _scaled(self, self.factor)
+        return _scaled(self, 1 / self.factor if self.last_epoch == self.total_iters else 1)
 
-    def _change(self, epoch: int) -> float:
-        if epoch == 0:
-            return self.factor
-        return 1 / self.factor if epoch == self.total_iters else 1
+    def _get_closed_form_lr(self) -> list[Any]:
+        return _of_base(self, self.factor if self.last_epoch < self.total_iters else 1)
 
 
-class LinearLR(_Scaling):
+class LinearLR(LRScheduler):
     """Moves the rate's factor from `start_factor` to `end_factor` over `total_iters` epochs."""
 
     def __init__(
@@ -115,17 +120,24 @@ class LinearLR(_Scaling):
         total_iters: int = 5,
         last_epoch: int = -1,
     ) -> None:
-        self._require(0 < start_factor <= 1, "start_factor must be in (0, 1]", start_factor)
-        self._require(0 <= end_factor <= 1, "end_factor must be in [0, 1]", end_factor)
+        require(self, 0 < start_factor <= 1, "start_factor must be in (0, 1]", start_factor)
+        require(self, 0 <= end_factor <= 1, "end_factor must be in [0, 1]", end_factor)
         self.start_factor, self.end_factor, self.total_iters = start_factor, end_factor, total_iters
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        done = _progress(epoch, self.total_iters)
-        return (1 - done) * self.start_factor + done * self.end_factor
+    def get_lr(self) -> list[Any]:
+        return _following(self, _line)
+
+    def _get_closed_form_lr(self) -> list[Any]:
+        return _of_base(self, _line(self, self.last_epoch))
 
 
-class PolynomialLR(_Scaling):
+def _line(scheduler: LinearLR, epoch: int) -> float:
+    done = _progress(epoch, scheduler.total_iters)
+    return (1 - done) * scheduler.start_factor + done * scheduler.end_factor
+
+
+class PolynomialLR(LRScheduler):
     """Scales the rate by (1 - epoch / total_iters) ** power, down to zero."""
 
     def __init__(
@@ -134,8 +146,15 @@ class PolynomialLR(_Scaling):
         self.total_iters, self.power = total_iters, power
         super().__init__(optimizer, last_epoch)
 
-    def _factor(self, epoch: int) -> float:
-        return (1 - _progress(epoch, self.total_iters)) ** self.power
+    def get_lr(self) -> list[Any]:
+        return _following(self, _polynomial)
+
+    def _get_closed_form_lr(self) -> list[Any]:
+        return _of_base(self, _polynomial(self, self.last_epoch))
+
+
+def _polynomial(scheduler: PolynomialLR, epoch: int) -> float:
+    return (1 - _progress(epoch, scheduler.total_iters)) ** scheduler.power
 
 
 def _progress(epoch: int, total: int) -> float:
@@ -149,12 +168,9 @@ class _ByFunction(LRScheduler):
         lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
         last_epoch: int = -1,
     ) -> None:
-        self._attach(optimizer)
-        self.lr_lambdas = self._for_each_group("lr_lambda", lr_lambda)
+        attach(self, optimizer)
+        self.lr_lambdas = for_each_group(self, "lr_lambda", lr_lambda)
         super().__init__(optimizer, last_epoch)
-
-    def _scaled(self, rates: list[Any]) -> list[Any]:
-        return [rate * f(self.last_epoch) for rate, f in zip(rates, self.lr_lambdas, strict=False)]
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"lr_lambdas": list(map(state_of, self.lr_lambdas))}
@@ -166,15 +182,20 @@ class _ByFunction(LRScheduler):
         super().load_state_dict(state_dict | {"lr_lambdas": self.lr_lambdas})
 
 
+def _by_function(scheduler: _ByFunction, rates: list[Any]) -> list[Any]:
+    pairs = zip(rates, scheduler.lr_lambdas, strict=False)
+    return [rate * function(scheduler.last_epoch) for rate, function in pairs]
+
+
 class LambdaLR(_ByFunction):
     """Sets the rate to `lr_lambda(epoch)` times the base rate."""
 
     def get_lr(self) -> list[Any]:
-        return self._scaled(self.base_lrs)
+        return _by_function(self, self.base_lrs)
 
 
 class MultiplicativeLR(_ByFunction):
     """Multiplies the rate by `lr_lambda(epoch)` every epoch."""
 
     def get_lr(self) -> list[Any]:
-        return self._rates() if self._is_initial else self._scaled(self._rates())
+        return rates_of(self) if self._is_initial else _by_function(self, rates_of(self))

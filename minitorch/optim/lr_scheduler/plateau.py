@@ -4,7 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import SupportsFloat
 
-from minitorch.optim.lr_scheduler.base import LRScheduler
+from minitorch.optim.lr_scheduler.base import (
+    LRScheduler,
+    attach,
+    for_each_group,
+    rates_of,
+    require,
+    set_rates,
+)
 from minitorch.optim.optimizer import Optimizer
 
 
@@ -23,19 +30,22 @@ class ReduceLROnPlateau(LRScheduler):
         min_lr: float | Sequence[float] = 0,
         eps: float = 1e-8,
     ) -> None:
-        self._attach(optimizer)
-        self._require(factor < 1, "factor must be below 1", factor)
-        self._require(mode in ("min", "max"), "mode must be 'min' or 'max'", mode)
+        attach(self, optimizer)
+        require(self, factor < 1, "factor must be below 1", factor)
+        require(self, mode in ("min", "max"), "mode must be 'min' or 'max'", mode)
         rule = "threshold_mode must be 'rel' or 'abs'"
-        self._require(threshold_mode in ("rel", "abs"), rule, threshold_mode)
+        require(self, threshold_mode in ("rel", "abs"), rule, threshold_mode)
         self.mode, self.factor, self.eps = mode, factor, eps
         self.patience, self.cooldown = patience, cooldown
         self.threshold, self.threshold_mode = threshold, threshold_mode
-        self.min_lrs = self._for_each_group("min_lr", min_lr)
+        self.min_lrs = for_each_group(self, "min_lr", min_lr)
         self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
-        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
-        self._last_lr = self._rates()
+        self.mode_worse = math.inf if mode == "min" else -math.inf
+        self.last_epoch, self._last_lr = 0, rates_of(self)
+        self._reset()
+
+    def _reset(self) -> None:
+        self.best, self.cooldown_counter, self.num_bad_epochs = self.mode_worse, 0, 0
 
     @property
     def in_cooldown(self) -> bool:
@@ -56,7 +66,7 @@ class ReduceLROnPlateau(LRScheduler):
         if self.num_bad_epochs > self.patience:
             self._reduce_lr(self.last_epoch)
             self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
-        self._last_lr = self._rates()
+        self._last_lr = rates_of(self)
 
     def _is_better(self, value: float, best: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
@@ -64,11 +74,11 @@ class ReduceLROnPlateau(LRScheduler):
         return value < bar if self.mode == "min" else value > bar
 
     def _reduce_lr(self, epoch: int) -> None:
-        rates = list(map(float, self._rates()))
+        rates = list(map(float, rates_of(self)))
         if len(rates) != len(self.min_lrs):  # groups have been added
             floors = self.min_lrs if self.default_min_lr is None else self.default_min_lr
-            self.min_lrs = self._for_each_group("min_lrs", floors)
+            self.min_lrs = for_each_group(self, "min_lrs", floors)
         for number, (rate, floor) in enumerate(zip(rates, self.min_lrs, strict=True)):
             reduced = max(rate * self.factor, floor)
             rates[number] = reduced if rate - reduced > self.eps else rate
-        self._set_rates(rates)
+        set_rates(self, rates)
