@@ -74,6 +74,7 @@ _HOMES = {
     "is_autocast_enabled": "amp",
     "get_autocast_dtype": "amp",
     "OutOfMemoryError": "cuda",
+    "compile": "compiler",
 }
 
 if _typing.TYPE_CHECKING:
@@ -95,6 +96,7 @@ if _typing.TYPE_CHECKING:
     from minitorch.amp import GradScaler, autocast, get_autocast_dtype, is_autocast_enabled
     from minitorch.compat import absent as mps
     from minitorch.compat import accelerator, backends, cuda, jit, onnx, version
+    from minitorch.compat.compiler import compile
     from minitorch.compat.cuda import OutOfMemoryError
     from minitorch.serialization import load, save
 else:

@@ -3,12 +3,10 @@
 None of them changes a result. A setting is remembered, so that its getter agrees with it.
 """
 
-from typing import Any
-
 from minitorch.core import devices
 
 __all__ = [
-    "are_deterministic_algorithms_enabled", "compile", "get_default_device",
+    "are_deterministic_algorithms_enabled", "get_default_device",
     "get_float32_matmul_precision", "get_num_interop_threads", "set_default_device",
     "set_float32_matmul_precision", "set_num_interop_threads",
     "use_deterministic_algorithms",
@@ -16,13 +14,6 @@ __all__ = [
 
 _deterministic = False
 _matmul_precision = "highest"
-
-
-def compile(model: Any = None, **options: Any) -> Any:
-    """The model itself, which runs eagerly. Without a model, a decorator that does the same."""
-    if model is not None and not callable(model):
-        raise TypeError(f"compile: expected a module or a function, got {type(model).__name__}")
-    return compile if model is None else model
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:

@@ -73,6 +73,20 @@ def test_the_summary_writer_is_tensorboardxs(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "tensorboardX", None)
     with pytest.raises(ImportError, match="pip install tensorboardX"):
         SummaryWriter()
-    fake = SimpleNamespace(SummaryWriter=lambda logdir, comment: (logdir, comment))
-    monkeypatch.setitem(sys.modules, "tensorboardX", fake)
-    assert SummaryWriter(log_dir=tmp_path, comment="a") == (str(tmp_path), "a")
+
+    class Writer:
+        def __init__(self, logdir, comment):
+            self.written = [logdir, comment]
+
+        def add_text(self, text):
+            self.written.append(text)
+
+    class Loud(SummaryWriter):
+        def add_text(self, text):
+            super().add_text(text.upper())
+
+    monkeypatch.setitem(sys.modules, "tensorboardX", SimpleNamespace(SummaryWriter=Writer))
+    for kind, expected in ((SummaryWriter, "b"), (Loud, "B")):
+        writer = kind(log_dir=tmp_path, comment="a")
+        writer.add_text("b")
+        assert isinstance(writer, kind) and writer.written == [str(tmp_path), "a", expected]
