@@ -7,6 +7,7 @@ from types import MethodType
 from typing import Any, Final, NoReturn, TypeVar
 
 from minitorch.core.tensor import Tensor
+from minitorch.nn.modules.hooks import ModuleHooks
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 
@@ -17,6 +18,11 @@ __all__ = [
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Module)
+
+_LEFT_TO_WORKER = (
+    "_parameters", "_buffers", "_call_impl",
+    *(name for name in vars(ModuleHooks) if name.startswith("register_")),
+)  # fmt: skip
 
 
 def script(obj: T, *args: Any, **kwargs: Any) -> T:
@@ -69,6 +75,7 @@ def _twin(value: Any, convert: Callable[[Tensor], Tensor], memo: dict[int, Any])
     """A copy of the modules and containers in `value`. Other objects may not allow a copy."""
     if id(value) in memo:
         return memo[id(value)]
+    twin: Any
     if isinstance(value, Tensor):
         twin = memo[id(value)] = convert(value)
     elif isinstance(value, Module):
@@ -92,15 +99,8 @@ def _in_fixed_mode(worker: M, methods: Iterable[str] = ()) -> M:
     memo: dict[int, Any] = {}
     front = _twin(worker, _unchanged, memo)
     for module in worker.modules():
-        vars(memo[id(module)]).update(
-            forward=module.__call__,  # which runs the hooks
-            _forward_pre_hooks=OrderedDict(),
-            _forward_hooks=OrderedDict(),
-            _backward_pre_hooks=OrderedDict(),
-            _backward_hooks=OrderedDict(),
-            _parameters=module._parameters,
-            _buffers=module._buffers,
-        )
+        shared = {name: getattr(module, name) for name in _LEFT_TO_WORKER}
+        vars(memo[id(module)]).update(shared, forward=module._call_impl)
     vars(front).update({name: getattr(worker, name) for name in methods if name != "forward"})
     return front
 

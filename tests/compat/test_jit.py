@@ -1,6 +1,7 @@
 """`jit` and `compile` run eagerly, yet their modules behave as PyTorch's do."""
 
 import copy
+import pickle
 import threading
 
 import pytest
@@ -67,6 +68,16 @@ def test_hooks_run_once_and_attributes_need_not_be_copyable(convert):
     twin = convert(minitorch, model, x)
     model[0].weight_g.data.mul_(3)
     assert twin(x).tolist() == model(x).tolist()
+
+
+@each_converter
+def test_a_hook_on_the_twins_child_runs_for_the_twin_alone(convert):
+    model, x, seen = model_in(minitorch), minitorch.ones(2, 3), []
+    twin = convert(minitorch, model, x)
+    assert pickle.loads(pickle.dumps(twin))(x).tolist() == model(x).tolist()
+    twin[0].register_forward_hook(lambda module, args, output: seen.append(output.shape))
+    assert twin(x).tolist() == model(x).tolist()
+    assert seen == [(2, 3)]
 
 
 def test_a_scripted_module_has_its_own_attributes():
