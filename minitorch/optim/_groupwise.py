@@ -11,7 +11,6 @@ from minitorch.autograd import enable_grad
 from minitorch.core import dtypes, keys
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import key_of
 from minitorch.optim.optimizer import Closure, Group, Optimizer, State, parameters_of
 
 Update = Callable[[Optimizer, Group, list[Tensor], list[Tensor]], None]  # params, gradients
@@ -73,8 +72,12 @@ def step_groups(
     closure: Closure | None,
     update: Update,
     takes_sparse: bool = False,
+    steps_sparse: bool = False,
 ) -> Any:
-    """Run `closure`, and then `update` on each list of parameters that one op can serve."""
+    """Run `closure`, and then `update` on each list of parameters that one op can serve.
+
+    `takes_sparse` allows sparse gradients, and `steps_sparse` sparse parameters.
+    """
     if hasattr(type(optimizer), "_init_group"):
         raise NotImplementedError(
             f"{type(optimizer).__name__}: the built-in step never calls _init_group. "
@@ -89,9 +92,10 @@ def step_groups(
     for group in optimizer.param_groups:
         params = [p for p in group["params"] if p._grad is not None]
         gradients = [p._grad for p in params]
-        has_sparse = bool(key_of(gradients) & keys.SPARSE)
+        has_sparse = any(x._key & keys.SPARSE for x in params + gradients)
         if has_sparse:
-            _check_sparse(type(optimizer).__name__, group, takes_sparse)
+            _check_sparse(type(optimizer).__name__, group, params, takes_sparse, steps_sparse)
+            gradients = list(map(_on_entries, gradients, params))
         if has_sparse or len(set(params)) < len(params):
             batches += [(group, [p], [g]) for p, g in zip(params, gradients, strict=True)]
         elif params:
@@ -105,13 +109,25 @@ def step_groups(
     return loss
 
 
-def _check_sparse(name: str, group: Group, takes_sparse: bool) -> None:
+def _on_entries(g: Tensor, p: Tensor) -> Tensor:
+    """A sparse parameter moves only where it has entries."""
+    return g.sparse_mask(p.coalesce()) if p.is_sparse and not g.is_sparse else g
+
+
+def _check_sparse(
+    name: str, group: Group, params: list[Tensor], takes_sparse: bool, steps_sparse: bool
+) -> None:
+    if not steps_sparse and any(p.is_sparse for p in params):
+        raise RuntimeError(
+            f"{name}: this step would fill in the zeros of a sparse parameter. Use SGD, or "
+            "train the values as a dense parameter."
+        )
     if not takes_sparse:
         raise RuntimeError(
             f"{name} does not support sparse gradients. Use SparseAdam, SGD or Adagrad for "
             "those parameters, or an embedding with sparse=False."
         )
-    if group.get("weight_decay"):
+    if group.get("weight_decay") and any(p.grad.is_sparse and not p.is_sparse for p in params):
         raise RuntimeError(
             f"{name}: weight_decay={group['weight_decay']} would touch every row of a "
             "parameter with a sparse gradient. Put that one in a group with weight_decay=0."

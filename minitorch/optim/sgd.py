@@ -34,7 +34,7 @@ class SGD(Groupwise):
         super().__init__(params, options_of(locals()))
 
     def step(self, closure: Closure | None = None) -> Any:
-        return step_groups(self, closure, _update, takes_sparse=True)
+        return step_groups(self, closure, _update, takes_sparse=True, steps_sparse=True)
 
 
 def _update(
