@@ -38,7 +38,7 @@ def _pairs(entries: Any) -> Iterable[tuple[str, Any]]:
 class _ModuleSequence(Module):
     """Children that are named by their positions."""
 
-    __getitem__: Callable[[int | slice], Any]
+    __getitem__: Callable[..., Any]
 
     def __len__(self) -> int:
         return len(self._modules)

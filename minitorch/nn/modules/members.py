@@ -27,10 +27,13 @@ class ModuleMembers:
     _non_persistent_buffers_set: set[str]
 
     def __getattr__(self, name: str) -> Any:
-        attributes = self.__dict__
-        for registry in REGISTRIES:
-            if registry in attributes and name in attributes[registry]:
-                return attributes[registry][name]
+        attributes = self.__dict__  # every layer comes here for its weights, so there is no loop
+        if name in attributes.get("_parameters", ()):
+            return attributes["_parameters"][name]
+        if name in attributes.get("_buffers", ()):
+            return attributes["_buffers"][name]
+        if name in attributes.get("_modules", ()):
+            return attributes["_modules"][name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:

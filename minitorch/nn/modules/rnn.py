@@ -130,6 +130,7 @@ class RNNBase(Module):
                 )
             self._all_weights.append([name + suffix for name in shapes])
         self._flat_weights_names = [name for names in self._all_weights for name in names]
+        self.flatten_parameters()
         self.reset_parameters()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -66,6 +66,9 @@ class _SpectralNorm(Module):
             power_iteration(matrix, self._u, self._v, self.n_power_iterations, self.eps)
         return weight / singular_value(matrix, self._u, self._v)
 
+    def right_inverse(self, weight: Tensor) -> Tensor:
+        return weight
+
 
 def spectral_norm(
     module: M,

@@ -41,45 +41,52 @@ class ParametrizationList(ModuleList):
     def __init__(self, modules: Sequence[Module], original: Tensor, unsafe: bool = False) -> None:
         super().__init__(modules)
         self.unsafe = unsafe
-        like, sources = original.detach(), self._inverted(original)
+        like, sources = original.detach(), _inverted(self, original)
         self.is_tensor = isinstance(sources, Tensor)
         self.ntensors = 1 if self.is_tensor else len(sources)
         if self.is_tensor:
             original.data = sources  # it keeps its identity, which an optimizer may hold
             _register(self, "original", original)
         else:
-            for name, source in zip(self._names(), sources, strict=True):
+            for name, source in zip(_names(self), sources, strict=True):
                 trained = isinstance(original, Parameter)
                 source = Parameter(source, original.requires_grad) if trained else source
                 _register(self, name, source)
         if not unsafe:
             _require_alike(self(), like)
 
-    def _names(self) -> list[str]:
-        return ["original"] if self.is_tensor else [f"original{i}" for i in range(self.ntensors)]
-
-    @no_grad()
-    def _inverted(self, value: Any) -> Any:
-        """A module with no `right_inverse` counts as the identity here."""
-        for module in reversed(list(self)):
-            if hasattr(module, "right_inverse"):
-                value = module.right_inverse(value)
-        return value
-
     def right_inverse(self, value: Tensor) -> None:
         """Set the originals so that they give `value`."""
-        sources = self._inverted(value)
+        if lacking := [type(step).__name__ for step in self if not hasattr(step, "right_inverse")]:
+            raise RuntimeError(
+                f"cannot assign to a parametrized tensor: {lacking[0]} has no right_inverse. "
+                "Define one, or write to the original."
+            )
+        sources = _inverted(self, value)
         for name, source in zip(
-            self._names(), [sources] if self.is_tensor else sources, strict=True
+            _names(self), [sources] if self.is_tensor else sources, strict=True
         ):
             getattr(self, name).data = source
 
     def forward(self) -> Tensor:
         first, *others = self
-        value = first(*(getattr(self, name) for name in self._names()))
+        value = first(*(getattr(self, name) for name in _names(self)))
         for module in others:
             value = module(value)
         return value
+
+
+def _names(steps: ParametrizationList) -> list[str]:
+    return ["original"] if steps.is_tensor else [f"original{i}" for i in range(steps.ntensors)]
+
+
+@no_grad()
+def _inverted(steps: ParametrizationList, value: Any) -> Any:
+    """A module with no `right_inverse` counts as the identity here."""
+    for module in reversed(list(steps)):
+        if hasattr(module, "right_inverse"):
+            value = module.right_inverse(value)
+    return value
 
 
 def _register(module: Module, name: str, tensor: Tensor) -> None:
@@ -141,7 +148,7 @@ def register_parametrization(
 ) -> M:
     """From now on, reading the tensor gives `parametrization` of what it gave before.
 
-    Assigning to it goes through the parametrization's `right_inverse`, if there is one.
+    Assigning to it goes through the parametrization's `right_inverse`.
     """
     parametrization.train(module.training)
     if is_parametrized(module, tensor_name):

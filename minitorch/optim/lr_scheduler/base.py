@@ -80,6 +80,7 @@ class LRScheduler:
 
 
 def attach(scheduler: LRScheduler, optimizer: Optimizer) -> None:
+    """Give the scheduler its optimizer, before anything asks for its groups."""
     if not isinstance(optimizer, Optimizer):
         raise TypeError(
             f"{type(scheduler).__name__} takes an Optimizer, but got a {type(optimizer).__name__}"
@@ -107,6 +108,7 @@ def for_each_group(scheduler: LRScheduler, name: str, value: Any) -> list[Any]:
 
 
 def require(scheduler: LRScheduler, holds: bool, rule: str, value: Any) -> None:
+    """Refuse an argument that breaks `rule`."""
     if not holds:
         raise ValueError(f"{type(scheduler).__name__}: {rule}, but got {value!r}")
 
