@@ -11,6 +11,7 @@ from minitorch.autograd import enable_grad
 from minitorch.core import dtypes, keys
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import key_of
 from minitorch.optim.optimizer import Closure, Group, Optimizer, State, parameters_of
 
 Update = Callable[[Optimizer, Group, list[Tensor], list[Tensor]], None]  # params, gradients
@@ -92,7 +93,7 @@ def step_groups(
     for group in optimizer.param_groups:
         params = [p for p in group["params"] if p._grad is not None]
         gradients = [p._grad for p in params]
-        has_sparse = any(x._key & keys.SPARSE for x in params + gradients)
+        has_sparse = bool(key_of(params + gradients) & keys.SPARSE)
         if has_sparse:
             _check_sparse(type(optimizer).__name__, group, params, takes_sparse, steps_sparse)
             gradients = list(map(_on_entries, gradients, params))
@@ -111,7 +112,7 @@ def step_groups(
 
 def _on_entries(g: Tensor, p: Tensor) -> Tensor:
     """A sparse parameter moves only where it has entries."""
-    return g.sparse_mask(p.coalesce()) if p.is_sparse and not g.is_sparse else g
+    return g.sparse_mask(p) if p.is_sparse and not g.is_sparse else g
 
 
 def _check_sparse(
