@@ -30,35 +30,35 @@ def mark_view(view: Tensor, source: Tensor) -> None:
         recorded = mode.grad_enabled
         if base is None:
             base = source
-        elif not source._history[2]:
+        elif not source._view_history[2]:
             recorded = False
         view._base = base
-        view._history = (view._storage.version, base._edge, recorded)
+        view._view_history = (view._storage.version, base._edge, recorded)
 
 
 def mark_unseen_view(view: Tensor, source: Tensor) -> None:
     """Note that `view` shares the memory of `source` in a way that history cannot replay."""
     view._base = base = source if source._base is None else source._base
-    view._history = (view._storage.version, base._edge, False)
+    view._view_history = (view._storage.version, base._edge, False)
 
 
 def edge_of(value: Any) -> Edge | None:
     """Where the gradient of `value` goes. None if it needs none, or is not a tensor."""
     if not isinstance(value, Tensor):
         return None
-    if value._base is not None and value._history[0] != value._storage.version:
+    if value._base is not None and value._view_history[0] != value._storage.version:
         _follow_base(value, value._base)
     return value._edge
 
 
 def _follow_base(view: Tensor, base: Tensor) -> None:
-    history = ViewHistory(*view._history)
+    history = ViewHistory(*view._view_history)
     if not history.recorded and view._edge and base._edge is not history.base_edge:
         raise RuntimeError(
             "the base of a view that a custom Function or values() returned has been modified "
             "inplace, so the view's history is unknown. clone() the view first."
         )
-    view._history = (view._storage.version, base._edge, history.recorded)
+    view._view_history = (view._storage.version, base._edge, history.recorded)
     if history.recorded and base._edge is not history.base_edge and base._storage is view._storage:
         with enable_grad():
             if view.layout is strided:
@@ -86,7 +86,7 @@ def check_in_place(op: str, tensor: Tensor, recording: object = True) -> None:
     if (
         base is not tensor
         and (recording or base._edge)
-        and not ViewHistory(*tensor._history).recorded
+        and not ViewHistory(*tensor._view_history).recorded
     ):
         raise RuntimeError(
             f"{op}: a view that was created in no_grad mode, by a custom Function or by values() "
@@ -113,7 +113,7 @@ def rebase_onto(tensor: Tensor, edge: Edge) -> None:
     spliced = base._alias()
     attach(splice, spliced)
     _replace_edge(base, spliced._edge)
-    tensor._history = (tensor._storage.version, base._edge, True)
+    tensor._view_history = (tensor._storage.version, base._edge, True)
 
 
 class CopySlices(Node):

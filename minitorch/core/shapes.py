@@ -1,8 +1,10 @@
 """Arithmetic on shapes and strides. Strides count elements."""
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple, SupportsIndex, overload
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 from minitorch.core.layouts import CHANNELS_LAST
 
@@ -16,6 +18,9 @@ class Size(tuple[int, ...]):
 
     __slots__ = ()
 
+    def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Self:
+        return super().__new__(cls, map(operator.index, sizes))
+
     def numel(self) -> int:
         """How many elements a tensor of this shape has."""
         return math.prod(self)
@@ -26,21 +31,25 @@ class Size(tuple[int, ...]):
     def __getitem__(self, index: slice) -> "Size": ...
     def __getitem__(self, index: Any) -> Any:
         item = tuple.__getitem__(self, index)
-        return Size(item) if isinstance(index, slice) else item
+        return as_size(item) if isinstance(index, slice) else item
 
     def __add__(self, other: Any) -> "Size":
-        return Size(tuple.__add__(self, other))
+        return as_size(tuple.__add__(self, other))
 
     def __radd__(self, other: Any) -> "Size":
-        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+        return as_size((*other, *self)) if isinstance(other, tuple) else NotImplemented
 
     def __mul__(self, count: SupportsIndex) -> "Size":
-        return Size(tuple.__mul__(self, count))
+        return as_size(tuple.__mul__(self, count))
 
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
+
+
+# For sizes that are known to be ints.
+as_size: Callable[[Shape], Size] = functools.partial(tuple.__new__, Size)
 
 
 class Geometry(NamedTuple):

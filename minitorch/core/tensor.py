@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from minitorch.core import buffers, devices, dtypes, keys, layouts, shapes
+from minitorch.core import buffers, devices, dtypes, keys, layouts, overrides, shapes
 from minitorch.core.buffers import Blocked
 from minitorch.core.dtypes import FROM_NUMPY
 from minitorch.core.keys import NOT_LAYOUTS
 from minitorch.core.layouts import contiguous_format, strided
-from minitorch.core.shapes import Geometry, Order, Shape, Size
+from minitorch.core.shapes import Geometry, Order, Shape, Size, as_size
 from minitorch.core.storage import Storage, element_strides
 
 if TYPE_CHECKING:
@@ -41,13 +41,17 @@ class Tensor(TensorMethods):
 
     # Most tensors never change these, so they cost nothing to create.
     layout = strided
-    _offset = 0
+    _first_element = 0  # its place in the storage
     _grad: Tensor | None = None
     _leaf_edge: Any = None  # a leaf's edge, kept with its hooks while requires_grad is off
-    _history: Any  # a view's: what its base was like when its edge was made
+    _view_history: Any  # a view's: what its base was like when its edge was made
 
     __array_priority__ = 1000  # NumPy scalars leave operators to us
     __hash__ = object.__hash__
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        overrides.check_subclass(cls, Tensor)
 
     @property
     def device(self) -> devices.device:
@@ -57,7 +61,7 @@ class Tensor(TensorMethods):
     @property
     def shape(self) -> Size:
         """The size of each dimension."""
-        return Size(self._shape)
+        return as_size(self._shape)
 
     @overload
     def size(self) -> Size: ...
@@ -66,7 +70,7 @@ class Tensor(TensorMethods):
     def size(self, dim: builtins.int | None = None) -> Size | builtins.int:
         """The shape, or the size of one dimension."""
         if dim is None:
-            return Size(self._shape)
+            return as_size(self._shape)
         return self._shape[self._existing_dim("size", dim)]
 
     @property
@@ -93,7 +97,7 @@ class Tensor(TensorMethods):
         """Whether the dtype is a float."""
         return self.dtype.is_floating_point
 
-    @property
+    @overrides.replaceable_property
     def format(self) -> str:
         """How the memory lies just now: "plain", "nCw16c", "nChw16c", "nCdhw16c" or "coo"."""
         blocked = self._blocked()
@@ -122,7 +126,7 @@ class Tensor(TensorMethods):
 
     def storage_offset(self) -> builtins.int:
         """Where in the storage the first element lies."""
-        return self._offset
+        return self._first_element
 
     def is_contiguous(
         self, memory_format: layouts.memory_format = contiguous_format
@@ -138,7 +142,11 @@ class Tensor(TensorMethods):
     def data_ptr(self) -> builtins.int:
         """The address of the first element."""
         self._require_strided("data_ptr")
-        return self._storage.data_ptr() + self._offset * self.dtype.itemsize if self.numel() else 0
+        return (
+            self._storage.data_ptr() + self._first_element * self.dtype.itemsize
+            if self.numel()
+            else 0
+        )
 
     def untyped_storage(self) -> Storage:
         """The storage, which views of this tensor share."""
@@ -172,7 +180,7 @@ class Tensor(TensorMethods):
         return element_strides(self._look())
 
     def _geometry(self) -> Geometry:
-        return Geometry(self._shape, self._strides(), self._offset)
+        return Geometry(self._shape, self._strides(), self._first_element)
 
     def _order(self) -> Order:
         """The order of dimensions that a copy should keep."""
@@ -201,8 +209,8 @@ class Tensor(TensorMethods):
         alias._storage, alias._array, alias._shape = self._storage, self._array, self._shape
         alias.dtype, alias._key = self.dtype, self._key
         alias._edge = alias._base = None
-        if self._offset:
-            alias._offset = self._offset
+        if self._first_element:
+            alias._first_element = self._first_element
         if self.layout is not strided:
             alias.layout = self.layout
         return alias
@@ -211,7 +219,7 @@ class Tensor(TensorMethods):
         """Become another name for the memory of `other`. The history stays."""
         self._storage, self._array, self._shape = other._storage, other._array, other._shape
         self.dtype, self._key = other.dtype, other._key
-        self._offset, self.layout = other._offset, other.layout
+        self._first_element, self.layout = other._first_element, other.layout
 
     def _view(self, shape: Shape, strides: Shape, offset: builtins.int) -> Tensor:
         array = self._storage.view(self.dtype.numpy, shape, strides, offset)
@@ -224,7 +232,7 @@ class Tensor(TensorMethods):
         view.dtype, view._key = self.dtype, self._key & NOT_LAYOUTS
         view._edge = view._base = None
         if offset:
-            view._offset = offset
+            view._first_element = offset
         return view
 
     def _set_layout(self, layout: layouts.layout) -> Tensor:

@@ -1,11 +1,11 @@
 """Tensors that a module registers when they are assigned to it."""
 
-from typing import Self
+from typing import Any, Self
 
 from minitorch import ops
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments
+from minitorch.ops import arguments, pickling
 
 
 class Parameter(Tensor):
@@ -16,6 +16,10 @@ class Parameter(Tensor):
         if data.layout is strided:
             data._look()  # parameters stay plain
         return data._alias(cls).requires_grad_(requires_grad)
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
+        """Its own values alone: no gradient, and nothing else that lies in its storage."""
+        return pickling.copy_with(self, self.detach().clone(), memo)
 
     def __repr__(self) -> str:
         values = self.detach().requires_grad_(self.requires_grad)

@@ -9,7 +9,7 @@ import typing as _typing
 from minitorch.ops.generated.public import *
 
 # isort: split
-from minitorch.ops import pickling, sharing, subscripts
+from minitorch.ops import pickling, sharing, subclasses, subscripts
 from minitorch.ops.aliases import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.comparing import *

@@ -1,7 +1,9 @@
 """Tensors from and to Python's numbers and lists, NumPy and DLPack."""
 
+import contextlib
 import functools
-from collections import deque
+from collections import UserString
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -95,7 +97,7 @@ def tensor(data: Any, **options: Any) -> Tensor:
     if isinstance(data, Tensor):
         new = like("tensor", data, options)
         return new.finish(table._to_copy(data.detach(), new.dtype, None))
-    array = _read(data, options.get("dtype"))
+    array = _numbers(data, options.get("dtype"))
     inferred = None if options.get("dtype") else _infer_dtype(data, array)
     new = Options("tensor", inferred, **options)
     if isinstance(data, np.ndarray):
@@ -106,13 +108,41 @@ def tensor(data: Any, **options: Any) -> Tensor:
     return new.finish(from_array(copying.copied(array, new.dtype.numpy)))
 
 
-def _read(data: Any, dtype: Any) -> np.ndarray:
+def as_array(data: Any) -> np.ndarray:
+    """Nested sequences as an array. The first item gives the rank, and a tensor is one number."""
+    first, rank = data, 0
+    while _is_nested(first) and len(first):
+        first, rank = first[0], rank + 1
+    if not isinstance(first, Tensor):
+        with contextlib.suppress(ValueError, RuntimeError, TypeError):  # a later item may be one
+            return np.asarray(data)
+        rank += np.ndim(first)
+    items = _without_tensors(data, rank)
     try:
-        array = np.asarray(data)
+        return np.asarray(items)
     except ValueError as error:
         raise ValueError(f"tensor: the nested sequences differ in length: {error}") from None
-    except (RuntimeError, TypeError):  # among the items, tensors that `numpy` refuses
-        array = np.asarray(_readable(data))
+
+
+def _is_nested(data: Any) -> bool:
+    return isinstance(data, list | Sequence) and not isinstance(data, str | UserString)
+
+
+def _without_tensors(data: Any, rank: int) -> Any:
+    if not isinstance(data, Tensor):
+        return [_without_tensors(item, rank - 1) for item in data] if _is_nested(data) else data
+    if rank > 0:
+        return _values(data)
+    if data.numel() != 1:
+        raise ValueError(
+            "tensor: only one element tensors can be converted to Python scalars, but a list "
+            f"holds one of shape {list(data._shape)}. To join tensors, use stack."
+        )
+    return item(data) if data.dtype.is_floating_point else _values(data).reshape(())
+
+
+def _numbers(data: Any, dtype: Any) -> np.ndarray:
+    array = as_array(data)
     if array.dtype == object and array is not data:  # as with integers beyond 64 bits
         kinds = set(map(type, array.flat))
         as_floats = getattr(dtype, "is_floating_point", float in kinds)
@@ -128,24 +158,19 @@ def _read(data: Any, dtype: Any) -> np.ndarray:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def _readable(data: Any) -> Any:
-    if isinstance(data, list | tuple | deque):
-        return [_readable(item) for item in data]
-    return data.detach().to_dense().cpu() if isinstance(data, Tensor) else data
-
-
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
     """As NumPy infers it, except that the floats among the items alone decide on a float dtype."""
     if isinstance(data, np.ndarray | np.generic) or array.dtype.kind in "biu":
         return dtypes.FROM_NUMPY[array.dtype]
-    return functools.reduce(
-        dtypes.promote_types, _float_dtypes(data) or [dtypes.get_default_dtype()]
-    )
+    floats = _float_dtypes(data)
+    if not floats and array.size:  # NumPy's way to hold 2 ** 63 beside smaller integers
+        raise ValueError(f"tensor: an integer does not fit into int64: {data!r:.80}")
+    return functools.reduce(dtypes.promote_types, floats or [dtypes.get_default_dtype()])
 
 
 def _float_dtypes(data: Any) -> set[dtypes.dtype]:
     """Those of the items, where a Python float has the default dtype."""
-    if isinstance(data, list | tuple | deque):
+    if _is_nested(data):
         if (kinds := set(map(type, data))) <= arguments.NUMBERS:
             return {dtypes.get_default_dtype()} if float in kinds else set()
         return set().union(*map(_float_dtypes, data))
@@ -177,23 +202,10 @@ def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
     if len(args) == 1 and isinstance(args[0], Tensor):
         return args[0].to(device, dtype).expand_as(args[0])
-    if (
-        len(args) == 1
-        and isinstance(args[0], list | tuple | deque | range | np.ndarray)
-        and not isinstance(args[0], Size)
-    ):
+    is_data = len(args) == 1 and (_is_nested(args[0]) or isinstance(args[0], np.ndarray))
+    if is_data and not isinstance(args[0], Size):
         return as_tensor(args[0], dtype, device)
     return Options("Tensor", dtype, device=device).empty(*args or (0,))
-
-
-def _new(cls: type[Tensor], *args: Any, device: Any = None) -> Tensor:
-    given = args[0].dtype if args and isinstance(args[0], Tensor) else dtypes.get_default_dtype()
-    result = construct(given, *args, device=device)
-    result.__class__ = cls
-    return result
-
-
-setattr(Tensor, "__new__", staticmethod(_new))  # noqa: B010
 
 
 @method

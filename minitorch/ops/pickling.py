@@ -1,6 +1,7 @@
 """Copying and pickling tensors. A pickle holds plain values, so it does not depend on the CPU."""
 
 import copy
+import copyreg
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from minitorch.core import layouts
 from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.layouts import opaque, strided
-from minitorch.core.shapes import Shape
+from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array
+from minitorch.kernels import copying
 from minitorch.ops.binding import method
 from minitorch.ops.sparse import sparse_coo_tensor
 
-_INTERNAL = frozenset(("layout", "_offset", "_grad", "_leaf_edge", "_history"))
+_INTERNAL = frozenset(("layout", "_first_element", "_grad", "_leaf_edge", "_view_history"))
 
 
 def whole_storage(tensor: Tensor) -> Tensor:
@@ -26,14 +28,22 @@ def user_attributes(tensor: Tensor) -> dict[str, Any]:
     return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
 
 
+def _user_slots(tensor: Tensor) -> dict[str, Any]:
+    names = set(copyreg._slotnames(type(tensor))) - set(Tensor.__slots__)  # type: ignore[attr-defined]
+    return {name: getattr(tensor, name) for name in names if hasattr(tensor, name)}
+
+
 def is_bare(tensor: Tensor) -> bool:
     """Whether its values are all that there is to a tensor."""
     return type(tensor) is Tensor and not tensor.requires_grad and not user_attributes(tensor)
 
 
 # Pickles name these functions, so they keep their names and parameters.
-def rebuild_values(array: np.ndarray, layout: layouts.layout, format: str) -> Tensor:
-    values = from_array(np.require(array, requirements=["W", "A"]))
+def rebuild_values(
+    array: np.ndarray, layout: layouts.layout, format: str, order: Order = None
+) -> Tensor:
+    array = np.require(array, requirements=["W", "A"])
+    values = from_array(array if order is None else copying.copied(array, order=order))
     return values.to_opaque(format) if layout is opaque else values
 
 
@@ -50,15 +60,40 @@ def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Te
 
 
 @method
+def __getstate__(self: Tensor) -> Any:
+    attributes, slots = user_attributes(self) or None, _user_slots(self)
+    return (attributes, slots) if slots else attributes
+
+
+@method
 def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
     if not is_bare(self):
-        attributes = user_attributes(self) or None
-        return rebuild_tensor, (type(self), self.detach(), self.requires_grad), attributes
+        return rebuild_tensor, (type(self), self.detach(), self.requires_grad), self.__getstate__()
     if self.is_cuda:
         return rebuild_on_gpu, (self.cpu(),)
     if self.is_sparse:
         return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
-    return rebuild_values, (self.to_dense()._look(), self.layout, self.format)
+    values = self.to_dense()
+    array = values._look()
+    return rebuild_values, (array, self.layout, self.format, values._order())
+
+
+def copy_with(tensor: Tensor, values: Tensor, memo: dict[Any, Any] | None = None) -> Tensor:
+    """A leaf on `values` that is otherwise like `tensor`. With a `memo`, attributes are copied."""
+    result = rebuild_tensor(type(tensor), values, tensor.requires_grad)
+    attributes, slots = user_attributes(tensor), _user_slots(tensor)
+    if memo is not None:
+        memo[id(tensor)] = result
+        attributes, slots = copy.deepcopy((attributes, slots), memo)
+    vars(result).update(attributes)
+    for name, value in slots.items():
+        setattr(result, name, value)
+    return result
+
+
+@method
+def __copy__(self: Tensor) -> Tensor:
+    return copy_with(self, self.data)
 
 
 @method
@@ -73,7 +108,7 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
         values = whole.view(self.dtype)._view(*self._geometry())
     else:
         values = self.detach().clone()
-    memo[id(self)] = result = rebuild_tensor(type(self), values, self.requires_grad)
-    result._grad = copy.deepcopy(None if self._grad is None else self._grad.detach(), memo)
-    vars(result).update(copy.deepcopy(user_attributes(self), memo))
+    result = copy_with(self, values, memo)
+    if (grad := self._grad) is not None:
+        result._grad = copy.deepcopy(grad if grad.is_leaf else grad.detach(), memo)
     return result

@@ -325,17 +325,18 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
         return self
     if self.requires_grad or self.is_sparse:
         raise RuntimeError("resize_: a tensor that is sparse or needs a gradient cannot be resized")
+    self._storage.version += 1
     if self.is_opaque:
         self._adopt(resize_(self.to_dense(), shape).to_opaque())
         self._base = None
         return self
-    kept = self._storage.nbytes() // self.dtype.itemsize - self._offset
-    memory = self._view((kept,), (1,), self._offset)
+    kept = self._storage.nbytes() // self.dtype.itemsize - self._first_element
+    memory = self._view((kept,), (1,), self._first_element)
     if math.prod(shape) > kept:
         old, memory = memory, self.new_empty(math.prod(shape))
         memory[:kept] = old
         self._base = None
-    self._adopt(memory._view(shape, shapes.dense_strides(shape), memory._offset))
+    self._adopt(memory._view(shape, shapes.dense_strides(shape), memory._first_element))
     return self
 
 

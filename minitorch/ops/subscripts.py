@@ -1,6 +1,7 @@
 """`x[...]` and `x[...] = y`. Integers and slices make a view; tensors then index that view."""
 
 import operator
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,19 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method
-from minitorch.ops.exchange import tensor
+from minitorch.ops.exchange import as_array, tensor
 from minitorch.ops.generated import functions as table
+
+_SEQUENCES = list | tuple | range | deque | np.ndarray
+_CONVERTED = bool | np.bool_ | _SEQUENCES
 
 
 def _normalise(item: Any) -> Any:
     """An int, a slice, None, Ellipsis, an int64 tensor or a mask."""
     if type(item) in (int, slice) or item is None or item is Ellipsis:
         return item
-    if isinstance(item, bool | np.bool_ | list | tuple | range | np.ndarray):
-        array = np.asarray(item)
+    if isinstance(item, _CONVERTED):
+        array = as_array(item)
         is_wide_unsigned = array.dtype.kind == "u" and array.itemsize > 1
         is_empty = not array.size and array.dtype != bool  # NumPy reads [] as floats
         item = tensor(array.astype(np.int64) if is_wide_unsigned or is_empty else array)
@@ -42,7 +46,7 @@ def _normalise(item: Any) -> Any:
 
 def _is_tuple_in_disguise(index: list[Any]) -> bool:
     """PyTorch reads a short list that holds slices, sequences or tensors as a tuple."""
-    kinds = slice | list | tuple | Tensor | np.ndarray | type(None) | type(Ellipsis)
+    kinds = slice | _SEQUENCES | Tensor | type(None) | type(Ellipsis)
     return len(index) < 32 and any(isinstance(item, kinds) for item in index)
 
 
@@ -111,7 +115,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 @method
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     if self.is_opaque or self.is_sparse:  # it has no views to write through
-        dense = self.to_dense()
+        dense = self.to_dense(masked_grad=False)
         dense[index] = value
         self.copy_(dense)
         return

@@ -13,9 +13,11 @@ def viewed(op: str, self: Tensor, size: Shape) -> Tensor | None:
     shape = shapes.infer_size(op, size, math.prod(self._shape))
     array = self._look()
     if array.flags.c_contiguous and array.size:
-        return self._view_as_array(array.reshape(shape), self._offset)
+        # Given the same shape, NumPy would keep odd strides in the dimensions of size 1.
+        flat = array.reshape(array.size) if shape == self._shape else array
+        return self._view_as_array(flat.reshape(shape), self._first_element)
     strides = shapes.view_strides(self._shape, self._strides(), shape)
-    return None if strides is None else self._view(shape, strides, self._offset)
+    return None if strides is None else self._view(shape, strides, self._first_element)
 
 
 @on_tensors
@@ -38,7 +40,9 @@ def reshape(self: Tensor, shape: Shape) -> Tensor:
 @on_tensors
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     array = self._look()
-    return self._view_as_array(array.swapaxes(dim0, dim1) if self._shape else array, self._offset)
+    return self._view_as_array(
+        array.swapaxes(dim0, dim1) if self._shape else array, self._first_element
+    )
 
 
 @on_tensors
@@ -47,7 +51,7 @@ def permute(self: Tensor, dims: Shape) -> Tensor:
     order = [shapes.wrap_dim("permute", dim, rank) for dim in dims] if len(dims) == rank else []
     if len(dims) != rank or len(set(order)) != rank:
         raise RuntimeError(f"permute: {dims} must name each of the tensor's {rank} dimensions once")
-    return self._view_as_array(self._look().transpose(order), self._offset)
+    return self._view_as_array(self._look().transpose(order), self._first_element)
 
 
 @on_tensors
@@ -63,13 +67,13 @@ def expand(self: Tensor, size: Shape) -> Tensor:
         )
     kept = zip(self._shape, shape[new:], self._strides(), strict=True)
     strides = (0,) * new + tuple([stride if old == now else 0 for old, now, stride in kept])
-    return self._view(shape, strides, self._offset)
+    return self._view(shape, strides, self._first_element)
 
 
 @on_tensors
 def squeeze(self: Tensor, dim: Shape) -> Tensor:
     dropped = tuple([d for d in dim if self._shape[d] == 1])
-    return self._view_as_array(self._look().squeeze(dropped), self._offset)
+    return self._view_as_array(self._look().squeeze(dropped), self._first_element)
 
 
 @on_tensors
@@ -90,14 +94,14 @@ def select(self: Tensor, dim: int, index: int) -> Tensor:
     if not -size <= index < size:
         raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
     array = self._look()
-    offset = self._offset + index % size * array.strides[dim] // array.itemsize
+    offset = self._first_element + index % size * array.strides[dim] // array.itemsize
     return self._view_as_array(array[(slice(None),) * dim + (index, ...)], offset)
 
 
 @on_tensors
 def slice_(self: Tensor, dim: int, start: int, end: int, step: int) -> Tensor:
     array = self._look()
-    offset = self._offset + start * array.strides[dim] // array.itemsize
+    offset = self._first_element + start * array.strides[dim] // array.itemsize
     return self._view_as_array(array[(slice(None),) * dim + (slice(start, end, step),)], offset)
 
 
@@ -124,12 +128,12 @@ def unfold(self: Tensor, dimension: int, size: int, step: int) -> Tensor:
         raise RuntimeError(f"unfold: size {size} with step {step} does not fit length {length}")
     if shape:
         shape[dimension], strides[dimension] = (length - size) // step + 1, stride * step
-    return self._view((*shape, size), (*strides, stride), self._offset)
+    return self._view((*shape, size), (*strides, stride), self._first_element)
 
 
 @on_tensors
 def as_strided(self: Tensor, size: Shape, stride: Shape, storage_offset: int | None) -> Tensor:
-    offset = self._offset if storage_offset is None else storage_offset
+    offset = self._first_element if storage_offset is None else storage_offset
     available = self._storage.nbytes() // self.dtype.itemsize
     malformed = len(size) != len(stride) or min((*size, *stride, offset)) < 0
     if malformed or (0 not in size and offset + shapes.span(size, stride) > available):
@@ -142,7 +146,7 @@ def as_strided(self: Tensor, size: Shape, stride: Shape, storage_offset: int | N
 
 @on_tensors
 def view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
-    offset, misfit = divmod(self._offset * self.dtype.itemsize, dtype.itemsize)
+    offset, misfit = divmod(self._first_element * self.dtype.itemsize, dtype.itemsize)
     try:
         array = self._look().view(dtype.numpy)
     except ValueError:
