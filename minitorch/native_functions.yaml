@@ -1138,6 +1138,7 @@
 - func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
   autocast: lower
   check: layers.linear
+  saves_views: weight
   dispatch: {Strided: matrices.linear, Blocked: matrices.linear, CUDA: matrices.linear}
   derivatives:
     input: _mm(grad, weight, requests)
@@ -1280,6 +1281,7 @@
     -> (Tensor output, Data mean, Data invstd)
   dtypes: float
   dispatch: {Blocked: normalization.batch_norm, Composite: normalization.batch_norm}
+  writes_if: training
   incoming_grad: overwrite
   derivatives:
     input, weight, bias: >-
@@ -1367,6 +1369,7 @@
     One layer and direction of an LSTM, GRU, RNN_TANH or RNN_RELU, over the rows of a packed
     sequence. `h_n` and `c_n` of 16-bit operands are float32.
   dtypes: float
+  saves_views: input, h_0, c_0, w_ih, w_hh, b_ih, b_hh
   dispatch: {Blocked: sequences.recurrent, Composite: sequences.recurrent}
   derivatives:
     input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-

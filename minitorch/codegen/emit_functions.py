@@ -167,7 +167,9 @@ def _prologue(op: Op, name: str, is_variant: bool) -> list[str]:
 
 def _counting_writes(op: Op) -> list[str]:
     mutated = [python_name(a) for a in op.entry.schema.arguments if a.mutated]
-    return [f"writing.count_write({name})" for name in mutated]
+    lines = [f"writing.count_write({name})" for name in mutated]
+    flags = [python_name(a) for a in op.entry.schema.arguments if a.name == op.entry.writes_if]
+    return [f"if {flags[0]}:", *indent(lines)] if flags and lines else lines
 
 
 def _body(op: Op) -> list[str]:

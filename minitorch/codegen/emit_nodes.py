@@ -50,7 +50,8 @@ def _saved_item(op: Op, value: SavedValue, overwritten: Value | None) -> str:
     elif source.is_list:
         item = f"SavedList({name}, {edge})"
     else:
-        item = f"save({name}{'.clone()' * (source is overwritten)}, {edge})"
+        as_view = ", follows_data=False" * (source.name in op.entry.saves_views)
+        item = f"save({name}{'.clone()' * (source is overwritten)}, {edge}{as_view})"
     readers = [argument for argument in inputs if argument.name in value.needed_by]
     return item if readers == inputs else f"{item} if {' or '.join(map(_edge, readers))} else None"
 

@@ -36,6 +36,8 @@ KEYS = (
     "elementwise",
     "storage",
     "derivatives",
+    "saves_views",
+    "writes_if",
 )
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING_OR_GAP = re.compile(r"""("(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?)|(?:\s|(#.*))+""")
@@ -54,6 +56,8 @@ class Entry:
     elementwise: str
     storage: dict[str, str]  # from the operands' layouts, joined with commas, to a rule
     derivatives: dict[str, str]  # by the arguments' names, joined with commas
+    saves_views: tuple[str, ...]
+    writes_if: str
     python_module: str
     result: str
     dtypes: str
@@ -169,6 +173,13 @@ def _items(path: Path, node: yaml.Node, op: str) -> dict[str, tuple[int, yaml.No
     return items
 
 
+def _check_arguments(schema: Schema, names: tuple[str, ...], key: str) -> None:
+    kind = "bool" if key == "writes_if" else "Tensor"
+    fitting = [a.name for a in schema.arguments if a.type == kind and not a.is_list]
+    if not set(names) <= set(fitting) or (kind == "bool" and len(names) > 1):
+        raise Fault(f"{key} cannot be {', '.join(names)}; the {kind} arguments are {fitting}")
+
+
 def _read_entry(path: Path, node: yaml.Node) -> Entry:
     items = _items(path, node, "")
     lines = {key: line for key, (line, _) in items.items()}
@@ -188,6 +199,8 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
                 if key in CHOICES and words[key] not in CHOICES[key]:
                     choices = ", ".join(filter(None, CHOICES[key]))
                     raise Fault(f"unknown {key} {words[key]!r}; choose from {choices}")
+                if key in ("saves_views", "writes_if"):
+                    _check_arguments(schema, split_list(words[key]), key)
                 continue
         for item, (item_line, text) in _items(path, value, schema.full_name).items():
             lines[f"{key}.{item}"] = item_line
@@ -206,5 +219,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
         elementwise=words.get("elementwise", ""),
         storage=mappings["storage"],
         derivatives=mappings["derivatives"],
+        saves_views=split_list(words.get("saves_views", "")),
+        writes_if=words.get("writes_if", ""),
         **{key: words.get(key, choices[0]) for key, choices in CHOICES.items()},
     )

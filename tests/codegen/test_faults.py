@@ -20,6 +20,8 @@ FAULTS = [
     (HEAD + FORMULA + "  varients: method\n", 5, "f: unknown key 'varients'"),
     (HEAD + FORMULA + "  variants: function, static\n", 5, "unknown variant 'static'"),
     (HEAD + FORMULA + "  python_module: fft\n", 5, "unknown python_module 'fft'"),
+    (HEAD + FORMULA + "  saves_views: othr\n", 5, "saves_views cannot be othr"),
+    (HEAD + FORMULA + "  writes_if: other\n", 5, "writes_if cannot be other"),
     (HEAD + FORMULA + FORMULA, 5, "duplicate key 'elementwise'"),
     (GOOD, 3, "duplicate of twice, which line 1 defines"),
     ("- func: f(Tensor self\n", 3, "bad schema"),
