@@ -44,6 +44,8 @@ class Node:
     is_discreet = True
     # Whether `apply` may write its first result over its one incoming gradient.
     can_overwrite = False
+    # The order in which users see the edges: that of `2 - x` starts with the tensor.
+    user_order = slice(None)
     pre_hooks: Hooks | None = None
     post_hooks: Hooks | None = None
 
@@ -64,16 +66,26 @@ class Node:
                 f"{self.name()}: Trying to backward through the graph a second time, but its saved "
                 "tensors are freed. Pass retain_graph=True to the first backward() or grad()."
             )
-        return [item.unpack(self) if isinstance(item, Saved) else item for item in self.saved]
+        return [item.unpack(self) if type(item) in _PACKED else item for item in self.saved]
 
     def name(self) -> str:
         """The name that a printed tensor shows."""
         return type(self).__name__
 
     @property
-    def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
+    def grad_fn(self) -> Any:
+        """What users see of this node."""
+        return self
+
+    def edge_to(self, port: Port) -> Edge:
+        """The edge that leads to one of this node's outputs."""
+        return self, port
+
+    @property
+    def next_functions(self) -> tuple[tuple[Any, int], ...]:
         """For each input, the node that made it and which of that node's outputs it is."""
-        return tuple((e[0], e[0].ports.index(e[1])) if e else (None, 0) for e in self.edges)
+        edges = self.edges[self.user_order]
+        return tuple((e[0].grad_fn, e[0].ports.index(e[1])) if e else (None, 0) for e in edges)
 
     def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
         """Call `hook(grad_inputs, grad_outputs)` after this node; it may return new inputs'."""
@@ -106,26 +118,29 @@ def attach_all(node: Node, results: Sequence[Tensor | None]) -> None:
     node.ports = tuple(ports)
 
 
-class Saved:
+class Saved(weakref.ref[Tensor]):
     """A tensor kept for backward, and the version that it had.
 
-    It keeps an alias, not the tensor: the tensor's history may come to include the saving node,
-    which would be a reference cycle. For the same reason an output remembers only its port.
+    It keeps an alias, and refers to the tensor weakly: the tensor's history may come to include the
+    saving node, which would be a reference cycle. For the same reason an output remembers only its
+    port. `original` is the tensor itself, where a user's code will get it back.
     """
 
-    __slots__ = ("edge", "packed", "port", "unpack_hook", "version")
+    __slots__ = ("edge", "original", "packed", "port", "unpack_hook", "version")
 
-    def __init__(self, tensor: Tensor, edge: Edge | None = None, port: Port | None = None) -> None:
-        self.packed, self.unpack_hook = tensor._alias(), None
-        self.version = tensor._storage.version
-        self.edge, self.port = edge, port
-        if hooks := mode.saved_tensors_hooks:
-            self.packed, self.unpack_hook = hooks[0](self.packed), hooks[1]
+    edge: Edge | None
+    port: Port | None
+    original: Tensor | None
+    packed: Any
+    unpack_hook: Callable[[Any], Tensor] | None
+    version: int
 
     def unpack(self, node: Node) -> Tensor:
-        tensor = self.packed
+        tensor: Tensor = self.packed
         if self.unpack_hook:
-            tensor = self.unpack_hook(tensor)._alias()
+            tensor = self.unpack_hook(tensor)
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"an unpack hook must return a tensor, not {type(tensor).__name__}")
         elif tensor._storage.version != self.version:
             raise RuntimeError(
                 "one of the variables needed for gradient computation has been modified by an "
@@ -133,33 +148,66 @@ class Saved:
                 f"{list(tensor._shape)} at version {self.version}, and it is now at version "
                 f"{tensor._storage.version}. Use the out-of-place op, or clone() the tensor first."
             )
+        if self.original is not None:
+            return self.original
+        if self.unpack_hook and not node.is_discreet and not self.port and self() is tensor:
+            return tensor
         # A custom Function may turn grad mode on itself, so it always gets the history.
         if mode.grad_enabled or not node.is_discreet:
             tensor = tensor._alias()
-            tensor._edge = (node, self.port) if self.port else self.edge
+            tensor._edge = node.edge_to(self.port) if self.port else self.edge
         return tensor
 
 
-def save(value: Any, edge: Edge | None = None) -> Any:
-    """An input, ready for `Node.saved`. Numbers and None pass as they are."""
-    return Saved(value, edge) if isinstance(value, Tensor) else value
+def save(
+    value: Any, edge: Edge | None = None, port: Port | None = None, follows_data: bool = True
+) -> Any:
+    """An input, or the output at `port`, ready for `Node.saved`. Other values pass as they are."""
+    if not isinstance(value, Tensor):
+        return value
+    alias = value._alias()
+    saved = Saved(value if follows_data and not port else alias)
+    saved.packed, saved.version = alias, value._storage.version
+    saved.edge, saved.port = edge, port
+    saved.original = saved.unpack_hook = None
+    if hooks := mode.saved_tensors_hooks:
+        saved.packed, saved.unpack_hook = hooks[0](alias if port else value), hooks[1]
+    return saved
 
 
 def save_output(result: Tensor | None) -> Saved | None:
     """An output that `attach` has seen, ready for `Node.saved`."""
-    return None if result is None else Saved(result, port=result._edge and result._edge[1])
+    return None if result is None else save(result, None, result._edge and result._edge[1])
 
 
-class SavedList(Saved):
+def save_itself(value: Any, edge: Edge | None) -> Any:
+    """`save`, for a user's code, which must get the same object back."""
+    saved = save(value, edge)
+    if isinstance(value, Tensor) and not saved.unpack_hook:
+        saved.original = value
+    return saved
+
+
+def follow_data(tensor: Tensor) -> None:
+    """The nodes that saved `tensor` as an input will read the memory that it has now."""
+    for saved in weakref.getweakrefs(tensor):
+        if isinstance(saved, Saved) and not saved.unpack_hook:
+            saved.packed._adopt(tensor)
+
+
+class SavedList:
     """A list of tensors, some of which may be None."""
 
-    __slots__ = ()
+    __slots__ = ("items",)
 
     def __init__(self, tensors: Sequence[Tensor | None], edges: Sequence[Edge | None]) -> None:
-        self.packed = [save(*pair) for pair in itertools.zip_longest(tensors, edges)]
+        self.items = [save(*pair) for pair in itertools.zip_longest(tensors, edges)]
 
     def unpack(self, node: Node) -> Any:
-        return [item and item.unpack(node) for item in self.packed]
+        return [item and item.unpack(node) for item in self.items]
+
+
+_PACKED = frozenset((Saved, SavedList))
 
 
 class saved_tensors_hooks(ModeChange):

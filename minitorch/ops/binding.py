@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from minitorch.core import overrides
 from minitorch.core.tensor import Tensor, from_array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPERANDS = (Tensor, float, int, np.number, np.bool_)
+_REVERSED = slice(None, None, -1)
 
 
 def method(function: Function) -> Function:
@@ -28,11 +30,12 @@ def named(name: str, function: Function) -> Function:
 
 def attribute(
     setter: Callable[[Tensor, Any], None] | None = None,
+    deleter: Callable[[Tensor], None] | None = None,
 ) -> Callable[[Function], Function]:
     """Make the decorated function a property of Tensor."""
 
     def install(getter: Function) -> Function:
-        setattr(Tensor, getter.__name__, property(getter, setter))
+        setattr(Tensor, getter.__name__, property(getter, setter, deleter))
         return getter
 
     return install
@@ -42,6 +45,7 @@ def _foreign(other: Any) -> Any:
     """NumPy's arrays and bfloat16 scalars as operands. Anything else is not ours to handle."""
     if isinstance(other, np.ndarray):
         return from_array(other.copy())
+    overrides.refuse_protocols(type(other))
     return other.item() if isinstance(other, np.generic) and other.dtype.kind == "V" else None
 
 
@@ -55,7 +59,13 @@ def operator(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor
 
 
 def reflected(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    return operator(lambda self, other: op(other, self))
+    def swapped(self: Tensor, other: Any) -> Tensor:
+        result = op(other, self)
+        if result._edge and result._edge[0].edges[0] is None:
+            result._edge[0].user_order = _REVERSED
+        return result
+
+    return operator(swapped)
 
 
 def overloaded(

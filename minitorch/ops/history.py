@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minitorch import autograd
-from minitorch.autograd import leaves
+from minitorch.autograd import graph, leaves
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.leaves import AccumulateGrad
 from minitorch.autograd.mutation import edge_of
@@ -53,7 +53,7 @@ def is_leaf(self: Tensor) -> bool:
 @attribute()
 def grad_fn(self: Tensor) -> Any:
     """The node of the op that made this tensor, or None for a leaf."""
-    return None if is_leaf(self) else self._edge[0]
+    return None if is_leaf(self) else self._edge[0].grad_fn
 
 
 def _set_grad(self: Tensor, grad: Tensor | None) -> None:
@@ -71,7 +71,7 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
     self._grad = grad
 
 
-@attribute(_set_grad)
+@attribute(_set_grad, deleter=lambda self: _set_grad(self, None))
 def grad(self: Tensor) -> Any:
     """The gradient that backward has gathered for a leaf, or None."""
     total = self._grad
@@ -86,15 +86,30 @@ def grad(self: Tensor) -> Any:
     return total
 
 
+def _same_elements(tensor: Tensor, other: Tensor) -> bool:
+    return tensor._storage.owner is other._storage.owner and (tensor.dtype, tensor._geometry()) == (
+        other.dtype,
+        other._geometry(),
+    )
+
+
 def _set_data(self: Tensor, new: Tensor) -> None:
     arguments.tensor("data", "data", new)
     if self._edge and not new.dtype.is_floating_point:
         raise RuntimeError(f"data: a tensor that requires grad cannot take {new.dtype} data")
     if new.layout is strided:
         new._look()
-    self._adopt(data(new))
-    self._base = None
+    memory = data(new)
+    if new._storage.owner is self._storage.owner:
+        memory._storage = self._storage
+    else:
+        memory._storage.version = self._version  # moving is no write, and hides none
+    edge_of(self)  # a view catches up with its base, which it may be about to leave
+    if self._base is not None and (new.layout is not strided or not _same_elements(self, new)):
+        self._base = None
+    self._adopt(memory)
     leaves.data_changed(self)
+    graph.follow_data(self)
 
 
 @attribute(_set_data)

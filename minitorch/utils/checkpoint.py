@@ -11,12 +11,13 @@ from typing import Any
 from minitorch import autograd
 from minitorch.autograd import engine
 from minitorch.autograd.grad_mode import ModeChange
-from minitorch.autograd.graph import Node, save, saved_tensors_hooks
+from minitorch.autograd.graph import Node, save_itself, saved_tensors_hooks
 from minitorch.autograd.mutation import edge_of
 from minitorch.core.generator import default_generator, gpu_generator
 from minitorch.core.modes import mode
 from minitorch.core.nested import as_tuple
 from minitorch.core.tensor import Tensor
+from minitorch.ops.pickling import copy_with
 from minitorch.ops.random import fork_rng
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
@@ -61,8 +62,8 @@ def checkpoint(
     if not mode.grad_enabled:
         return function(*args, **kwargs)
     first, second = context_fn() if context_fn else [contextlib.nullcontext()] * 2
-    replay = _Replay(functools.partial(function, **kwargs), preserve_rng_state)
-    frame = _Frame(replay, args, second, early_stop, determinism_check != "none")
+    replay = _Replay(function, preserve_rng_state)
+    frame = _Frame(replay, args, kwargs, second, early_stop, determinism_check != "none")
     with saved_tensors_hooks(frame.pack, frame.fetch), first:
         return function(*args, **kwargs)
 
@@ -103,9 +104,9 @@ class _Replay:
         generators = (default_generator, gpu_generator) if preserve_rng_state else ()
         self.random_states = {generator: generator.get_state() for generator in generators}
 
-    def __call__(self, args: Iterable[Any]) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         with ModeChange(grad_enabled=True, autocast=self.autocast), self._same_random_numbers():
-            return self.function(*args)
+            return self.function(*args, **kwargs)
 
     @contextlib.contextmanager
     def _same_random_numbers(self) -> Iterator[None]:
@@ -131,19 +132,22 @@ class _AllFilled(Exception):
 class _Frame(Node):
     """One checkpointed call. It saves its arguments as a node does, so checkpoints can nest."""
 
+    is_discreet = False
+
     def __init__(
         self,
         replay: _Replay,
         args: tuple[Any, ...],
+        kwargs: dict[str, Any],
         context: AbstractContextManager[Any],
         stops_early: bool,
         checks: bool,
     ) -> None:
         super().__init__(())
-        self.replay, self.context = replay, context
+        self.replay, self.kwargs, self.context = replay, kwargs, context
         self.stops_early, self.checks = stops_early, checks
-        self.saved = tuple(save(arg, edge_of(arg)) for arg in args)
-        self.first_places = _first_places(args)
+        self.saved = tuple(save_itself(arg, edge_of(arg)) for arg in args)
+        self.first_places = _first_places((*kwargs.values(), *args))[len(kwargs) :]
         # Weak, so that each tensor is freed with the node that needed it.
         self.slots: list[weakref.ref[_Slot]] = []
 
@@ -171,6 +175,8 @@ class _Frame(Node):
         waiting = self.slots[::-1]
 
         def fill(tensor: Tensor) -> Tensor:
+            if not tensor.is_leaf:  # it would keep the graph of this run alive
+                tensor = tensor.detach()
             if waiting and (slot := waiting.pop()()) is not None:
                 if self.checks and slot.description != (tensor._shape, tensor.dtype):
                     raise CheckpointError(
@@ -182,11 +188,10 @@ class _Frame(Node):
                 raise _AllFilled
             return tensor
 
-        with autograd.enable_grad():
-            args = self.unpack()
+        values = (*self.kwargs.values(), *self.unpack())
         hooks = saved_tensors_hooks(fill, lambda tensor: tensor)
         with contextlib.suppress(_AllFilled), hooks, self.context:
-            self.replay(args[place] for place in self.first_places)
+            self.replay(*(values[place] for place in self.first_places), **self.kwargs)
 
 
 def _first_places(args: tuple[Any, ...]) -> list[int]:
@@ -200,7 +205,7 @@ class _Reentrant(autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, replay: _Replay, *args: Any) -> Any:
-        ctx.replay = replay
+        ctx.replay, ctx.first_places = replay, _first_places(args)
         ctx.constants = [None if isinstance(arg, Tensor) else arg for arg in args]
         ctx.save_for_backward(*(arg if isinstance(arg, Tensor) else None for arg in args))
         return replay.function(*args)
@@ -213,10 +218,10 @@ class _Reentrant(autograd.Function):
                 "under grad() or with `inputs`. Pass use_reentrant=False."
             )
         args = [
-            constant if tensor is None else tensor.detach().requires_grad_(tensor.requires_grad)
+            constant if tensor is None else copy_with(tensor, tensor)  # without its history
             for tensor, constant in zip(ctx.saved_tensors, ctx.constants, strict=True)
         ]
-        outputs = as_tuple(ctx.replay(args))
+        outputs = as_tuple(ctx.replay(*(args[place] for place in ctx.first_places)))
         pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if edge_of(y)]
         if not pairs:
             raise RuntimeError("checkpoint: no output of the function requires grad")
