@@ -25,9 +25,11 @@ def cast(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A copy in `dtype`, whose dimensions lie in the same order."""
     try:
         with np.errstate(all="ignore"):
-            return _castable(source, dtype).astype(dtype)
+            copy = _castable(source, dtype).astype(dtype)
     except MemoryError as error:
         raise AllocationError.of(error) from None
+    # NumPy may put a dimension of size 1 innermost, and one channel would then seem to be last.
+    return copy.ravel().reshape(copy.shape) if 1 in copy.shape and copy.flags.c_contiguous else copy
 
 
 def copy_array(target: np.ndarray, source: np.ndarray) -> None:

@@ -145,7 +145,10 @@ def einsum(*args: Any) -> Tensor:
         kept = set(wanted).union(*(later.labels for later in rest))
         result = result.summed_to(kept.union(factor.labels))
         result = _product(result, factor.summed_to(kept.union(result.labels)), kept)
-    return result.summed_to(wanted).arranged(wanted)
+    product = result.summed_to(wanted).arranged(wanted)
+    if len(factors) > 1 and 1 in product._shape and product.is_contiguous():
+        return product.flatten().reshape(product._shape)  # not as if channels-last
+    return product
 
 
 @autocast.exempt
