@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.ops.derivatives.sparse import with_masked_grad
 from minitorch.ops.generated import functions as table
 from minitorch.ops.products import added
 from minitorch.ops.sparse import sparse_coo_tensor
@@ -32,5 +33,4 @@ def sum(
     input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:
     """The sum over `dim`, which is dense if no sparse dimension remains."""
-    input = input.coalesce()
-    return sparse_coo_tensor(input.indices(), input.values(), input.shape).sum(dim, dtype=dtype)
+    return with_masked_grad(input).sum(dim, dtype=dtype)

@@ -5,9 +5,11 @@ from typing import Any
 from minitorch.core import devices, dtypes, gpu, keys, layouts
 from minitorch.core.gpu_storage import PinnedStorage, new_pinned
 from minitorch.core.layouts import contiguous_format, preserve_format, strided
+from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
+from minitorch.ops.derivatives.sparse import with_masked_grad
 from minitorch.ops.generated import functions as table
 
 __all__ = ["is_floating_point", "numel"]
@@ -195,8 +197,15 @@ def is_meta(self: Tensor) -> bool:
 
 
 @method
-def to_dense(self: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
-    """A strided copy of an opaque or sparse tensor. A strided tensor is returned as it is."""
+def to_dense(
+    self: Tensor, dtype: dtypes.dtype | None = None, *, masked_grad: bool = True
+) -> Tensor:
+    """A strided copy of an opaque or sparse tensor. A strided tensor is returned as it is.
+
+    With `masked_grad`, a sparse tensor gets a gradient only where it has entries.
+    """
+    if self.is_sparse and masked_grad and mode.grad_enabled and self.requires_grad:
+        self = with_masked_grad(self)
     return to(self if self.layout is strided else table._to_dense(self), dtype)
 
 

@@ -51,6 +51,7 @@ def assign(op: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tens
     """The in-place form of a composed op. `compute` gets a copy, which it may save for backward."""
     result = compute(target.clone() if mode.grad_enabled else target)
     check_target(op, target, result._shape, result.dtype)
+    _refuse_filling(op, target, result)
     return target.copy_(result)
 
 
@@ -93,9 +94,21 @@ def _check_device(op: str, out: Tensor, on_gpu: int) -> None:
         raise devices.mismatch(op, devices.current_gpu(), devices.cpu)
 
 
+def _refuse_filling(op: str, target: Tensor, result: Tensor) -> None:
+    """A step written by hand must not give a sparse parameter, or its `.data`, new entries."""
+    if target.is_sparse and not result.is_sparse:
+        is_data = target._storage.owner is not target._storage
+        if is_data or (target.requires_grad and target.is_leaf):
+            raise RuntimeError(
+                f"{op}: the result is dense, and would fill in the zeros of a sparse parameter. "
+                "Keep a dense operand to its entries with operand.sparse_mask(parameter)."
+            )
+
+
 def _deliver(op: str, result: Tensor, target: Tensor) -> None:
     if result is target:
         target._storage.version += 1
     else:
         check_target(op, target, result._shape, result.dtype)
+        _refuse_filling(op, target, result)
         target._alias().copy_(result._alias())

@@ -10,6 +10,12 @@ def on_pattern(values: Tensor, pattern: Tensor) -> Tensor:
     return table._sparse_coo(indices, values.clone(), shape, pattern.is_coalesced())
 
 
+def with_masked_grad(sparse: Tensor) -> Tensor:
+    """The same entries, through which a gradient passes only where they are."""
+    sparse = sparse.coalesce()
+    return table._sparse_coo(sparse.indices(), sparse.values(), sparse._shape, True)
+
+
 def sampled_product(grad: Tensor, sparse: Tensor, dense: Tensor) -> Tensor:
     """grad @ dense.T, only where `sparse` has entries."""
     pattern = sparse.detach().coalesce()
