@@ -214,6 +214,7 @@ OTHER_CALLS = {
     **{name: [image()] for name in ("as_tensor", "detach", "relu", "relu_", "tensor")},
     **{name: [MATRIX] for name in ("slogdet", "Tensor.slogdet", "Tensor.to_sparse_coo")},
     **{name: [image()] for name in ("Tensor.to_opaque", "Tensor.to_mkldnn")},
+    "Tensor.as_subclass": [lambda x: x.as_subclass(mt.Tensor), image()],
     "Tensor.copy_": [image(), floats(4, 1)],
     "Tensor.fill_diagonal_": [MATRIX, 2],
     "Tensor.random_": [image(), 9],
