@@ -931,12 +931,12 @@
   half: keep
   dispatch: {Strided: sparsity.entries, Sparse: structure.entries, CUDA: sparse.entries}
   derivatives:
-    self: _sparse_coo(indices, grad.clone(), self.shape, False).to_dense()
+    self: _sparse_coo(indices, grad.clone(), self.shape, False).to_dense(masked_grad=False)
 
 - func: _to_sparse(Tensor self, int sparse_dim) -> Tensor
   half: keep
   dispatch: {Strided: sparsity.to_sparse, CUDA: sparse.to_sparse}
-  derivatives: {self: grad.to_dense()}
+  derivatives: {self: grad.to_dense(masked_grad=False)}
 
 - func: _coalesce(Tensor self) -> Tensor
   dispatch: {Sparse: structure.coalesce, SparseCUDA: sparse.coalesce}
@@ -953,7 +953,7 @@
   dispatch: {Sparse: matrices.matmul, CUDA: matrices.matmul}
   derivatives:
     self: sampled_product(grad, self, mat2)
-    mat2: _sparse_mm(self.t(), grad.to_dense())
+    mat2: _sparse_mm(self.t(), grad.to_dense(masked_grad=False))
 
 # ---- Reductions ----
 

@@ -212,7 +212,7 @@ def _conform(grad: Tensor, port: Port, node: Node) -> Tensor:
     if (grad._key ^ port.key) & keys.CUDA:
         grad = grad.cpu() if grad.is_cuda else (grad.to_dense() if grad.is_opaque else grad).cuda()
     if grad.is_opaque != bool(port.key & keys.OPAQUE):
-        dense = grad.to_dense()
+        dense = grad.to_dense(masked_grad=False)
         grad = dense if grad.is_opaque else dense.to_opaque(dense.format)
     return grad
 

@@ -199,7 +199,7 @@ class DistMatrix:
         if source != target or device is local.device:
             local = Redistribute.apply(local, self.shape, source, target)
         if device is not local.device:
-            local = local.to_dense().to(device, non_blocking=True)
+            local = local.to_dense(masked_grad=False).to(device, non_blocking=True)
         return DistMatrix(local, self.shape, target.grid, distribution)
 
     def full(self) -> Tensor:
@@ -242,5 +242,5 @@ def view_or_copy(
     moves = source._device("view_or_copy", device) is not source.local.device
     if moves or Placement(distribution, grid or source.grid) != source._placement:
         return source.redistribute(distribution, grid, device)
-    local = Lock.apply(source.local.to_dense()) if locked else source.local
+    local = Lock.apply(source.local.to_dense(masked_grad=False)) if locked else source.local
     return DistMatrix(local, source.shape, source.grid, distribution)

@@ -38,7 +38,8 @@ def sparse_coo_tensor(
     op = "sparse_coo_tensor"
     if values is None:  # a size alone
         indices, values, size = [[]] * len(indices), [], indices
-    indices, values = as_tensor(indices, dtypes.int64), as_tensor(values, dtype, device).to_dense()
+    indices = as_tensor(indices, dtypes.int64)
+    values = as_tensor(values, dtype, device).to_dense(masked_grad=False)
     if device is None and indices.is_cuda:
         values = values.cuda()
     indices = indices.to_dense().cpu()  # to be checked

@@ -133,6 +133,8 @@ def optimize(p, leaves):
     elif name != "SGD":
         leaves = [x for x in leaves if not x.ours.is_sparse]
     for x in leaves:
+        if x.ours.is_sparse:  # it moves only at its entries
+            x.ours.grad = x.ours.grad.sparse_mask(x.ours)
         grad = x.ours.grad
         if name not in TAKE_SPARSE or "weight_decay" in options:
             x.ours.grad = grad.to_dense()

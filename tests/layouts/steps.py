@@ -146,7 +146,7 @@ def convert(p):
         lambda: p.to_opaque(x),
         lambda: p.to_blocked(x),
         lambda: to_sparse(p, x),
-        lambda: p.call(lambda t, x: x.to_dense(), x, kind="conversion"),
+        lambda: p.call(lambda t, x: x.to_dense(masked_grad=False), x, kind="conversion"),
         lambda: p.call(lambda t, x: x.to(getattr(t, dtype)), x),
         lambda: p.call(lambda t, x: x.clone(), x),
         lambda: p.call(lambda t, x: x.contiguous(), x),
@@ -584,7 +584,9 @@ def sparse(p):
 @step(3)
 def sparse_product(p):
     x = sparse_operand(p, [2])
-    dense = p.call(lambda t, y: y.to_dense(), p.like(x, (x.shape[1], 3)), kind="conversion")
+    dense = p.call(
+        lambda t, y: y.to_dense(masked_grad=False), p.like(x, (x.shape[1], 3)), kind="conversion"
+    )
 
     def restricted(t, a, b):
         """Only the operand's own entries get a gradient."""

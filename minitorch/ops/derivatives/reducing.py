@@ -17,7 +17,7 @@ def _kept(reduced: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
 
 def spread(grad: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
     if grad.is_sparse:
-        grad = grad.to_dense()
+        grad = grad.to_dense(masked_grad=False)
     return (_kept(grad, shape, dims) if grad._shape else grad).expand(shape)
 
 

@@ -46,7 +46,7 @@ def embedding_backward(
     requests: Requests,
 ) -> Tensor:
     rows = indices.to_dense().reshape(-1).long()
-    values = grad.to_dense().reshape(len(rows), shape[1])
+    values = grad.to_dense(masked_grad=False).reshape(len(rows), shape[1])
     if padding_idx is not None and not sparse:
         values = values.masked_fill((rows == padding_idx).unsqueeze(1), 0)
     elif padding_idx is not None:
