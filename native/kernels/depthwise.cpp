@@ -385,7 +385,8 @@ void weight_gradient(const Depthwise& p, const float* grad, const float* input, 
   // Each block's strips are cut into parts, whose totals are then added in order.
   const int64_t strips = empty ? 0 : p.batch * walk.strips_per_plane();
   const int threads = threads_for(blocks * strips * taps * kNanosecondsPerTap);
-  const int64_t parts = threads * ceil_div(4, blocks);
+  constexpr int64_t kStripsPerPart = 128;  // a longer running sum would lose digits
+  const int64_t parts = threads * std::max(ceil_div(4, blocks), strips / threads / kStripsPerPart);
   const Scratch partial(parts * blocks * totals_size * sizeof(float));
   parallel_for(threads, parts * blocks, [&](int64_t task, int) {
     const int64_t part = task / blocks, block = task % blocks;

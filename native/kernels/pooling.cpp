@@ -312,7 +312,7 @@ void max_backward(const Pooling& p, const float* grad, Winners winners, Output g
 
 void average_forward(const Pooling& p, const float* input, float* output) {
   // One running sum over a large plane would lose digits, and would leave threads idle.
-  constexpr int64_t kLargePlane = 1024;
+  constexpr int64_t kLargePlane = 64;
   const int64_t pixels = input_pixels(p.window), lanes = p.blocks * kBlock;
   if (p.adaptive && output_pixels(p.window) == 1 && pixels > kLargePlane) {
     normalization.spatial_sum({p.batch, lanes, pixels}, input, {output});

@@ -251,10 +251,23 @@ void multiply(const Product& product, const Batch& product_batch) {
   if (layers > 1) sum_layers(partial, layers, layer_floats, items * p.rows, p.columns, p.c);
 }
 
-// The product of a row of ones with the matrix.
+// Products of a row of ones with short stretches of rows, and then the sums of those: the rounding
+// error of one long running sum would grow with its length.
 void column_sums(const Matrix& matrix, int64_t rows, int64_t columns, Output sums) {
+  constexpr int64_t kStretch = 32;
   const float one = 1;
-  multiply({1, rows, columns, {&one, 0, 0}, matrix, {sums.data, columns, sums.add}}, {});
+  const Matrix ones = {&one, 0, 0};
+  if (rows <= 2 * kStretch) {
+    return multiply({1, rows, columns, ones, matrix, {sums.data, columns, sums.add}}, {});
+  }
+  const int64_t stretches = rows / kStretch, rest = rows % kStretch;
+  const int64_t ones_stride = 0, matrix_stride = kStretch * matrix.row_stride;
+  const Scratch memory(stretches * columns * sizeof(float));
+  float* const partial = memory.as<float>();
+  multiply({1, kStretch, columns, ones, matrix, {partial, columns}},
+           {1, &stretches, &ones_stride, &matrix_stride});
+  if (rest) column_sums(matrix.from(rows - rest, 0), rest, columns, {partial, true});
+  column_sums({partial, columns}, stretches, columns, sums);
 }
 
 }  // namespace
