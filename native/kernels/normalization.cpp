@@ -154,10 +154,14 @@ float inverse_deviation(double variance, double eps) {
   return 1 / __builtin_sqrt((variance < 0 ? 0 : variance) + eps);
 }
 
-void set_forward(Scaling& formula, const Lane& lane, const NormForward& a, int64_t statistic) {
-  formula.mean[lane.index] = a.mean[statistic];
-  formula.slope[lane.index] = a.invstd[statistic] * weight_of(a.weight, lane);
+// The offset makes up for what `mean` loses in float32, which may be as much as the spread.
+void set_forward(Scaling& formula, const Lane& lane, const NormForward& a, int64_t statistic,
+                 double mean) {
+  const float rounded = a.mean[statistic], slope = a.invstd[statistic] * weight_of(a.weight, lane);
+  formula.mean[lane.index] = rounded;
+  formula.slope[lane.index] = slope;
   formula.offset[lane.index] = a.bias ? a.bias[lane.channel] : 0;
+  if (rounded != mean) formula.offset[lane.index] += (rounded - mean) * slope;
 }
 
 // `plain` and `centred` are the means of weight * grad and of weight * grad * (input - mean) over
@@ -166,7 +170,8 @@ void set_backward(LaneFormula& formula, const Lane& lane, const NormBackward& a,
                   double plain, double centred) {
   const double invstd = a.invstd[statistic];
   formula.gain[lane.index] = invstd * weight_of(a.weight, lane);
-  formula.slope[lane.index] = -centred * invstd * invstd * invstd;
+  formula.invstd[lane.index] = invstd;
+  formula.slope[lane.index] = -centred * invstd * invstd;
   formula.offset[lane.index] = -plain * invstd;
 }
 
@@ -204,18 +209,17 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
   if (training) measure_input(Wave(slabs, 0, slabs.count), a.input, moments.data());
   for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
     const int64_t c = lane.channel;
+    const double mean = training ? moments[lane.slab].mean[lane.index] : running.mean[c];
+    a.mean[c] = mean;
     if (training) {
-      const double mean = moments[lane.slab].mean[lane.index];
       const double squares = moments[lane.slab].squares[lane.index];
-      a.mean[c] = mean;
       a.invstd[c] = inverse_deviation(squares / std::max(count, 1.0), a.eps);
       blend(running.mean, c, mean);
       blend(running.variance, c, squares / (count - 1));
     } else {
-      a.mean[c] = running.mean[c];
       a.invstd[c] = 1 / __builtin_sqrt(running.variance[c] + a.eps);
     }
-    set_forward(scalings[lane.slab], lane, a, c);
+    set_forward(scalings[lane.slab], lane, a, c, mean);
   });
 }
 
@@ -262,7 +266,7 @@ void group_forward(const Images& p, int64_t groups, const NormForward& a) {
       });
       a.mean[statistic] = mean;
       a.invstd[statistic] = inverse_deviation(squares / count, a.eps);
-      lanes([&](const Lane& lane) { set_forward(formulas[lane.slab], lane, a, statistic); });
+      lanes([&](const Lane& lane) { set_forward(formulas[lane.slab], lane, a, statistic, mean); });
     });
     apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
   });

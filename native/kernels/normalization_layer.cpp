@@ -9,6 +9,22 @@ namespace {
 
 double row_nanoseconds(int64_t columns) { return 20 + 0.2 * columns; }
 
+// For a row whose squares are beyond float32, or whose mean there is off by part of its spread.
+[[gnu::noinline, gnu::cold]] void wide_row(const NormForward& a, int64_t row, int64_t columns) {
+  const float* x = a.input + row * columns;
+  double mean = 0, squares = 0;
+  for (int64_t i = 0; i < columns; ++i) mean += x[i];
+  mean /= columns;
+  for (int64_t i = 0; i < columns; ++i) squares += (x[i] - mean) * (x[i] - mean);
+  const double invstd = 1 / __builtin_sqrt(squares / columns + a.eps);
+  for (int64_t i = 0; i < columns; ++i) {
+    a.output[row * columns + i] =
+        (x[i] - mean) * invstd * (a.weight ? a.weight[i] : 1) + (a.bias ? a.bias[i] : 0);
+  }
+  a.mean[row] = mean;
+  a.invstd[row] = invstd;
+}
+
 void forward(int64_t rows, int64_t columns, const NormForward& a) {
   const float per_column = 1.0f / std::max<int64_t>(columns, 1), eps = a.eps;
   parallel_ranges(
@@ -23,6 +39,10 @@ void forward(int64_t rows, int64_t columns, const NormForward& a) {
             return deviation * deviation;
           });
           const float invstd = 1 / __builtin_sqrtf(squares * per_column + eps);
+          if (!(invstd > 0 && invstd < 1e15f && __builtin_fabsf(mean) * invstd < 1024)) {
+            wide_row(a, row, columns);
+            continue;
+          }
           for_each_vector(0, columns, [&](auto at) {
             const Vec normalized = (at.load(x) - mean) * invstd;
             at.store(a.output + row * columns,

@@ -9,6 +9,8 @@ namespace minitorch::MT_ISA {
 
 // So few pixels that float32 sums over them stay accurate.
 constexpr int64_t kPiece = 256;
+// Fewer still for a plain sum, which is a result by itself.
+constexpr int64_t kSumPiece = 64;
 
 // Pixels [begin, end) of a channel block, counted on from one image into the next.
 struct Slab {
@@ -76,6 +78,17 @@ struct Moments {
   }
 };
 
+// For a piece whose squares are beyond float32.
+[[gnu::noinline, gnu::cold]] inline Moments wide_moments(const Slab& piece, const float* input) {
+  Moments total;
+  piece.for_each_pixel([&](int64_t offset) {
+    Moments pixel = {1};
+    for (int lane = 0; lane < kBlock; ++lane) pixel.mean[lane] = input[offset + lane];
+    total.merge(pixel);
+  });
+  return total;
+}
+
 // Each piece is measured from its own first pixel, so a large mean cancels before it is squared.
 [[gnu::flatten]] inline void measure_moments(const Slab& slab, const float* input, Moments& total) {
   slab.for_each_piece(kPiece, [&](const Slab& piece) {
@@ -92,11 +105,15 @@ struct Moments {
     square_sum.write(squares);
     Moments moments = {static_cast<double>(piece.end - piece.begin)};
     const double per_pixel = 1 / moments.count;
+    int overflows = 0;
     for (int lane = 0; lane < kBlock; ++lane) {
+      overflows += squares[lane] == __builtin_inff();
       const double shift = sums[lane] * per_pixel;
       moments.mean[lane] = first[lane] + shift;
       moments.squares[lane] = squares[lane] - shift * sums[lane];
     }
+    if (overflows) [[unlikely]]
+      moments = wide_moments(piece, input);
     total.merge(moments);
   });
 }
@@ -118,7 +135,7 @@ struct GradSums {
                                           const float* input, const float* lane_means,
                                           GradSums& total) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
-  slab.for_each_piece(kPiece, [&](const Slab& piece) {
+  slab.for_each_piece(input ? kPiece : kSumPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
     piece.for_each_pixel([&](int64_t offset) {
       Pixel g = stream_pixel(grad + offset);
@@ -137,8 +154,10 @@ struct GradSums {
 }
 
 // The scaling plus grad * gain: the output without that term, and the input's gradient with it.
+// The gradient's slope is that for deviations times `invstd`, or it could underflow.
 struct LaneFormula : Scaling {
   float gain[kBlock] = {};
+  float invstd[kBlock] = {};
 };
 
 // A null `input` or `grad` leaves its term out.
@@ -146,9 +165,13 @@ struct LaneFormula : Scaling {
                                            const float* input, const float* grad, Output target) {
   const Pixel mean = load_pixel(formula.mean), slope = load_pixel(formula.slope);
   const Pixel constant = load_pixel(formula.offset), gain = load_pixel(formula.gain);
+  const Pixel invstd = load_pixel(formula.invstd);
   slab.for_each_pixel([&](int64_t offset) {
     Pixel value = constant;
-    if (input) value = value + (stream_pixel(input + offset) - mean) * slope;
+    if (input) {
+      const Pixel deviation = stream_pixel(input + offset) - mean;
+      value = value + (grad ? deviation * invstd : deviation) * slope;
+    }
     if (grad) value = value + stream_pixel(grad + offset) * gain;
     prefetch_stream(target.data + offset);
     store(target.data + offset, value, target.add);
