@@ -69,19 +69,26 @@ class SyncBatchNorm(_BatchNorm):
         x = input.to(dtypes.promote_types(input.dtype, dtypes.float32))
         dims, per_channel = [0, *range(2, x.ndim)], (-1, *[1] * (x.ndim - 2))
         count = x.numel() // self.num_features
-        own_mean = x.sum(dims) / max(count, 1)
+        own_mean = x.detach().sum(dims) / max(count, 1)
         centered = x - own_mean.reshape(per_channel)
 
-        # Moments about zero add up over the ranks. In float64 they lose nothing to a large mean.
-        center = own_mean.double()
-        squares = centered.square().sum(dims).double() + count * center.square()
-        moments = ops.stack([ops.full_like(center, count), count * center, squares])
-        counts, sums, squares = SumOverRanks.apply(moments, self.process_group)
-        total = int(counts[0])
+        # Each rank fills a row with its moments about its own center, so no large mean is squared.
+        center, group = own_mean.double(), self.process_group
+        own = [
+            ops.full_like(center, count),
+            center,
+            centered.sum(dims),
+            centered.square().sum(dims),
+        ]
+        moments = center.new_zeros(distributed.get_world_size(group), len(own), len(center))
+        moments[distributed.get_rank(group)] = ops.stack([moment.double() for moment in own])
+        counts, centers, sums, squares = SumOverRanks.apply(moments, group).unbind(1)
+        total = int(counts[:, 0].sum())
         if total < 2:
             raise ValueError("SyncBatchNorm: training needs more than 1 value for each channel")
-        mean = sums / total
-        variance = (squares / total - mean.square()).clamp_min(0)
+        mean = (counts * centers + sums).sum(0) / total
+        gaps = centers - mean
+        variance = ((squares + gaps * (2 * sums + counts * gaps)).sum(0) / total).clamp_min(0)
         _track(self, mean, variance * total / (total - 1))
 
         scale = (variance + self.eps).rsqrt() * (1 if self.weight is None else self.weight)

@@ -89,6 +89,12 @@ def check_sync_batch_norm_on_uneven_batches():
     close(part.grad, whole.grad.split(sizes)[RANK], 1e-8)
 
 
+def check_sync_batch_norm_of_timestamps():
+    whole = (1.7e9 + 300 * batch(0, 8 * SIZE, 4)).float()
+    expected = nn.BatchNorm1d(4).double()(whole.double()).float()
+    close(SyncBatchNorm(4).float()(whole.split(8)[RANK]), expected.split(8)[RANK], 1e-4)
+
+
 def check_buffers_follow_the_first_rank():
     module = nn.Sequential(nn.Linear(5, 3), nn.BatchNorm1d(3))
     module.register_buffer("mark", torch.tensor(RANK))
