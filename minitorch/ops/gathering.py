@@ -202,8 +202,10 @@ def _scatter_extremes(input: Tensor, places: Tensor, values: Tensor, largest: bo
     if not values.requires_grad:
         return result
     won = values == result[places]
-    zero_with_slope = (values - values.detach()).nan_to_num()
-    shares = zero_with_slope * won / places[won].bincount(minlength=len(input)).clamp(min=1)[places]
+    zero_with_slope = values.clone()
+    zero_with_slope.detach().zero_()  # a subtraction would leave NaN where an infinity wins
+    winners = places[won].bincount(minlength=len(input)).clamp(min=1)
+    shares = zero_with_slope.where(won, 0) / winners[places]
     return table._index_put_(result, [places], shares, True)
 
 
