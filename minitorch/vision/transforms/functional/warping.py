@@ -63,7 +63,7 @@ def _warp(img: Tensor, matrix: np.ndarray, size: Point, interpolation: Any, fill
         inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
         weight = source.new_tensor((1 - abs(y - row)) * (1 - abs(x - column)) * inside)
         taps = source[..., ops.from_numpy(row * inside), ops.from_numpy(column * inside)]
-        result, covered = result + taps * weight, covered + weight
+        result, covered = result + taps.where(weight != 0, 0) * weight, covered + weight
     if fill is not None:
         colour = source.new_tensor(fill).reshape(-1, *[1] * min(img.ndim - 1, 2))
         result = result * covered + colour * (1 - covered)
