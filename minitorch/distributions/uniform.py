@@ -29,7 +29,8 @@ class Uniform(Distribution):
     variance = property(lambda self: (self.high - self.low).square() / 12)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(self.low.new_empty(self._extended_shape(sample_shape)).uniform_())
+        drawn = self.icdf(self.low.new_empty(self._extended_shape(sample_shape)).uniform_())
+        return self.low.where(drawn == self.high, drawn)  # rounding may reach the bound left out
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 from minitorch.core import dtypes
@@ -98,6 +99,18 @@ def _whole_range(dtype: dtypes.dtype) -> tuple[int, int]:
     return (0, 1) if dtype is dtypes.bool_ else (dtypes.iinfo(dtype).min, dtypes.iinfo(dtype).max)
 
 
+def _narrowed(low: int, high: int, dtype: dtypes.dtype) -> tuple[int, int]:
+    """Bounds whose draws stay in [low, high) when the floating-point `dtype` rounds them."""
+    digits = _whole_range(dtype)[1].bit_length() - 1
+
+    def rounded(number: int) -> tuple[int, int]:
+        step = 1 << max(number.bit_length() - digits, 0)
+        return round(Fraction(number, step)) * step, step
+
+    (first, first_step), (last, last_step) = rounded(low), rounded(high - 1)
+    return low if first >= low else first + first_step, high if last < high else last - last_step
+
+
 @method
 def random_(
     self: Tensor, *bounds: Any, to: int | None = None, generator: Generator | None = None
@@ -109,10 +122,13 @@ def random_(
     low, high = arguments.integers(
         "random_", "from and to", (low, highest + 1 if high is None else high)
     )
-    fits = self.dtype.is_floating_point or lowest <= low < high <= highest + 1
-    if low >= high or not fits:
+    start, stop = low, high
+    if self.dtype.is_floating_point:
+        start, stop = _narrowed(low, high, self.dtype)
+        lowest, highest = int(dtypes.finfo(self.dtype).min), int(dtypes.finfo(self.dtype).max)
+    if not lowest <= start < stop <= highest + 1:
         raise RuntimeError(f"random_: [{low}, {high}) must be a range of values of {self.dtype}")
-    return table._random_(self, low, high, generator)
+    return table._random_(self, start, stop, generator)
 
 
 def _bounds(op: str, args: tuple[Any, ...], low: Any, high: Any) -> tuple[Any, Any]:
@@ -211,7 +227,6 @@ def multinomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """For each row of weights, `num_samples` positions drawn in proportion to them."""
-    weights = input.detach()
     if input.ndim not in (1, 2) or num_samples < 1:
         raise RuntimeError(
             f"multinomial needs a vector or a matrix of weights and 1 or more samples, but got "
@@ -221,8 +236,8 @@ def multinomial(
         raise RuntimeError(
             f"multinomial: cannot draw {num_samples} of {input._shape[-1]} without replacement"
         )
-    wide = widened_float("multinomial", weights)
-    totals = wide.sum(-1, keepdim=True)
+    wide = widened_float("multinomial", input.detach())
+    totals = wide.sum(-1, dtype=dtypes.float64)
     if not ((wide >= 0).all() and totals.isfinite().all() and (totals > 0).all()):
         raise RuntimeError(
             "multinomial: invalid distribution: the weights contain inf, nan or a negative number, "
@@ -231,8 +246,9 @@ def multinomial(
     if replacement and num_samples > 1:
         draws = input.new_empty(*input._shape[:-1], num_samples, dtype=dtypes.float64)
         draws.uniform_(generator=generator)
-        sums = wide.cumsum(-1)
-        return searchsorted(sums / sums[..., -1:], draws)
+        sums = wide.cumsum(-1, dtype=dtypes.float64)
+        return searchsorted(sums / sums[..., -1:], draws, right=True)
     # Each position waits an exponential time, at its weight's rate. The first to arrive win.
-    speeds = weights / empty_like(weights).exponential_(generator=generator)
+    waits = empty_like(wide, dtype=dtypes.float64).exponential_(generator=generator)
+    speeds = (wide / waits).masked_fill_(wide == 0, -1)
     return speeds.argmax(-1, keepdim=True) if num_samples == 1 else speeds.topk(num_samples).indices

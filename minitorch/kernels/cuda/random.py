@@ -16,6 +16,7 @@ from minitorch.kernels.cuda.launching import Kernel
 from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
 from minitorch.kernels.strided import vocabulary
+from minitorch.kernels.strided.random import shortest_wait
 
 FLOAT64, BITS = np.dtype(np.float64), np.dtype(np.uint64)
 
@@ -53,15 +54,16 @@ def _box_muller(u: Any, v: Any, mean: Any, std: Any) -> Any:
     return mean + std * radius * vocabulary.cos(angle)
 
 
+def _waiting_time(u: Any, rate: Any, shortest: Any) -> Any:
+    """Half the smallest step stands in for a draw of 0, since callers divide by the result."""
+    wait = -vocabulary.log1p(-vocabulary.where(u > 0, u, 2.0**-54)) / rate
+    return vocabulary.maximum(wait, shortest)
+
+
 _SCALED = Formula("uniform", [lambda u, a, b: a + (b - a) * u], None)
 _WRAPPED = Formula("wrap", [lambda x, a, b: vocabulary.where(x >= b, a, x)], None)
 _BOX_MULLER = Formula("normal", [_box_muller], None)
-# Half the smallest step stands in for 0, since callers divide by the result.
-_WAITING_TIME = Formula(
-    "exponential",
-    [lambda u, rate: -vocabulary.log1p(-vocabulary.where(u > 0, u, 2.0**-54)) / rate],
-    None,
-)
+_WAITING_TIME = Formula("exponential", [_waiting_time], None)
 _CHANCE = Formula("bernoulli", [lambda u, p, prize: vocabulary.where(u < p, prize, 0)], None)
 
 
@@ -76,7 +78,7 @@ def normal_(self: Array, mean: float, std: float, generator: Generator | None) -
 
 
 def exponential_(self: Array, lambd: float, generator: Generator | None) -> None:
-    _fill(self, _WAITING_TIME, _uniform(self, generator), lambd)
+    _fill(self, _WAITING_TIME, _uniform(self, generator), lambd, shortest_wait(self.dtype))
 
 
 def bernoulli_(self: Array, p: Array | float, generator: Generator | None) -> None:

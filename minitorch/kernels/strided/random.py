@@ -89,9 +89,16 @@ def _normals_in_pairs(count: int, stream: Generator) -> np.ndarray:
     return values[:count]
 
 
+def shortest_wait(dtype: np.dtype) -> float:
+    """Callers divide by an exponential number, so it must not round to zero, as float16's would."""
+    return 2.0**-24 if dtype == np.float16 else 0.0
+
+
 def exponential_(self: np.ndarray, lambd: float, generator: Generator | None) -> None:
-    with _stream(generator) as stream, _filling(self, FLOAT64) as flat:
-        flat[...] = -np.log1p(-_uniform(self.size, FLOAT64, stream)) / lambd
+    dtype = FLOAT64 if self.dtype == FLOAT64 else FLOAT32
+    with _stream(generator) as stream, _filling(self, dtype) as flat:
+        waits = -np.log1p(-_uniform(self.size, FLOAT64, stream)) / lambd
+        flat[...] = np.maximum(waits, shortest_wait(self.dtype), out=waits)
 
 
 def bernoulli_(self: np.ndarray, p: float, generator: Generator | None) -> None:

@@ -1,17 +1,18 @@
 """Checks of the distributions' parameters."""
 
-import math
-
-from minitorch.core import shapes
+from minitorch.core import dtypes, shapes
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 
 
 def uniform(self: Tensor, a: float, b: float, generator: Generator | None) -> None:
-    if not 0 <= b - a < math.inf:
+    largest = dtypes.finfo(self.dtype).max
+    widest = max(largest, dtypes.finfo(dtypes.float32).max)  # 16-bit floats are drawn in float32
+    if not (-largest <= a <= b <= largest and b - a <= widest):
         raise RuntimeError(
-            f"uniform_: expected a finite range [from, to), but got from={a}, to={b}"
+            f"uniform_: expected a range [from, to) that is finite in {self.dtype}, "
+            f"but got from={a}, to={b}"
         )
 
 
