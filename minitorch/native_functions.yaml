@@ -1062,6 +1062,18 @@
   variants: function, method, out
   dispatch: {Strided: reductions.any_}
 
+- func: _variance(Tensor self, int[] dim, float freedom, bool root) -> Tensor
+  doc: The squared deviations over `dim`, which is kept, divided by `freedom`; or the root of that.
+  dispatch: {Strided: reductions.variance, Blocked: reductions.variance}
+  derivatives:
+    self: variance_backward(grad, self, result, dim, freedom, root)
+
+- func: _norm(Tensor self, int[] dim) -> Tensor
+  doc: The 2-norm over `dim`, which is kept, even where float32 cannot hold the squares.
+  dispatch: {Strided: reductions.norm, Blocked: reductions.norm}
+  derivatives:
+    self: root_backward(grad, self, result)
+
 - func: _joint_norm(Data[] tensors) -> Data
   doc: The 2-norm of all their elements, in one pass with no temporary, for gradient clipping.
   dispatch: {Strided: reductions.joint_norm}
@@ -1420,6 +1432,7 @@
   doc: Fill with numbers drawn from an exponential distribution of rate `lambd`.
   variants: method
   dtypes: float
+  half: keep
   check: random.exponential
   dispatch: {Strided: random.exponential_, CUDA: random.exponential_}
   derivatives: {self: zeros_like(grad)}

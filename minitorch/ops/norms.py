@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 from minitorch.core import dtypes
+from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import method
 from minitorch.ops.forms import composed, guarded_power, widened_float, with_in_place
 from minitorch.ops.generated import functions as table
+from minitorch.ops.joining import cat
 
 __all__ = ["cdist", "dist", "norm", "renorm"]
 
@@ -22,6 +24,16 @@ def _converted(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
     return input if dtype is None else input.to(dtype)
 
 
+def _power_norm(sizes: Tensor, ord: float, dims: Shape, keepdim: bool) -> Tensor:
+    """In units of the size with the largest power, so that the powers stay in range."""
+    if abs(ord) <= 1 or not sizes.numel() or sizes.is_sparse:
+        return guarded_power(guarded_power(sizes, ord).sum(dims, keepdim), 1 / ord)
+    unit = (table.amax if ord > 0 else table.amin)(sizes.detach(), dims, True)
+    unit = unit.where((unit > 0) & unit.isfinite(), 1)
+    result = guarded_power(guarded_power(sizes / unit, ord).sum(dims, keepdim), 1 / ord)
+    return result * unit.reshape(result._shape)
+
+
 @composed
 def vector_norm(
     x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
@@ -32,8 +44,10 @@ def vector_norm(
     values, dims = widened_float(op, x), arguments.dims(op, "dim", dim, x)
     if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
         raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")
-    if ord == 2:
+    if ord == 2 and values.is_sparse:
         result = guarded_power(values.square().sum(dims, keepdim), 0.5)
+    elif ord == 2:
+        result = table._norm(values, dims) if keepdim else table._norm(values, dims).squeeze(dims)
     elif ord == 0:
         result = values.masked_fill(values.isnan(), 1).sign().abs().sum(dims, keepdim)
     elif ord == 1:
@@ -41,7 +55,7 @@ def vector_norm(
     elif math.isinf(ord):
         result = (table.amax if ord > 0 else table.amin)(values.abs(), dims, keepdim)
     else:
-        result = guarded_power(guarded_power(values.abs(), ord).sum(dims, keepdim), 1 / ord)
+        result = _power_norm(values.abs(), ord, dims, keepdim)
     return result if result.dtype is x.dtype else result.to(x.dtype)
 
 
@@ -110,9 +124,24 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
             f"{list(input._shape)}, p={p} and maxnorm={maxnorm}"
         )
     values, dim = widened_float("renorm", input), arguments.dim("renorm", "dim", dim, input)
-    norms = vector_norm(values, p, [d for d in range(input.ndim) if d != dim], keepdim=True)
-    scales = (maxnorm / (norms + 1e-7)).masked_fill(norms <= maxnorm, 1)
+    others = [d for d in range(input.ndim) if d != dim]
+    is_long = vector_norm(values.detach(), p, others, keepdim=True) > maxnorm
+    norms = vector_norm(values.where(is_long, 0), p, others, keepdim=True)
+    scales = (maxnorm / (norms + 1e-7)).where(is_long, 1)
     return (values * scales).to(input.dtype)
+
+
+def _near_origin(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Both sets of points without the offset that they share, whose square would swamp distances.
+
+    It is the part of each coordinate's range that is nearest to zero, so no number grows.
+    """
+    if not a.numel() or not b.numel():
+        return a, b
+    points = cat([x.detach().flatten(0, -2) for x in (a, b)])
+    lowest, highest = points.amin(0), points.amax(0)
+    offset = (lowest.clamp(min=0) + highest.clamp(max=0)).nan_to_num(0.0, 0.0, 0.0)
+    return a - offset, b - offset
 
 
 @composed
@@ -140,6 +169,7 @@ def cdist(
         raise ValueError(f"cdist: compute_mode {compute_mode!r} is not one of {list(use_product)}")
     a, b = widened_float("cdist", x1), widened_float("cdist", x2)
     if (p == 2 and use_product[compute_mode]) or not a._shape[-1]:
+        a, b = _near_origin(a, b)
         squares = a.square().sum(-1, True) + b.square().sum(-1, True).mT
         return guarded_power(squares.sub(a @ b.mT, alpha=2).clamp(min=0), 0.5).to(x1.dtype)
     return vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1).to(x1.dtype)

@@ -8,7 +8,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method, named_results
-from minitorch.ops.forms import as_float, composed, guarded_power, widened_float
+from minitorch.ops.forms import as_float, composed, widened_float
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
@@ -23,7 +23,7 @@ _Extremes = named_results("aminmax", ("min", "max"))
 _Median = named_results("median", ("values", "indices"))
 
 
-def _moments(
+def _spread(
     op: str,
     input: Tensor,
     dim: Any = None,
@@ -31,8 +31,8 @@ def _moments(
     keepdim: bool = False,
     *,
     correction: float | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The variance and the mean, in float32 or wider."""
+) -> Any:
+    """What `op` gives: the variance or its root, and after that perhaps the mean."""
     if isinstance(dim, bool):  # var(x, False)
         dim, unbiased = None, dim
     if correction is None:
@@ -42,9 +42,11 @@ def _moments(
     if freedom <= 0:
         message = f"{op}(): degrees of freedom is <= 0: there are too few elements to reduce"
         warnings.warn(message, stacklevel=4)
-    mean = values.mean(dims, keepdim=True)
-    variance = (values - mean).square().sum(dims, keepdim) / max(freedom, 0)
-    return variance, mean.reshape(variance._shape)
+    spread = table._variance(values, dims, float(max(freedom, 0)), op.startswith("std"))
+    spread = (spread if keepdim else spread.squeeze(dims)).to(input.dtype)
+    if not op.endswith("_mean"):
+        return spread
+    return spread, values.mean(dims, keepdim, dtype=dtypes.float64).to(input.dtype)
 
 
 @method
@@ -54,28 +56,26 @@ def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
     The squared deviations are divided by their count less `correction`.
     """
-    return _moments("var", input, *args, **kwargs)[0].to(input.dtype)
+    return _spread("var", input, *args, **kwargs)
 
 
 @method
 @composed
 def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """The square root of `var`, with its arguments."""
-    return guarded_power(_moments("std", input, *args, **kwargs)[0], 0.5).to(input.dtype)
+    return _spread("std", input, *args, **kwargs)
 
 
 @composed
 def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """`var` and the mean."""
-    variance, mean = _moments("var_mean", input, *args, **kwargs)
-    return variance.to(input.dtype), mean.to(input.dtype)
+    return _spread("var_mean", input, *args, **kwargs)
 
 
 @composed
 def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """`std` and the mean."""
-    variance, mean = _moments("std_mean", input, *args, **kwargs)
-    return guarded_power(variance, 0.5).to(input.dtype), mean.to(input.dtype)
+    return _spread("std_mean", input, *args, **kwargs)
 
 
 @method
@@ -90,11 +90,12 @@ def cov(
     """The covariance of each pair of rows. The weights give each column's frequency and trust."""
     if input.ndim > 2:
         raise RuntimeError(f"cov needs a row for each variable, but got shape {list(input._shape)}")
-    rows = widened_float("cov", atleast_2d(as_float(input)))
+    rows = atleast_2d(input).double()  # a narrower mean would be off by more than a small spread
     trust = 1 if aweights is None else aweights
     weights = rows.new_ones(rows._shape[1]) * trust * (1 if fweights is None else fweights)
     total = weights.sum()
-    deviations = rows - (rows * weights).sum(1, keepdim=True) / total
+    shifted = rows - rows.detach()[:, :1]  # so that a constant row is exactly zero
+    deviations = shifted - (shifted * weights).sum(1, keepdim=True) / total
     lost = correction if aweights is None else correction * (weights * trust).sum() / total
     products = (deviations * weights) @ deviations.T
     return (products / (total - lost).clamp(min=0)).squeeze().to(as_float(input).dtype)
@@ -104,9 +105,10 @@ def cov(
 @composed
 def corrcoef(input: Tensor) -> Tensor:
     """The correlation of each pair of rows."""
-    covariance = cov(input)
+    covariance = cov(input.double())
     spread = covariance.diagonal().sqrt() if covariance.ndim else covariance.sqrt()
-    return (covariance / spread / spread.unsqueeze(-1)).reshape(covariance._shape).clamp(-1, 1)
+    correlation = (covariance / spread / spread.unsqueeze(-1)).reshape(covariance._shape)
+    return correlation.clamp(-1, 1).to(as_float(input).dtype)
 
 
 @method
@@ -221,12 +223,10 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise RuntimeError(f"bincount: weights {weights.shape} must be shaped as {input.shape}")
     if not input.numel():
         return input.new_zeros(minlength, dtype=dtypes.int64)
-    if weights is None:
-        weights = input.new_ones((), dtype=dtypes.int64)
-    elif weights.dtype is not dtypes.float32:
-        weights = weights.double()
-    counts = weights.new_zeros(max(int(input.max()) + 1, minlength))
-    return table._index_put_(counts, [input.long()], weights, True)
+    terms = input.new_ones((), dtype=dtypes.int64) if weights is None else weights.double()
+    counts = terms.new_zeros(max(int(input.max()) + 1, minlength))
+    table._index_put_(counts, [input.long()], terms, True)
+    return counts.float() if weights is not None and weights.dtype is dtypes.float32 else counts
 
 
 @method

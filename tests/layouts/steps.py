@@ -314,9 +314,10 @@ def reduce(p):
     name = p.choice([
         "sum", "sum", "sum", "mean", "mean", "prod", "amax", "amin", "max", "min", "argmax",
         "argmin", "all", "any", "cumsum", "cumprod", "softmax", "log_softmax", "logsumexp", "var",
+        "norm",
     ])  # fmt: skip
-    x = p.pick(floating=name in ("mean", "softmax", "log_softmax", "logsumexp", "var"))
-    arguments = [p.dim(x)]
+    x = p.pick(floating=name in ("mean", "softmax", "log_softmax", "logsumexp", "var", "norm"))
+    arguments = [2, p.dim(x)] if name == "norm" else [p.dim(x)]
     if name in ("sum", "mean", "amax", "amin") and x.ndim > 2 and p.chance(0.6):
         arguments = [p.choice([(), (0,)]) + tuple(range(2, x.ndim))]
     if "cum" not in name and "softmax" not in name:

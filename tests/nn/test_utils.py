@@ -41,7 +41,7 @@ def test_clip_by_value_one_tensor_and_no_gradients():
     check(clip, (3, 4), (9,), grad=False)
 
 
-@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e30])
+@pytest.mark.parametrize("bad", [math.nan, math.inf])
 def test_clip_of_nonfinite_gradients(bad):
     def clip(t, x, **options):
         x[0] = bad
@@ -49,6 +49,12 @@ def test_clip_of_nonfinite_gradients(bad):
 
     check(clip, (4,), grad=False)
     check_raises(lambda t, x: clip(t, x, error_if_nonfinite=True), (4,))
+
+
+def test_clip_of_gradients_whose_squares_overflow():
+    grad = minitorch.tensor([3e30, 4e30])
+    norm = nn.utils.clip_grad_norm_(with_gradients(minitorch, grad), 1.0, error_if_nonfinite=True)
+    assert [norm.item(), *grad.tolist()] == pytest.approx([5e30, 0.6, 0.8])
 
 
 @pytest.mark.parametrize("clip", ["clip_grad_norm_", "clip_grad_value_"])

@@ -54,6 +54,8 @@ SAMPLES = {
     "_searchsorted": lambda t, x: x * t.bucketize(t.arange(6), t.tensor([1, 4])),
     "sum": lambda t, x: (x.sum(), x.sum((2, 3)), x.sum(0), x.sum((0, 2, 3), keepdim=True)),
     "mean": lambda t, x: (x.mean(), x.mean((2, 3), keepdim=True), x.mean(1)),
+    "_variance": lambda t, x: (x.var((0, 2)), x.std(3, keepdim=True), x.std(correction=0)),
+    "_norm": lambda t, x: (x.norm(), x.norm(dim=(1, 3), keepdim=True)),
     "prod": lambda t, x: (x.prod(1), x.relu().prod(3, keepdim=True)),
     "amax amin": lambda t, x: (x.amax((1, 2)), x.amin(0)),
     "argmax argmin": lambda t, x: (x.argmax(1), x.argmin()),

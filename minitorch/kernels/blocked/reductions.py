@@ -1,6 +1,7 @@
-"""Sums over the pixels of blocked data, and over the rows of a matrix."""
+"""Sums over the rows of a matrix, and reductions that leave blocked data blocked."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from minitorch.core import buffers, dtypes
 from minitorch.core.buffers import Blocked
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
+from minitorch.kernels.strided import reductions as strided
 
 
 def sum_(self: Tensor, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> Any:
@@ -17,8 +19,25 @@ def sum_(self: Tensor, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) ->
 
 
 def mean(self: Tensor, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> Any:
+    if dtype is dtypes.float64:
+        return _of_plain_copy(strided.mean, self, dim, keepdim, dtype)
     count = math.prod([self._shape[d] for d in dim])
     return _scaled_sum(self, dim, keepdim, count) if dtype is None else NotImplemented
+
+
+def variance(self: Tensor, dim: Shape, freedom: float, root: bool) -> Any:
+    return _of_plain_copy(strided.variance, self, dim, freedom, root)
+
+
+def norm(self: Tensor, dim: Shape) -> Any:
+    return _of_plain_copy(strided.norm, self, dim)
+
+
+def _of_plain_copy(kernel: Callable[..., np.ndarray], self: Tensor, *options: Any) -> Any:
+    if not self._blocked():
+        return NotImplemented
+    with np.errstate(all="ignore"):
+        return from_array(np.array(kernel(self._peek(), *options), order="C"))
 
 
 def _scaled_sum(self: Tensor, dim: Shape, keepdim: bool, divisor: int) -> Any:

@@ -9,6 +9,15 @@ import numpy as np
 from minitorch.core import dtypes, keys
 from minitorch.core.shapes import Shape
 
+# How many numbers are added one by one, before their sums are added in the same way.
+_STRETCH = 32
+# How many float32 squares `einsum` adds up, in a few running sums.
+_SQUARES_AT_ONCE = 1024
+# A float32 sum of squares below this may have lost some to underflow.
+_LEAST_SQUARES = 1e-25
+# A float32 mean may be this many times the spread, before its error shows in the variance.
+_LARGEST_OFFSET = 100
+
 
 def _array(values: Any) -> np.ndarray:
     """NumPy reduces to a scalar, where CuPy gives a 0-d array."""
@@ -22,7 +31,8 @@ def _accumulated(
     if dtype is None:
         dtype = dtypes.FROM_NUMPY[self.dtype] if self.dtype.kind == "f" else dtypes.int64
     else:
-        self = self.astype(dtype.numpy, copy=False)
+        if not (dtype is dtypes.float64 and self.dtype == np.float32):  # the fold widens those
+            self = self.astype(dtype.numpy, copy=False)
         self = self.astype(np.float32) if dtype.key & keys.HALF else self
     wide = np.float64 if dtype.is_floating_point else np.int64
     return _array(fold(self, dtype=wide, **options)).astype(dtype.numpy, copy=False)
@@ -34,26 +44,119 @@ def _adds_pairwise(self: np.ndarray, dim: Shape) -> bool:
     return is_tail and self.dtype.kind == "f"
 
 
+def _in_stretches(values: np.ndarray, axis: int) -> np.ndarray:
+    """The sum along `axis`, which is kept, with an error that grows as the length's logarithm."""
+    before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
+    if length <= 2 * _STRETCH:
+        return values.sum(axis, keepdims=True)
+    up_to_axis, count = (slice(None),) * axis, length // _STRETCH
+    whole = values[*up_to_axis, : count * _STRETCH].reshape(*before, _STRETCH, count, *after)
+    rest = values[*up_to_axis, count * _STRETCH :]
+    return _in_stretches(whole.sum(axis), axis) + rest.sum(axis, keepdims=True)
+
+
+def _grouped_sum(values: np.ndarray, dim: Shape) -> np.ndarray:
+    """The sum over `dim`, which is kept, as accurate as it can be in the values' own dtype."""
+    if _adds_pairwise(values, dim):
+        return values.sum(dim, keepdims=True)
+    for axis in sorted(dim, key=lambda axis: -values.shape[axis]):
+        values = _in_stretches(values, axis)
+    return values
+
+
+def _total(values: np.ndarray, dtype: type, dim: Shape, keepdim: bool) -> np.ndarray:
+    """The sum in `dtype`. Nothing is wider than float64, whose terms are grouped instead."""
+    if values.dtype != np.float64 or not dim:
+        return values.sum(dim, dtype, keepdims=keepdim)
+    return _grouped_sum(values, dim) if keepdim else _grouped_sum(values, dim).squeeze(dim)
+
+
 def sum_(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> np.ndarray:
     if dtype is None and _adds_pairwise(self, dim):
         return self.sum(dim, keepdims=keepdim)
-    return _accumulated(np.add.reduce, self, dtype, axis=dim, keepdims=keepdim)
+    return _accumulated(_total, self, dtype, dim=dim, keepdim=keepdim)
 
 
 def mean(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> np.ndarray:
     count = math.prod([self.shape[d] for d in dim])
-    if dtype is None:
-        return sum_(self, dim, keepdim, None) / count
-    return _accumulated(lambda x, dtype: x.sum(dim, dtype, keepdims=keepdim) / count, self, dtype)
+    if dtype is None and _adds_pairwise(self, dim):
+        return self.sum(dim, keepdims=keepdim) / count
+    return _accumulated(lambda x, dtype: _total(x, dtype, dim, keepdim) / count, self, dtype)
 
 
 def prod(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> np.ndarray:
     return _accumulated(np.multiply.reduce, self, dtype, axis=dim, keepdims=keepdim)
 
 
+def _tries_float32(self: np.ndarray) -> bool:
+    """It is quicker, but its result needs a look, which on a GPU would mean waiting."""
+    return self.dtype == np.float32 and self.ndim > 0 and isinstance(self, np.ndarray)
+
+
+def _in_range(squares: Any) -> Any:
+    """Which sums of float32 squares have lost nothing to overflow or underflow."""
+    return (squares > _LEAST_SQUARES) & (squares < np.inf)
+
+
+def _mended(
+    result: np.ndarray,
+    is_sound: np.ndarray,
+    wide: Callable[[np.ndarray, Shape], np.ndarray],
+    self: np.ndarray,
+    dim: Shape,
+) -> np.ndarray:
+    """`result`, with `wide` of the same elements of `self` wherever it is not sound."""
+    if not is_sound.all():
+        vectors = np.moveaxis(self, dim, range(-len(dim), 0))[~is_sound.squeeze(dim)]
+        result[~is_sound] = wide(vectors, tuple(range(1, vectors.ndim))).reshape(-1)
+    return result
+
+
+def variance(self: np.ndarray, dim: Shape, freedom: float, root: bool) -> np.ndarray:
+    def finished(squares: np.ndarray) -> np.ndarray:
+        return _array(np.sqrt(squares / freedom) if root else squares / freedom)
+
+    def wide(values: np.ndarray, dim: Shape) -> np.ndarray:
+        deviations = _array(values - mean(values, dim, True, dtypes.float64))
+        if values.dtype == np.float64:  # take out the mean's rounding error too
+            deviations -= mean(deviations, dim, True, None)
+        deviations *= deviations
+        return finished(sum_(deviations, dim, True, None))
+
+    if not _tries_float32(self):
+        return wide(self, dim).astype(self.dtype, copy=False)
+    count = math.prod([self.shape[d] for d in dim])
+    centre = _grouped_sum(self, dim) / count
+    deviations = self - centre
+    squares = _grouped_sum(np.square(deviations, out=deviations), dim)
+    is_sound = _in_range(squares) & (squares > np.square(centre) * (count / _LARGEST_OFFSET**2))
+    return _mended(finished(squares), is_sound, wide, self, dim)
+
+
+def _wide_norm(values: np.ndarray, dim: Shape) -> np.ndarray:
+    return _array(np.sqrt(sum_(_array(np.square(values, dtype=np.float64)), dim, True, None)))
+
+
+def norm(self: np.ndarray, dim: Shape) -> np.ndarray:
+    if not _tries_float32(self):
+        return _wide_norm(self, dim).astype(self.dtype, copy=False)
+    squares = _grouped_sum(np.square(self), dim)
+    return _mended(np.sqrt(squares), _in_range(squares), _wide_norm, self, dim)
+
+
+def _square_sum(array: np.ndarray) -> Any:
+    """Of all the elements, with no temporary of their size."""
+    flat = array.reshape(-1)
+    whole = flat.size - flat.size % _SQUARES_AT_ONCE
+    matrices = flat[:whole].reshape(-1, _SQUARES_AT_ONCE), flat[None, whole:]
+    return sum(np.einsum("ij,ij->i", m, m).sum(dtype=np.float64) for m in matrices if m.size)
+
+
 def joint_norm(tensors: Sequence[np.ndarray]) -> np.ndarray:
-    matrices = [array.reshape(len(array) if array.ndim > 1 else 1, -1) for array in tensors]
-    squares = sum(np.einsum("ij,ij->i", rows, rows).sum(dtype=np.float64) for rows in matrices)
+    """As `norm`, it takes float64 where float32 fails."""
+    squares = sum(map(_square_sum, tensors)) if isinstance(tensors[0], np.ndarray) else 0
+    if not _in_range(squares):
+        squares = sum(np.square(array, dtype=np.float64).sum() for array in tensors)
     return _array(np.sqrt(squares)).astype(tensors[0].dtype)
 
 

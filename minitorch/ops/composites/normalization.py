@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from minitorch.core import dtypes
 from minitorch.core.requests import Requests
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
@@ -12,9 +13,11 @@ from minitorch.ops.composites.pullback import pull_back
 Results = tuple[Tensor, Tensor, Tensor]
 
 
-def _moments(x: Tensor, dims: Sequence[int]) -> tuple[Tensor, Tensor]:
-    mean = x.mean(dims, keepdim=True)
-    return mean, (x - mean).square().mean(dims, keepdim=True)
+def _moments(x: Tensor, dims: Sequence[int]) -> Results:
+    """The deviations from the mean, the mean and the variance."""
+    mean = x.mean(dims, keepdim=True, dtype=dtypes.float64).to(x.dtype)  # exact for a constant
+    deviations = x - mean
+    return deviations, mean, deviations.square().mean(dims, keepdim=True)
 
 
 def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: Shape) -> Tensor:
@@ -59,9 +62,9 @@ def batch_norm(
 ) -> Results:
     shape = _per_channel(input)
     if not input.numel():
-        mean, variance = input.new_zeros(shape), input.new_ones(shape)
+        deviations, mean, variance = input, input.new_zeros(shape), input.new_ones(shape)
     elif training:
-        mean, variance = _moments(input, [0, *range(2, input.ndim)])
+        deviations, mean, variance = _moments(input, [0, *range(2, input.ndim)])
         count = input.numel() // input.shape[1]
         if running_mean is not None:
             running_mean.lerp_(mean.flatten(), momentum)
@@ -70,8 +73,9 @@ def batch_norm(
     else:
         assert running_mean is not None and running_var is not None
         mean, variance = running_mean.clone().reshape(shape), running_var.reshape(shape)
+        deviations = input - mean
     invstd = (variance + eps).rsqrt()
-    return _affine((input - mean) * invstd, weight, bias, shape), mean.flatten(), invstd.flatten()
+    return _affine(deviations * invstd, weight, bias, shape), mean.flatten(), invstd.flatten()
 
 
 def batch_norm_evaluation(
@@ -138,9 +142,9 @@ def layer_norm(
 def _normalised(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, rank: int, eps: float
 ) -> Results:
-    mean, variance = _moments(input, range(-rank, 0))
+    deviations, mean, variance = _moments(input, range(-rank, 0))
     invstd = (variance + eps).rsqrt()
-    return _affine((input - mean) * invstd, weight, bias, input.shape[-rank:]), mean, invstd
+    return _affine(deviations * invstd, weight, bias, input.shape[-rank:]), mean, invstd
 
 
 def layer_norm_backward(

@@ -36,7 +36,23 @@ def channel_sums(grad: Tensor) -> Tensor:
 def share_among_ties(grad: Tensor, input: Tensor, extreme: Tensor, dims: Sequence[int]) -> Tensor:
     extreme = _kept(extreme, input._shape, dims)
     ties = (input == extreme) | (input.isnan() & extreme.isnan())
-    return _kept(grad, input._shape, dims) / ties.sum(dims, keepdim=True) * ties
+    return (_kept(grad, input._shape, dims) / ties.sum(dims, keepdim=True)).where(ties, 0)
+
+
+def root_backward(grad: Tensor, terms: Tensor, root: Tensor) -> Tensor:
+    """For root = sqrt(sum(terms^2)). Where that is 0, so is the gradient."""
+    is_zero = root == 0
+    return (terms / root.masked_fill(is_zero, 1)).mul_(grad.masked_fill(is_zero, 0))
+
+
+def variance_backward(
+    grad: Tensor, input: Tensor, result: Tensor, dims: Shape, freedom: float, root: bool
+) -> Tensor:
+    deviations = input - input.detach().mean(dims, True)
+    deviations -= deviations.mean(dims, True)  # the error of rounding the first mean
+    if root:
+        return root_backward(grad / freedom, deviations, result)
+    return deviations.mul_(2 * grad / freedom)
 
 
 def to_winners(grad: Tensor, shape: Shape, dim: int, indices: Tensor) -> Tensor:
