@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from minitorch import ops
-from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions._odds import away_from_ends, derived, either
 from minitorch.distributions.distribution import Distribution
+from minitorch.ops.forms import as_float
 
 
 class Categorical(Distribution):
@@ -27,7 +27,7 @@ class Categorical(Distribution):
         if given.ndim == 0:
             raise ValueError("Categorical needs a last dimension with one weight for each class")
         if probs is None:
-            self.logits = given - given.logsumexp(-1, keepdim=True)
+            self.logits = as_float(given).log_softmax(-1)
         else:
             self.probs = given / given.sum(-1, keepdim=True)
         self._num_events = given.shape[-1]
@@ -50,5 +50,5 @@ class Categorical(Distribution):
         return logits.gather(-1, classes[..., :1]).squeeze(-1)
 
     def entropy(self) -> Tensor:
-        finite = self.logits.clamp(min=dtypes.finfo(self.logits.dtype).min)  # 0 * -inf is NaN
+        finite = self.logits.masked_fill(self.logits == -math.inf, 0)  # 0 * -inf is NaN
         return -(self.probs * finite).sum(-1)

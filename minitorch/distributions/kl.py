@@ -14,6 +14,7 @@ from minitorch.distributions.independent import Independent
 from minitorch.distributions.multivariate_normal import MultivariateNormal
 from minitorch.distributions.normal import Normal
 from minitorch.distributions.uniform import Uniform
+from minitorch.ops.generated import functions as table
 
 Formula = Callable[[Any, Any], Tensor]
 _formulas: dict[tuple[type, type], Formula] = {}
@@ -64,7 +65,8 @@ def _uniform_normal(p: Uniform, q: Normal) -> Tensor:
 
 def _terms(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
     """p log(p / q), with its limits where either probability is zero."""
-    return (p * log_ratio).masked_fill(q == 0, math.inf).masked_fill(p == 0, 0)
+    finite = log_ratio.masked_fill((p == 0) | (q == 0), 0)  # or the gradient would be 0 * inf
+    return (p * finite).masked_fill((q == 0) & (p != 0), math.inf)
 
 
 @register_kl(Categorical, Categorical)
@@ -74,9 +76,9 @@ def _categorical_categorical(p: Categorical, q: Categorical) -> Tensor:
 
 @register_kl(Bernoulli, Bernoulli)
 def _bernoulli_bernoulli(p: Bernoulli, q: Bernoulli) -> Tensor:
-    one, zero = p.probs.new_ones(()), p.probs.new_zeros(())
-    ones = _terms(p.probs, q.probs, p.log_prob(one) - q.log_prob(one))
-    return ones + _terms(1 - p.probs, 1 - q.probs, p.log_prob(zero) - q.log_prob(zero))
+    ones = _terms(p.probs, q.probs, table.logsigmoid(p.logits) - table.logsigmoid(q.logits))
+    log_ratio = table.logsigmoid(-p.logits) - table.logsigmoid(-q.logits)
+    return ones + _terms(1 - p.probs, 1 - q.probs, log_ratio)
 
 
 @register_kl(Independent, Independent)

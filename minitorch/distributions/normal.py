@@ -39,7 +39,7 @@ class Normal(Distribution):
     def cdf(self, value: Tensor) -> Tensor:
         """The probability of a sample below `value`."""
         self._validate_sample(value)
-        return (1 + ((value - self.loc) / (self.scale * math.sqrt(2))).erf()) / 2
+        return ((self.loc - value) / (self.scale * math.sqrt(2))).erfc() / 2
 
     def icdf(self, value: Tensor) -> Tensor:
         """The inverse of `cdf`."""

@@ -85,6 +85,11 @@ def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return reflected(matmul)(self, other)
 
 
+def _unless_ignored(term: Tensor, factor: Number) -> Tensor:
+    """A factor of 0 drops its term, even NaN in it."""
+    return term.masked_fill(term.new_ones(()).bool(), 0) if factor == 0 else term
+
+
 def added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) -> Tensor:
     """beta * input + alpha * product"""
     (input,) = autocast.lower(input)
@@ -95,8 +100,7 @@ def added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) 
         )
     if not product.is_floating_point():
         beta, alpha = int(beta), int(alpha)
-    if beta == 0:  # even NaN in `input` is then ignored
-        input = input.masked_fill(input.new_ones(()).bool(), 0)
+    input, product = _unless_ignored(input, beta), _unless_ignored(product, alpha)
     return table.add(input if beta == 1 else input * beta, product, alpha=alpha)
 
 

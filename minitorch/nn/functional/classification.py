@@ -3,7 +3,7 @@
 from minitorch.core import devices, dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
-from minitorch.nn.functional.common import chosen_reduction, reduced
+from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments, autocast
 from minitorch.ops.composites.softmax import require_classes
 from minitorch.ops.generated import functions as table
@@ -101,6 +101,7 @@ def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
     return table._index(rows, (table._arange(0, 1, len(rows), dtypes.int64, rows.device), classes))
 
 
+@rounds_once
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -122,13 +123,14 @@ def nll_loss(
         ignored = classes == ignore_index
         classes = classes.masked_fill(ignored, 0)
         scores = _at_classes(op, rows, classes)
-        shares = (~ignored).to(input.dtype) if weight is None else weight[classes] * ~ignored
+        shares = (scores.new_ones(()) if weight is None else weight[classes]).where(~ignored, 0)
         losses = (-scores * shares).masked_fill(ignored, 0)
     if reduction == "mean" and shares is not None:
         return losses.sum() / shares.sum()
     return _per_sample(losses, input) if reduction == "none" else reduced(losses, reduction)
 
 
+@rounds_once
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -146,13 +148,15 @@ def multi_margin_loss(
     input, weight = autocast.float32(input, weight)
     rows, classes = _as_rows(op, input if input.ndim else input.reshape(1), target)
     _check_weight(op, weight, rows._shape[1], input)
-    hinges = (margin - _at_classes(op, rows, classes).unsqueeze(1) + rows).relu() ** p
-    losses = hinges.scatter(1, classes.unsqueeze(1), 0.0).mean(1)
+    gaps = margin - _at_classes(op, rows, classes).unsqueeze(1) + rows
+    is_rival = (gaps > 0).scatter(1, classes.unsqueeze(1), False)
+    losses = (gaps.where(is_rival, 0) ** p).mean(1)
     if weight is not None:
         losses = losses * weight[classes]
     return reduced(losses.reshape(target._shape), reduction, size_average, reduce)
 
 
+@rounds_once
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -170,8 +174,9 @@ def multilabel_margin_loss(
     scores, labels = (x if x.ndim else x.reshape(1) for x in (input, target))
     is_listed = (labels < 0).cumsum(-1) == 0
     counts = (one_hot(labels * is_listed, scores.size(-1)) * is_listed.unsqueeze(-1)).sum(-2)
-    hinges = (1 - scores.unsqueeze(-1) + scores.unsqueeze(-2)).relu()
-    losses = (hinges * counts.unsqueeze(-1) * (counts == 0).unsqueeze(-2)).sum(-1).mean(-1)
+    gaps = 1 - scores.unsqueeze(-1) + scores.unsqueeze(-2)
+    is_rival = (gaps > 0) & (counts > 0).unsqueeze(-1) & (counts == 0).unsqueeze(-2)
+    losses = (gaps * counts.unsqueeze(-1)).where(is_rival, 0).sum(-1).mean(-1)
     return reduced(losses, reduction, size_average, reduce)
 
 

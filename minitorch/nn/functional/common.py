@@ -1,12 +1,41 @@
 """What several families of functions share."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec
 
+from minitorch.core import keys
+from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.dispatch import key_of
 from minitorch.ops import arguments
 from minitorch.ops.forms import widened as widened
 
 Ints = int | Sequence[int]
+Parameters = ParamSpec("Parameters")
+
+
+def rounds_once(function: Callable[Parameters, Tensor]) -> Callable[Parameters, Tensor]:
+    """Floats that all have one 16-bit dtype go through `function` as float32.
+
+    Its squares, sums and counts would overflow float16 where the result does not. Under autocast,
+    the function chooses its own dtype.
+    """
+
+    def widen(value: Any) -> Any:
+        return widened(value) if isinstance(value, Tensor) else value
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Tensor:
+        operands = (*args, *kwargs.values())
+        if key_of(operands) & keys.HALF and mode.autocast is None:
+            floats = {x.dtype for x in operands if isinstance(x, Tensor) and x.is_floating_point()}
+            if len(floats) == 1:
+                named = {name: widen(value) for name, value in kwargs.items()}
+                return function(*map(widen, args), **named).to(*floats)
+        return function(*args, **kwargs)
+
+    return call
 
 
 def as_batch(op: str, input: Tensor, rank: int) -> Tensor:

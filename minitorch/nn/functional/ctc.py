@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
-from minitorch.nn.functional.common import reduced
+from minitorch.nn.functional.common import reduced, rounds_once
 from minitorch.nn.functional.padding import pad
 from minitorch.ops import autocast
 
@@ -41,6 +41,7 @@ def _log_likelihoods(log_probs: Tensor, states: Tensor, steps: Tensor, lengths: 
     return pad(paths, (1, 0), value=IMPOSSIBLE).gather(1, last_two).logsumexp(1)
 
 
+@rounds_once
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -75,8 +76,8 @@ def ctc_loss(
     losses = -_log_likelihoods(scores[:longest_input], states, steps, lengths)
     # This adds zero, but gives PyTorch's gradient: that for the input of a log_softmax.
     is_read = ops.arange(len(scores), device=steps.device).unsqueeze(1) < steps
-    total = scores.masked_fill(~is_read.unsqueeze(2), IMPOSSIBLE).exp().sum((0, 2))
-    losses = losses + (total - total.detach())
+    chances = scores.masked_fill(~is_read.unsqueeze(2), IMPOSSIBLE).exp()
+    losses = losses + (chances - chances.detach()).nansum((0, 2))
     losses = losses.masked_fill(losses > -IMPOSSIBLE / 2, 0 if zero_infinity else math.inf)
     if reduction == "mean":
         losses = losses / lengths.clamp_min(1)

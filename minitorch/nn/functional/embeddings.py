@@ -6,6 +6,7 @@ import warnings
 from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
 
@@ -132,8 +133,9 @@ def embedding_bag(
     rows = look_up(indices[members], scales)
     if mode == "max":
         return _largest_in_bags(rows, bags, count)
-    sums = rows.new_zeros(count, rows._shape[1]).index_add_(0, bags, rows)
+    terms = widened(rows)
+    sums = terms.new_zeros(count, rows._shape[1]).index_add_(0, bags, terms)
     if mode == "sum":
-        return sums
+        return sums.to(rows.dtype)
     sizes = bags.new_zeros(count).index_add_(0, bags, ops.ones_like(bags))
-    return sums / sizes.clamp_min(1).unsqueeze(1)
+    return (sums / sizes.clamp_min(1).unsqueeze(1)).to(rows.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import Averaging, AxisTable
+from minitorch.kernels.windows import FILL, Averaging, AxisTable
 from minitorch.nn.functional.common import Ints
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
@@ -76,7 +76,8 @@ def _axis(
     if antialias:  # the filter ends at the border, where the plain one repeats the last pixel
         weights *= (taps >= 0) & (taps < size)
         weights /= weights.sum(1, keepdims=True)
-    return AxisTable(size, taps.clip(0, size - 1), weights)
+    # A pixel with no weight is not read, for it may be inf or NaN.
+    return AxisTable(size, np.where(weights == 0, FILL, taps.clip(0, size - 1)), weights)
 
 
 def _one_for_each_axis(name: str, value: Any, convert: Any, sizes: Shape) -> tuple[Any, ...]:

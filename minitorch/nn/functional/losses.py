@@ -9,7 +9,7 @@ import warnings
 from minitorch.core import dtypes, shapes
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
-from minitorch.nn.functional.common import chosen_reduction, reduced
+from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments, autocast
 from minitorch.ops.generated import functions as table
 
@@ -26,7 +26,7 @@ def _warn_if_broadcast(op: str, input: Tensor, target: Tensor) -> None:
         warnings.warn(
             f"Using a target size {target._shape} that differs from the input size {input._shape}: "
             f"{op} will broadcast them, which is rarely meant. Give both the same shape.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
@@ -52,6 +52,7 @@ def _weighted(op: str, losses: Tensor, weight: Tensor | None, reduction: str) ->
     return reduced(losses * weight, reduction)
 
 
+@rounds_once
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -66,6 +67,7 @@ def mse_loss(
     return _weighted("mse_loss", table._mse_loss(input, target), weight, reduction)
 
 
+@rounds_once
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -81,6 +83,7 @@ def l1_loss(
     return _weighted("l1_loss", (input - target).abs(), weight, reduction)
 
 
+@rounds_once
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -98,6 +101,7 @@ def huber_loss(
     return reduced(_scaled("huber_loss", losses, weight), reduction)
 
 
+@rounds_once
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -126,6 +130,7 @@ def _require_probabilities(op: str, name: str, tensor: Tensor) -> None:
     bounds.require_within(tensor.detach().to_dense(), 0, 1, error)
 
 
+@rounds_once
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -149,6 +154,7 @@ def binary_cross_entropy(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@rounds_once
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -175,6 +181,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(op, losses, weight), reduction, size_average, reduce)
 
 
+@rounds_once
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -196,6 +203,7 @@ def kl_div(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@rounds_once
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -215,6 +223,7 @@ def poisson_nll_loss(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@rounds_once
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -236,6 +245,7 @@ def gaussian_nll_loss(
     return reduced(losses + 0.5 * math.log(math.tau) if full else losses, reduction)
 
 
+@rounds_once
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -248,6 +258,7 @@ def soft_margin_loss(
     return reduced(-table.logsigmoid(input * target), reduction, size_average, reduce)
 
 
+@rounds_once
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -262,6 +273,7 @@ def multilabel_soft_margin_loss(
     return reduced(losses.mean(-1), reduction, size_average, reduce)
 
 
+@rounds_once
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -276,6 +288,7 @@ def hinge_embedding_loss(
     return reduced(apart + input.masked_fill(target == -1, 0), reduction, size_average, reduce)
 
 
+@rounds_once
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,

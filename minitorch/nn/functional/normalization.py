@@ -7,7 +7,7 @@ from typing import Any
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.nn.functional.common import widened
+from minitorch.nn.functional.common import rounds_once, widened
 from minitorch.nn.functional.padding import pad
 from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
@@ -130,9 +130,11 @@ def instance_norm(
     if running_mean is not None and running_var is not None and input.numel():
         values, spatial = widened(input.detach()), tuple(range(2, input.ndim))
         means = values.mean(spatial, keepdim=True)
-        variances = (values - means).square().sum(spatial) / (pixels - 1)
-        for running, seen in ((running_mean, means), (running_var, variances)):
-            running.detach().lerp_(seen.mean(0).flatten().to(running.dtype), momentum)
+        deviations = values - means
+        deviations -= deviations.mean(spatial, keepdim=True)  # the error of rounding the mean
+        variances = deviations.square().sum(spatial) / (pixels - 1)
+        for running, seen in ((running_mean.detach(), means), (running_var.detach(), variances)):
+            running.copy_(running.to(seen.dtype).lerp(seen.mean(0).flatten(), momentum))
     return output
 
 
@@ -175,6 +177,7 @@ def rms_norm(
     return (output if weight is None else output * weight).to(input.dtype)
 
 
+@rounds_once
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:

@@ -11,7 +11,7 @@ from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.windows import Averaging, AxisTable, Window
-from minitorch.nn.functional.common import Ints, as_batch, batched_like
+from minitorch.nn.functional.common import Ints, as_batch, batched_like, rounds_once
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments, autocast
 from minitorch.ops.binding import named
@@ -123,6 +123,7 @@ def _avg_pool(rank: int) -> Callable[..., Tensor]:
 def _lp_pool(rank: int) -> Callable[..., Tensor]:
     op, avg_pool, max_pool = f"lp_pool{rank}d", _avg_pool(rank), _max_pool(rank)
 
+    @rounds_once
     def lp_pool(
         input: Tensor,
         norm_type: float,

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from minitorch import ops
 from minitorch.core.tensor import Tensor
-from minitorch.nn.functional.common import chosen_reduction, reduced
+from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import autocast, writing
+from minitorch.ops.forms import as_float
 from minitorch.ops.products import linear
 
 __all__ = [
@@ -14,14 +15,19 @@ __all__ = [
 ]  # fmt: skip
 
 
+@rounds_once
+def _unit_vectors(input: Tensor, p: float, dim: int, eps: float) -> Tensor:
+    return input / input.norm(p, dim, keepdim=True).clamp_min(eps)
+
+
 def normalize(
     input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
     """x / max(norm(x), eps), along `dim`"""
-    lengths = input.norm(p, dim, keepdim=True).clamp_min(eps)
-    return writing.store("normalize", input / lengths, out)
+    return writing.store("normalize", _unit_vectors(input, p, dim, eps), out)
 
 
+@rounds_once
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. A length counts as at least `eps`."""
     dtype = ops.result_type(x1, x2)
@@ -52,6 +58,7 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     return output if bias is None else output + bias
 
 
+@rounds_once
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -68,9 +75,10 @@ def cosine_embedding_loss(
             f"but got {input1._shape}, {input2._shape} and {target._shape}"
         )
     input1, input2 = autocast.float32(input1, input2)
-    squares = [(x * x).sum(-1) + 1e-12 for x in (input1, input2)]
-    cosine = (input1 * input2).sum(-1) / (squares[0] * squares[1]).sqrt()
-    losses = (1 - cosine) * (target == 1) + (cosine - margin).clamp_min(0) * (target == -1)
+    first, second = ((x * x).sum(-1).double() + 1e-12 for x in (input1, input2))
+    products = as_float((input1 * input2).sum(-1))
+    cosine = (products / (first * second).sqrt()).to(products.dtype)  # a fourth power needs float64
+    losses = (1 - cosine).where(target == 1, (cosine - margin).clamp_min(0).where(target == -1, 0))
     return reduced(losses, reduction, size_average, reduce)
 
 
@@ -102,6 +110,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp_min(0), reduction)
 
 
+@rounds_once
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -1,11 +1,13 @@
 """Sampling images at computed positions. A grid holds (x, y) or (x, y, z), each from -1 to 1."""
 
+import functools
 import itertools
-import math
 from collections.abc import Sequence
 
 from minitorch import ops
+from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
+from minitorch.nn.functional.common import rounds_once
 from minitorch.nn.functional.tables import require_room
 from minitorch.ops import autocast
 
@@ -32,28 +34,30 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
 
 
 def _positions(coordinates: Tensor, size: int, padding_mode: str, align_corners: bool) -> Tensor:
-    """In pixels. Unless the padding is zeros, they are brought inside the image."""
+    """In pixels, and finite. Unless the padding is zeros, they are brought inside the image."""
     start, span = (0, size - 1) if align_corners else (-0.5, size)
     shares = (coordinates + 1) / 2
     if padding_mode == "reflection":
         shares = 1 - (shares % 2 - 1).abs()
     positions = start + shares * span
-    return positions if padding_mode == "zeros" else positions.clamp(0, size - 1)
+    first, last = (-2, size + 1) if padding_mode == "zeros" else (0, size - 1)
+    return positions.where(positions > first, first).masked_fill(positions >= last, last)
 
 
-def _taps(positions: Tensor, size: int, mode: str) -> list[tuple[Tensor, Tensor]]:
-    """The pixels to read along one axis, and their weights, which are zero outside the image."""
+def _taps(positions: Tensor, size: int, mode: str) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """The pixels to read along one axis, their weights, and which of them are in the image."""
     if mode == "nearest":
         taps = [(positions.round(), ops.ones_like(positions))]
     else:
         below = positions.detach().floor()
         taps = [(below, below + 1 - positions), (below + 1, positions - below)]
     return [
-        (pixels.long().clamp(0, size - 1), weights * ((pixels >= 0) & (pixels < size)))
+        (pixels.long().clamp(0, size - 1), weights, (pixels >= 0) & (pixels < size))
         for pixels, weights in taps
     ]
 
 
+@rounds_once
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -81,8 +85,8 @@ def grid_sample(
     samples = ops.arange(len(input), device=input.device).reshape(-1, *[1] * rank)
     terms = []
     for corner in itertools.product(*axes):
-        pixels, weights = zip(*corner, strict=True)
-        terms.append(
-            images[(samples, *pixels)] * math.prod(weights[1:], start=weights[0]).unsqueeze(-1)
-        )
-    return sum(terms[1:], terms[0]).movedim(-1, 1).contiguous()
+        pixels, weights, inside = zip(*corner, strict=True)
+        weight = functools.reduce(ops.mul, weights).unsqueeze(-1)
+        is_inside = functools.reduce(ops.logical_and, inside).unsqueeze(-1)
+        terms.append(images[(samples, *pixels)].where(is_inside, 0) * weight.where(is_inside, 0))
+    return sum(terms[1:], terms[0]).movedim(-1, 1).clone(memory_format=contiguous_format)
