@@ -133,8 +133,13 @@ def variance(self: np.ndarray, dim: Shape, freedom: float, root: bool) -> np.nda
     return _mended(finished(squares), is_sound, wide, self, dim)
 
 
+def _wide_squares(values: np.ndarray) -> np.ndarray:
+    wide = values.astype(np.float64, copy=False)
+    return _array(wide * wide)
+
+
 def _wide_norm(values: np.ndarray, dim: Shape) -> np.ndarray:
-    return _array(np.sqrt(sum_(_array(np.square(values, dtype=np.float64)), dim, True, None)))
+    return _array(np.sqrt(sum_(_wide_squares(values), dim, True, None)))
 
 
 def norm(self: np.ndarray, dim: Shape) -> np.ndarray:
@@ -156,7 +161,7 @@ def joint_norm(tensors: Sequence[np.ndarray]) -> np.ndarray:
     """As `norm`, it takes float64 where float32 fails."""
     squares = sum(map(_square_sum, tensors)) if isinstance(tensors[0], np.ndarray) else 0
     if not _in_range(squares):
-        squares = sum(np.square(array, dtype=np.float64).sum() for array in tensors)
+        squares = sum(_wide_squares(array).sum() for array in tensors)
     return _array(np.sqrt(squares)).astype(tensors[0].dtype)
 
 
