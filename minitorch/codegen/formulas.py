@@ -16,6 +16,7 @@ CHEAP = {"abs": 1, "floor": 1, "ceil": 1, "round": 1, "trunc": 1, "sqrt": 1}
 CHEAP |= {"maximum": 2, "minimum": 2, "copysign": 2, "where": 3}
 COSTLY = dict.fromkeys(["exp", "expm1", "log", "log1p", "sigmoid", "tanh", "erf"], 1)
 COSTLY |= {"sin": 1, "cos": 1, "tan": 1, "pow": 2, "atan2": 2, "hypot": 2, "fmod": 2}
+COSTLY |= dict.fromkeys(["log2", "log10", "sinh", "cosh", "erfc", "normal_cdf"], 1)
 COSTLY |= {"floor_divide": 2, "remainder": 2}
 FUNCTIONS = CHEAP | COSTLY
 

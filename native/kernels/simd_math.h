@@ -50,13 +50,15 @@ MT_INLINE Vec expm1_near_zero(Vec r) {
   return r + r * r * polynomial(r, 1 / 2.f, 1 / 6.f, 1 / 24.f, 1 / 120.f, 1 / 720.f, 1 / 5040.f);
 }
 
-// x = n ln 2 + r, so e^x = 2^n e^r.
+// e^x, or half of it. x = n ln 2 + r, so e^x = 2^n e^r.
+template <bool kHalved = false>
 MT_INLINE Vec exp(Vec x) {
   const Ints vanishes = x < -104.0f;  // computed as e^0, for an underflow is slow
-  x = vanishes ? Vec{} : (x > 89.0f ? splat(89.0f) : x);
+  x = vanishes ? Vec{} : (x > 90.0f ? splat(90.0f) : x);
   const Vec shifted = x * 1.44269504f + 0x1.8p23f;  // n lands in the low bits
   const Vec n = shifted - 0x1.8p23f;
-  const Vec power = 1.0f + expm1_near_zero(x - n * kLn2High - n * kLn2Low);
+  const Vec power =
+      (1.0f + expm1_near_zero(x - n * kLn2High - n * kLn2Low)) * (kHalved ? 0.5f : 1.0f);
 #if defined(__AVX512F__) && MT_LANES == 16
   return vanishes ? Vec{} : (Vec)_mm512_maskz_scalef_ps(0xffff, power, n);
 #else
@@ -68,31 +70,93 @@ MT_INLINE Vec exp(Vec x) {
 #endif
 }
 
-MT_INLINE Vec expm1(Vec x) { return abs(x) < 0.34f ? expm1_near_zero(x) : exp(x) - 1.0f; }
-MT_INLINE Vec sigmoid(Vec x) { return 1.0f / (1.0f + exp(-x)); }
+MT_INLINE Vec expm1(Vec x) {
+  return copysign(abs(x) < 0.34f ? expm1_near_zero(x) : exp(x) - 1.0f, x);
+}
 
+// e^-x would overflow while the result is still above zero.
+MT_INLINE Vec sigmoid(Vec x) {
+  const Vec small = exp(-abs(x));
+  return (x < 0.0f ? small : splat(1.0f)) / (1.0f + small);
+}
+
+// Near zero, a minimax fit.
 MT_INLINE Vec tanh(Vec x) {
-  const Vec grown = expm1(2.0f * (abs(x) > 10.0f ? splat(10.0f) : abs(x)));
-  return copysign(grown / (grown + 2.0f), x);
+  const Vec size = abs(x), x2 = x * x;
+  const Vec fit =
+      polynomial(x2, -0.33333284f, 0.13331491f, -0.053743463f, 0.020650467f, -0.005716903f);
+  const Vec far = 1.0f - 2.0f / (exp(2.0f * (size > 10.0f ? splat(10.0f) : size)) + 1.0f);
+  return copysign(size < 0.625f ? size + size * x2 * fit : far, x);
 }
 
-// x = 2^n m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
-MT_INLINE Vec log(Vec x) {
-  const Ints subnormal = x < 0x1p-126f;
-  const Bits bits = (Bits)(subnormal ? x * 0x1p23f : x);
-  const Ints exponent = (Ints)(bits - (Bits)splat(0.70710678f)) >> 23;
-  const Vec f = (Vec)(bits - ((Bits)exponent << 23)) - 1.0f;
-  const Vec n = to_floats(exponent + (subnormal & -23));
-  const Vec s = f / (f + 2.0f), s2 = s * s;
-  const Vec rest = s2 * polynomial(s2, 2 / 3.f, 2 / 5.f, 2 / 7.f, 2 / 9.f);
-  const Vec finite = n * kLn2High + (f - (s * (f - rest) - n * kLn2Low));
-  return x > 0.0f ? (x < kInfinity ? finite : x) : (x == 0.0f ? splat(-kInfinity) : splat(kNan));
+// Both are finite a little beyond where e^x overflows.
+MT_INLINE Vec cosh(Vec x) {
+  const Vec half = exp<true>(abs(x));
+  return half + 0.25f / half;
 }
 
-// The second factor undoes the rounding of 1 + x.
+MT_INLINE Vec sinh(Vec x) {
+  const Vec half = exp<true>(abs(x)), x2 = x * x;
+  const Vec series = polynomial(x2, 1 / 6.f, 1 / 120.f, 1 / 5040.f, 1 / 362880.f, 1 / 39916800.f);
+  return copysign(x2 < 1.0f ? x + x * x2 * series : half - 0.25f / half, x);
+}
+
+// A constant as the sum of two floats, the first so short that its products with exponents, and
+// with `leading_bits`, are exact.
+struct Parts {
+  float high, low;
+};
+
+MT_INLINE Vec leading_bits(Vec x) { return (Vec)((Bits)x & 0xfffff000u); }
+
+// x = 2^n (1 + f) with f near 0, and ln(1 + f) = 2 atanh(f / (f + 2)) = f - shortfall.
+class Logarithm {
+ public:
+  MT_INLINE explicit Logarithm(Vec x) : x_(x) {
+    const Ints subnormal = x < 0x1p-126f;
+    const Bits bits = (Bits)(subnormal ? x * 0x1p23f : x);
+    const Ints exponent = (Ints)(bits - (Bits)splat(0.70710678f)) >> 23;
+    f_ = (Vec)(bits - ((Bits)exponent << 23)) - 1.0f;
+    n_ = to_floats(exponent + (subnormal & -23));
+    const Vec s = f_ / (f_ + 2.0f), s2 = s * s;
+    shortfall_ = s * (f_ - s2 * polynomial(s2, 2 / 3.f, 2 / 5.f, 2 / 7.f, 2 / 9.f));
+  }
+
+  MT_INLINE Vec natural() const {
+    return within_domain(n_ * kLn2High + (f_ - (shortfall_ - n_ * kLn2Low)));
+  }
+
+  // To the base in which 2 and e have these logarithms. A power of that base gives a whole number.
+  MT_INLINE Vec to_base(Parts of_two, Parts of_e) const {
+    const Vec high = leading_bits(f_), low = f_ - high - shortfall_;
+    const Vec small = n_ * of_two.low + (high + low) * of_e.low + low * of_e.high;
+    return within_domain(small + high * of_e.high + n_ * of_two.high);
+  }
+
+ private:
+  MT_INLINE Vec within_domain(Vec finite) const {
+    const Vec outside = x_ == 0.0f ? splat(-kInfinity) : splat(kNan);
+    return x_ > 0.0f ? (x_ < kInfinity ? finite : x_) : outside;
+  }
+
+  Vec x_, n_, f_, shortfall_;
+};
+
+MT_INLINE Vec log(Vec x) { return Logarithm(x).natural(); }
+
+MT_INLINE Vec log2(Vec x) {
+  return Logarithm(x).to_base({1.0f, 0.0f}, {1.44287109375f, -1.7605285e-4f});
+}
+
+MT_INLINE Vec log10(Vec x) {
+  return Logarithm(x).to_base({0.301025390625f, 4.605039e-6f}, {0.434326171875f, -3.168997e-5f});
+}
+
+// The second term undoes the rounding of 1 + x.
 MT_INLINE Vec log1p(Vec x) {
   const Vec sum = 1.0f + x;
-  return ((sum == 1.0f) | (x == kInfinity)) ? x : log(sum) * (x / (sum - 1.0f));
+  const Vec lost = ((sum > 0.0f) & (sum < kInfinity)) ? (x - (sum - 1.0f)) / sum : Vec{};
+  return sum == 1.0f ? x : log(sum) + lost;
 }
 
 // A minimax fit to erf(x) / x up to 3.92, from where on the nearest float is 1.
@@ -106,10 +170,24 @@ MT_INLINE Vec erf(Vec x) {
   return copysign(((abs(x) > 3.92f) | (fit > 1.0f)) ? splat(1.0f) : fit, x);
 }
 
-// sin(x + quarter_turns * pi / 2), for |x| small enough that three parts of pi / 2 reduce it.
+inline Vec erfc(Vec x) {
+  return by_lane([](float v) { return __builtin_erfcf(v); }, x);
+}
+
+// A minimax fit to the tail over e^(-x^2 / 2), up to where the tail vanishes.
+MT_INLINE Vec normal_cdf(Vec x) {
+  const Vec size = abs(x) < 14.5f ? abs(x) : splat(14.5f);
+  const Vec above = polynomial(size, 0.5f, 0.43759665f, 0.18269138f, 0.04044223f, 0.004085663f);
+  const Vec below =
+      polynomial(size, 1.f, 1.6730782f, 1.200302f, 0.46802822f, 0.10138021f, 0.0102411155f);
+  const Vec tail = above / below * exp(-0.5f * x * x);
+  return x < 0.0f ? tail : 1.0f - tail;
+}
+
+// sin(x + quarter_turns * pi / 2), for |x| small enough that four parts of pi / 2 reduce it.
 MT_INLINE Vec turned_sine(Vec x, int quarter_turns) {
   const Vec n = round(x * 0.636619772f);
-  const Vec r = x - n * 1.5703125f - n * 4.837512969970703125e-4f - n * 7.54978995489188216e-8f;
+  const Vec r = x - n * 0x1.92p0f - n * 0x1.fb4p-12f - n * 0x1.444p-24f - n * 0x1.68c234p-39f;
   const Vec r2 = r * r;
   const Vec sine = r + r * r2 * polynomial(r2, -1 / 6.f, 1 / 120.f, -1 / 5040.f, 1 / 362880.f);
   const Vec cosine =
@@ -120,7 +198,7 @@ MT_INLINE Vec turned_sine(Vec x, int quarter_turns) {
 }
 
 inline Vec sin(Vec x) {
-  if (!any(~(abs(x) < 4096.0f))) return turned_sine(x, 0);
+  if (!any(~(abs(x) < 4096.0f))) return x == 0.0f ? x : turned_sine(x, 0);
   return by_lane([](float v) { return __builtin_sinf(v); }, x);
 }
 

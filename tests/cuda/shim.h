@@ -23,6 +23,7 @@ static struct {
 SHIM_UNARY(fabs) SHIM_UNARY(floor) SHIM_UNARY(ceil) SHIM_UNARY(trunc) SHIM_UNARY(rint)
 SHIM_UNARY(sqrt) SHIM_UNARY(exp) SHIM_UNARY(expm1) SHIM_UNARY(log) SHIM_UNARY(log1p)
 SHIM_UNARY(sin) SHIM_UNARY(cos) SHIM_UNARY(tan) SHIM_UNARY(tanh) SHIM_UNARY(erf)
+SHIM_UNARY(log2) SHIM_UNARY(log10) SHIM_UNARY(sinh) SHIM_UNARY(cosh) SHIM_UNARY(erfc)
 SHIM_BINARY(pow) SHIM_BINARY(fmod) SHIM_BINARY(atan2) SHIM_BINARY(hypot) SHIM_BINARY(copysign)
 
 static float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }

@@ -5,12 +5,19 @@
 
 namespace minitorch::vocabulary {
 
-using ::atan2, ::copysign, ::cos, ::erf, ::exp, ::expm1, ::hypot, ::log, ::log1p, ::sin, ::sqrt,
-    ::tan, ::tanh;
+using ::atan2, ::copysign, ::cos, ::cosh, ::erf, ::erfc, ::exp, ::expm1, ::hypot, ::log, ::log10,
+    ::log1p, ::log2, ::sin, ::sinh, ::sqrt, ::tan, ::tanh;
 
+// e^-x would overflow while the result is still above zero.
 template <class T>
 MT_DEVICE T sigmoid(T x) {
-  return 1 / (1 + exp(-x));
+  const T small = exp(-::fabs(x));
+  return (x < 0 ? small : T{1}) / (1 + small);
+}
+
+template <class T>
+MT_DEVICE T normal_cdf(T x) {
+  return erfc(x * T(-0.7071067811865476)) / 2;
 }
 
 template <class T>

@@ -10,16 +10,20 @@ from numpy import (
     ceil,
     copysign,
     cos,
+    cosh,
     exp,
     expm1,
     floor,
     hypot,
     log,
     log1p,
+    log2,
+    log10,
     maximum,
     minimum,
     round,
     sin,
+    sinh,
     sqrt,
     tan,
     tanh,
@@ -28,12 +32,18 @@ from numpy import (
 )  # fmt: skip
 
 __all__ = [
-    "abs", "atan2", "ceil", "copysign", "cos", "erf", "exp", "expm1", "floor", "floor_divide",
-    "fmod", "hypot", "indicator", "log", "log1p", "maximum", "minimum", "pow", "remainder", "round",
-    "sigmoid", "sin", "sqrt", "tan", "tanh", "trunc", "where",
+    "abs", "atan2", "ceil", "copysign", "cos", "cosh", "erf", "erfc", "exp", "expm1", "floor",
+    "floor_divide", "fmod", "hypot", "indicator", "log", "log1p", "log2", "log10", "maximum",
+    "minimum", "normal_cdf", "pow", "remainder", "round", "sigmoid", "sin", "sinh", "sqrt", "tan",
+    "tanh", "trunc", "where",
 ]  # fmt: skip
 
 erf = np.vectorize(math.erf, otypes=[np.float64])
+erfc = np.vectorize(math.erfc, otypes=[np.float64])
+
+
+def normal_cdf(x: Any) -> np.ndarray:
+    return erfc(x * -math.sqrt(0.5)) / 2
 
 
 def indicator(value: Any, operand: Any = 0) -> np.ndarray:
@@ -43,7 +53,8 @@ def indicator(value: Any, operand: Any = 0) -> np.ndarray:
 
 
 def sigmoid(x: Any) -> np.ndarray:
-    return 1 / (1 + np.exp(-x))
+    small = np.exp(-np.abs(x))  # e^-x would overflow while the result is still above zero
+    return np.where(x < 0, small, 1) / (1 + small)
 
 
 def pow(base: Any, exponent: Any) -> np.ndarray:
