@@ -7,6 +7,7 @@
 - func: add(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   variants: function, method, inplace, out
   operator: add
+  result: modular
   elementwise: self + alpha * other
   storage: &additive
     sparse, sparse: union
@@ -18,6 +19,7 @@
 - func: sub(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor
   variants: function, method, inplace, out
   operator: sub
+  result: modular
   check: pointwise.subtract
   elementwise: self - alpha * other
   storage: *additive
@@ -27,6 +29,7 @@
 - func: mul(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: mul
+  result: modular
   elementwise: self * other
   storage:
     any, any: intersection
@@ -41,6 +44,13 @@
     sparse, scalar: union
     any, any: dense
   derivatives: {self: grad / other, other: -grad * (self / other) / other}
+
+- func: _trunc_divide(Tensor self, Tensor other) -> Tensor
+  variants: out
+  dtypes: float
+  elementwise: trunc(self / other)
+  storage: *by_scalar
+  derivatives: {self: zeros_like(grad), other: zeros_like(grad)}
 
 - func: floor_divide(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
@@ -75,6 +85,30 @@
     self: where(exponent == 0, 0, grad * exponent * self ** (exponent - 1))
     exponent: where(self == 0 and exponent >= 0, 0, grad * result * log(self))
 
+# These three serve `2 - x` and the like: the tensor must be the first input of its node.
+
+- func: _rsub(Tensor self, Tensor other) -> Tensor
+  result: modular
+  dtypes: numeric
+  check: pointwise.subtract_from
+  elementwise: other - self
+  storage: &dense
+    any, any: dense
+  derivatives: {self: -grad, other: grad}
+
+- func: _rdiv(Tensor self, Tensor other) -> Tensor
+  result: float
+  elementwise: other / self
+  storage: *dense
+  derivatives: {self: -grad * (other / self) / self, other: grad / self}
+
+- func: _rpow(Tensor self, Tensor base) -> Tensor
+  elementwise: base ** self
+  storage: *dense
+  derivatives:
+    self: where(base == 0 and self >= 0, 0, grad * result * log(base))
+    base: where(self == 0, 0, grad * self * base ** (self - 1))
+
 - func: neg(Tensor self) -> Tensor
   variants: function, method, inplace, out
   operator: neg
@@ -102,7 +136,7 @@
   result: float
   elementwise: copysign(self, other)
   derivatives:
-    self: where(self == 0, 0, grad * result / self)
+    self: where(self == 0, 0, grad * (result / self))
     other: 0
 
 - func: square(Tensor self) -> Tensor
@@ -133,6 +167,7 @@
 
 - func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   variants: function, method, inplace, out
+  result: modular
   elementwise: self + value * tensor1 * tensor2
   derivatives: {self: grad, tensor1: grad * value * tensor2, tensor2: grad * value * tensor1}
 
@@ -184,7 +219,9 @@
 - func: round.decimals(Tensor self, *, int decimals) -> Tensor
   variants: function, method, inplace, out
   dtypes: float
-  elementwise: round(self * 10 ** decimals) / 10 ** decimals
+  elementwise: >-
+    where(decimals < 0, round(self / 10 ** -decimals) * 10 ** -decimals,
+    where(abs(self * 10 ** decimals) < inf, round(self * 10 ** decimals) / 10 ** decimals, self))
   storage: {sparse: union}
   derivatives: {self: zeros_like(grad)}
 
@@ -208,7 +245,7 @@
 
 - func: clamp_min(Tensor self, Tensor min) -> Tensor
   variants: function, method, inplace, out
-  elementwise: maximum(self, min)
+  elementwise: maximum(min, self)
   storage:
     sparse, scalar: union
   derivatives:
@@ -217,7 +254,7 @@
 
 - func: clamp_max(Tensor self, Tensor max) -> Tensor
   variants: function, method, inplace, out
-  elementwise: minimum(self, max)
+  elementwise: minimum(max, self)
   storage:
     sparse, scalar: union
   derivatives:
@@ -226,7 +263,7 @@
 
 - func: _clamp(Tensor self, Tensor min, Tensor max) -> Tensor
   variants: inplace, out
-  elementwise: minimum(maximum(self, min), max)
+  elementwise: minimum(max, maximum(min, self))
   storage:
     sparse, scalar, scalar: union
   derivatives:
@@ -290,14 +327,14 @@
 - func: log2(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
-  elementwise: log(self) / 0.6931471805599453
-  derivatives: {self: grad / (self * 0.6931471805599453)}
+  elementwise: log2(self)
+  derivatives: {self: grad * 1.4426950408889634 / self}
 
 - func: log10(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
-  elementwise: log(self) / 2.302585092994046
-  derivatives: {self: grad / (self * 2.302585092994046)}
+  elementwise: log10(self)
+  derivatives: {self: grad * 0.4342944819032518 / self}
 
 - func: sigmoid(Tensor self) -> Tensor
   variants: function, method, inplace, out
@@ -305,12 +342,31 @@
   elementwise: sigmoid(self)
   derivatives: {self: grad * result * (1 - result)}
 
+- func: _logit(Tensor self) -> Tensor
+  result: float
+  elementwise: where(self < 0.25, log(self / (1 - self)), log1p((2 * self - 1) / (1 - self)))
+  derivatives:
+    self: where(0 <= self <= 1, grad / (self * (1 - self)), inf - inf)
+
 - func: erf(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: erf(self)
   storage: {sparse: union}
   derivatives: {self: grad * 1.1283791670955126 * exp(-self * self)}
+
+- func: erfc(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: erfc(self)
+  derivatives: {self: grad * -1.1283791670955126 * exp(-self * self)}
+
+- func: normal_cdf(Tensor self) -> Tensor
+  doc: The share of the standard normal distribution below x. Formulas alone call it.
+  variants: out
+  result: float
+  elementwise: normal_cdf(self)
+  derivatives: {self: grad * 0.3989422804014327 * exp(-0.5 * self * self)}
 
 - func: sin(Tensor self) -> Tensor
   variants: function, method, inplace, out
@@ -337,13 +393,13 @@
   result: float
   elementwise: atan2(self, sqrt((1 - self) * (1 + self)))
   storage: {sparse: union}
-  derivatives: {self: grad / sqrt(1 - self * self)}
+  derivatives: {self: grad / sqrt((1 - self) * (1 + self))}
 
 - func: acos(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(sqrt((1 - self) * (1 + self)), self)
-  derivatives: {self: -grad / sqrt(1 - self * self)}
+  derivatives: {self: -grad / sqrt((1 - self) * (1 + self))}
 
 - func: atan(Tensor self) -> Tensor
   variants: function, method, inplace, out
@@ -355,15 +411,15 @@
 - func: sinh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
-  elementwise: (expm1(self) - expm1(-self)) / 2
+  elementwise: sinh(self)
   storage: {sparse: union}
-  derivatives: {self: grad * (exp(self) + exp(-self)) / 2}
+  derivatives: {self: grad * cosh(self)}
 
 - func: cosh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
-  elementwise: (exp(self) + exp(-self)) / 2
-  derivatives: {self: grad * (expm1(self) - expm1(-self)) / 2}
+  elementwise: cosh(self)
+  derivatives: {self: grad * sinh(self)}
 
 - func: tanh(Tensor self) -> Tensor
   variants: function, method, inplace, out
@@ -372,20 +428,27 @@
   storage: {sparse: union}
   derivatives: {self: grad * (1 - result * result)}
 
+- func: atanh(Tensor self) -> Tensor
+  variants: function, method, inplace, out
+  result: float
+  elementwise: copysign(log1p(2 * abs(self) / (1 - abs(self))) / 2, self)
+  storage: {sparse: union}
+  derivatives: {self: grad / ((1 - self) * (1 + self))}
+
 - func: atan2(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(self, other)
   derivatives:
-    self: where(self == other == 0, 0, grad * other / (self * self + other * other))
-    other: where(self == other == 0, 0, -grad * self / (self * self + other * other))
+    self: where(self == other == 0, 0, grad * (other / hypot(self, other)) / hypot(self, other))
+    other: where(self == other == 0, 0, -grad * (self / hypot(self, other)) / hypot(self, other))
 
 - func: hypot(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   dtypes: float
   elementwise: hypot(self, other)
   storage: *zero_at_zero
-  derivatives: {self: grad * self / result, other: grad * other / result}
+  derivatives: {self: grad * (self / result), other: grad * (other / result)}
 
 - func: logaddexp(Tensor self, Tensor other) -> Tensor
   variants: function, method, out
@@ -400,7 +463,9 @@
   result: float
   elementwise: where(self == 0 and other == other, 0, self * log(other))
   derivatives:
-    self: where(self == 0 and other <= 0, 0, grad * log(other))
+    self: >-
+      where(self == 0 and other <= 0 or grad == 0 and (other <= 0 or other == inf), 0,
+      grad * log(other))
     other: grad * self / other
 
 - func: erfinv(Tensor self) -> Tensor
@@ -505,18 +570,21 @@
 - func: bitwise_and(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: and
+  result: modular
   dtypes: integral
   elementwise: self & other
 
 - func: bitwise_or(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: or
+  result: modular
   dtypes: integral
   elementwise: self | other
 
 - func: bitwise_xor(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   operator: xor
+  result: modular
   dtypes: integral
   elementwise: self ^ other
 
@@ -525,7 +593,7 @@
 - func: relu(Tensor self) -> Tensor
   variants: function, method, inplace
   dtypes: numeric
-  elementwise: maximum(self, 0)
+  elementwise: maximum(0, self)
   storage: {sparse: union}
   derivatives:
     self: where(result <= 0, 0, grad)
@@ -559,7 +627,7 @@
   python_module: nn
   dtypes: numeric
   check: pointwise.limits
-  elementwise: minimum(maximum(self, min_val), max_val)
+  elementwise: minimum(max_val, maximum(min_val, self))
   storage: {sparse: union}
   derivatives:
     self: where(self <= min_val or self >= max_val, 0, grad)
@@ -576,7 +644,7 @@
   variants: function, inplace
   python_module: nn
   dtypes: float
-  elementwise: self * minimum(maximum(self + 3, 0), 6) / 6
+  elementwise: self * (minimum(maximum(self + 3, 0), 6) / 6)
   storage: {sparse: union}
   derivatives:
     self: where(self <= -3, 0, where(self < 3, grad * (self / 3 + 0.5), grad))
@@ -589,6 +657,44 @@
   storage: {sparse: union}
   derivatives:
     self: where(self > 0, grad, grad * alpha * exp(where(self >= 0, 0, self)))
+
+- func: _celu(Tensor self, float alpha) -> Tensor
+  variants: inplace
+  dtypes: float
+  elementwise: where(self > 0, self, alpha * expm1(self / alpha))
+  storage: {sparse: union}
+  derivatives:
+    self: where(self > 0, grad, grad * exp(where(self >= 0, 0, self / alpha)))
+
+- func: _softshrink(Tensor self, float lambd) -> Tensor
+  dtypes: float
+  elementwise: where(abs(self) <= lambd, 0, self - copysign(lambd, self))
+  storage: {sparse: union}
+  derivatives:
+    self: where(abs(self) > lambd, grad, 0)
+
+- func: softsign(Tensor self) -> Tensor
+  python_module: nn
+  result: float
+  elementwise: self / (1 + abs(self))
+  storage: {sparse: union}
+  derivatives: {self: grad / (1 + abs(self)) / (1 + abs(self))}
+
+- func: tanhshrink(Tensor self) -> Tensor
+  doc: x - tanh(x). Where that cancels, Lambert's continued fraction gives it.
+  python_module: nn
+  result: float
+  elementwise: >-
+    where(abs(self) > 1, self - tanh(self), tanh(self) * self * self / (3 + self * self / (5
+    + self * self / (7 + self * self / (9 + self * self / (11 + self * self / (13
+    + self * self / (15 + self * self / (17 + self * self / 19)))))))))
+  storage: {sparse: union}
+  derivatives: {self: grad * tanh(self) * tanh(self)}
+
+- func: _glu(Tensor self, Tensor gate) -> Tensor
+  dtypes: float
+  elementwise: self * sigmoid(gate)
+  derivatives: {self: grad * sigmoid(gate), gate: grad * self * sigmoid(gate) * sigmoid(-gate)}
 
 - func: silu(Tensor self) -> Tensor
   variants: function, inplace
@@ -610,7 +716,9 @@
 - func: softplus(Tensor self, float beta=1.0, float threshold=20.0) -> Tensor
   python_module: nn
   dtypes: float
-  elementwise: where(self * beta > threshold, self, log1p(exp(self * beta)) / beta)
+  elementwise: >-
+    where(self * beta > threshold, self,
+    (maximum(self * beta, 0) + log1p(exp(-abs(self * beta)))) / beta)
   derivatives:
     self: where(self * beta > threshold, grad, grad * sigmoid(self * beta))
 
@@ -622,12 +730,10 @@
 
 - func: _gelu(Tensor self) -> Tensor
   dtypes: float
-  elementwise: 0.5 * self * (1 + erf(self * 0.7071067811865476))
+  elementwise: self * normal_cdf(self)
   storage: {sparse: union}
   derivatives:
-    self: >-
-      grad * (0.5 * (1 + erf(self * 0.7071067811865476))
-      + self * 0.3989422804014327 * exp(-0.5 * self * self))
+    self: grad * (normal_cdf(self) + self * 0.3989422804014327 * exp(-0.5 * self * self))
 
 - func: _gelu_tanh(Tensor self) -> Tensor
   doc: GELU by its tanh approximation, as (1 + tanh(u)) / 2 is sigmoid(2 u).
@@ -636,9 +742,10 @@
   storage: {sparse: union}
   derivatives:
     self: >-
+      where(self < -30, 0, where(self > 30, grad,
       grad * sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self))
       * (1 + (1 - sigmoid(self * (1.5957691216057308 + 0.07135481627260025 * self * self)))
-      * self * (1.5957691216057308 + 0.21406444881780073 * self * self))
+      * self * (1.5957691216057308 + 0.21406444881780073 * self * self))))
 
 # ---- Losses, before their reduction ----
 
@@ -670,10 +777,10 @@
   dtypes: float
   autocast: float32
   elementwise: >-
-    (1 - target) * self
-    + (1 + (pos_weight - 1) * target) * (log1p(exp(-abs(self))) - minimum(self, 0))
+    (1 - target) * (log1p(exp(-abs(self))) + maximum(self, 0))
+    + pos_weight * target * (log1p(exp(-abs(self))) - minimum(self, 0))
   derivatives:
-    self: grad * ((1 + (pos_weight - 1) * target) * sigmoid(self) - pos_weight * target)
+    self: grad * ((1 - target) * sigmoid(self) - pos_weight * target * sigmoid(-self))
     target: grad * ((pos_weight - 1) * (log1p(exp(-abs(self))) - minimum(self, 0)) - self)
     pos_weight: grad * target * (log1p(exp(-abs(self))) - minimum(self, 0))
 

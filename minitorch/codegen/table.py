@@ -19,7 +19,7 @@ NON_DIFFERENTIABLE = "non_differentiable"
 # Each key whose value is one word, with the words that it takes. The first is the default.
 CHOICES = {
     "python_module": ("", "nn"),
-    "result": ("promoted", "number", "float", "bool"),
+    "result": ("promoted", "modular", "number", "float", "bool"),
     "dtypes": ("all", "float", "numeric", "integral"),
     "half": ("widen", "keep"),
     "incoming_grad": ("keep", "overwrite"),

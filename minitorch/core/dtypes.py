@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 from typing import Any
 
 import numpy as np
@@ -107,6 +108,17 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
 def can_cast(from_: dtype, to: dtype) -> bool:
     """Whether an op may write a result of one dtype into a tensor of the other."""
     return from_.category <= to.category
+
+
+def holds(kind: dtype, value: Number) -> bool:
+    """Whether a number lies within a dtype's range. Floats hold inf and NaN, and bool anything."""
+    if 0 <= value <= 127 or kind is bool_:
+        return True
+    if kind.is_floating_point:
+        return abs(value) <= 127 or not finfo(kind).max < abs(value) < math.inf
+    count = 256**kind.itemsize
+    lowest = -count // 2 if kind.is_signed else 0
+    return lowest <= value <= lowest + count - 1
 
 
 _FAMILIES = {

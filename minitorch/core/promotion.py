@@ -1,6 +1,9 @@
 """PyTorch's type promotion."""
 
-from minitorch.core.dtypes import Number, dtype, of_number, promote_types
+from collections.abc import Iterable
+from typing import Any
+
+from minitorch.core.dtypes import INTEGER, Number, dtype, holds, int64, of_number, promote_types
 from minitorch.core.tensor import Tensor
 
 
@@ -18,3 +21,45 @@ def result_type(*operands: Tensor | Number) -> dtype:
             rank, kind = 2, of_number(operand)
         ranks[rank] = promote_types(ranks[rank] or kind, kind)
     return max(filter(None, ranks), key=lambda kind: kind.category)
+
+
+def comparison_type(op: str, *operands: Tensor | Number) -> dtype:
+    """`result_type`, or int64 if an operand of a lower rank might wrap around in that."""
+    kind = result_type(*operands)
+    if kind.category != INTEGER or all(_surely_holds(kind, operand) for operand in operands):
+        return kind
+    require_within(op, int64, operands)
+    return int64
+
+
+def require_within(op: str, kind: dtype, operands: Iterable[Tensor | Number]) -> None:
+    """Refuse a number or a 0-d tensor that would wrap around in the integer dtype `kind`."""
+    for operand in operands:
+        if not _surely_holds(kind, operand):
+            value = operand.item() if isinstance(operand, Tensor) else operand
+            if not holds(kind, value):
+                raise overflow(op, value, kind)
+
+
+def require_modular(op: str, kind: dtype, operands: Iterable[Any], as_bits: bool) -> None:
+    """Refuse a number that means nothing in arithmetic that wraps around.
+
+    `x + -1` is `x - 1` for uint8 too, and `as_bits`, 0xF0 is a pattern that int8 holds.
+    """
+    for value in operands:
+        if isinstance(value, Tensor) or holds(kind, value) or holds(kind, -value):
+            continue
+        if not as_bits or abs(value) > 256**kind.itemsize - (value > 0):
+            raise overflow(op, value, kind)
+
+
+def overflow(op: str, value: Number, kind: dtype) -> RuntimeError:
+    return RuntimeError(
+        f"{op}: value {value} cannot be converted to {kind} without overflow. Use a wider dtype."
+    )
+
+
+def _surely_holds(kind: dtype, operand: Tensor | Number) -> bool:
+    if isinstance(operand, Tensor):
+        return promote_types(kind, operand.dtype) is kind
+    return holds(kind, operand)

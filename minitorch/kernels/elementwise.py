@@ -15,7 +15,7 @@ from minitorch import _native
 from minitorch.core import buffers, dtypes, keys, shapes, trace
 from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.layouts import BLOCK
-from minitorch.core.promotion import result_type
+from minitorch.core.promotion import comparison_type, require_modular, require_within, result_type
 from minitorch.core.requests import WRITE_ONE, Request, Requests
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array
@@ -130,9 +130,16 @@ class Formula:
         if self.accepts != "all":
             dtypes.require(self.name, dtype, self.accepts)
         if self.result == "bool":
-            return dtype, dtypes.bool_
+            is_integer = dtype.category == dtypes.INTEGER
+            return comparison_type(self.name, *args) if is_integer else dtype, dtypes.bool_
         if not dtype.is_floating_point and any(type(a) is float and a % 1 for a in args):
             raise RuntimeError(f"{self.name}: {dtype} tensors cannot take a fractional argument")
+        if dtype.category == dtypes.INTEGER:
+            given = [a for a in args if a is not None]
+            if self.result == "modular":
+                require_modular(self.name, dtype, given, as_bits=self.accepts == "integral")
+            else:
+                require_within(self.name, dtype, given)
         return dtypes.float32 if dtype.key & keys.HALF else dtype, dtype
 
     def _run_native(

@@ -4,7 +4,6 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops.arithmetic import clamp, div
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat, vstack
-from minitorch.ops.pointwise import atanh
 from minitorch.ops.products import outer
 from minitorch.ops.shape import movedim
 
@@ -20,7 +19,7 @@ arccos = table.acos
 arcsin = table.asin
 arctan = table.atan
 arctan2 = table.atan2
-arctanh = atanh
+arctanh = table.atanh
 clip = clamp
 concat = concatenate = cat
 divide = true_divide = div

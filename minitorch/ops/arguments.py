@@ -1,6 +1,5 @@
 """Checks and converts the arguments of ops. Each function takes the op, the name and the value."""
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from minitorch.core import devices, dtypes, layouts, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.generator import Generator
+from minitorch.core.promotion import overflow
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 
@@ -177,13 +177,6 @@ def like(grad: Tensor, value: Tensor | Number | None) -> Any:
 
 
 def check_fits(op: str, value: Number, dtype: dtypes.dtype) -> None:
-    """Refuse a number that `dtype` cannot hold. As in PyTorch, -1 may stand for uint8's 255."""
-    if -127 <= value <= 127 or dtype is dtypes.bool_:
-        return
-    if dtype.is_floating_point:
-        fits = not dtypes.finfo(dtype).max < abs(value) < math.inf
-    else:
-        limits = dtypes.iinfo(dtype)
-        fits = (limits.min or -limits.max) <= value <= limits.max
-    if not fits:
-        raise RuntimeError(f"{op}: value {value} cannot be converted to {dtype} without overflow")
+    """Refuse a number that `dtype` cannot hold."""
+    if not dtypes.holds(dtype, value):
+        raise overflow(op, value, dtype)

@@ -7,13 +7,24 @@ from minitorch.core.dtypes import Number
 from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import method
+from minitorch.ops.binding import method, operator
 from minitorch.ops.forms import with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = ["clamp", "clamp_", "div", "masked_fill", "nan_to_num", "result_type", "where"]
 
 Operand = Tensor | Number
+
+# In `2 * x` too the tensor is the node's first input, where code that walks a graph looks for it.
+_REFLECTED = {
+    "__radd__": table.add,
+    "__rmul__": table.mul,
+    "__rsub__": table._rsub,
+    "__rtruediv__": table._rdiv,
+    "__rpow__": table._rpow,
+}
+for name, op in _REFLECTED.items():
+    setattr(Tensor, name, operator(op))
 
 
 @method
@@ -30,7 +41,7 @@ def div(
             f"div: rounding_mode must be None, 'trunc' or 'floor', not {rounding_mode!r}"
         )
     if result_type(input, other).is_floating_point:
-        return table.trunc(table._div(input, other), out=out)
+        return table._trunc_divide(input, other, out=out)
     return table.floor_divide(input - table.fmod(input, other), other, out=out)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from minitorch.core.dtypes import Number
-from minitorch.core.promotion import result_type
+from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
@@ -71,7 +71,7 @@ def isin(
     invert: bool = False,
 ) -> Tensor:
     """Whether each of `elements` is among `test_elements`."""
-    dtype = result_type(elements, test_elements)
+    dtype = comparison_type("isin", elements, test_elements)
     device = next((x.device for x in (elements, test_elements) if isinstance(x, Tensor)), None)
     wanted = as_tensor(elements, dtype, device).detach()
     known = as_tensor(test_elements, dtype, device).detach().flatten().sort().values

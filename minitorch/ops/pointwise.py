@@ -4,17 +4,19 @@ import math
 
 from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
-from minitorch.core.promotion import result_type
+from minitorch.core.promotion import require_within, result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed, widened_float, with_in_place
+from minitorch.ops.forms import as_float, composed, widened, with_in_place
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "atanh", "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "erfc", "exp2", "fmax", "fmin",
-    "frac", "logit", "rad2deg", "signbit", "sinc",
+    "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "exp2", "fmax", "fmin", "frac", "logit",
+    "rad2deg", "signbit", "sinc",
 ]  # fmt: skip
+
+atanh, erfc = table.atanh, table.erfc  # stored pickles look for them here
 
 
 @method
@@ -22,28 +24,11 @@ __all__ = [
 @composed
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), the inverse of sigmoid, after clamping x to [eps, 1 - eps]."""
+    if eps is None or eps < 0:
+        return table._logit(input)
     input = as_float(input)
-    x = widened_float("logit", input)
-    x = x if eps is None else x.clamp(eps, 1 - eps)
-    return (x / (1 - x)).log().to(input.dtype)
-
-
-@method
-@with_in_place
-@composed
-def atanh(input: Tensor) -> Tensor:
-    """The inverse of tanh."""
-    input = as_float(input)
-    x = widened_float("atanh", input)
-    return ((x.log1p() - (-x).log1p()) / 2).to(input.dtype)
-
-
-@method
-@with_in_place
-@composed
-def erfc(input: Tensor) -> Tensor:
-    """1 - erf(x), subtracted in float64: it is right to about 1e-16, and so 0 above x = 6."""
-    return (1 - input.double().erf()).to(as_float(input).dtype)
+    x = widened(input)
+    return table._logit(table._where(x < eps, eps, x.clamp_max(1 - eps))).to(input.dtype)
 
 
 @method
@@ -51,9 +36,15 @@ def erfc(input: Tensor) -> Tensor:
 @composed
 def sinc(input: Tensor) -> Tensor:
     """sin(pi x) / (pi x), and 1 at 0."""
-    input, zero = as_float(input), input == 0
-    angle = widened_float("sinc", input).masked_fill(zero, 1) * math.pi
-    return (angle.sin() / angle).masked_fill(zero, 1).to(input.dtype)
+    x = input.double()
+    is_small = x.abs() < 0.01  # where the quotient's derivative cancels
+    square = (x.where(is_small, 0) * math.pi).square()
+    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72)))
+    # Half turns come off before pi rounds the angle, so that whole numbers give 0.
+    x = x.where(~is_small, 1)
+    half_turns = x.detach().round()
+    sine = ((x - half_turns) * math.pi).sin() * (1 - 2 * (half_turns % 2))
+    return series.where(is_small, sine / math.pi / x).to(as_float(input).dtype)
 
 
 @method
@@ -114,6 +105,7 @@ def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor
     dtype = result_type(input, other)
     if dtype.category != dtypes.INTEGER:
         raise NotImplementedError(f"a bit shift needs integers, not {dtype}")
+    require_within("a bit shift", dtype, (input,))
     bits = as_tensor(other, dtypes.int64)
     bits = bits.masked_fill((bits < 0) | (bits > 64), 64)
     result = as_tensor(input, dtypes.int64)

@@ -65,7 +65,7 @@ FORMULAS["erfinv"] = next(op.entry for op in TABLE if op.name == "erfinv")
 WITH_DOMAIN = {
     "_div", "floor_divide", "remainder", "fmod", "pow", "reciprocal", "sqrt", "rsqrt", "addcdiv",
     "log", "log1p", "log2", "log10", "tan", "asin", "acos", "xlogy", "erfinv",
-    "_binary_cross_entropy",
+    "_binary_cross_entropy", "_trunc_divide", "_rdiv", "_rpow", "_logit", "atanh",
 }  # fmt: skip
 COMMON = ["add", "add", "sub", "mul", "mul", "relu", "tanh", "neg", "_div", "maximum"]
 

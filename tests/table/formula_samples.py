@@ -2,7 +2,9 @@
 
 import numpy as np
 
+import minitorch
 from minitorch import codegen
+from minitorch.ops.generated import functions
 
 ENTRIES = {
     op.entry.schema.full_name: op.entry
@@ -13,6 +15,17 @@ ENTRIES = {
 # How users reach the helpers, and the entries that have arguments with no default.
 SPELLINGS = {
     "_div": lambda t, a, b: a / b,
+    "_trunc_divide": lambda t, a, b: t.div(a, b, rounding_mode="trunc"),
+    "_rsub": lambda t, a, b: a.__rsub__(b),
+    "_rdiv": lambda t, a, b: a.__rtruediv__(b),
+    "_rpow": lambda t, a, b: a.__rpow__(b),
+    "_logit": lambda t, a: a.logit(),
+    "normal_cdf": lambda t, a: (
+        functions.normal_cdf(a) if isinstance(a, minitorch.Tensor) else t.special.ndtr(a)
+    ),
+    "_celu": lambda t, a: t.nn.functional.celu(a, 0.5),
+    "_softshrink": lambda t, a: t.nn.functional.softshrink(a, 0.25),
+    "_glu": lambda t, a, b: t.nn.functional.glu(t.stack([a, b.expand_as(a)]), 0)[0],
     "_clamp": lambda t, a, b, c: t.clamp(a, b, c),
     "_where": lambda t, a, b: t.where(a > 0.1, a, b),
     "_masked_fill": lambda t, a: a.masked_fill(a > 0.1, 2),

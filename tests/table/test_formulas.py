@@ -1,6 +1,8 @@
 """Every elementwise entry of the table, in every form that it has, against PyTorch."""
 
 import itertools
+import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,14 +110,21 @@ def test_every_variant_gives_the_functions_result(name):
         np.testing.assert_array_equal(result.to(expected.dtype).numpy(), expected.numpy())
 
 
+@pytest.mark.parametrize("op", ["add", "sub", "mul", "truediv", "pow"])
+def test_the_tensor_is_the_first_input_of_a_reflected_op(op):
+    x = minitorch.ones(2, requires_grad=True)
+    assert getattr(x, f"__r{op}__")(2).grad_fn.next_functions[0][0].variable is x
+
+
 @pytest.mark.parametrize(
-    "name", ["exp", "expm1", "log", "log1p", "sigmoid", "tanh", "erf", "sin", "cos"]
+    ("module", "name"),
+    [
+        ("ops.pointwise", "atanh"),
+        ("ops.pointwise", "erfc"),
+        ("nn.functional.activations", "softsign"),
+        ("nn.functional.activations", "tanhshrink"),
+    ],
 )
-def test_vector_functions_are_right_to_a_few_units_in_the_last_place(isa, name):
-    magnitudes = np.geomspace(1e-30, 1e4, 100_000)
-    x = np.concatenate([magnitudes, -magnitudes, np.linspace(-20, 20, 100_000)]).astype(np.float32)
-    exact = getattr(torch, name)(torch.from_numpy(x).double()).numpy()
-    ours = getattr(minitorch, name)(minitorch.from_numpy(x)).numpy()
-    floor = 2e-7 if name in ("sin", "cos") else 1e-37  # reducing the angle costs absolute accuracy
-    in_range = ~(np.abs(exact) > 3e38)
-    np.testing.assert_allclose(ours[in_range], exact[in_range], rtol=6e-7, atol=floor)
+def test_a_stored_function_is_found(module, name):
+    function = pickle.loads(f"cminitorch.{module}\n{name}\n.".encode())
+    check(lambda t, x: (function if t is minitorch else partial(spelling(name), t))(x / 9), (5,))

@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 from minitorch import ops
-from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments, autocast, writing
 from minitorch.ops.generated import functions as table
+from minitorch.ops.generated.nn import softsign, tanhshrink
 
 __all__ = [
     "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish",
@@ -79,11 +79,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x if x > 0 else alpha * (exp(x / alpha) - 1)"""
     if alpha == 0:
         raise RuntimeError("celu: alpha divides the input, so it cannot be 0")
-    if inplace:
-        return writing.assign("celu", input, lambda x: celu(x, alpha))
-    dtypes.require("celu", input.dtype, "float")
-    below = (widened(input).clamp(max=0) / alpha).expm1() * alpha
-    return input.relu() + below.to(input.dtype)
+    return (table._celu_ if inplace else table._celu)(input, alpha)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -114,16 +110,6 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     return table.hardswish_(input) if inplace else table.hardswish(input)
 
 
-def softsign(input: Tensor) -> Tensor:
-    """x / (1 + |x|)"""
-    return input / (input.abs() + 1)
-
-
-def tanhshrink(input: Tensor) -> Tensor:
-    """x - tanh(x)"""
-    return input - input.tanh()
-
-
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """0 if |x| <= lambd else x"""
     return input.masked_fill(input.abs() <= lambd, 0)
@@ -133,15 +119,14 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """x moved towards 0 by `lambd`, and no further."""
     if lambd < 0:
         raise RuntimeError(f"softshrink: lambd must not be negative, but is {lambd}")
-    return input - input.clamp(-lambd, lambd)
+    return table._softshrink(input, lambd)
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half along `dim`, gated by the sigmoid of the second."""
     if not input.ndim or input.size(dim) % 2:
         raise RuntimeError(f"glu: cannot halve dimension {dim} of shape {input._shape}")
-    values, gates = input.chunk(2, dim)
-    return values * gates.sigmoid()
+    return table._glu(*input.chunk(2, dim))
 
 
 def _softmax_dim(op: str, input: Tensor, dim: int | None) -> int:

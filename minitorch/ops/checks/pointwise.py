@@ -12,6 +12,10 @@ def subtract(self: Tensor | Number, other: Tensor | Number, alpha: Number) -> No
             raise NotImplementedError("sub: Subtraction is not supported for bools. Use ~ or ^.")
 
 
+def subtract_from(self: Tensor | Number, other: Tensor | Number) -> None:
+    subtract(other, self, 1)
+
+
 def power(self: Tensor | Number, exponent: Tensor | Number) -> None:
     if type(exponent) is int and exponent < 0 and not result_type(self, exponent).is_floating_point:
         raise RuntimeError("pow: Integers to negative integer powers are not allowed. Use float().")
