@@ -213,6 +213,8 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
     if not new.dtype.is_floating_point:
         start, step = int(start), int(step)
+        for extreme in (start, start + (count - 1) * step) if count else ():
+            arguments.check_fits("arange", extreme, new.dtype)
     return new.finish(table._arange(start, step, count, new.dtype, new.device))
 
 
@@ -222,6 +224,8 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     start, end = (arguments.real("linspace", "start and end", x) for x in (start, end))
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
+        for extreme in (start, end):
+            arguments.check_fits("linspace", extreme, new.dtype)
     (count,) = arguments.size("linspace", (steps,))
     step = (end - start) / max(count - 1, 1)
     values = table._arange(start, step, count, dtypes.float64, new.device)
@@ -236,7 +240,11 @@ def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: An
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
     exponents = linspace(start, end, steps, dtype=dtypes.float64, device=new.device)
-    return new.finish((base**exponents).to(new.dtype))
+    values = base**exponents
+    if steps and not new.dtype.is_floating_point:
+        for extreme in values.aminmax():
+            arguments.check_fits("logspace", extreme.item(), new.dtype)
+    return new.finish(values.to(new.dtype))
 
 
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:

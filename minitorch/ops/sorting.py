@@ -5,7 +5,7 @@ from typing import Any
 
 from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
-from minitorch.core.promotion import result_type
+from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method, named_results
@@ -177,7 +177,7 @@ def searchsorted(
     if side not in (None, "left", "right") or (right and side == "left"):
         raise RuntimeError(f"searchsorted: side={side!r} must be 'left' or 'right', as `right` is")
     right = right or side == "right"
-    dtype = result_type(sorted_sequence, input)
+    dtype = comparison_type("searchsorted", sorted_sequence, input)
     rows, values = sorted_sequence.detach().to(dtype), as_tensor(input, dtype)
     if not rows._shape or (rows.ndim > 1 and rows._shape[:-1] != values._shape[:-1]):
         raise RuntimeError(
