@@ -1408,19 +1408,6 @@
     running_mean, running_var: non_differentiable
 
 - func: >-
-    _batch_norm.evaluation(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean,
-    Tensor running_var, float eps) -> (Tensor output, Data mean, Data invstd)
-  dtypes: float
-  dispatch:
-    Blocked: normalization.batch_norm_evaluation
-    Composite: normalization.batch_norm_evaluation
-  incoming_grad: overwrite
-  derivatives:
-    input, weight, bias: >-
-      _batch_norm_backward(grad, input, weight, mean, invstd, False, eps, requests)
-    running_mean, running_var: non_differentiable
-
-- func: >-
     _batch_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Data mean,
     Data invstd, bool training, float eps)
     -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)

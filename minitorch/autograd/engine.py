@@ -144,8 +144,7 @@ class BackwardPass:
             requests = (Request("inplace", arrived[0]), *requests[1:])
         results = node.apply(grads, requests)
         if node.post_hooks:
-            order = node.user_order
-            results = node.post_hooks.pass_through(tuple(results)[order], tuple(grads))[order]
+            results = node.post_hooks.pass_through(tuple(results), tuple(grads))
         if anomaly.enabled:
             anomaly.check(node, results)
         if node.saves_tensors and not self.retain_graph:

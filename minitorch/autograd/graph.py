@@ -44,8 +44,6 @@ class Node:
     is_discreet = True
     # Whether `apply` may write its first result over its one incoming gradient.
     can_overwrite = False
-    # The order in which users see the edges: that of `2 - x` starts with the tensor.
-    user_order = slice(None)
     pre_hooks: Hooks | None = None
     post_hooks: Hooks | None = None
 
@@ -84,7 +82,7 @@ class Node:
     @property
     def next_functions(self) -> tuple[tuple[Any, int], ...]:
         """For each input, the node that made it and which of that node's outputs it is."""
-        edges = self.edges[self.user_order]
+        edges = self.edges
         return tuple((e[0].grad_fn, e[0].ports.index(e[1])) if e else (None, 0) for e in edges)
 
     def register_hook(self, hook: Callable[..., Any]) -> RemovableHandle:

@@ -13,7 +13,6 @@ from minitorch.core.tensor import Tensor, from_array
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPERANDS = (Tensor, float, int, np.number, np.bool_)
-_REVERSED = slice(None, None, -1)
 
 
 def method(function: Function) -> Function:
@@ -59,13 +58,7 @@ def operator(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor
 
 
 def reflected(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    def swapped(self: Tensor, other: Any) -> Tensor:
-        result = op(other, self)
-        if result._edge and result._edge[0].edges[0] is None:
-            result._edge[0].user_order = _REVERSED
-        return result
-
-    return operator(swapped)
+    return operator(lambda self, other: op(other, self))
 
 
 def overloaded(

@@ -91,9 +91,6 @@ SAMPLES = {
     "_batch_norm _batch_norm_backward": lambda t, x: f(t).batch_norm(
         x, None, None, x[0, :, 0, 0], x[1, :, 0, 0], training=True
     ),
-    "_batch_norm.evaluation": lambda t, x: f(t).batch_norm(
-        x, x.new_full((x.size(1),), 0.5), x.new_full((x.size(1),), 2), x[0, :, 0, 0], x[1, :, 0, 0]
-    ),
     "_group_norm _group_norm_backward": lambda t, x: f(t).group_norm(
         x, 5, x[0, :, 0, 0], x[1, :, 0, 0]
     ),

@@ -96,17 +96,6 @@ def batch_norm(
     return output if image is input else _as_rows(output), from_array(mean), from_array(invstd)
 
 
-def batch_norm_evaluation(
-    input: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    running_mean: Tensor,
-    running_var: Tensor,
-    eps: float,
-) -> Any:
-    return batch_norm(input, weight, bias, running_mean, running_var, False, 0.0, eps)
-
-
 def batch_norm_backward(
     grad: Tensor,
     input: Tensor,

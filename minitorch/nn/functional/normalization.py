@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
@@ -83,7 +82,7 @@ def batch_norm(
         raise ValueError(f"{op}: eps must be positive, but is {eps}")
     _check_parameters(op, input, channels, weight=weight, bias=bias)
     _check_statistics(op, input, running_mean, running_var, optional=training)
-    options: Any = (True, float(momentum), float(eps)) if training else (float(eps),)
+    options = (bool(training), float(momentum), float(eps))
     return table._batch_norm(input, weight, bias, running_mean, running_var, *options)[0]
 
 

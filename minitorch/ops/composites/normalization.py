@@ -78,17 +78,6 @@ def batch_norm(
     return _affine(deviations * invstd, weight, bias, shape), mean.flatten(), invstd.flatten()
 
 
-def batch_norm_evaluation(
-    input: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    running_mean: Tensor,
-    running_var: Tensor,
-    eps: float,
-) -> Results:
-    return batch_norm(input, weight, bias, running_mean, running_var, False, 0.0, eps)
-
-
 def batch_norm_backward(
     grad: Tensor,
     input: Tensor,
