@@ -16,7 +16,7 @@ __all__ = ["clamp", "clamp_", "div", "masked_fill", "nan_to_num", "result_type",
 Operand = Tensor | Number
 
 # In `2 * x` too the tensor is the node's first input, where code that walks a graph looks for it.
-_REFLECTED = {
+_REFLECTED: dict[str, Any] = {
     "__radd__": table.add,
     "__rmul__": table.mul,
     "__rsub__": table._rsub,
