@@ -41,7 +41,9 @@ def main(options: argparse.Namespace) -> int:
     standin.in_child_processes()
     sys.argv = argv
     sys.modules["__main__"] = module = ModuleType("__main__")
-    vars(module).update(__builtins__=builtins, __annotations__={})
+    vars(module).update(__builtins__=builtins)
+    if sys.version_info < (3, 14):
+        module.__annotations__ = {}
     try:
         if options.m:
             _run_module(argv[0])
