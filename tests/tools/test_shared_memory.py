@@ -45,13 +45,64 @@ TENSORS = {
 def test_multiprocessing_passes_the_memory_and_pickle_the_values(name):
     x = TENSORS[name]()
     values = x.clone()
-    received = sent(x.share_memory_())
-    copies = [pickle.loads(pickle.dumps(x)), copy.deepcopy(x), x.clone(), sent(values.detach())]
+    received = sent(x)
+    copies = [pickle.loads(pickle.dumps(x)), copy.deepcopy(x), x.clone()]
     assert (type(received), received.requires_grad) == (type(x), x.requires_grad)
     assert received.is_shared() and received.equal(values) and received.stride() == x.stride()
     received.detach().zero_()
     assert not x.any()
     assert all(other.equal(values) and not other.is_shared() for other in copies)
+
+
+def test_views_arrive_as_views_and_a_tensor_comes_back_as_itself():
+    x = torch.zeros(2, 3)
+    whole, row = sent(sent([x, x[1]]))
+    row += 1
+    assert x.tolist() == whole.tolist() == [[0, 0, 0], [1, 1, 1]]
+
+
+def test_sparse_and_opaque_tensors_are_copied():
+    for x in (torch.eye(2).to_sparse(), torch.ones(1, 2, 3).to_opaque("nCw16c")):
+        assert sent(x).layout == x.layout and sent(x).to_dense().equal(x.to_dense())
+
+
+MANY = """
+import resource
+import minitorch as torch
+import multiprocessing as mp
+
+def produce(queue):
+    for i in range(1500):
+        queue.put(torch.full((1 + i % 50 * 100,), i))
+
+def double(x):
+    return x.mul_(2) + 1
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    context = mp.get_context("fork")
+    worker = context.Process(target=produce, args=(queue := context.Queue(),))
+    worker.start()
+    kept = [queue.get() for _ in range(1499)]
+    worker.join()
+    kept.append(queue.get())  # its sender has ended
+    assert [x[-1].item() for x in kept] == list(range(1500))
+    with context.Pool(1) as pool:
+        assert pool.apply(double, [kept[3]])[0] == 7 and kept[3][0] == 6
+"""
+
+
+def test_many_tensors_through_a_queue_and_a_pool(tmp_path):
+    (tmp_path / "many.py").write_text(MANY)
+    subprocess.run([sys.executable, tmp_path / "many.py"], check=True, timeout=120)
+
+
+def test_scripts_may_choose_a_sharing_strategy():
+    for name in sorted(torch.multiprocessing.get_all_sharing_strategies(), reverse=True):
+        torch.multiprocessing.set_sharing_strategy(name)
+        assert torch.multiprocessing.get_sharing_strategy() == name
+    with pytest.raises(ValueError, match="file_system"):
+        torch.multiprocessing.set_sharing_strategy("pigeon")
 
 
 def test_an_empty_tensor():
