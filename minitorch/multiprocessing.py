@@ -1,4 +1,4 @@
-"""The standard `multiprocessing`, and a `spawn` whose workers are the ranks of an MPI job."""
+"""The standard `multiprocessing`, and a `spawn` whose workers can be the ranks of an MPI job."""
 
 import multiprocessing
 import os
@@ -12,10 +12,29 @@ from multiprocessing import *  # noqa: F403
 from multiprocessing import connection
 from typing import Any
 
-from minitorch.distributed import exits, job, launch
-from minitorch.distributed.seats import Seat, Seats
+from minitorch.distributed import exits, job
+from minitorch.distributed.seats import Seats, take_seat
 
 _JOINING = "joining"  # a worker's report that it is entering init_process_group
+_sharing_strategy = "file_descriptor"
+
+
+def get_all_sharing_strategies() -> set[str]:
+    """PyTorch's names. Under both, tensors are shared and few descriptors are held."""
+    return {"file_descriptor", "file_system"}
+
+
+def get_sharing_strategy() -> str:
+    """The name that was last set."""
+    return _sharing_strategy
+
+
+def set_sharing_strategy(new_strategy: str) -> None:
+    """Record one of `get_all_sharing_strategies()`. They work alike."""
+    global _sharing_strategy
+    if new_strategy not in (known := get_all_sharing_strategies()):
+        raise ValueError(f"set_sharing_strategy: {new_strategy!r} is not one of {sorted(known)}")
+    _sharing_strategy = new_strategy
 
 
 class ProcessException(Exception):
@@ -56,12 +75,19 @@ def _die_with_parent() -> None:
 
 
 def _work(
-    fn: Callable[..., Any], index: int, args: Sequence[Any], seat: Seat | None, reports: Any
+    fn: Callable[..., Any], index: int, size: int, args: Sequence[Any], line: Any, reports: Any
 ) -> None:
+    def find_place(timeout: float) -> None:
+        if size > 1 and "mpi4py.MPI" in sys.modules:
+            raise RuntimeError(
+                "init_process_group: this worker of spawn has imported mpi4py.MPI, which started "
+                "MPI as a world of one. Import it after init_process_group."
+            )
+        reports.send(_JOINING)
+        take_seat(line, size, timeout)
+
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    if seat:
-        seat.take()
-    job.supervisor = lambda: reports.send(_JOINING)
+    job.find_place = find_place
     status = 0
     try:
         fn(index, *args)
@@ -81,7 +107,7 @@ def _work(
 class ProcessContext:
     """The running workers of `spawn`."""
 
-    def __init__(self, seats: Seats | None) -> None:
+    def __init__(self, seats: Seats) -> None:
         self.processes: list[Any] = []
         self._reports: dict[Any, int] = {}  # the worker's index, by its pipe
         self._running: dict[Any, int] = {}  # and by its sentinel
@@ -149,8 +175,7 @@ class ProcessContext:
         for process in self.processes:
             process.join()
         self._running.clear()
-        if self._seats:
-            self._seats.close()
+        self._seats.close()
 
 
 def spawn(
@@ -161,21 +186,24 @@ def spawn(
     daemon: bool = False,
     start_method: str = "spawn",
 ) -> ProcessContext | None:
-    """Call `fn(i, *args)` in `nprocs` new processes, of which number i is MPI's rank i.
+    """Call `fn(i, *args)` in `nprocs` new processes, of which number i can join as rank i.
 
-    Wait for them, or with `join=False` return their context. Without MPI they are plain processes.
+    Wait for them, or with `join=False` return their context. Only `init_process_group` needs MPI.
     """
     context: Any = multiprocessing.get_context(start_method)
-    seats = Seats(nprocs) if launch.find_mpiexec() else None
+    seats = Seats()
     workers = ProcessContext(seats)
     try:
         for index in range(nprocs):
             ours, theirs = context.Pipe(duplex=False)
-            arguments = (fn, index, args, seats and seats.by_rank[index], theirs)
+            our_line, their_line = context.Pipe()
+            seats.lines.append(our_line)
+            arguments = (fn, index, nprocs, args, their_line, theirs)
             process = context.Process(target=_work, args=arguments, daemon=daemon)
-            process.start()
-            theirs.close()
+            with theirs, their_line:
+                process.start()
             workers._add(process, ours)
+        seats.open()
         while join and not workers.join():
             pass
     except BaseException:

@@ -5,12 +5,14 @@ import sys
 
 import pytest
 
-from minitorch.distributed.launch import find_mpiexec
+from minitorch.distributed.launch import OPEN_MPI_DEFAULTS, find_mpiexec
+
+MPIEXEC = ["env", *(f"{name}={value}" for name, value in OPEN_MPI_DEFAULTS.items()), find_mpiexec()]
 
 
 def run_job(arguments, ranks, timeout=120, **options):
     """The exit status and all the output. With no ranks it runs under plain Python."""
-    launcher = [find_mpiexec(), "-n", str(ranks)] if ranks else []
+    launcher = [*MPIEXEC, "-n", str(ranks)] if ranks else []
     with subprocess.Popen(
         [*launcher, sys.executable, *arguments],
         stdin=subprocess.DEVNULL,

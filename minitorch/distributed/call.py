@@ -6,7 +6,7 @@ and do not promise every rank the same bits.
 
 import pickle
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,8 @@ from minitorch.distributed import waiting
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.job import Job
 from minitorch.distributed.reductions import ReduceOp, combine
+from minitorch.distributed.transfers import LABEL_BYTES, as_bytes, messages
 
-LABEL_BYTES = 256
 _PIECE_BYTES = 1 << 19  # of a reduction: received, combined and sent on while still in cache
 
 Parcels = Mapping[int, np.ndarray]  # C-contiguous arrays, by member
@@ -39,17 +39,24 @@ def read_label(array: np.ndarray) -> str:
     return array.tobytes().decode(errors="replace").rstrip()
 
 
-def as_bytes(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1).view(np.uint8)
-
-
 class Call:
-    """Members are numbered from 0. `addresses` maps their global ranks to ranks in `comm`."""
+    """Members are numbered from 0. `addresses` maps their global ranks to ranks in `comm`.
+
+    `held_up` has the threads that are waiting for the call at any moment.
+    """
 
     def __init__(
-        self, job: Job, comm: Any, tag: int, addresses: Mapping[int, int], what: str, timeout: float
+        self,
+        job: Job,
+        comm: Any,
+        tag: int,
+        addresses: Mapping[int, int],
+        what: str,
+        timeout: float,
+        held_up: Container[int],
     ) -> None:
         self.job, self.comm, self.tag, self.what, self.timeout = job, comm, tag, what, timeout
+        self.held_up = held_up
         self.ranks, self.addresses = list(addresses), list(addresses.values())
         self.me, self.size = self.ranks.index(job.rank), len(self.ranks)
         self.others = [(self.me + step) % self.size for step in range(1, self.size)]
@@ -59,10 +66,10 @@ class Call:
         requests, nbytes = [], 0
         for post, parcels in ((self.comm.Irecv, receives), (self.comm.Isend, sends)):
             for member, array in parcels.items():
-                if member != self.me and array.size:
-                    request = post(as_bytes(array), self.addresses[member], self.tag)
+                for message in messages(array) if member != self.me else ():
+                    request = post(message, self.addresses[member], self.tag)
                     requests.append((self.ranks[member], request))
-                    nbytes += array.nbytes
+                    nbytes += message.size
         if self.me in sends and self.me in receives:
             as_bytes(receives[self.me])[:] = as_bytes(sends[self.me])
 
@@ -70,7 +77,7 @@ class Call:
             return [rank for rank, request in requests if not request.Test()]
 
         try:
-            waiting.wait(self.job, self.what, awaited, self.timeout, nbytes)
+            waiting.wait(self.job, self.what, awaited, self.timeout, nbytes, self.held_up)
         except BaseException:
             self.job.abandoned += requests
             raise

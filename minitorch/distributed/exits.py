@@ -1,10 +1,8 @@
 """Ends the whole job when this rank fails. Left alone, the others would wait for it for ever."""
 
 import atexit
-import contextlib
 import dis
 import os
-import stat
 import sys
 import threading
 import time
@@ -12,33 +10,19 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from minitorch.distributed.rank import RANK, abort_without_mpi, launcher_socket, told
+
 
 def exit_status(code: Any) -> int:
     """The status of a process that calls `sys.exit(code)`."""
     return code if isinstance(code, int) else int(code is not None)
 
 
-def _launcher_socket() -> int | None:
-    """The connection to MPICH's mpiexec, if that started this very process."""
-    with contextlib.suppress(KeyError, OSError):
-        descriptor = int(os.environ["PMI_FD"])
-        if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
-            return descriptor
-    return None
-
-
-def abort_without_mpi(status: int) -> None:
-    """Until MPI has started, MPICH's mpiexec ignores a failed rank unless told in PMI's words."""
-    if descriptor := _launcher_socket():
-        with contextlib.suppress(OSError):
-            os.write(descriptor, f"cmd=abort exitcode={status}\n".encode())
-
-
 class Watch:
     """Calls `abort(status)` if the program fails, and else `leave(stack)` at its end."""
 
     def __init__(self) -> None:
-        self.rank = int(os.environ.get("PMI_RANK", 0))
+        self.rank = told(RANK)
         self.abort: Callable[[int], None] = abort_without_mpi
         self.leave: Callable[[str], None] = lambda stack: None
         self._pid: int | None = None
@@ -90,5 +74,5 @@ class Watch:
 
 
 watch = Watch()
-if _launcher_socket() and os.environ.get("PMI_SIZE") != "1":
+if launcher_socket() and os.environ.get("PMI_SIZE") != "1":
     watch.start()

@@ -57,7 +57,7 @@ def is_nccl_available() -> bool:
 
 
 def is_torchelastic_launched() -> bool:
-    """Whether torchrun started this process."""
+    """Whether `minitorch run -n` or torchrun started this process."""
     return "TORCHELASTIC_RUN_ID" in os.environ
 
 

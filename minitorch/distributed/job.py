@@ -9,6 +9,7 @@ import faulthandler
 import os
 import re
 import time
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,19 @@ class Job:
         self.abandoned: list[Any] = []
         self.messages: list[Any] = []
         self._farewells: dict[int, str] = {}
+        self._groups: weakref.WeakKeyDictionary[Any, None] = weakref.WeakKeyDictionary()
         if self.others:
             self.comm.Barrier()
             _unlink_shared_memory()
             watch.rank, watch.abort, watch.leave = self.rank, self.abort, self.leave
             watch.start()
+
+    def add_group(self, group: Any) -> None:
+        self._groups[group] = None
+
+    def groups(self) -> list[Any]:
+        """Every live process group. Another thread may be adding one."""
+        return [group for reference in self._groups.keyrefs() if (group := reference())]
 
     def farewells(self) -> dict[int, str]:
         """The ranks that have ended, each with the stack from which it called `sys.exit`."""
@@ -54,6 +63,8 @@ class Job:
         while len(self.farewells()) < len(self.others):
             time.sleep(0.002)
         self.mpi.Request.Waitall(goodbyes)
+        for group in self.groups():
+            group.settle()
         self.mpi.Finalize()
 
     def abort(self, status: int) -> None:
@@ -63,15 +74,15 @@ class Job:
 
 
 _job: Job | None = None
-# A parent that watches this process sets this, to hear when it starts to wait for the others.
-supervisor: Callable[[], None] | None = None
+# A worker of `spawn` sets this, to get its place in a job within a timeout once it needs one.
+find_place: Callable[[float], None] | None = None
 
 
 def join(timeout: float, rank: int, world_size: int) -> Job:
     """The job, started on first use. `rank` and `world_size` are the caller's belief, or -1."""
     global _job
-    if supervisor:
-        supervisor()
+    if find_place and not _job:
+        find_place(timeout)
     _job = _job or Job(timeout)
     sizes = {"world_size": world_size, "WORLD_SIZE": os.environ.get("WORLD_SIZE", -1)}
     if _job.size == 1:
@@ -107,6 +118,12 @@ def _start_mpi(timeout: float) -> Any:
         raise ImportError(f"init_process_group: {error}. {INSTALL_MPI}") from error
     finally:
         faulthandler.cancel_dump_traceback_later()
+    if not MPI.Is_initialized() or MPI.Query_thread() < MPI.THREAD_MULTIPLE:
+        raise RuntimeError(
+            "init_process_group: MPI must be started at the thread level MPI_THREAD_MULTIPLE, "
+            "since collectives also run on background threads. Leave mpi4py.rc and the "
+            "MPI4PY_RC_* variables at their defaults, and use an MPI that was built with threads."
+        )
     return MPI
 
 

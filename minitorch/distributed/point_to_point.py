@@ -1,6 +1,7 @@
 """Messages from one rank to another. Each starts with a label that gives its dtype and shape."""
 
 import pickle
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import buffers
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.distributed import groups, staging, waiting
-from minitorch.distributed.call import LABEL_BYTES, as_bytes, label, read_label
+from minitorch.distributed import groups, staging, transfers, waiting
+from minitorch.distributed.call import label, read_label
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.groups import Group
-from minitorch.distributed.listeners import Listener
 from minitorch.distributed.process_group import ProcessGroup
 from minitorch.distributed.work import Work, seconds
 
@@ -26,8 +25,6 @@ __all__ = [
 
 class _Message(Work):
     """A message on its way to or from `peer`, a rank in the group. None stands for any rank."""
-
-    request: Any
 
     def __init__(
         self, name: str, group: ProcessGroup, tensor: Tensor, peer: int | None, tag: int
@@ -46,15 +43,15 @@ class _Message(Work):
         self.what = f"{name}({self.description}, tag={tag})"
         others = [rank for rank in group.ranks if rank != self.job.rank]
         self.peers = (others or group.ranks) if peer is None else [group.ranks[peer]]
-        nbytes = LABEL_BYTES + tensor.numel() * tensor.element_size()
-        self.buffer = buffers.empty((nbytes,), np.dtype(np.uint8))
+        self.nbytes = tensor.numel() * tensor.element_size()
         # The caller may drop this object, so the job keeps the buffer until MPI is done with it.
         self.job.messages = [sent for sent in self.job.messages if not sent.has_arrived()]
 
     def has_arrived(self) -> bool:
-        return self.request.Test()
+        raise NotImplementedError
 
     def is_completed(self) -> bool:
+        transfers.match_all()
         return self.has_arrived()
 
     def wait(self, timeout: timedelta | None = None) -> bool:
@@ -62,17 +59,22 @@ class _Message(Work):
             return [] if self.is_completed() else self.peers
 
         limit = seconds("wait", timeout, self.group.timeout)
-        waiting.wait(self.job, self.what, awaited, limit, self.buffer.size, any_one=True)
+        held_up = [threading.get_ident()]
+        waiting.wait(self.job, self.what, awaited, limit, self.nbytes, held_up, any_one=True)
         return True
 
 
 class _Outgoing(_Message):
     def __init__(self, name: str, group: ProcessGroup, tensor: Tensor, peer: int, tag: int) -> None:
         super().__init__(name, group, tensor, peer, tag)
-        self.buffer[:LABEL_BYTES] = label(self.description)
-        self.buffer[LABEL_BYTES:] = as_bytes(staging.read(tensor))
-        self.request = group.comm.Isend(self.buffer, peer, self.tag)
+        data = staging.read(tensor).copy()
+        self.transfer = transfers.Outgoing(
+            group.comm, peer, self.tag, label(self.description), data
+        )
         self.job.messages.append(self)
+
+    def has_arrived(self) -> bool:
+        return self.transfer.is_done()
 
 
 class _Incoming(_Message):
@@ -83,35 +85,26 @@ class _Incoming(_Message):
         self.tensor = tensor
         self.sender: int | None = None
         self.fault: str | None = None
-        if peer is None:
-            self.request = Listener(group.comm, self.buffer, self.tag)
-        else:
-            self.request = group.comm.Irecv(self.buffer, peer, self.tag)
+        self.transfer = transfers.Incoming(self.job.mpi, group.comm, peer, self.tag)
         self.job.messages.append(self)
 
     def has_arrived(self) -> bool:
         if self.sender is None and self.fault is None:
-            status = self.job.mpi.Status()
-            try:
-                if not self.request.Test(status):
-                    return False
-                self._unpack(self.group.ranks[status.source])
-            except self.job.mpi.Exception as error:
-                if error.Get_error_class() != self.job.mpi.ERR_TRUNCATE:
-                    raise
-                self.fault = "the sender's tensor is larger"
+            if not self.transfer.is_done():
+                return False
+            self._unpack()
         return True
 
-    def _unpack(self, sender: int) -> None:
-        self.sender = sender
-        if (sent := read_label(self.buffer[:LABEL_BYTES])) != self.description:
-            self.fault = f"rank {sender} sent {sent}"
+    def _unpack(self) -> None:
+        self.sender = self.group.ranks[self.transfer.sender]
+        if (sent := read_label(self.transfer.label)) != read_label(label(self.description)):
+            self.fault = f"rank {self.sender} sent {sent}"
             return
         with staging.writing([self.tensor]) as (array,):
-            as_bytes(array)[:] = self.buffer[LABEL_BYTES:]
+            transfers.as_bytes(array)[:] = self.transfer.data
 
     def is_completed(self) -> bool:
-        arrived = self.has_arrived()
+        arrived = super().is_completed()
         if self.fault:
             raise DistBackendError(f"the ranks disagree about {self.what}: {self.fault}")
         return arrived
@@ -119,7 +112,7 @@ class _Incoming(_Message):
     def withdraw(self) -> None:
         """Stop listening, so that a late message is left for a later call."""
         if self.sender is None and self.fault is None:
-            self.request.Cancel()
+            self.transfer.stop_listening()
             self.job.abandoned.append(self)
             self.fault = "it was withdrawn"
 

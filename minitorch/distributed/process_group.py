@@ -3,15 +3,24 @@
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent import futures
-from typing import Any
+from typing import Any, NamedTuple
 
 from minitorch.distributed.call import Call, Disagreement
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.job import Job
-from minitorch.distributed.work import BackgroundWork, Work
+from minitorch.distributed.work import Background, Work
 
 TAGS = 1 << 14  # of each kind: collectives take the even MPI tags, `send` and `recv` the odd ones
+
+
+class Gate(NamedTuple):
+    """Marks a group whose calls block the other members, and come from one `thread` on this rank.
+
+    While that thread waits elsewhere for a member that has begun such a call, neither can go on.
+    """
+
+    what: str
+    thread: int
 
 
 class ProcessGroup:
@@ -24,11 +33,12 @@ class ProcessGroup:
         self.ranks = list(ranks)
         self.addresses = {rank: index for index, rank in enumerate(ranks)}
         self._lanes = itertools.cycle(range(2, 2 * TAGS, 2))
-        # MPI moves nothing unless someone polls it, so asynchronous calls get a thread.
-        self._thread = futures.ThreadPoolExecutor(1, "minitorch-collectives")
-        self._latest: futures.Future[Any] | None = None
+        self.gate: Gate | None = None
+        self.calls = 0  # how many the whole group has been asked to make
+        self._background = Background()
         self._turn = threading.Lock()
         self._failure: str | None = None
+        job.add_group(self)
 
     def rank(self) -> int:
         """This process's rank within the group."""
@@ -52,16 +62,33 @@ class ProcessGroup:
 
         The members are the whole group, or the global ranks in `among`.
         """
-        if self._latest and not self._latest.done():
-            futures.wait([self._latest])
-        return self._run(what, body, among, timeout)
+        self.calls += among is None
+        self._background.held_up.add(threading.get_ident())
+        try:
+            self.settle()
+            return self._run(what, body, among, timeout)
+        finally:
+            self._background.held_up.discard(threading.get_ident())
 
     def start(
         self, what: str, body: Callable[[Call], Any] | None = None, timeout: float | None = None
     ) -> Work:
         """Like `run`, in the background."""
-        self._latest = self._thread.submit(self._run, what, body, None, timeout)
-        return BackgroundWork(what, self._latest)
+        self.calls += 1
+        return self._background.start(what, lambda: self._run(what, body, None, timeout))
+
+    def is_busy(self) -> bool:
+        """Whether a call is still running in the background."""
+        return self._background.is_busy()
+
+    def settle(self, timeout: float | None = None) -> None:
+        """Wait until the calls in the background have finished or failed, or for `timeout`."""
+        self._background.settle(timeout)
+
+    def callers(self) -> list[int]:
+        """The global ranks that have begun a call which this rank has not."""
+        comm, members = self.comm, self.addresses.items()
+        return [rank for rank, address in members if comm and comm.Iprobe(address, self.tag)]
 
     def subgroup(
         self, name: str, ranks: Sequence[int], backend: str, timeout: float
@@ -81,8 +108,8 @@ class ProcessGroup:
 
     def close(self) -> None:
         """Free the communicator. This never blocks, for it may run on the way out of a failure."""
-        self._thread.shutdown(wait=False)
-        if not self._latest or self._latest.done():
+        lanes = [group for group in self.job.groups() if group.comm is self.comm]
+        if not any(lane.is_busy() for lane in lanes):
             self.comm.Free()
 
     def _run(
@@ -93,7 +120,8 @@ class ProcessGroup:
         timeout: float | None,
     ) -> Any:
         addresses = self.addresses if among is None else {r: self.addresses[r] for r in among}
-        call = Call(self.job, self.comm, self.tag, addresses, what, timeout or self.timeout)
+        limit, held_up = timeout or self.timeout, self._background.held_up
+        call = Call(self.job, self.comm, self.tag, addresses, what, limit, held_up)
         with self._turn:
             if not self.comm:
                 raise ValueError(f"{what}: its process group has been destroyed")

@@ -2,16 +2,16 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 
-from minitorch.distributed import listeners
+from minitorch.distributed import transfers
 from minitorch.distributed.errors import DistBackendError
 from minitorch.distributed.job import Job
 
 _SPIN_SECONDS = 1e-3
 _SPIN_SECONDS_PER_BYTE = 1e-9  # messages move only while both sides poll
 _LONGEST_NAP = 1e-3
-_SPINS_OF_GRACE = 500  # a goodbye may overtake the last message of its sender
+_SPINS_OF_GRACE = 1000  # for what a rank sent before it exited or came to a gate
 
 
 def wait(
@@ -20,16 +20,19 @@ def wait(
     awaited: Callable[[], Collection[int]],
     timeout: float,
     nbytes: int,
+    held_up: Container[int],
     any_one: bool = False,
 ) -> None:
     """Poll `awaited`, which gives the global ranks still waited for, until it gives none.
 
-    With `any_one`, a message from just one of those ranks will do.
+    `held_up` has the threads that cannot go on meanwhile. With `any_one`, a message from just one
+    of those ranks will do.
     """
     start = time.monotonic()
     spin = _SPIN_SECONDS + nbytes * _SPIN_SECONDS_PER_BYTE
     deserted_at = None
     while ranks := awaited():
+        transfers.match_all()
         waited = time.monotonic() - start
         if waited < spin:
             os.sched_yield()
@@ -39,17 +42,28 @@ def wait(
                 f"{what} timed out on rank {job.rank} after {timeout:g} s of waiting for rank(s) "
                 f"{sorted(set(ranks))}. If they are just slow, pass a longer `timeout`."
             )
-        listeners.match_all()
-        farewells = job.farewells()
-        gone = [rank for rank in ranks if rank in farewells]
+        excuses = _excuses(job, held_up)
+        gone = [rank for rank in ranks if rank in excuses]
         if not gone or (any_one and len(gone) < len(ranks)):
             deserted_at = None
         elif deserted_at is None:
             deserted_at = waited
         elif waited - deserted_at > _SPINS_OF_GRACE * spin:
             raise DistBackendError(
-                f"{what} on rank {job.rank} is waiting for rank {gone[0]}, which has exited. All "
-                f"ranks must make the same calls, so give them equally many batches.\n"
-                f"{farewells[gone[0]]}".rstrip()
+                f"{what} on rank {job.rank} is waiting for rank {gone[0]}, {excuses[gone[0]]}"
             )
         time.sleep(min(waited / 20, _LONGEST_NAP))
+
+
+def _excuses(job: Job, held_up: Container[int]) -> dict[int, str]:
+    """The ranks that will make no further call, each with the reason."""
+    advice = "All ranks must make the same calls, so give them equally many batches."
+    excuses = {
+        rank: f"which has exited. {advice}\n{stack}".rstrip()
+        for rank, stack in job.farewells().copy().items()
+    }
+    for group in job.groups():
+        if group.gate and group.gate.thread in held_up:
+            excuse = f"which is waiting for this one in {group.gate.what}. {advice}"
+            excuses = dict.fromkeys(group.callers(), excuse) | excuses
+    return excuses

@@ -13,6 +13,7 @@ import os, sys, time
 from datetime import timedelta
 import minitorch as torch
 import minitorch.distributed as dist
+LAUNCHED_AS = os.getenv("PMI_RANK") or os.getenv("OMPI_COMM_WORLD_RANK")
 """
 
 

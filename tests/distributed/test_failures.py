@@ -51,7 +51,7 @@ def test_a_timeout_names_the_call_and_the_missing_rank(launch):
 @pytest.mark.parametrize("ending", ["1 / 0", "sys.exit(3)"])
 def test_a_failure_before_joining_ends_the_job(launch, ending):
     program = f"""
-        if os.environ["PMI_RANK"] == "1":
+        if LAUNCHED_AS == "1":
             {ending}
         dist.init_process_group()
         """
@@ -87,3 +87,40 @@ def test_shared_memory_has_no_name_to_leave_behind(launch):
         assert all("(deleted)" in line for line in shared), shared
         """
     assert launch(program, 2) == (0, "")
+
+
+UNEVEN = """
+    dist.init_process_group()
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.{layer})
+    for _ in range(2 + (dist.get_rank() == {busier})):
+        model(torch.ones(3, 2)).sum().backward()
+    {meeting}
+    """
+
+
+@pytest.mark.parametrize(
+    ("layer", "busier", "meeting"),
+    [
+        ("Linear(2, 2)", 1, "dist.barrier()"),
+        ("BatchNorm1d(2)", 1, "dist.all_reduce(torch.ones(1), async_op=True).wait()"),
+        ("BatchNorm1d(2)", 0, "dist.recv(torch.ones(1), 0)"),
+    ],
+)
+def test_uneven_steps_fail_at_once(launch, layer, busier, meeting):
+    status, output = launch(UNEVEN.format(layer=layer, busier=busier, meeting=meeting), 2)
+    assert status != 0
+    assert "DistributedDataParallel" in output and "equally many batches" in output, output
+
+
+def test_an_early_failure_greets_the_launcher_before_it_aborts(launch):
+    """Slurm takes any first message for the greeting."""
+    program = """
+        import socket
+        ours, theirs = socket.socketpair()
+        os.environ["PMI_FD"] = str(theirs.fileno())
+        ours.send(b"cmd=response_to_init rc=0\\n")
+        dist.rank.abort_without_mpi(3)
+        print(*(line.split()[0] for line in ours.recv(999).decode().splitlines()))
+        ours.close(), theirs.close()
+        """
+    assert launch(program) == (0, "cmd=init cmd=abort\n")

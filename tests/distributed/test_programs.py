@@ -13,3 +13,18 @@ def test_on_every_rank(launch, program, ranks):
     status, output = launch(PROGRAMS / f"{program}.py", ranks)
     assert status == 0, output
     assert output.count("checks passed") == ranks, output
+
+
+@pytest.mark.slow
+def test_messages_beyond_two_gibibytes(launch):
+    program = """
+        dist.init_process_group()
+        x = torch.zeros(2**31 + 8, dtype=torch.uint8)
+        x[-1] = 7 * (dist.get_rank() == 0)
+        dist.broadcast(x, 0)
+        assert x[-1] == 7
+        x[-1] += dist.get_rank()
+        dist.send(x, 0) if dist.get_rank() else dist.recv(x, 1)
+        assert x[-1] == 8
+        """
+    assert launch(program, 2) == (0, "")

@@ -1,5 +1,10 @@
 """The ways to start a job."""
 
+import os
+import signal
+import subprocess
+import sys
+
 import pytest
 
 import minitorch as torch
@@ -29,9 +34,15 @@ def test_a_missing_extra_says_how_to_install_it(launch):
     assert "ImportError" in output and "pip install '.[mpi]'" in output
 
 
+def test_too_low_a_thread_level_is_refused(launch):
+    status, output = launch("dist.init_process_group()", MPI4PY_RC_THREAD_LEVEL="funneled")
+    assert status != 0
+    assert "RuntimeError" in output and "MPI_THREAD_MULTIPLE" in output
+
+
 def test_a_chosen_thread_count_stays(launch):
     program = """
-        if chosen := os.environ["PMI_RANK"] == "0":
+        if chosen := LAUNCHED_AS == "0":
             torch.set_num_threads(before := torch.get_num_threads())
         dist.init_process_group()
         assert torch.get_num_threads() == (before if chosen else 3)
@@ -43,6 +54,36 @@ def test_run_ranks_sets_pytorchs_variables(capfd):
     script = 'echo "$RANK $LOCAL_RANK $WORLD_SIZE $0 $1"'
     assert run_ranks(2, ["sh", "-c", script, ":", "a 'b"]) == 0
     assert sorted(capfd.readouterr().out.splitlines()) == ["0 0 2 : a 'b", "1 1 2 : a 'b"]
+
+
+def test_run_ranks_sets_the_rest_of_torchruns_variables(capfd, monkeypatch):
+    monkeypatch.setenv("MASTER_PORT", "1234")
+    script = """echo $LOCAL_WORLD_SIZE $GROUP_RANK $GROUP_WORLD_SIZE $ROLE_NAME $ROLE_RANK \\
+        $ROLE_WORLD_SIZE $MASTER_ADDR $MASTER_PORT \\
+        $TORCHELASTIC_RUN_ID $TORCHELASTIC_RESTART_COUNT"""
+    assert run_ranks(2, ["sh", "-c", script]) == 0
+    lines = sorted(capfd.readouterr().out.splitlines())
+    assert lines == [f"2 0 1 default {rank} 2 127.0.0.1 1234 none 0" for rank in range(2)]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
+def test_one_rank_keeps_every_core(capfd):
+    script = "import os; print(len(os.sched_getaffinity(0)))"
+    assert run_ranks(1, [sys.executable, "-c", script]) == 0
+    assert int(capfd.readouterr().out) == len(os.sched_getaffinity(0))
+
+
+def test_ranks_hear_that_the_launcher_was_asked_to_stop(tmp_path):
+    rank = "trap 'touch saved; exit' TERM; echo ready; while :; do sleep 0.1; done"
+    launcher = (
+        "import sys, minitorch.distributed.launch as l; sys.exit(l.run_ranks(1, sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", launcher, "sh", "-c", rank]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as job:
+        assert job.stdout.readline() == b"ready\n"
+        job.terminate()
+        assert job.wait(60) == 128 + signal.SIGTERM
+    assert (tmp_path / "saved").exists()
 
 
 def test_run_ranks_ends_the_job_with_the_status_of_a_rank_that_never_joined():
@@ -74,6 +115,27 @@ SPAWN = """
 @pytest.mark.parametrize("method", ["spawn", "fork"])
 def test_the_usual_spawn_script(launch, method):
     assert launch(SPAWN.format(before="", after="", method=method)) == (0, "[1.0, 1.0, 1.0]\n")
+
+
+def test_spawn_under_a_long_tmpdir(launch, tmp_path):
+    (folder := tmp_path / ("t" * 120)).mkdir()
+    program = SPAWN.format(before="", after="", method="fork")
+    assert launch(program, TMPDIR=str(folder)) == (0, "[1.0, 1.0, 1.0]\n")
+
+
+def test_spawn_needs_mpiexec_only_for_a_process_group(launch, tmp_path):
+    (tmp_path / "mpiexec").write_text("#!/bin/sh\necho not today; exit 1")
+    (tmp_path / "mpiexec").chmod(0o755)
+    program = """
+        import minitorch.multiprocessing as mp
+        dist.launch.find_mpiexec = lambda: "./mpiexec"
+        for nprocs, work in enumerate([dist.init_process_group, int, dist.init_process_group], 1):
+            mp.spawn(lambda index: work(), nprocs=nprocs, start_method="fork")
+            print(nprocs, "ended", flush=True)
+        """
+    status, output = launch(program)
+    assert status != 0
+    assert output.startswith("1 ended\n2 ended\n") and "not today" in output, output
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Ctrl-C ends training, however it was started, and leaves no process behind."""
+"""Ctrl-C or a kill ends training, however it was started, and leaves no process behind."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from jobs import MPIEXEC
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/environ").exists(), reason="needs Linux")
 
@@ -46,7 +47,7 @@ if __name__ == "__main__":
         train(0, sys.argv[1])
 """
 PYTHON, RANKS = [sys.executable], [sys.executable, "-m", "minitorch", "run", "-n", "2"]
-MPIEXEC = [str(Path(sys.executable).with_name("mpiexec")), "-n", "2", sys.executable]
+BARE = [*MPIEXEC, "-n", "2", sys.executable]
 
 
 def marked(mark):
@@ -59,12 +60,9 @@ def marked(mark):
     return found
 
 
-@pytest.mark.parametrize(
-    ("launcher", "how"),
-    [(PYTHON, "alone"), (PYTHON, "spawn"), (RANKS, "ranks"), (RANKS, "stuck"), (MPIEXEC, "ranks")],
-    ids=["alone", "spawn", "run", "run-stuck", "mpiexec"],
-)
-def test_ctrl_c_leaves_no_process(tmp_path, launcher, how):
+@contextlib.contextmanager
+def training(tmp_path, launcher, how):
+    """A job in the middle of its work. All its processes must end after the block."""
     (tmp_path / "train.py").write_text(SCRIPT)
     mark = uuid.uuid4().hex
     with subprocess.Popen(
@@ -79,7 +77,7 @@ def test_ctrl_c_leaves_no_process(tmp_path, launcher, how):
             assert select.select([job.stdout], [], [], 120)[0]
             assert job.stdout.readline() == b"training\n"
             assert len(marked(mark)) >= 3
-            os.killpg(job.pid, signal.SIGINT)  # as a terminal does
+            yield job
             assert job.wait(30) != 0
             deadline = time.monotonic() + 30
             while marked(mark) and time.monotonic() < deadline:
@@ -89,3 +87,24 @@ def test_ctrl_c_leaves_no_process(tmp_path, launcher, how):
             for pid in marked(mark):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize(
+    ("launcher", "how"),
+    [(PYTHON, "alone"), (PYTHON, "spawn"), (RANKS, "ranks"), (RANKS, "stuck"), (BARE, "ranks")],
+    ids=["alone", "spawn", "run", "run-stuck", "mpiexec"],
+)
+def test_ctrl_c_leaves_no_process(tmp_path, launcher, how):
+    with training(tmp_path, launcher, how) as job:
+        os.killpg(job.pid, signal.SIGINT)  # as a terminal does
+
+
+@pytest.mark.parametrize(
+    ("launcher", "how", "victim"),
+    [(PYTHON, "spawn", "launcher"), (RANKS, "stuck", "launcher"), (RANKS, "stuck", "mpiexec")],
+)
+def test_killing_the_launcher_leaves_no_process(tmp_path, launcher, how, victim):
+    with training(tmp_path, launcher, how) as job:
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children")
+        pid = job.pid if victim == "launcher" else int(children.read_text().split()[0])
+        os.kill(pid, signal.SIGKILL)

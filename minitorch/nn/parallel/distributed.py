@@ -3,10 +3,8 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from minitorch import distributed
 from minitorch.autograd import is_grad_enabled
@@ -14,19 +12,22 @@ from minitorch.core import devices
 from minitorch.core.nested import call_on_leaves
 from minitorch.core.tensor import Tensor
 from minitorch.distributed import ProcessGroup, groups, staging
-from minitorch.distributed.call import as_bytes
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parallel.model_parallel import ModelParallelLinear
 from minitorch.nn.parallel.reducer import Reducer
-
-_NAME = "DistributedDataParallel"
+from minitorch.nn.parallel.replicas import NAME, Replicas
 
 
 class DistributedDataParallel(Module):
     """Keeps the ranks' copies of `module` equal, by averaging their gradients during backward.
 
-    The copies start from the parameters and buffers of the group's first rank.
+    The copies start from the parameters and buffers of the group's first rank, but for those that
+    the module names in `_ddp_params_and_buffers_to_ignore`.
     """
+
+    require_forward_param_sync = True  # whether the next forward pass broadcasts the buffers
+    parameters_to_ignore: Collection[str] = frozenset()
+    _replicas: Replicas | None = None
 
     def __init__(
         self,
@@ -42,13 +43,17 @@ class DistributedDataParallel(Module):
         check_reduction: bool = False,
         gradient_as_bucket_view: bool = False,
         static_graph: bool = False,
+        *,
+        forward_sync_buffers: bool | None = None,
     ) -> None:
         super().__init__()
         self.module, self.dim = module, dim
-        gpus = [devices.resolve(_NAME, device).index for device in device_ids or ()]
+        gpus = [devices.resolve(NAME, device).index for device in device_ids or ()]
         self.device_ids = [index for index in gpus if index is not None] or None
         self.output_device = self.device_ids[0] if self.device_ids else None
-        self.broadcast_buffers = broadcast_buffers is not False
+        starts_alike = forward_sync_buffers is not None or broadcast_buffers is not False
+        self.broadcast_buffers = starts_alike and forward_sync_buffers is not False
+        self.parameters_to_ignore = set(getattr(module, "_ddp_params_and_buffers_to_ignore", ()))
         self.bucket_bytes_cap = int((25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20)
         self.find_unused_parameters = find_unused_parameters
         self.require_backward_grad_sync = True
@@ -56,35 +61,56 @@ class DistributedDataParallel(Module):
         self._reducer: Reducer | None = None
         self._frozen: list[Tensor] = []
         group = self.process_group
-        parameters, buffers = self._replicated()
-        if not any(parameter.requires_grad for parameter in module.parameters()):
-            raise RuntimeError(f"{_NAME} is not needed: no parameter of the module requires grad")
+        parameters, buffers = self._replicated(), self._shared_buffers() if starts_alike else {}
+        if not any(p.requires_grad for p in self._heeded(module.named_parameters()).values()):
+            raise RuntimeError(f"{NAME} is not needed: no parameter of the module requires grad")
         if init_sync:
-            _check_same_model(group, parameters | (buffers if self.broadcast_buffers else {}))
+            _check_same_model(group, parameters | buffers)
             for tensor in parameters.values():
                 distributed.broadcast(tensor, group=group, group_src=0)
-            _broadcast_together(group, list(buffers.values()) if self.broadcast_buffers else [])
+        if group.size() > 1:
+            self._connect().share_buffers(list(buffers.values()) if init_sync else [], True)
+
+    @staticmethod
+    def _set_params_and_buffers_to_ignore_for_model(
+        module: Module, params_and_buffers_to_ignore: Collection[str]
+    ) -> None:
+        """Name the tensors that each rank keeps to itself once `module` is wrapped."""
+        vars(module)["_ddp_params_and_buffers_to_ignore"] = params_and_buffers_to_ignore
+
+    @property
+    def forward_sync_buffers(self) -> bool:
+        """Whether forward passes broadcast the buffers: a newer name for `broadcast_buffers`."""
+        return self.broadcast_buffers
+
+    @forward_sync_buffers.setter
+    def forward_sync_buffers(self, value: bool) -> None:
+        self.broadcast_buffers = value
 
     @property
     def process_group(self) -> ProcessGroup:
         """The ranks that hold a copy."""
-        return groups.own(_NAME, self._group)
+        return groups.own(NAME, self._group)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.device_ids:
             inputs, kwargs = call_on_leaves((inputs, kwargs), "cuda")
-        if not is_grad_enabled() or self.process_group.size() == 1:
+        if self.process_group.size() == 1:
             return self.module(*inputs, **kwargs)
-        if not self.require_backward_grad_sync:
-            if self._reducer:
+        averages = is_grad_enabled() and self.require_backward_grad_sync
+        if self.require_forward_param_sync and self.broadcast_buffers:
+            self._sync_buffers(averages)
+        else:
+            self.require_forward_param_sync = averages
+        if not averages:
+            if self._reducer and is_grad_enabled():
                 self._reducer.reset(armed=False)
             return self.module(*inputs, **kwargs)
+        self._connect().expect_this_thread()
         if not self._reducer or any(parameter.requires_grad for parameter in self._frozen):
             self._reducer = self._make_reducer()
         reducer = self._reducer
         reducer.reset(armed=True)
-        if self.module.training:
-            reducer.share_buffers()
         output = self.module(*inputs, **kwargs)
         # For a second backward pass, and for one that reaches no parameter on this rank.
         for tensor in _tensors_in(output):
@@ -102,41 +128,56 @@ class DistributedDataParallel(Module):
             self.require_backward_grad_sync = before
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_reducer": None}
+        return super().__getstate__() | {"_reducer": None, "_replicas": None}
 
     def _on_output_gradient(self, reducer: Reducer, grad: Tensor) -> None:
         reducer.armed = True
         if self.find_unused_parameters:
             reducer.begin()
 
-    def _replicated(self) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """The parameters and the buffers that all ranks should hold alike, by name."""
+    def _sync_buffers(self, again: bool) -> None:
+        """A rank that evaluates alone gets none, so it goes on expecting them."""
+        if buffers := list(self._shared_buffers().values()):
+            trains = is_grad_enabled() and self.module.training
+            if not (trains or self._connect().first_rank_takes_part()):
+                return
+            self._connect().share_buffers(buffers, again)
+        self.require_forward_param_sync = again
+
+    def _connect(self) -> Replicas:
+        if self._replicas is None:  # a copy of the wrapper connects when it is first used
+            self._replicas = Replicas(self.process_group)
+        return self._replicas
+
+    def _heeded(self, named: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
+        return {name: tensor for name, tensor in named if name not in self.parameters_to_ignore}
+
+    def _shared_buffers(self) -> dict[str, Tensor]:
+        return self._heeded(self.module.named_buffers())
+
+    def _replicated(self) -> dict[str, Tensor]:
+        """The parameters that all ranks should hold alike, by name."""
         dealt_out: set[int] = set()
         for layer in self.module.modules():
             if isinstance(layer, ModelParallelLinear):
                 if set(layer.grid.ranks) != set(self.process_group.ranks):
                     raise ValueError(
-                        f"{_NAME}: a ModelParallelLinear is on the {layer.grid}, but must be on "
+                        f"{NAME}: a ModelParallelLinear is on the {layer.grid}, but must be on "
                         f"all of the group's ranks, {self.process_group.ranks}"
                     )
                 dealt_out.update(map(id, layer.parameters()))
-        named = self.module.named_parameters()
-        parameters = {name: tensor for name, tensor in named if id(tensor) not in dealt_out}
-        return dict(parameters), dict(self.module.named_buffers())
+        named = self._heeded(self.module.named_parameters()).items()
+        return {name: tensor for name, tensor in named if id(tensor) not in dealt_out}
 
     def _make_reducer(self) -> Reducer:
-        parameters = self._replicated()[0].values()
+        parameters = self._replicated().values()
         self._frozen = [parameter for parameter in parameters if not parameter.requires_grad]
         trained = [parameter for parameter in parameters if parameter.requires_grad]
-        layers = list(self.module.modules())
-        tables = [layer for layer in layers if getattr(layer, "sparse", None) is True]
+        tables = [
+            layer for layer in self.module.modules() if getattr(layer, "sparse", None) is True
+        ]
         sparse = {id(parameter) for layer in tables for parameter in layer.parameters(False)}
-        # Buckets leave at different moments on different ranks, so they keep apart from the calls
-        # that layers make during backward.
-        lane = self.process_group.lane(f"{_NAME}.forward()")
-        owners = layers if self.broadcast_buffers else []
-        share_buffers = functools.partial(_share_buffers, lane, owners)
-        return Reducer(trained, sparse, lane, self.bucket_bytes_cap, share_buffers)
+        return Reducer(trained, sparse, self._connect(), self.bucket_bytes_cap)
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
@@ -152,33 +193,11 @@ def _check_same_model(group: ProcessGroup, tensors: dict[str, Tensor]) -> None:
         f"{name}: {staging.describe(tensor)}{' requiring grad' * tensor.requires_grad}"
         for name, tensor in tensors.items()
     ]
-    models = group.run(f"{_NAME}()", lambda call: call.all_gather_objects(mine))
+    models = group.run(f"{NAME}()", lambda call: call.all_gather_objects(mine))
     for rank, model in zip(group.ranks, models, strict=True):
         for first, other in itertools.zip_longest(models[0], model, fillvalue="nothing"):
             if first != other:
                 raise RuntimeError(
-                    f"{_NAME} needs the same model on all ranks, but where rank {group.ranks[0]} "
+                    f"{NAME} needs the same model on all ranks, but where rank {group.ranks[0]} "
                     f"has {first}, rank {rank} has {other}"
                 )
-
-
-def _share_buffers(group: ProcessGroup, layers: list[Module]) -> None:
-    buffers = [buffer for layer in layers for buffer in layer._buffers.values()]
-    _broadcast_together(group, [buffer for buffer in buffers if buffer is not None])
-
-
-def _broadcast_together(group: ProcessGroup, tensors: list[Tensor]) -> None:
-    """Broadcast many small tensors from the first rank, in one message."""
-    tensors = [tensor for tensor in tensors if not tensor.is_sparse]  # they have no fixed size
-    if not tensors:
-        return
-    owns = [as_bytes(staging.read(tensor)) for tensor in tensors]
-    packed = np.concatenate(owns)
-    what = f"{_NAME}'s broadcast of {len(tensors)} buffers in {packed.size} bytes"
-    group.run(what, lambda call: call.broadcast(packed, 0))
-    start = 0
-    for tensor, own in zip(tensors, owns, strict=True):
-        received, start = packed[start : start + own.size], start + own.size
-        if received.tobytes() != own.tobytes():  # constant buffers may be expanded or read-only
-            with staging.writing([tensor]) as (array,):
-                as_bytes(array)[:] = received

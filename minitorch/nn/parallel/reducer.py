@@ -2,14 +2,14 @@
 
 Parameters are put into buckets, last first, which is about the order in which backward reaches
 them. A full bucket is reduced in the background, but never before the one ahead of it, so all
-ranks make the same calls whichever parameters each has used. When backward ends the rest follow,
-and the ranks tell each other which gradients exist.
+ranks make the same calls whichever parameters each has used. When backward ends the ranks tell
+each other which gradients exist, and the other buckets follow.
 """
 
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from minitorch.autograd import engine, no_grad
 from minitorch.core import buffers
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.distributed import ProcessGroup, ReduceOp, Work, staging
+from minitorch.distributed import ReduceOp, Work, staging
 from minitorch.kernels import copying
+from minitorch.nn.parallel.replicas import Replicas
 
 _FIRST_BUCKET_BYTES = 1 << 20  # small, so that messages start early
 
@@ -52,7 +53,7 @@ def _fill_buckets(parameters: dict[int, Tensor], capacity: float) -> list[_Bucke
 
 
 class Reducer:
-    """While `armed`, the next backward pass averages the gradients and then shares the buffers.
+    """While `armed`, the next backward pass averages the gradients.
 
     `sparse` has the ids of parameters that should get sparse gradients, and so need no slot.
     """
@@ -61,11 +62,10 @@ class Reducer:
         self,
         parameters: Sequence[Tensor],
         sparse: Container[int],
-        group: ProcessGroup,
+        replicas: Replicas,
         bucket_bytes: float,
-        share_buffers: Callable[[], None],
     ) -> None:
-        self.parameters, self.group, self.share_buffers = parameters, group, share_buffers
+        self.parameters, self.replicas, self.group = parameters, replicas, replicas.buckets
         dense = {index: p for index, p in enumerate(parameters) if id(p) not in sparse}
         self.buckets = _fill_buckets(dense, bucket_bytes)
         self.slots = {index: slot for b in self.buckets for index, slot in b.slots.items()}
@@ -119,11 +119,11 @@ class Reducer:
 
     @no_grad()
     def _finish(self) -> None:
+        census = np.array([self._state(index) for index in range(len(self.parameters))], bool)
+        self.replicas.end_step(census)
         for bucket in self.buckets[len(self.works) :]:
             self._send(bucket, async_op=False)
         self._wait()
-        census = np.array([self._state(index) for index in range(len(self.parameters))], bool)
-        distributed.all_reduce(from_array(census), ReduceOp.MAX, self.group)
         for index, (dense, sparse, stale) in enumerate(census.tolist()):
             parameter = self.parameters[index]
             if dense and not sparse and not stale and index in self.slots:
@@ -131,7 +131,6 @@ class Reducer:
             elif dense or sparse:
                 self._average_alone(parameter, as_rows=not dense)
         self.reset(armed=False)
-        self.share_buffers()  # now, so that evaluation needs no messages and may run on one rank
 
     def _state(self, index: int) -> tuple[bool, bool, bool]:
         grad = self.parameters[index]._grad

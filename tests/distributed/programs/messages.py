@@ -9,6 +9,7 @@ from pytest import raises
 import minitorch as torch
 import minitorch.distributed as dist
 from minitorch.core.runtime import available_cores
+from minitorch.distributed import transfers
 
 NEXT, PREVIOUS = (RANK + 1) % SIZE, (RANK - 1) % SIZE
 
@@ -101,6 +102,17 @@ def check_disagreements():
             dist.recv(x, PREVIOUS)
         same(x, values(99))
         work.wait()
+
+
+def check_large_tensors_travel_in_pieces():
+    before, transfers.LARGEST_MESSAGE = transfers.LARGEST_MESSAGE, 1000
+    x, work = values(99, (30, 21)), dist.isend(values(RANK, (30, 21)), NEXT)
+    dist.recv(x, PREVIOUS)
+    work.wait()
+    same(x, values(PREVIOUS, (30, 21)))
+    dist.broadcast(x, 0)
+    same(x, values(LAST, (30, 21)))
+    transfers.LARGEST_MESSAGE = before
 
 
 def check_waiting_ranks_rest():

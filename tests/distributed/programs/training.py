@@ -74,7 +74,7 @@ def check_convolutions_with_sync_batch_norm():
             close(model.module.state_dict()[name], theirs, tolerance)
         same_on_all_ranks(*model.state_dict().values())
         x = batch(9, 2, 3, 6, 6, dtype=dtype)
-        if RANK == LAST:  # evaluation sends nothing
+        if RANK == LAST:  # any one rank may evaluate alone
             close(model.eval()(x), alone.eval()(x), tolerance)
 
 
@@ -104,11 +104,42 @@ def check_buffers_follow_the_first_rank():
     module.mark.fill_(RANK + 5)
     output = model(batch(RANK, 4, 5))
     assert module.mark == 5
+    module.mark.fill_(RANK + 7)
     output.sum().backward()
-    same_on_all_ranks(*module.buffers())
+    assert module.mark == RANK + 7
+    with torch.no_grad():
+        model.eval()(batch(RANK, 4, 5))
+        same_on_all_ranks(*module.buffers())
+        module.mark.fill_(RANK)
+        model(batch(RANK, 4, 5))  # only the first pass after training broadcasts
+    assert module.mark == RANK
     module.mark.fill_(RANK)
     DDP(module, broadcast_buffers=False)(batch(RANK, 4, 5)).sum().backward()
     assert module.mark == RANK
+
+
+def check_one_rank_evaluates_alone():
+    module = nn.Sequential(nn.Linear(5, 3), nn.BatchNorm1d(3))
+    model = DDP(module)
+    cases = [(0, True, False), (0, True, True), (0, False, False), (LAST, False, False)]
+    for evaluator, meets, records in (*cases, (LAST, True, False), (0, True, False)):
+        model.train()(batch(RANK, 4, 5)).sum().backward()
+        same_on_all_ranks(module[0].weight.grad)
+        for _ in range(3 * (evaluator == RANK)):
+            with torch.set_grad_enabled(records):
+                close(model.eval()(batch(0, 2, 5)), module(batch(0, 2, 5)))
+        if meets:
+            dist.barrier()
+
+
+def check_ignored_tensors_stay_with_their_rank():
+    module = seeded(mlp, RANK)
+    module.register_buffer("own", torch.tensor(RANK))
+    DDP._set_params_and_buffers_to_ignore_for_model(module, ["own", "4.bias"])
+    (DDP(module)(batch(RANK, 1, 5)).sum() * RANK).backward()
+    assert module.own == RANK and module[4].bias.grad.tolist() == [RANK] * 3
+    same(module[4].bias, seeded(mlp, RANK)[4].bias)
+    same_on_all_ranks(module[4].weight, module[4].weight.grad)
 
 
 def check_buckets_leave_during_backward():
