@@ -9,6 +9,7 @@ import multiprocessing.util
 import os
 import pickle
 import signal
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -56,6 +57,12 @@ def _death(worker: Worker) -> RuntimeError:
     )
 
 
+def _default_context() -> Any:
+    """Python 3.14 no longer forks by default, which breaks scripts with no `__main__` guard."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return multiprocessing.get_context(chosen or ("fork" if sys.platform == "linux" else None))
+
+
 class WorkerPool:
     """Worker processes that live until `close()`, or until nothing refers to the pool."""
 
@@ -73,7 +80,7 @@ class WorkerPool:
         self.close = multiprocessing.util.Finalize(
             self, _stop, (self.workers, GRACE_SECONDS * (count + 1)), exitpriority=0
         )
-        context = context or multiprocessing.get_context()
+        context = context or _default_context()
         try:
             for index in range(count):
                 ours, theirs = context.Pipe()
