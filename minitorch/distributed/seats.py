@@ -68,8 +68,8 @@ class Seats:
         for line in self._stand_ins:
             with line, contextlib.suppress(OSError):
                 line.send(b"!")  # a forked process may hold a copy, so closing is not enough
-        for line in (*self.lines, self._closing, self._close):
-            line.close()
+        for pipe in (*self.lines, self._closing, self._close):
+            pipe.close()
         for seat in self._seats.values():
             while seat.descriptors:
                 os.close(seat.descriptors.pop())

@@ -46,7 +46,8 @@ class Background:
                 None, _serve, "minitorch-collectives", [self._calls], daemon=True
             ).start()
             weakref.finalize(self, self._calls.put, None)
-        self._latest = future = futures.Future()
+        future: futures.Future[Any] = futures.Future()
+        self._latest = future
         self._calls.put((call, future))
         return _BackgroundWork(what, future, self)
 

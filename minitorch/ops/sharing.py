@@ -21,7 +21,8 @@ _census: dict[int, list[weakref.ref[Tensor]]] = {}
 
 def _with_subclasses(cls: type) -> Iterator[type]:
     yield cls
-    for subclass in type.__subclasses__(cls):
+    subclass: type
+    for subclass in cls.__subclasses__():
         yield from _with_subclasses(subclass)
 
 
