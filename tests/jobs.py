@@ -25,5 +25,8 @@ def run_job(arguments, ranks, timeout=120, **options):
             output = job.communicate(timeout=timeout)[0]
         except subprocess.TimeoutExpired:
             job.terminate()  # which, unlike a kill, mpiexec passes on to its ranks
-            pytest.fail(f"the job hung:\n{job.communicate(timeout=20)[0]}")
+            try:
+                pytest.fail(f"the job hung:\n{job.communicate(timeout=20)[0]}")
+            finally:
+                job.kill()
     return job.returncode, output

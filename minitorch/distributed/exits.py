@@ -73,6 +73,13 @@ class Watch:
             self.abort(status)
 
 
+def _is_one_of_several_ranks() -> bool:
+    """Children inherit a launcher's variables, but neither its socket nor the lead of a group."""
+    if launcher_socket():
+        return os.environ.get("PMI_SIZE") != "1"
+    return os.environ.get("OMPI_COMM_WORLD_SIZE", "1") != "1" and os.getpgrp() == os.getpid()
+
+
 watch = Watch()
-if launcher_socket() and os.environ.get("PMI_SIZE") != "1":
+if _is_one_of_several_ranks():
     watch.start()

@@ -57,7 +57,7 @@ def test_a_failure_before_joining_ends_the_job(launch, ending):
         """
     status, output = launch(program, 2)
     assert status != 0
-    assert "rank 1 failed" in output or "Exit code:" in output  # Open MPI says so itself
+    assert "rank 1 failed" in output
 
 
 def test_ranks_may_finish_at_different_times(launch):
