@@ -31,9 +31,10 @@ FLAGS = [
     "-DNDEBUG",
     "-Wall",
     "-Wno-psabi",
+    "-Wno-invalid-offsetof",
 ]
 BINDING_FLAGS = [
-    "-O1",
+    "-O2",
     "-isystem",
     pybind11.get_include(),
     "-isystem",
@@ -102,7 +103,9 @@ def compilation_units() -> list[Unit]:
         sources = sorted((NATIVE / folder).rglob("*.cpp"))
         return [Unit(path, BUILD / variant / path.with_suffix(".o"), flags) for path in sources]
 
-    found = units("bindings", "once", [*BINDING_FLAGS, "-include", str(PYBIND_HEADER)])
+    found = []
+    for folder in ("core", "steps", "bindings"):
+        found += units(folder, "once", [*BINDING_FLAGS, "-include", str(PYBIND_HEADER)])
     found += units("runtime", "once", ["-O2"])
     for isa, (lanes, instructions) in INSTRUCTION_SETS.items():
         flags = [*KERNEL_FLAGS, f"-DMT_ISA={isa}", f"-DMT_LANES={lanes}"]

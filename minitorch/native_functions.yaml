@@ -20,7 +20,7 @@
   variants: function, method, inplace, out
   operator: sub
   result: modular
-  check: pointwise.subtract
+  rule: pointwise.subtract
   elementwise: self - alpha * other
   storage: *additive
   derivatives:
@@ -78,7 +78,7 @@
 - func: pow(Tensor self, Tensor exponent) -> Tensor
   variants: function, method, inplace, out
   operator: pow
-  check: pointwise.power
+  rule: pointwise.power
   elementwise: self ** exponent
   storage: *by_scalar
   derivatives:
@@ -90,7 +90,7 @@
 - func: _rsub(Tensor self, Tensor other) -> Tensor
   result: modular
   dtypes: numeric
-  check: pointwise.subtract_from
+  rule: pointwise.subtract_from
   elementwise: other - self
   storage: &dense
     any, any: dense
@@ -787,26 +787,31 @@
 # ---- New tensors and copies ----
 
 - func: _empty(int[] shape, ScalarType dtype, int[]? strides, Device device) -> Data
-  dispatch: {Strided: copies.empty, CUDA: copies.empty}
+  rule: copies.empty
+  dispatch: {Strided: copies.empty, Native: copies.empty, CUDA: copies.empty}
 
 - func: _empty_like(Data self, ScalarType dtype, MemoryFormat? memory_format) -> Data
   half: keep
+  rule: copies.to_copy
   dispatch:
     Strided: copies.empty_like
+    Native: copies.empty
     Sparse: structure.empty_like
     CUDA: copies.empty_like
     SparseCUDA: sparse.empty_like
 
 - func: _arange(Scalar start, Scalar step, int count, ScalarType dtype, Device device) -> Data
+  rule: copies.arange
   dispatch: {Strided: copies.arange, CUDA: copies.arange}
 
 - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with memory of its own, in the same layout and format.
   variants: function, method
   half: keep
-  check: copies.clone
+  rule: copies.clone
   dispatch:
     Strided: copies.clone
+    Native: copies.to_copy
     Blocked: copies.clone
     Opaque: rules.clone
     Sparse: structure.clone
@@ -816,9 +821,10 @@
 
 - func: _to_copy(Tensor self, ScalarType dtype, MemoryFormat? memory_format) -> Tensor
   half: keep
-  check: copies.to_copy
+  rule: copies.to_copy
   dispatch:
     Strided: copies.to_copy
+    Native: copies.to_copy
     Blocked: copies.to_copy
     Sparse: structure.to_copy
     CUDA: copies.to_copy
@@ -827,6 +833,7 @@
 
 - func: _to_device(Tensor self, Device device, bool non_blocking) -> Tensor
   half: keep
+  rule: copies.to_device
   dispatch: {CUDA: copies.to_device, SparseCUDA: sparse.to_device}
   derivatives: {self: grad}
 
@@ -834,9 +841,10 @@
   doc: Write `src`, broadcast and cast, over the tensor.
   variants: method
   half: keep
-  check: copies.copy
+  rule: copies.copy
   dispatch:
     Strided: copies.copy_
+    Native: copies.copy_
     Blocked: copies.copy_
     Sparse: structure.copy_
     CUDA: copies.copy_
@@ -847,16 +855,16 @@
   doc: Set every element to the 0-d tensor `value`.
   variants: function, method
   half: keep
-  check: copies.fill_from_tensor
-  dispatch: {Strided: copies.fill_, Blocked: copies.fill_, CUDA: copies.fill_}
+  rule: copies.fill_from_tensor
+  dispatch: {Strided: copies.fill_, Native: copies.copy_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad), value: grad}
 
 - func: fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)
   doc: Set every element to `value`.
   variants: function, method
   half: keep
-  check: copies.fill
-  dispatch: {Strided: copies.fill_, Blocked: copies.fill_, CUDA: copies.fill_}
+  rule: copies.fill
+  dispatch: {Strided: copies.fill_, Native: copies.copy_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad)}
 
 - func: zero_(Tensor(a!) self) -> Tensor(a!)
@@ -865,6 +873,7 @@
   half: keep
   dispatch:
     Strided: copies.zero_
+    Native: copies.zero_
     Blocked: copies.zero_
     Sparse: structure.zero_
     CUDA: copies.zero_
@@ -879,13 +888,15 @@
 
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
   half: keep
-  dispatch: {Strided: copies.cat, Blocked: copies.cat, CUDA: copies.cat}
+  rule: copies.cat
+  dispatch: {Strided: copies.cat, Native: copies.cat, Blocked: copies.cat, CUDA: copies.cat}
   derivatives:
     tensors: cat_backward(grad, tensors.shapes, dim)
 
 - func: _channels(Tensor self, int first, int count) -> Tensor
   doc: Some channels of a blocked tensor, still blocked.
   half: keep
+  rule: copies.channels
   dispatch: {Blocked: copies.channels, Composite: viewing.channels}
 
 - func: flip(Tensor self, int[] dims) -> Tensor
@@ -893,7 +904,7 @@
   variants: function, method
   half: keep
   memory_format: follow
-  check: copies.flip
+  rule: copies.flip
   dispatch: {Strided: copies.flip}
   derivatives: {self: grad.flip(dims)}
 
@@ -901,12 +912,13 @@
   doc: A copy in the opaque layout. The formats are plain, nCw16c, nChw16c and nCdhw16c.
   variants: method
   half: keep
-  check: copies.to_opaque
+  rule: copies.to_opaque
   dispatch: {Strided: copies.to_opaque, Opaque: rules.to_opaque, CUDA: copies.to_opaque}
   derivatives: {self: grad}
 
 - func: _to_dense(Tensor self) -> Tensor
   half: keep
+  rule: copies.to_dense
   dispatch:
     Strided: copies.to_dense
     Opaque: rules.to_dense
@@ -918,94 +930,104 @@
 # ---- Views. Of an opaque tensor, what would be a view is a copy. ----
 
 - func: _view(Tensor(a) self, int[] size) -> Tensor(a)
-  dispatch: {Strided: views.view, Opaque: rules.refuse_view}
+  rule: views.view
+  dispatch: {Opaque: rules.refuse_view}
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: reshape(Tensor(a) self, int[] shape) -> Tensor(a)
   doc: The same elements in another shape; a view if the strides allow it. One size may be -1.
   variants: function, method
-  dispatch: {Strided: views.reshape, Opaque: rules.reshape, CUDA: copies.reshape}
+  rule: views.reshape
+  dispatch:
+    Strided: copies.reshape
+    Native: copies.reshape
+    Opaque: rules.reshape
+    CUDA: copies.reshape
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: transpose(Tensor(a) self, Dim dim0, Dim dim1) -> Tensor(a)
   doc: A view with two dimensions swapped.
   variants: function, method
-  dispatch: {Strided: views.transpose, Opaque: rules.transpose, Sparse: structure.transpose}
+  rule: views.transpose
+  dispatch: {Opaque: rules.transpose, Sparse: structure.transpose}
   derivatives:
     self: grad.transpose(dim0, dim1)
 
 - func: permute(Tensor(a) self, int[] dims) -> Tensor(a)
   doc: A view with the dimensions in the order `dims`.
   variants: function, method
-  dispatch: {Strided: views.permute}
+  rule: views.permute
   derivatives:
     self: permute_backward(grad, dims)
 
 - func: expand(Tensor(a) self, int[] size) -> Tensor(a)
   doc: A view that repeats dimensions of size 1, and new leading ones. -1 keeps a size.
   variants: method
-  dispatch: {Strided: views.expand}
+  rule: views.expand
   derivatives: {self: grad}
 
 - func: squeeze(Tensor(a) self, Dims dim=None) -> Tensor(a)
   doc: A view without those of the dimensions `dim` that have size 1.
   variants: function, method
-  dispatch: {Strided: views.squeeze}
+  rule: views.squeeze
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1 at `dim`.
   variants: function, method
-  dispatch: {Strided: views.unsqueeze}
+  rule: views.unsqueeze
   derivatives: {self: grad.reshape(self.shape)}
 
-- func: select(Tensor(a) self, Dim dim, int index) -> Tensor(a)
+- func: select(Tensor(a) self, Dim dim, Position index) -> Tensor(a)
   doc: A view of position `index` along `dim`, without that dimension.
   variants: function, method
-  dispatch: {Strided: views.select}
+  rule: views.select
   derivatives:
     self: "into_view(grad, self.shape, lambda whole: whole.select(dim, index), requests)"
 
-- func: _slice(Tensor(a) self, int dim, int start, int end, int step) -> Tensor(a)
-  dispatch: {Strided: views.slice_}
+- func: _slice(Tensor(a) self, int dim, Position start, int length, int step) -> Tensor(a)
+  rule: views.slice_
   derivatives:
-    self: "into_view(grad, self.shape, lambda whole: _slice(whole, dim, start, end, step), requests)"
+    self: >-
+      into_view(grad, self.shape, lambda whole: _slice(whole, dim, start, length, step), requests)
 
 - func: diagonal(Tensor(a) self, int offset=0, Dim dim1=0, Dim dim2=1) -> Tensor(a)
   doc: A view of a diagonal of two dimensions, as a new last one.
   variants: function, method
-  dispatch: {Strided: views.diagonal}
+  rule: views.diagonal
   derivatives:
     self: "into_view(grad, self.shape, lambda whole: whole.diagonal(offset, dim1, dim2), requests)"
 
 - func: unfold(Tensor(a) self, Dim dimension, int size, int step) -> Tensor(a)
   doc: A view of the windows of `size` along a dimension, each as a new last dimension.
   variants: method
-  dispatch: {Strided: views.unfold}
+  rule: views.unfold
   derivatives:
     self: unfold_backward(grad, self.shape, dimension, size, step)
 
-- func: as_strided(Tensor(a) self, int[] size, int[] stride, int? storage_offset=None) -> Tensor(a)
-  doc: Any view of the tensor's storage.
-  variants: function, method
-  dispatch: {Strided: views.as_strided, Opaque: rules.refuse_strides}
+- func: _as_strided(Tensor(a) self, int[] size, int[] stride, int shift) -> Tensor(a)
+  doc: Any view of the storage, which starts `shift` elements after the tensor.
+  rule: views.as_strided
   derivatives:
-    self: as_strided_backward(grad, self.geometry, result.geometry)
+    self: as_strided_backward(grad, self.spec, size, stride, shift)
 
-- func: _view_dtype(Data self, ScalarType dtype) -> Data
-  half: keep
-  dispatch: {Strided: views.view_dtype, Opaque: rules.refuse_view}
+- func: detach(Data self) -> Data
+  doc: The same memory with no history. Backward still notices writes to it.
+  variants: function, method
+  rule: views.detach
 
 # ---- Indexing. `indices` has an int64 tensor, or None for all, for each leading dimension. ----
 
 - func: _index(Tensor self, Data?[] indices) -> Tensor
   half: keep
+  rule: indexing.index
   dispatch: {Strided: indexing.index, CUDA: indexing.index}
   derivatives:
     self: index_backward(grad, self.shape, indices, requests)
 
 - func: _index_put_(Tensor(a!) self, Data?[] indices, Tensor values, bool accumulate) -> Tensor(a!)
   half: keep
+  rule: indexing.index_put
   dispatch: {Strided: indexing.index_put_, Blocked: rows.index_put_, CUDA: indexing.index_put_}
   derivatives:
     self: grad if accumulate else _index_put_(grad.clone(), indices, grad.new_zeros(()), False)
@@ -1017,12 +1039,14 @@
 
 - func: _argsort(Data self, int dim, bool descending, int count) -> Data
   doc: Where the first `count` elements of a stable sort lie. NaN is the largest.
+  rule: indexing.argsort
   dispatch: {Strided: indexing.argsort, CUDA: indexing.argsort}
 
 - func: _unique(Data self, int? dim) -> (Data values, Data inverse, Data counts)
   dispatch: {Strided: indexing.unique, CUDA: indexing.unique}
 
 - func: _searchsorted(Data boundaries, Data values, bool right) -> Data
+  rule: indexing.searchsorted
   dispatch: {Strided: indexing.searchsorted}
 
 # ---- Sparse tensors ----
@@ -1056,7 +1080,7 @@
 
 - func: _sparse_mm(Tensor self, Tensor mat2) -> Tensor
   doc: As `_mm`, but the sparse operand's gradient has only that operand's entries.
-  check: layers.matmul
+  rule: matrices.matmul
   dispatch: {Sparse: matrices.matmul, CUDA: matrices.matmul}
   derivatives:
     self: sampled_product(grad, self, mat2)
@@ -1067,6 +1091,7 @@
 - func: sum(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The sum over `dim`, or over everything. Integers and bools add up as int64.
   variants: function, method, out
+  rule: reductions.total
   dispatch: {Strided: reductions.sum_, Blocked: reductions.sum_, Sparse: structure.sum_}
   derivatives:
     self: spread(grad, self.shape, dim)
@@ -1074,7 +1099,7 @@
 - func: mean(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The mean over `dim`, or over everything.
   variants: function, method, out
-  check: reductions.mean
+  rule: reductions.mean
   dispatch: {Strided: reductions.mean, Blocked: reductions.mean}
   derivatives:
     self: mean_backward(grad, self.shape, dim)
@@ -1083,6 +1108,7 @@
   doc: The product over `dim`, or over everything.
   variants: function, method, out
   autocast: float32
+  rule: reductions.total
   dispatch: {Strided: reductions.prod}
   derivatives:
     self: prod_backward(grad, self, dim)
@@ -1090,7 +1116,7 @@
 - func: amax(Tensor self, Dims dim=None, bool keepdim=False) -> Tensor
   doc: The largest value over `dim`. Ties share the gradient.
   variants: function, method, out
-  check: reductions.has_extreme
+  rule: reductions.extreme
   dispatch: {Strided: reductions.amax}
   derivatives:
     self: share_among_ties(grad, self, result, dim)
@@ -1099,13 +1125,13 @@
   doc: Where the first largest value lies along `dim`, or in the flattened tensor.
   variants: function, method, out
   dtypes: numeric
-  check: reductions.has_extreme
+  rule: reductions.place_of_extreme
   dispatch: {Strided: reductions.argmax}
 
 - func: max(Tensor self) -> Tensor
   doc: The largest element.
   variants: function, method, out
-  check: reductions.has_elements
+  rule: reductions.extreme_of_all
   dispatch: {Strided: reductions.max_}
   derivatives:
     self: share_among_ties(grad, self, result, range(self.ndim))
@@ -1113,7 +1139,7 @@
 - func: max.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Data indices)
   doc: The largest values along `dim`, and where they lie.
   variants: function, method, out
-  check: reductions.has_extreme
+  rule: reductions.extreme_with_place
   dispatch: {Strided: reductions.max_along}
   derivatives:
     self: to_winners(grad, self.shape, dim, indices)
@@ -1126,7 +1152,7 @@
 - func: amin(Tensor self, Dims dim=None, bool keepdim=False) -> Tensor
   doc: The smallest value over `dim`. Ties share the gradient.
   variants: function, method, out
-  check: reductions.has_extreme
+  rule: reductions.extreme
   dispatch: {Strided: reductions.amin}
   derivatives:
     self: share_among_ties(grad, self, result, dim)
@@ -1135,13 +1161,13 @@
   doc: Where the first smallest value lies along `dim`, or in the flattened tensor.
   variants: function, method, out
   dtypes: numeric
-  check: reductions.has_extreme
+  rule: reductions.place_of_extreme
   dispatch: {Strided: reductions.argmin}
 
 - func: min(Tensor self) -> Tensor
   doc: The smallest element.
   variants: function, method, out
-  check: reductions.has_elements
+  rule: reductions.extreme_of_all
   dispatch: {Strided: reductions.min_}
   derivatives:
     self: share_among_ties(grad, self, result, range(self.ndim))
@@ -1149,7 +1175,7 @@
 - func: min.dim(Tensor self, Dim dim, bool keepdim=False) -> (Tensor values, Data indices)
   doc: The smallest values along `dim`, and where they lie.
   variants: function, method, out
-  check: reductions.has_extreme
+  rule: reductions.extreme_with_place
   dispatch: {Strided: reductions.min_along}
   derivatives:
     self: to_winners(grad, self.shape, dim, indices)
@@ -1162,50 +1188,59 @@
 - func: all(Data self, Dims dim=None, bool keepdim=False) -> Data
   doc: Whether every element over `dim` is not zero.
   variants: function, method, out
+  rule: reductions.truth
   dispatch: {Strided: reductions.all_}
 
 - func: any(Data self, Dims dim=None, bool keepdim=False) -> Data
   doc: Whether some element over `dim` is not zero.
   variants: function, method, out
+  rule: reductions.truth
   dispatch: {Strided: reductions.any_}
 
 - func: _variance(Tensor self, int[] dim, float freedom, bool root) -> Tensor
   doc: The squared deviations over `dim`, which is kept, divided by `freedom`; or the root of that.
+  rule: reductions.kept
   dispatch: {Strided: reductions.variance, Blocked: reductions.variance}
   derivatives:
     self: variance_backward(grad, self, result, dim, freedom, root)
 
 - func: _norm(Tensor self, int[] dim) -> Tensor
   doc: The 2-norm over `dim`, which is kept, even where float32 cannot hold the squares.
+  rule: reductions.kept
   dispatch: {Strided: reductions.norm, Blocked: reductions.norm}
   derivatives:
     self: root_backward(grad, self, result)
 
 - func: _joint_norm(Data[] tensors) -> Data
   doc: The 2-norm of all their elements, in one pass with no temporary, for gradient clipping.
+  rule: reductions.joint_norm
   dispatch: {Strided: reductions.joint_norm}
 
 - func: cumsum(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running sum along `dim`.
   variants: function, method, inplace, out
+  rule: reductions.scan
   dispatch: {Strided: reductions.cumsum}
   derivatives: {self: grad.flip(dim).cumsum(dim).flip(dim)}
 
 - func: cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running product along `dim`.
   variants: function, method, inplace, out
+  rule: reductions.scan
   dispatch: {Strided: reductions.cumprod}
   derivatives:
     self: cumprod_backward(grad, self, result, dim)
 
 - func: _softmax(Tensor self, int dim) -> Tensor
   dtypes: float
+  rule: reductions.softmax
   dispatch: {Strided: reductions.softmax, Blocked: softmax.softmax}
   derivatives:
     self: _softmax_backward(grad, result, dim, False, requests)
 
 - func: _log_softmax(Tensor self, int dim) -> Tensor
   dtypes: float
+  rule: reductions.softmax
   dispatch: {Strided: reductions.log_softmax, Blocked: softmax.log_softmax}
   derivatives:
     self: _softmax_backward(grad, result, dim, True, requests)
@@ -1219,7 +1254,7 @@
   doc: For logits (rows, classes) and a class for each row.
   dtypes: float
   autocast: float32
-  check: layers.cross_entropy
+  rule: layers.cross_entropy
   dispatch: {Blocked: softmax.cross_entropy, Composite: softmax.cross_entropy}
   derivatives:
     logits: >-
@@ -1236,10 +1271,10 @@
 - func: _mm(Tensor self, Tensor mat2) -> Tensor
   doc: Matrices with the same batch shape, or any number of rows against one matrix.
   autocast: lower
-  check: layers.matmul
+  rule: matrices.matmul
   dispatch:
     Strided: matrices.matmul
-    Blocked: matrices.matmul
+    Native: matrices.matmul
     Sparse: matrices.matmul
     CUDA: matrices.matmul
   derivatives:
@@ -1248,17 +1283,19 @@
 
 - func: _outer_sum(Tensor self, Tensor other) -> Tensor
   doc: "`self.T @ other`, with all leading dimensions taken as rows: a weight's gradient."
-  dispatch: {Blocked: matrices.outer_sum, Sparse: matrices.outer_sum, Composite: matrices.outer_sum}
+  rule: matrices.outer_sum
+  dispatch: {Native: matrices.outer_sum, Sparse: matrices.outer_sum, Composite: matrices.outer_sum}
 
 - func: _row_sum(Tensor self) -> Tensor
   doc: "The sum over all dimensions but the last: a bias's gradient."
-  dispatch: {Blocked: matrices.row_sum, Composite: matrices.row_sum}
+  rule: matrices.row_sum
+  dispatch: {Native: matrices.row_sum, Composite: matrices.row_sum}
 
 - func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
   autocast: lower
-  check: layers.linear
   saves_views: weight
-  dispatch: {Strided: matrices.linear, Blocked: matrices.linear, CUDA: matrices.linear}
+  rule: matrices.linear
+  dispatch: {Strided: matrices.linear, Native: matrices.linear, CUDA: matrices.linear}
   derivatives:
     input: _mm(grad, weight, requests)
     weight: _outer_sum(grad, input, requests)
@@ -1267,47 +1304,54 @@
 - func: _qr(Tensor self, bool complete) -> (Tensor q, Tensor r)
   dtypes: float
   autocast: float32
+  rule: matrices.qr
   dispatch: {Strided: matrices.qr}
 
 - func: _singular_values(Tensor self) -> (Tensor values, Tensor u, Tensor vh)
   dtypes: float
+  rule: matrices.singular_values
   dispatch: {Strided: matrices.singular_values}
   derivatives:
     self: svd_backward(*grads, values, u, vh)
 
 - func: _solve(Tensor a, Tensor b) -> Tensor
+  rule: matrices.solve
   dispatch: {Strided: matrices.solve, CUDA: matrices.solve}
   derivatives:
     a: -_solve(a.mT, grad) @ result.mT
     b: _solve(a.mT, grad)
 
 - func: _inverse(Tensor self) -> Tensor
+  rule: matrices.square
   dispatch: {Strided: matrices.inverse, CUDA: matrices.inverse}
   derivatives: {self: -result.mT @ grad @ result.mT}
 
 - func: _cholesky(Tensor self) -> Tensor
+  rule: matrices.square
   dispatch: {Strided: matrices.cholesky, CUDA: matrices.cholesky}
   derivatives:
     self: cholesky_backward(grad, result)
 
 - func: _det(Tensor self) -> Tensor
+  rule: matrices.det
   dispatch: {Strided: matrices.det}
   derivatives:
     self: (grad * result)[..., None, None] * self.inverse().mT
 
 - func: _slogdet(Tensor self) -> (Tensor logabsdet, Data sign)
+  rule: matrices.slogdet
   dispatch: {Strided: matrices.slogdet}
   derivatives:
     self: grad[..., None, None] * self.inverse().mT
 
 # ---- Convolution, in 1 to 3 dimensions. Each pass is a derivative of the other two. ----
-# `window` is a kernels.windows.Window. int16 operands give int32.
+# `window` is a core.windows.Window. int16 operands give int32.
 
 - func: >-
     _convolution(Tensor input, Tensor weight, Tensor? bias, object window, int groups) -> Tensor
   autocast: lower
   memory_format: follow
-  check: layers.convolution
+  rule: layers.convolution
   dispatch:
     Strided: convolution.forward
     Blocked: convolution.forward
@@ -1330,7 +1374,7 @@
   doc: Also a convolution's gradient for its input.
   autocast: lower
   memory_format: follow
-  check: layers.convolution
+  rule: layers.convolution_transpose
   dispatch:
     Strided: convolution.input_gradient
     Blocked: convolution.input_gradient
@@ -1342,6 +1386,7 @@
     bias: channel_sums(grad)
 
 - func: _convolution_weight(Tensor grad_output, Tensor input, object window, int groups) -> Tensor
+  rule: layers.convolution_weight
   dispatch:
     Strided: convolution.weight_gradient
     Blocked: convolution.weight_gradient
@@ -1355,39 +1400,46 @@
 - func: _max_pool(Tensor input, object window) -> (Tensor output, Data taps)
   doc: Also gives the tap of its window that each maximum came from.
   memory_format: follow
+  rule: layers.max_pool
   dispatch: {Strided: pooling.max_pool, Blocked: pooling.max_pool}
   derivatives:
     input: _max_pool_backward(grad, taps, window, requests)
 
 - func: _max_pool_backward(Tensor grad_output, Data taps, object window) -> Tensor
+  rule: layers.max_pool_backward
   dispatch: {Strided: pooling.max_pool_backward, Blocked: pooling.max_pool_backward}
   derivatives:
     grad_output: grad.flatten(2).gather(2, _pooled_pixels(taps, window).flatten(2)).reshape(taps.shape)
 
 - func: _pooled_pixels(Data taps, object window) -> Data
   doc: The number of the input pixel that each tap read.
+  rule: layers.pooled_pixels
   dispatch: {Strided: pooling.pooled_pixels}
 
 - func: _avg_pool(Tensor input, object averaging) -> Tensor
-  doc: "`averaging` is a kernels.windows.Averaging."
+  doc: "`averaging` is a core.windows.Averaging."
   memory_format: follow
+  rule: layers.avg_pool
   dispatch: {Strided: pooling.avg_pool, Blocked: pooling.avg_pool}
   derivatives:
     input: _avg_pool_backward(grad, averaging, requests)
 
 - func: _avg_pool_backward(Tensor grad_output, object averaging) -> Tensor
+  rule: layers.avg_pool_backward
   dispatch: {Strided: pooling.avg_pool_backward, Blocked: pooling.avg_pool_backward}
   derivatives:
     grad_output: _avg_pool(grad, averaging)
 
 - func: _resample(Tensor input, object tables, Scalar fill) -> Tensor
-  doc: Padding and interpolation. `tables` has a kernels.windows.AxisTable for each spatial axis.
+  doc: Padding and interpolation. `tables` has a core.windows.AxisTable for each spatial axis.
   memory_format: follow
+  rule: layers.resample
   dispatch: {Strided: resample.resample, Blocked: resample.resample}
   derivatives:
     input: _resample_backward(grad, tables, requests)
 
 - func: _resample_backward(Tensor grad_output, object tables) -> Tensor
+  rule: layers.resample_backward
   dispatch: {Strided: resample.resample_backward, Blocked: resample.resample_backward}
   derivatives:
     grad_output: _resample(grad, tables, 0)
@@ -1399,6 +1451,7 @@
     Tensor(b!)? running_var, bool training, float momentum, float eps)
     -> (Tensor output, Data mean, Data invstd)
   dtypes: float
+  rule: layers.channel_norm
   dispatch: {Blocked: normalization.batch_norm, Composite: normalization.batch_norm}
   writes_if: training
   incoming_grad: overwrite
@@ -1419,6 +1472,7 @@
     _group_norm(Tensor input, Tensor? weight, Tensor? bias, int groups, float eps)
     -> (Tensor output, Data mean, Data invstd)
   dtypes: float
+  rule: layers.channel_norm
   dispatch: {Blocked: normalization.group_norm, Composite: normalization.group_norm}
   incoming_grad: overwrite
   derivatives:
@@ -1438,6 +1492,7 @@
     -> (Tensor output, Data mean, Data invstd)
   doc: Over the last `rank` dimensions.
   dtypes: float
+  rule: layers.layer_norm
   dispatch: {Blocked: normalization.layer_norm, Composite: normalization.layer_norm}
   derivatives:
     input, weight, bias: _layer_norm_backward(grad, input, weight, mean, invstd, rank, eps, requests)
@@ -1456,6 +1511,7 @@
   doc: For (batch, heads, length, width). `mask`, of the scores' full shape, is added to them.
   dtypes: float
   autocast: lower
+  rule: layers.attention
   dispatch: {Blocked: sequences.attention, Composite: sequences.attention}
   derivatives:
     query, key, value: >-
@@ -1476,6 +1532,7 @@
     sequence. `h_n` and `c_n` of 16-bit operands are float32.
   dtypes: float
   saves_views: input, h_0, c_0, w_ih, w_hh, b_ih, b_hh
+  rule: layers.recurrent
   dispatch: {Blocked: sequences.recurrent, Composite: sequences.recurrent}
   derivatives:
     input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-
@@ -1493,6 +1550,7 @@
     _embedding(Tensor weight, Data indices, int? padding_idx, bool scale_grad_by_freq, bool sparse)
     -> Tensor
   half: keep
+  rule: indexing.embedding
   check: layers.embedding
   dispatch: {Strided: indexing.embedding, Blocked: rows.embedding, CUDA: indexing.embedding}
   derivatives:
@@ -1551,11 +1609,13 @@
   derivatives: {self: zeros_like(grad)}
 
 - func: _randperm(int n, Generator? generator, Device device) -> Data
+  rule: random.randperm
   dispatch: {Strided: random.randperm, CUDA: random.randperm}
 
 - func: _dropout_mask(Data like, float keep) -> Data
   doc: 1 / keep at probability `keep` and 0 otherwise, with the shape, dtype and format of `like`.
   half: keep
+  rule: random.dropout_mask
   dispatch: {Strided: random.dropout_mask, Blocked: random.dropout_mask, CUDA: random.dropout_mask}
 
 # ---- Optimizer steps, each over all the parameters of a group ----

@@ -8,8 +8,8 @@ from typing import Any
 from minitorch.autograd.grad_mode import ModeChange
 from minitorch.core import devices, dtypes
 from minitorch.core.modes import mode
+from minitorch.core.nested import map_tensors
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import map_tensors
 
 
 class autocast(ModeChange):

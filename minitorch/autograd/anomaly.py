@@ -34,5 +34,5 @@ def check(node: Node, results: Gradients) -> None:
     for index, result in enumerate(results):
         if result is not None and result.isnan().any():
             raise RuntimeError(
-                f"Function '{node.name()}' returned nan values in its {index}th output"
+                f"Function '{type(node).__name__}' returned nan values in its {index}th output"
             )

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from minitorch.autograd.engine import BackwardPass
 from minitorch.autograd.graph import Edge
-from minitorch.autograd.mutation import edge_of
-from minitorch.core import keys
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.layouts import strided
+from minitorch.core.tensor import Tensor
 
 Tensors = Tensor | Iterable[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
@@ -45,8 +42,7 @@ def grad(
     """The gradients of `outputs` with respect to each of `inputs`. No leaf's `.grad` changes."""
     inputs = listed(inputs)
     targets = _edges("grad", "inputs", inputs)
-    done = _run("grad", listed(outputs), grad_outputs, targets, retain_graph, create_graph)
-    results: list = [done.captured.get(port) for _, port in targets]
+    results: list = _run("grad", listed(outputs), grad_outputs, targets, retain_graph, create_graph)
     for index, tensor in enumerate(inputs):
         if results[index] is None and materialize_grads:
             results[index] = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
@@ -65,7 +61,7 @@ def _run(
     targets: list[Edge] | None,
     retain_graph: bool | None,
     create_graph: bool,
-) -> BackwardPass:
+) -> list[Tensor | None]:
     given = (
         [None] * len(outputs) if given is None else [given] if isinstance(given, Tensor) else given
     )
@@ -74,9 +70,8 @@ def _run(
     roots = _edges(op, "tensors", outputs)
     seeds = [_seed(op, output, seed) for output, seed in zip(outputs, given, strict=True)]
     retain_graph = create_graph if retain_graph is None else retain_graph
-    backward_pass = BackwardPass(targets, op == "backward", retain_graph)
-    backward_pass.run(roots, seeds, create_graph)
-    return backward_pass
+    flags = op == "backward", bool(retain_graph), bool(create_graph)
+    return BackwardPass(targets).run(roots, seeds, *flags)
 
 
 def wants_grad(value: object) -> bool:
@@ -94,7 +89,7 @@ def _edges(op: str, role: str, tensors: list[Tensor]) -> list[Edge]:
     for index, tensor in enumerate(tensors):
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{op}: element {index} of {role} is a {type(tensor).__name__}")
-        if (edge := edge_of(tensor)) is None:
+        if (edge := tensor._current_edge) is None:
             raise RuntimeError(
                 f"{op}: element {index} of {role} does not require grad and does not have a grad_fn"
             )
@@ -109,9 +104,7 @@ def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
                 f"{op}: grad can be implicitly created only for scalar outputs, but this one has "
                 f"shape {list(output.shape)}. Reduce it with sum() or mean(), or pass a gradient."
             )
-        if output._key & keys.CUDA:
-            return output.new_ones(output._shape)
-        return from_array(np.ones(output._shape, output.dtype.numpy))
+        return output.new_ones(output._shape, layout=strided)
     if not isinstance(seed, Tensor):
         raise TypeError(f"{op}: a gradient must be a tensor or None, not {type(seed).__name__}")
     if seed._shape != output._shape:

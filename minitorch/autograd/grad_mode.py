@@ -18,11 +18,15 @@ class ModeChange:
         self._before: list[dict[str, Any]] = []
 
     def __enter__(self) -> None:
-        self._before.append({name: getattr(_mode, name) for name in self._fields})
-        vars(_mode).update(self._fields)
+        before = {}
+        for name, value in self._fields.items():
+            before[name] = getattr(_mode, name)
+            setattr(_mode, name, value)
+        self._before.append(before)
 
     def __exit__(self, *exception: object) -> None:
-        vars(_mode).update(self._before.pop())
+        for name, value in self._before.pop().items():
+            setattr(_mode, name, value)
 
     def __call__(self, function: Function) -> Function:
         fields = self._fields
@@ -75,7 +79,7 @@ class inference_mode(_BareDecorator):
     """Like `no_grad`. Tensors made inside may be used freely afterwards."""
 
     def __init__(self, mode: bool = True) -> None:
-        super().__init__(grad_enabled=not mode, inference=mode)
+        super().__init__(grad_enabled=not mode, inference=bool(mode))
 
 
 class set_grad_enabled(ModeChange):

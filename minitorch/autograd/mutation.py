@@ -5,13 +5,13 @@ with that region replaced. Every view of it then takes its own history afresh fr
 next time that someone asks for it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minitorch.autograd.grad_mode import enable_grad
-from minitorch.autograd.graph import Edge, Gradients, Node, Port, attach
+from minitorch.autograd.graph import Edge, Gradients, Node, connect, hooks_of
 from minitorch.autograd.leaves import AccumulateGrad
+from minitorch.core.callbacks import callback
 from minitorch.core.layouts import strided
-from minitorch.core.modes import mode
 from minitorch.core.requests import Requests
 from minitorch.core.shapes import Geometry
 from minitorch.core.tensor import Tensor
@@ -23,43 +23,25 @@ class ViewHistory(NamedTuple):
     recorded: bool  # False if autograd did not see how it was taken, so that it cannot follow
 
 
-def mark_view(view: Tensor, source: Tensor) -> None:
-    """Note that `view` came from `source`, if the two do share memory."""
-    if view._storage is source._storage:
-        base = source._base
-        recorded = mode.grad_enabled
-        if base is None:
-            base = source
-        elif not source._view_history[2]:
-            recorded = False
-        view._base = base
-        view._view_history = (view._storage.version, base._edge, recorded)
-
-
 def mark_unseen_view(view: Tensor, source: Tensor) -> None:
     """Note that `view` shares the memory of `source` in a way that history cannot replay."""
     view._base = base = source if source._base is None else source._base
-    view._view_history = (view._storage.version, base._edge, False)
+    view._view_history = (view._version, base._edge, False)
 
 
-def edge_of(value: Any) -> Edge | None:
-    """Where the gradient of `value` goes. None if it needs none, or is not a tensor."""
-    if not isinstance(value, Tensor):
-        return None
-    if value._base is not None and value._view_history[0] != value._storage.version:
-        _follow_base(value, value._base)
-    return value._edge
-
-
-def _follow_base(view: Tensor, base: Tensor) -> None:
+@callback
+def follow_base(view: Tensor) -> None:
+    """Bring up to date the history of a view whose base has got a new one."""
+    base = view._base
+    assert base is not None
     history = ViewHistory(*view._view_history)
-    if not history.recorded and view._edge and base._edge is not history.base_edge:
+    if not history.recorded and view._edge:
         raise RuntimeError(
             "the base of a view that a custom Function or values() returned has been modified "
             "inplace, so the view's history is unknown. clone() the view first."
         )
-    view._view_history = (view._storage.version, base._edge, history.recorded)
-    if history.recorded and base._edge is not history.base_edge and base._storage is view._storage:
+    view._view_history = (view._version, base._edge, history.recorded)
+    if history.recorded and base._storage is view._storage:
         with enable_grad():
             if view.layout is strided:
                 _replace_edge(view, base.as_strided(*view._geometry())._edge)
@@ -69,11 +51,13 @@ def _follow_base(view: Tensor, base: Tensor) -> None:
 
 def _replace_edge(tensor: Tensor, edge: Edge | None) -> None:
     """Hooks stay with the old value, but `retain_grad` follows the tensor."""
-    if tensor._edge and edge:
-        edge[1].retainer, tensor._edge[1].retainer = tensor._edge[1].retainer, None
+    old = tensor._edge
+    if old and edge and (hooks := old[0].__hooks__) and old[1] in hooks.retainers:
+        hooks_of(edge[0]).retainers[edge[1]] = hooks.retainers.pop(old[1])
     tensor._edge = edge
 
 
+@callback
 def check_in_place(op: str, tensor: Tensor, recording: object = True) -> None:
     """Refuse a write that history could not describe."""
     base = tensor if tensor._base is None else tensor._base
@@ -94,26 +78,18 @@ def check_in_place(op: str, tensor: Tensor, recording: object = True) -> None:
         )
 
 
-def rebase(node: Node, tensor: Tensor) -> None:
-    """Make `node` the history of a tensor that it has just written to."""
-    if not tensor.dtype.is_floating_point:
-        return
-    port = Port(tensor)
-    node.ports = (port,)
-    rebase_onto(tensor, (node, port))
-
-
-def rebase_onto(tensor: Tensor, edge: Edge) -> None:
+@callback
+def rebase(tensor: Tensor, edge: Edge) -> None:
+    """Make `edge` the history of a tensor that its node has just written to."""
     _replace_edge(tensor, edge)
     base = tensor._base
     if base is None or base._storage is not tensor._storage:
         return
-    splice = CopySlices((base._edge, edge))
-    splice.saved = (base._geometry(), tensor._geometry())
-    spliced = base._alias()
-    attach(splice, spliced)
-    _replace_edge(base, spliced._edge)
-    tensor._view_history = (tensor._storage.version, base._edge, True)
+    splice = CopySlices()
+    saved = [(base._geometry(), -1), (tensor._geometry(), -1)]
+    connect(splice, CopySlices.apply, (base._edge, edge), (base._spec,), saved)
+    _replace_edge(base, (splice, 0))
+    tensor._view_history = (tensor._version, base._edge, True)
 
 
 class CopySlices(Node):
@@ -121,7 +97,7 @@ class CopySlices(Node):
 
     def apply(self, grads: Gradients, requests: Requests) -> Gradients:
         base: Geometry
-        base, view = self.unpack()
+        base, view = self.__saved__
         (grad,) = grads
         assert grad is not None
         outside = grad.new_empty_strided(base.shape, base.strides).copy_(grad)

@@ -43,6 +43,7 @@ class Op:
 
     entry: Entry
     kernels: dict[str, str]  # importable names, by backend
+    rule: str
     check: str
     backward: Backward
     imports: dict[str, str]  # what its derivatives need: the statement that gives each name
@@ -110,13 +111,15 @@ def load(path: Path) -> list[Op]:
         if path != symbols.BUILT_IN_TABLE:  # whose entries have PyTorch's dtypes
             with entry.at("elementwise"):
                 entry = replace(entry, result=needed_result(entry))
+        count = len(entry.schema.arguments)
+        with entry.at("rule"):
+            rule = entry.rule and symbols.resolve(path, "rule", entry.rule, count)
         with entry.at("check"):
-            count = len(entry.schema.arguments)
             check = entry.check and symbols.resolve(path, "check", entry.check, count)
         backward = analyse(entry)
         imports = _check_derivatives(entry, backward, own, shared)
         stem = _node_stem(entry)
-        ops.append(Op(entry, kernels, check, backward, imports, overloads[stem]))
+        ops.append(Op(entry, kernels, rule, check, backward, imports, overloads[stem]))
         overloads[stem] += 1
     return ops
 
@@ -172,7 +175,12 @@ def _resolve_kernels(entry: Entry) -> dict[str, str]:
     with entry.at("elementwise"):
         if entry.elementwise:
             _check_elementwise(entry)
-        elif not kernels.keys() & {"Strided", "Composite", "Sparse", "CUDA"}:
+        elif not entry.rule.startswith("views.") and not kernels.keys() & {
+            "Strided",
+            "Composite",
+            "Sparse",
+            "CUDA",
+        }:
             raise Fault("missing kernel: give `elementwise`, or a Strided kernel under `dispatch`")
     return kernels
 

@@ -13,7 +13,7 @@ from .source import join_blocks
 _PYTHON_NAMES = {"isinstance", "type", "int", "float", "bool", "str", "list", "tuple", "map", "len"}
 _PYTHON_NAMES |= {"NotImplementedError", "__all__", "__builtins__"}
 _LOCALS = {"operands", "spread"}
-_SUFFIXES = ("edge", "edges", "grad", *METADATA)  # of the variables that go with each argument
+_SUFFIXES = ("grad", *METADATA)  # of the variables that go with each argument
 
 
 def check(ops: list[Op]) -> None:

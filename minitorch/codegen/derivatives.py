@@ -10,13 +10,7 @@ from .schema import Value
 from .table import NON_DIFFERENTIABLE, Entry, split_list
 
 # Where a formula reads only one of these of a tensor, that is saved and not the tensor.
-METADATA = {
-    "shape": "{}._shape",
-    "ndim": "len({}._shape)",
-    "dtype": "{}.dtype",
-    "geometry": "{}._geometry()",
-    "shapes": "[item._shape for item in {}]",
-}
+METADATA = ("shape", "ndim", "dtype", "spec", "shapes")
 
 
 @dataclass(frozen=True)
@@ -94,7 +88,7 @@ def with_own_requests(formula: ast.expr, positions: list[int]) -> str:
 
 def analyse(entry: Entry) -> Backward:
     values = entry.schema.arguments + entry.schema.returns
-    renamer = _MetadataNames([value.name for value in values if value.kind.is_tensor])
+    renamer = _MetadataNames([value.name for value in entry.schema.tensors])
     derivatives = []
     for key, text in entry.derivatives.items():
         if text != NON_DIFFERENTIABLE:

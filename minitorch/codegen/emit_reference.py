@@ -8,7 +8,7 @@ from .table import BACKENDS
 def _backends(op: Op) -> list[str]:
     given = set(op.kernels)
     if op.entry.elementwise:
-        given |= {"Strided", "Blocked"} if op.has_native_loop else {"Strided"}
+        given |= {"Strided", "Native", "Blocked"} if op.has_native_loop else {"Strided"}
     if op.entry.elementwise or op.kernels.get("Strided", "").startswith("minitorch."):
         given.add("CUDA")
     if op.entry.storage:

@@ -61,7 +61,7 @@ def methods_stub(ops: list[Op], header: str) -> str:
         annotation = ast.unparse(function.returns or ast.Name("Any"))
         if mark == "attribute":
             members.append(f"{name}: {_outside_the_class(annotation)}")
-        elif len(function.decorator_list) > 1:  # a wrapper, which takes further keywords
+        elif mark == "wrapped":  # a wrapper, which takes further keywords
             result = "Tensor" if annotation == "Tensor" else "Any"
             members.append(f"def {name}(self, *args: Any, **kwargs: Any) -> {result}: ...")
         else:

@@ -10,6 +10,7 @@ class Kind:
     ready: str = ""  # a test, on {}, that there is nothing to convert
     fits: str = "True"  # a test, on {}, that picks among overloads
     is_tensor: bool = False
+    role: str = "v"  # how it enters a call's key: see native/core/call.h
 
 
 _IS_TENSOR = "isinstance({}, Tensor)"
@@ -21,9 +22,10 @@ KINDS = {
     "Tensor": _TENSOR,
     "Data": _TENSOR,  # a tensor through which no gradient flows, such as an index
     "Mask": Kind("Tensor", "mask", fits=_IS_TENSOR, is_tensor=True),  # no gradient, no promotion
-    "Scalar": Kind("Number", "number", "type({}) in arguments.NUMBERS", _IS_NUMBER),
+    "Scalar": Kind("Number", "number", "type({}) in arguments.NUMBERS", _IS_NUMBER, role="n"),
     "int": Kind("int", "integer", "type({}) is int", _IS_INTEGER),
-    "float": Kind("float", "real", "type({}) is float", _IS_NUMBER),
+    "float": Kind("float", "real", "type({}) is float", _IS_NUMBER, role="n"),
+    "Position": Kind("int", "integer", "type({}) is int", _IS_INTEGER, role="p"),  # moves a view
     "bool": Kind("bool", "boolean", "type({}) is bool", "isinstance({}, bool)"),
     "str": Kind("str", "string", "type({}) is str", "isinstance({}, str)"),
     "Dim": Kind("int", "dim", fits=_IS_INTEGER),  # of the first tensor; arrives non-negative
@@ -31,6 +33,6 @@ KINDS = {
     "ScalarType": Kind("dtype", "scalar_type"),
     "MemoryFormat": Kind("memory_format", "order_name"),
     "Device": Kind("Any", "device"),  # arrives resolved, and has a part in the dispatch key
-    "Generator": Kind("Generator", "generator"),
+    "Generator": Kind("Generator", "generator", role="x"),
     "object": Kind("Any"),  # a record that an op's Python wrapper hands to its kernels
 }

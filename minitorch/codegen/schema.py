@@ -14,7 +14,7 @@ _SCHEMA = re.compile(rf"({_NAME})(?:\.({_NAME}))?\s*\((.*?)\)\s*->\s*(.+)", re.A
 _TYPE = r"(\w+)(?:\(([a-z])(!?)\))?(\??)(?:\[(\d{0,2})\](\??))?"
 _ARGUMENT = re.compile(rf"{_TYPE}(?:\s+({_NAME}))?(?:\s*=\s*(.+))?", re.ASCII)
 # Generated code has its own use for these.
-RESERVED = {"grad", "grads", "requests", "out", "node", "arguments", "thread_mode", "dispatch_key"}
+RESERVED = {"grad", "grads", "requests", "out", "arguments"}
 
 
 @dataclass(frozen=True)

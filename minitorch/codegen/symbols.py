@@ -15,12 +15,14 @@ BUILT_IN_TABLE = PACKAGE / "native_functions.yaml"
 # Where the built-in table's `module.function` names point, for each key that has them.
 FOLDERS = {
     "Strided": "kernels.strided",
+    "Native": "kernels.native",
     "Blocked": "kernels.blocked",
     "Opaque": "kernels.opaque",
     "Sparse": "kernels.sparse",
     "CUDA": "kernels.cuda",
     "SparseCUDA": "kernels.cuda",
     "Composite": "ops.composites",
+    "rule": "rules",
     "check": "ops.checks",
 }
 
@@ -62,23 +64,23 @@ def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
         for function in functions_in(path).values():
             for decorator in function.decorator_list:
                 mark = ast.unparse(decorator).partition("(")[0]
-                if mark in ("method", "attribute"):
+                if mark == "declare" and "method" in ast.unparse(decorator):
+                    mark = "wrapped" if "out" in ast.unparse(decorator) else "method"
+                if mark in ("method", "wrapped", "attribute"):
                     yield f"minitorch.{path.parent.name}.{path.stem}", function, mark
 
 
 def tensor_members() -> set[str]:
     """Tensor's methods and attributes, other than those of the table."""
     body = ast.parse((PACKAGE / "core" / "tensor.py").read_bytes()).body
-    (tensor,) = [node for node in body if isinstance(node, ast.ClassDef) and node.name == "Tensor"]
+    classes = [node for node in ast.walk(ast.Module(body, [])) if isinstance(node, ast.ClassDef)]
     names = {alias + suffix for alias in composed_functions("aliases.py") for suffix in ("", "_")}
     for _, function, _ in composed_methods():
         names.add(function.name.removeprefix("tensor_"))
-        if any("with_in_place" in ast.unparse(mark) for mark in function.decorator_list):
+        if any("inplace" in ast.unparse(mark) for mark in function.decorator_list):
             names.add(f"{function.name}_")
-    for statement in tensor.body:
+    for statement in (statement for cls in classes for statement in cls.body):
         match statement:
-            case ast.Assign([ast.Name("__slots__")], slots):
-                names.update(ast.literal_eval(slots))
             case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]):
                 names.add(name)
             case ast.AnnAssign(ast.Name(name)):
@@ -89,7 +91,7 @@ def tensor_members() -> set[str]:
 def resolve(table: Path, role: str, name: str, argument_count: int) -> str:
     """The importable name of a kernel or check: a user's own, or else one of ours."""
     module, _, function = name.rpartition(".")
-    what = "check" if role == "check" else f"{role} kernel"
+    what = role if role in ("rule", "check") else f"{role} kernel"
     if not all(part.isidentifier() for part in name.split(".")) or not module:
         raise Fault(f"missing {what} {name!r}: name it as module.function")
     ours = f"{FOLDERS[role]}.{module}"
@@ -103,6 +105,7 @@ def resolve(table: Path, role: str, name: str, argument_count: int) -> str:
     if definition is None:
         raise Fault(f"missing {what} {name!r}: minitorch.{ours} defines no {function}")
     taken = [argument.arg for argument in definition.args.args if argument.arg != "requests"]
+    taken = taken[role == "Native" :]  # which gets the plan first
     required = len(taken) - len(definition.args.defaults)
     if argument_count < required or (argument_count > len(taken) and not definition.args.vararg):
         raise Fault(

@@ -11,7 +11,7 @@ import yaml
 from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located, look_alike
 from .schema import Schema, Value, parse_schema
 
-BACKENDS = ("Strided", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
+BACKENDS = ("Strided", "Native", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
 VARIANTS = ("function", "method", "inplace", "out")
 STORAGE_OPERANDS = ("sparse", "dense", "scalar", "any")
 STORAGE_RULES = ("union", "intersection", "dense", "update")
@@ -31,6 +31,7 @@ KEYS = (
     "doc",
     "variants",
     "operator",
+    "rule",
     "check",
     "dispatch",
     "elementwise",
@@ -51,6 +52,7 @@ class Entry:
     doc: str
     variants: tuple[str, ...]
     operator: str
+    rule: str
     check: str
     dispatch: dict[str, str]
     elementwise: str
@@ -214,6 +216,7 @@ def _read_entry(path: Path, node: yaml.Node) -> Entry:
         doc=words.get("doc", ""),
         variants=split_list(words.get("variants", "function")),
         operator=words.get("operator", ""),
+        rule=words.get("rule", ""),
         check=words.get("check", ""),
         dispatch=mappings["dispatch"],
         elementwise=words.get("elementwise", ""),

@@ -4,6 +4,7 @@ None of them changes a result. A setting is remembered, so that its getter agree
 """
 
 from minitorch.core import devices
+from minitorch.core.modes import mode as thread_mode
 
 __all__ = [
     "are_deterministic_algorithms_enabled", "get_default_device",
@@ -48,10 +49,10 @@ def get_num_interop_threads() -> int:
 
 
 def set_default_device(device: devices.Device) -> None:
-    """Accepts the CPU."""
-    devices.require_default("set_default_device", device)
+    """Make this thread's new tensors on `device`. None is the CPU."""
+    thread_mode.device = None if device is None else devices.resolve("set_default_device", device)
 
 
 def get_default_device() -> devices.device:
-    """The CPU."""
-    return devices.cpu
+    """Where this thread's new tensors are made."""
+    return devices.resolve("get_default_device", None)

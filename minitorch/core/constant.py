@@ -1,8 +1,10 @@
 """The base of named singletons, such as dtypes and layouts."""
 
+from minitorch.core.callbacks import lend
+
 
 class Constant:
-    """Prints as in PyTorch, and keeps its identity when copied or pickled."""
+    """Prints as in PyTorch, and keeps its identity when copied or pickled: a key can name it."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -13,3 +15,6 @@ class Constant:
 
     def __reduce__(self) -> str:
         return self.name
+
+
+lend(Constant=Constant)

@@ -1,29 +1,42 @@
 """Where a tensor lives."""
 
-import functools
 import re
+import threading
 from typing import Any
 
 from minitorch.core import gpu, keys
+from minitorch.core.constant import Constant
+from minitorch.core.modes import mode
 
 _NAME = re.compile(r"(cpu|cuda|mps|xpu|meta)(?::(\d+))?")
 
 
-class device:
-    """A device's name, such as "cpu" or "cuda:0". Naming one does not need it to exist."""
+class device(Constant):
+    """A device's name, such as "cpu" or "cuda:0". Naming one does not need it to exist.
+
+    Inside `with device(...)`, new tensors are made there.
+    """
 
     type: str
     index: int | None
     key: int  # its part of a dispatch key
 
-    def __init__(self, type: "str | int | device", index: int | None = None) -> None:
+    def __new__(cls, type: "str | int | device", index: int | None = None) -> "device":
         name = f"cuda:{type}" if isinstance(type, int) else str(type)
-        match = _NAME.fullmatch(name if index is None else f"{name}:{index}")
-        if not match:
-            raise RuntimeError(f"device: expected a name such as 'cpu' or 'cuda:0', got {type!r}")
-        self.type = match[1]
-        self.index = None if match[2] is None else int(match[2])
-        self.key = keys.CUDA if self.type == "cuda" else 0
+        name = name if index is None else f"{name}:{index}"
+        if name not in _named:
+            if not (match := _NAME.fullmatch(name)):
+                raise RuntimeError(
+                    f"device: expected a name such as 'cpu' or 'cuda:0', got {type!r}"
+                )
+            new = super().__new__(cls)
+            new.type, new.index = match[1], None if match[2] is None else int(match[2])
+            new.key = {"cuda": keys.CUDA, "meta": keys.META}.get(new.type, 0)
+            _named[name] = _named.setdefault(str(new), new)
+        return _named[name]
+
+    def __init__(self, type: "str | int | device", index: int | None = None) -> None:
+        pass
 
     def __str__(self) -> str:
         return self.type if self.index is None else f"{self.type}:{self.index}"
@@ -32,42 +45,42 @@ class device:
         index = "" if self.index is None else f", index={self.index}"
         return f"device(type={self.type!r}{index})"
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, device) and str(self) == str(other)
-
-    def __hash__(self) -> int:
-        return hash(str(self))
-
     def __enter__(self) -> "device":
-        require_default("with device", self)
+        chosen = resolve("with device", self)
+        _outer.devices.append(mode.device)
+        mode.device = chosen
         return self
 
     def __exit__(self, *exception: object) -> None:
-        pass
+        mode.device = _outer.devices.pop()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
         return device, (str(self),)
+
+
+class _Outer(threading.local):
+    def __init__(self) -> None:
+        self.devices: list[device | None] = []  # the defaults that `with` blocks have replaced
 
 
 Device = device | str | int | None
 
-cpu = device("cpu")
-
-
-_numbered_gpu = functools.cache(device)
+_named: dict[str, device] = {}  # each name has one object
+_outer = _Outer()
+cpu, meta = device("cpu"), device("meta")
 
 
 def current_gpu() -> device:
-    return _numbered_gpu("cuda", gpu.index)
+    return device("cuda", gpu.index)
 
 
 def resolve(op: str, requested: Device) -> device:
-    """`cpu` or `current_gpu()`, which `is` tells apart. A device that is not there raises."""
-    if requested is None or requested is cpu:
-        return cpu
+    """`cpu`, `meta` or `current_gpu()`; for None, the default. A device that is not there raises."""
+    if requested is None:
+        return mode.device or cpu
     named = requested if isinstance(requested, device) else device(requested)
-    if named.type == "cpu":
-        return cpu
+    if named.type in ("cpu", "meta"):
+        return cpu if named.type == "cpu" else meta
     if named.type != "cuda":
         raise RuntimeError(f"{op}: minitorch has no {named.type} backend; use 'cpu' or 'cuda'")
     gpu.choose(op, named.index)
@@ -77,16 +90,16 @@ def resolve(op: str, requested: Device) -> device:
 def resolve_gpu(op: str, requested: Device) -> device:
     """Like `resolve`, for an argument that can only mean a GPU."""
     found = resolve(op, "cuda" if requested is None else requested)
-    if found is cpu:
+    if found.type != "cuda":
         raise RuntimeError(f"{op}: expected a cuda device, but got {requested!r}")
     return found
 
 
 def require_default(op: str, requested: Device) -> None:
-    if resolve(op, requested) is not cpu:
+    if requested is not None and resolve(op, requested) is not cpu:
         raise RuntimeError(
-            f"{op}: the default device is always the CPU. Pass device={str(requested)!r} to "
-            "factories and layers, or move their results with .to()."
+            f"{op}: a tensor type cannot choose the device. Call "
+            f"set_default_device({str(requested)!r}) as well."
         )
 
 

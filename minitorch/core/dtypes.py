@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import keys
+from minitorch import _native
+from minitorch.core import gate, keys
 from minitorch.core.constant import Constant
 
 Number = bool | int | float
@@ -23,6 +24,7 @@ class dtype(Constant):
 
     def __init__(self, name: str, itemsize: int, category: int, key: int) -> None:
         super().__init__(name)
+        self.element: int = _native.core.elements.index(name)
         self.itemsize = itemsize
         self.category = category
         self.key = key
@@ -87,6 +89,7 @@ def set_default_dtype(d: dtype) -> None:
     if not isinstance(d, dtype) or not d.is_floating_point:
         raise TypeError(f"set_default_dtype: expected a floating-point dtype, got {d!r}")
     _default = d
+    gate.forget_plans()
 
 
 def of_number(value: Number) -> dtype:

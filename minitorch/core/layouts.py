@@ -9,7 +9,7 @@ class layout(Constant):
 
     def __init__(self, name: str, key: int) -> None:
         super().__init__(name)
-        self.key = key
+        self.key, self.is_sparse = key, key == keys.SPARSE
 
 
 strided = layout("strided", 0)

@@ -1,19 +1,21 @@
-"""Switches that each thread has for itself."""
+"""Switches that each thread has for itself (native/core/modes.h)."""
 
-import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
+from minitorch import _native
 from minitorch.core.dtypes import dtype
 
 
-class Mode(threading.local):
-    def __init__(self) -> None:
-        self.grad_enabled = True
-        self.inference = False
-        self.autocast: dtype | None = None
-        # (pack, unpack), through which tensors saved for backward pass
-        self.saved_tensors_hooks: tuple[Callable[..., Any], Callable[..., Any]] | None = None
+class Modes(Protocol):
+    grad_enabled: bool
+    inference: bool
+    autocast: dtype | None
+    device: Any  # of new tensors; None is the CPU
+    # (pack, unpack), through which tensors saved for backward pass
+    saved_tensors_hooks: tuple[Callable[..., Any], Callable[..., Any]] | None
+    function_modes: tuple[Any, ...] | None  # the TorchFunctionModes, the innermost last
+    subclasses_override: bool  # whether a tensor's own __torch_function__ is called
 
 
-mode = Mode()
+mode: Modes = _native.core.mode

@@ -1,7 +1,38 @@
 """Batches and arguments: tensors inside any nest of tuples, lists and dicts."""
 
 import copy
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from minitorch.core.tensor import Tensor
+
+
+def key_of(values: Iterable[Any]) -> int:
+    key = 0
+    for value in values:
+        if isinstance(value, Tensor):
+            key |= value._key
+    return key
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    """The tensors among an op's arguments or results, those in lists included."""
+    if isinstance(value, Tensor):
+        return [value]
+    if isinstance(value, tuple) or type(value) is list:
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return []
+
+
+def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    """Lists become tuples. A named tuple stays as it is, unless it holds tensors."""
+    if isinstance(value, Tensor):
+        return function(value)
+    if type(value) is tuple or type(value) is list:
+        return tuple([map_tensors(function, item) for item in value])
+    if isinstance(value, tuple) and tensors_in(value):
+        return tuple.__new__(type(value), map_tensors(function, tuple(value)))
+    return value
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

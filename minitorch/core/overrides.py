@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from minitorch.core.callbacks import callback
+
 _set = object.__setattr__
 
 _OURS = "minitorch."
@@ -11,10 +13,22 @@ _PROTOCOLS = ("__torch_function__", "__torch_dispatch__")
 
 # Each op trusts these, so a value of the user's under such a name would give wrong results.
 _RESERVED = frozenset((
-    "_adopt", "_alias", "_array", "_blocked", "_channels_last", "_existing_dim", "_geometry",
-    "_key", "_look", "_order", "_peek", "_require_strided", "_set_layout", "_shape", "_storage",
-    "_strides", "_view", "_view_as_array", "dtype", "layout",
+    "_adopt", "_alias", "_alias_as", "_blocked", "_channels_last", "_existing_dim", "_geometry",
+    "_key", "_look", "_order", "_peek", "_require_strided", "_set_layout", "_shape", "_spec",
+    "_storage", "_view", "_window", "dtype", "layout",
 ))  # fmt: skip
+
+
+@callback
+def no_override(*args: Any) -> Any:
+    return NotImplemented
+
+
+@callback
+def override(op: Any, args: tuple[Any, ...], keywords: tuple[str, ...]) -> Any:
+    for arg in args:
+        for item in arg if isinstance(arg, list | tuple) else (arg,):
+            refuse_protocols(type(item))
 
 
 def refuse_protocols(cls: type) -> None:

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from minitorch.core.dtypes import INTEGER, Number, dtype, holds, int64, of_number, promote_types
+from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 
+Operand = Tensor | Spec | Number
 
-def result_type(*operands: Tensor | Number) -> dtype:
+
+def result_type(*operands: Operand) -> dtype:
     """The dtype of arithmetic on these operands.
 
     Tensors with dimensions outrank 0-d tensors, which outrank Python numbers. A lower rank has a
@@ -15,27 +18,30 @@ def result_type(*operands: Tensor | Number) -> dtype:
     """
     ranks: list[dtype | None] = [None, None, None]
     for operand in operands:
-        if isinstance(operand, Tensor):
-            rank, kind = (0 if operand._shape else 1), operand.dtype
+        if isinstance(operand, Tensor | Spec):
+            rank, kind = (0 if operand.ndim else 1), operand.dtype
         else:
             rank, kind = 2, of_number(operand)
         ranks[rank] = promote_types(ranks[rank] or kind, kind)
     return max(filter(None, ranks), key=lambda kind: kind.category)
 
 
-def comparison_type(op: str, *operands: Tensor | Number) -> dtype:
+def comparison_type(op: str, *operands: Operand) -> dtype:
     """`result_type`, or int64 if an operand of a lower rank might wrap around in that."""
     kind = result_type(*operands)
-    if kind.category != INTEGER or all(_surely_holds(kind, operand) for operand in operands):
+    if kind.category != INTEGER or all(surely_holds(kind, operand) for operand in operands):
         return kind
     require_within(op, int64, operands)
     return int64
 
 
-def require_within(op: str, kind: dtype, operands: Iterable[Tensor | Number]) -> None:
-    """Refuse a number or a 0-d tensor that would wrap around in the integer dtype `kind`."""
+def require_within(op: str, kind: dtype, operands: Iterable[Operand]) -> None:
+    """Refuse a number or a 0-d tensor that would wrap around in the integer dtype `kind`.
+
+    A spec has no value, and passes.
+    """
     for operand in operands:
-        if not _surely_holds(kind, operand):
+        if not isinstance(operand, Spec) and not surely_holds(kind, operand):
             value = operand.item() if isinstance(operand, Tensor) else operand
             if not holds(kind, value):
                 raise overflow(op, value, kind)
@@ -47,7 +53,7 @@ def require_modular(op: str, kind: dtype, operands: Iterable[Any], as_bits: bool
     `x + -1` is `x - 1` for uint8 too, and `as_bits`, 0xF0 is a pattern that int8 holds.
     """
     for value in operands:
-        if isinstance(value, Tensor) or holds(kind, value) or holds(kind, -value):
+        if isinstance(value, Tensor | Spec) or holds(kind, value) or holds(kind, -value):
             continue
         if not as_bits or abs(value) > 256**kind.itemsize - (value > 0):
             raise overflow(op, value, kind)
@@ -59,7 +65,7 @@ def overflow(op: str, value: Number, kind: dtype) -> RuntimeError:
     )
 
 
-def _surely_holds(kind: dtype, operand: Tensor | Number) -> bool:
-    if isinstance(operand, Tensor):
+def surely_holds(kind: dtype, operand: Operand) -> bool:
+    if isinstance(operand, Tensor | Spec):
         return promote_types(kind, operand.dtype) is kind
     return holds(kind, operand)

@@ -1,22 +1,27 @@
 """Write requests: what the caller wants done with each output of a kernel."""
 
+from typing import NamedTuple
+
 from minitorch.core.tensor import Tensor
 
 
-class Request:
+class Request(NamedTuple):
     """Skip the output, write it, write it over an operand ("inplace"), or add it to `target`.
 
     A kernel that can serve `target` directly returns it. One that cannot, for its format or
     dtype, returns a new tensor, and the caller copies or adds that.
     """
 
-    __slots__ = ("adds", "kind", "target", "wanted")
+    kind: str
+    target: Tensor | None = None
 
-    def __init__(self, kind: str, target: Tensor | None = None) -> None:
-        self.kind = kind
-        self.target = target
-        self.wanted = kind != "skip"
-        self.adds = kind == "add"
+    @property
+    def wanted(self) -> bool:
+        return self.kind != "skip"
+
+    @property
+    def adds(self) -> bool:
+        return self.kind == "add"
 
 
 Requests = tuple[Request, ...]

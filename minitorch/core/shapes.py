@@ -1,11 +1,11 @@
 """Arithmetic on shapes and strides. Strides count elements."""
 
-import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Self, SupportsIndex, overload
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex, overload
 
+from minitorch import _native
 from minitorch.core.layouts import CHANNELS_LAST
 
 Shape = tuple[int, ...]
@@ -13,7 +13,13 @@ Shape = tuple[int, ...]
 Order = tuple[int, ...] | None
 
 
-class Size(tuple[int, ...]):
+if TYPE_CHECKING:
+    _Sizes = tuple[int, ...]
+else:
+    _Sizes = _native.core.Size  # whose slices keep its class
+
+
+class Size(_Sizes):
     """A tensor's shape."""
 
     __slots__ = ()
@@ -25,31 +31,26 @@ class Size(tuple[int, ...]):
         """How many elements a tensor of this shape has."""
         return math.prod(self)
 
-    @overload
-    def __getitem__(self, index: SupportsIndex) -> int: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Size": ...
-    def __getitem__(self, index: Any) -> Any:
-        item = tuple.__getitem__(self, index)
-        return as_size(item) if isinstance(index, slice) else item
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[no-overload-impl]
+        def __getitem__(self, index: SupportsIndex) -> int: ...
+        @overload
+        def __getitem__(self, index: slice) -> "Size": ...
 
     def __add__(self, other: Any) -> "Size":
-        return as_size(tuple.__add__(self, other))
+        return Size(tuple.__add__(self, other))
 
     def __radd__(self, other: Any) -> "Size":
-        return as_size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
 
     def __mul__(self, count: SupportsIndex) -> "Size":
-        return as_size(tuple.__mul__(self, count))
+        return Size(tuple.__mul__(self, count))
 
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
-
-
-# For sizes that are known to be ints.
-as_size: Callable[[Shape], Size] = functools.partial(tuple.__new__, Size)
 
 
 class Geometry(NamedTuple):
@@ -113,6 +114,18 @@ def dense_strides(shape: Shape, order: Order = None) -> Shape:
         strides[dim] = step
         step *= shape[dim] or 1
     return tuple(strides)
+
+
+def order_with(shape: Shape, strides: Shape) -> Order:
+    """The order whose `dense_strides` these are."""
+    order = tuple(sorted(range(len(shape)), key=lambda dim: (-strides[dim], shape[dim] <= 1)))
+    return None if strides == dense_strides(shape) else order
+
+
+def expanded_strides(shape: Shape, strides: Shape, target: Shape) -> Shape:
+    new = len(target) - len(shape)
+    kept = zip(shape, target[new:], strides, strict=True)
+    return (0,) * new + tuple([stride if old == now else 0 for old, now, stride in kept])
 
 
 def is_dense(shape: Shape, strides: Shape, order: Order = None) -> bool:

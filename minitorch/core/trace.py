@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from minitorch.core import gate
+
 
 @dataclass
 class Event:
@@ -38,8 +40,6 @@ listeners: list[Callable[[Event], None]] = []
 if os.environ.get("MINITORCH_VERBOSE", "0") not in ("", "0"):
     listeners.append(_print)
 
-# Called when the first listener comes and when the last one goes.
-on_switch: list[Callable[[], None]] = []
 _lock = threading.Lock()
 
 
@@ -102,5 +102,4 @@ def _change(edit: Callable[..., None], listener: Callable[[Event], None]) -> Non
         was_on = bool(listeners)
         edit(listener)
         if was_on != bool(listeners):
-            for callback in on_switch:
-                callback()
+            gate.forget_plans()

@@ -15,6 +15,8 @@ def require_within(tensor: Tensor, low: Any, high: Any, error: Callable[[Any], E
         if not low <= extreme <= high:
             raise error(extreme)
 
+    if tensor._key & keys.META:
+        return
     values = tensor._peek()
     if not values.size:
         return

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes, layouts
+from minitorch.core import buffers, dtypes, layouts, shapes, specs
 from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.dtypes import Number
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
+from minitorch.rules import copies as rules
 
 _COPY_LOOP = _native.elementwise.find("_copy")
 # Below this many elements a second thread does not pay for the longer way to it.
@@ -57,9 +58,7 @@ def without_repeats(array: np.ndarray) -> np.ndarray:
 
 
 def order_for(tensor: Tensor, memory_format: layouts.memory_format | None) -> Order:
-    if memory_format is None or memory_format is layouts.preserve_format:
-        return tensor._order()
-    return memory_format.order
+    return specs.order_for(tensor._spec, memory_format)
 
 
 def converted(tensor: Tensor, dtype: dtypes.dtype, order: Order) -> Tensor:
@@ -91,12 +90,6 @@ def fill(target: np.ndarray, value: Tensor | Number) -> None:
     copy_array(target, cast(source, target.dtype) if is_large else source)
 
 
-def joined_shape(tensors: Sequence[Tensor], dim: int) -> Shape:
-    shape = tensors[0]._shape
-    return (*shape[:dim], sum(tensor._shape[dim] for tensor in tensors), *shape[dim + 1 :])
-
-
-def joined_order(tensors: Sequence[Tensor]) -> Order:
-    """Channels-last only if all are."""
-    orders = {tensor._channels_last() for tensor in tensors}
-    return orders.pop() if len(orders) == 1 else None
+def joined(tensors: Sequence[Tensor], dim: int) -> tuple[Shape, Order]:
+    spec = rules.cat([tensor._spec for tensor in tensors], dim)
+    return spec.shape, shapes.order_with(spec.shape, spec.strides)

@@ -1,4 +1,4 @@
-"""The kernel of every `elementwise` entry: promotes, broadcasts, and runs the formula.
+"""A formula on blocked data, and on the dtypes that no native step takes.
 
 float32 and the 16-bit floats take the formula's native loop, other dtypes its NumPy twin. Either
 runs on blocked data as it lies, for a blocked array broadcasts like any other.
@@ -12,18 +12,16 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes, keys, shapes, trace
+from minitorch.core import buffers, dtypes, shapes, trace
 from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.layouts import BLOCK
-from minitorch.core.promotion import comparison_type, require_modular, require_within, result_type
-from minitorch.core.requests import WRITE_ONE, Request, Requests
-from minitorch.core.shapes import Order, Shape
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.requests import Request, Requests
+from minitorch.core.shapes import Shape
+from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
 from minitorch.kernels.blocked import chains
 from minitorch.kernels.blocked.operands import new_blocked, new_plain
-
-_map_contiguous = _native.elementwise.map_contiguous
+from minitorch.rules.pointwise import Typing, result_order
 
 # One output: the tensor to return, its array in the call's format, and whether to add to it.
 Output = tuple[Tensor, np.ndarray, bool]
@@ -32,74 +30,34 @@ Output = tuple[Tensor, np.ndarray, bool]
 class Formula:
     """One formula, or all the derivatives of one, which take the gradient as their first operand.
 
-    `promoted` says which operands decide the dtype; `result` and `accepts` are the table's rules.
     `has_mask` says that the derivative is `where(result <= 0, 0, grad)`, which needs only one bit
     of each result.
     """
 
     def __init__(
         self,
-        name: str,
+        typing: Typing,
         functions: Sequence[Callable[..., Any]],
         loop: str | None,
-        promoted: tuple[int, ...] = (0,),
-        result: str = "promoted",
-        accepts: str = "all",
         is_backward: bool = False,
         has_mask: bool = False,
     ) -> None:
-        self.name, self.functions, self.is_backward = name, functions, is_backward
-        self.promoted, self.result, self.accepts = promoted, result, accepts
-        self.has_mask = has_mask
+        self.name, self.functions, self.is_backward = typing.name, functions, is_backward
+        self.typing, self.has_mask = typing, has_mask
         self.loop = None if loop is None else _native.elementwise.find(loop)
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
-        """Planning costs more than a small tensor's arithmetic, so common cases go without."""
-        if self.loop is not None:
-            if isinstance(args[0], Tensor) and args[0]._array is None:
-                on_blocked = chains.backward if self.is_backward else chains.forward
-                if (result := on_blocked(self.loop, self.has_mask, args, requests)) is not None:
-                    return result
-            if requests is WRITE_ONE:
-                arrays = [a._array if isinstance(a, Tensor) else a for a in args]
-                if (result := _map_contiguous(self.loop, arrays)) is not None:
-                    return from_array(result)
-            if isinstance(args[0], Tensor) and (results := self._run_contiguous(args, requests)):
-                return tuple(results) if self.is_backward else results[0]
-        return self._run_planned(args, requests)
-
-    def _run_contiguous(self, args: tuple[Any, ...], requests: Requests) -> list[Any] | None:
-        """The results, or None unless all tensors are float32, contiguous and of one shape."""
-        shape = args[0]._shape
-        operands = []
-        for operand in args:
-            if not isinstance(operand, Tensor):
-                operands.append(0 if operand is None else operand)
-            elif (array := _if_contiguous(operand, shape)) is not None:
-                operands.append(array)
-            else:
-                return None
-        results: list[Tensor | None] = [None] * len(requests)
-        outputs: list[tuple[np.ndarray, bool] | None] = [None] * len(requests)
-        for position, request in enumerate(requests):
-            target = request.target
-            if target is not None and (array := _if_contiguous(target, shape)) is not None:
-                results[position], outputs[position] = target, (array, request.adds)
-            elif request.wanted:
-                results[position], array = new_plain(shape)
-                outputs[position] = (array, False)
-        _native.elementwise.map(self.loop, operands, outputs, None)
-        return results
-
-    def _run_planned(self, args: tuple[Any, ...], requests: Requests) -> Any:
+        if self.loop is not None and isinstance(args[0], Tensor) and args[0]._is_blocked:
+            on_blocked = chains.backward if self.is_backward else chains.forward
+            if (result := on_blocked(self.loop, self.has_mask, args, requests)) is not None:
+                return result
         tensors = [a for a in args if isinstance(a, Tensor)]
         shape = tensors[0]._shape if tensors else ()
         if any(tensor._shape != shape for tensor in tensors[1:]):
             shape = shapes.broadcast(self.name, *(tensor._shape for tensor in tensors))
-        working, dtype = self.dtypes(args)
+        working, dtype = self.typing.dtypes(args)
         if requests[0].kind == "inplace" and not self.is_backward:
-            check_target(f"{self.name}_", args[0], shape, dtype)
-            blocked = args[0]._blocked() is not None
+            blocked = args[0]._is_blocked
         else:
             blocked = any(_has_lanes_for(tensor, shape) for tensor in tensors)
 
@@ -119,28 +77,6 @@ class Formula:
                 raise AllocationError.of(error) from None
         results = tuple([output and output[0] for output in outputs])
         return results if self.is_backward else results[0]
-
-    def dtypes(self, args: tuple[Any, ...]) -> tuple[dtypes.dtype, dtypes.dtype]:
-        """The dtype to compute in, and the result's."""
-        dtype = result_type(*[args[position] for position in self.promoted])
-        if self.result == "float" and not dtype.is_floating_point:
-            dtype = dtypes.get_default_dtype()
-        elif self.result == "number" and dtype is dtypes.bool_:
-            dtype = dtypes.int64
-        if self.accepts != "all":
-            dtypes.require(self.name, dtype, self.accepts)
-        if self.result == "bool":
-            is_integer = dtype.category == dtypes.INTEGER
-            return comparison_type(self.name, *args) if is_integer else dtype, dtypes.bool_
-        if not dtype.is_floating_point and any(type(a) is float and a % 1 for a in args):
-            raise RuntimeError(f"{self.name}: {dtype} tensors cannot take a fractional argument")
-        if dtype.category == dtypes.INTEGER:
-            given = [a for a in args if a is not None]
-            if self.result == "modular":
-                require_modular(self.name, dtype, given, as_bits=self.accepts == "integral")
-            else:
-                require_within(self.name, dtype, given)
-        return dtypes.float32 if dtype.key & keys.HALF else dtype, dtype
 
     def _run_native(
         self, operands: list[Any], outputs: list[Output | None], real_lanes: np.ndarray | None
@@ -174,30 +110,9 @@ class Formula:
                 _store(value if real_lanes is None else np.where(real_lanes, value, False), output)
 
 
-def check_target(op: str, target: Tensor, shape: Shape, dtype: dtypes.dtype) -> None:
-    """Refuse to write a result over a tensor that cannot hold it."""
-    if target._shape != shape:
-        raise RuntimeError(
-            f"{op}: output with shape {list(target._shape)} doesn't match the broadcast shape "
-            f"{list(shape)}. Use the out-of-place op."
-        )
-    if not dtypes.can_cast(dtype, target.dtype):
-        raise RuntimeError(
-            f"{op}: result type {dtype} can't be cast to the desired output type {target.dtype}. "
-            "Use the out-of-place op, or convert the tensor first."
-        )
-
-
-def _if_contiguous(tensor: Tensor, shape: Shape) -> np.ndarray | None:
-    if tensor._shape != shape or tensor.dtype is not dtypes.float32:
-        return None
-    array = tensor._array
-    return array if array is not None and array.flags.c_contiguous else None
-
-
 def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:
     """Whether its storage is blocked, on the channels of a result of this shape."""
-    if tensor._array is not None or tensor._blocked() is None:
+    if not tensor._is_blocked:
         return False
     return len(tensor._shape) == len(shape) and tensor._shape[1] == shape[1]
 
@@ -233,19 +148,7 @@ def _output(
         if bool(lanes) == blocked:
             return target, lanes.writable() if lanes else target._look(), request.adds
     new = new_blocked if blocked else new_plain
-    return *new(shape, result_order(operands, shape), dtype.numpy), False
-
-
-def result_order(operands: list[Tensor], shape: Shape) -> Order:
-    """A result lies in memory as its operands do."""
-    if len(shape) < 2 or all(operand.is_contiguous() for operand in operands):
-        return None
-    aligned = []
-    for operand in operands:
-        missing = len(shape) - len(operand._shape)
-        steps = zip(operand._shape, operand._strides(), shape[missing:], strict=True)
-        aligned.append((0,) * missing + tuple(step * (size == full) for size, step, full in steps))
-    return shapes.common_order(shape, aligned)
+    return *new(shape, result_order([x._spec for x in operands], shape), dtype.numpy), False
 
 
 def _real_lanes(shape: Shape, blocked: bool) -> np.ndarray | None:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from minitorch import ops
 from minitorch.core.layouts import strided
+from minitorch.core.storage import unblock
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, pickling
 
@@ -14,8 +15,8 @@ class Parameter(Tensor):
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         data = ops.empty(0) if data is None else arguments.tensor("Parameter", "data", data)
         if data.layout is strided:
-            data._look()  # parameters stay plain
-        return data._alias(cls).requires_grad_(requires_grad)
+            unblock(data._storage)  # parameters stay plain
+        return data._alias_as(cls).requires_grad_(requires_grad)
 
     def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
         """Its own values alone: no gradient, and nothing else that lies in its storage."""

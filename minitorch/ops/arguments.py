@@ -173,7 +173,11 @@ def like(grad: Tensor, value: Tensor | Number | None) -> Any:
     """A saved operand as a tensor of the gradient's dtype, as a fused kernel would read it."""
     if value is None:
         return None
-    return value.to(grad.dtype) if isinstance(value, Tensor) else grad.new_tensor(value)
+    return (
+        value.to(grad.dtype)
+        if isinstance(value, Tensor)
+        else grad.new_ones((), layout=layouts.strided) * value
+    )
 
 
 def check_fits(op: str, value: Number, dtype: dtypes.dtype) -> None:

@@ -7,8 +7,8 @@ from minitorch.core.dtypes import Number
 from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import method, operator
-from minitorch.ops.forms import with_in_place
+from minitorch.ops.binding import add_method, operator
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["clamp", "clamp_", "div", "masked_fill", "nan_to_num", "result_type", "where"]
@@ -24,10 +24,10 @@ _REFLECTED: dict[str, Any] = {
     "__rpow__": table._rpow,
 }
 for name, op in _REFLECTED.items():
-    setattr(Tensor, name, operator(op))
+    add_method(name, operator(op))
 
 
-@method
+@declare("function, method")
 def div(
     input: Operand, other: Operand, *, rounding_mode: str | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -45,7 +45,7 @@ def div(
     return table.floor_divide(input - table.fmod(input, other), other, out=out)
 
 
-@method
+@declare("method")
 def div_(self: Tensor, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     """`div`, in place."""
     if rounding_mode is None:
@@ -53,7 +53,7 @@ def div_(self: Tensor, other: Operand, *, rounding_mode: str | None = None) -> T
     return writing.assign("div_", self, lambda x: div(x, other, rounding_mode=rounding_mode))
 
 
-@method
+@declare("method")
 def __pos__(self: Tensor) -> Tensor:
     return self
 
@@ -65,20 +65,21 @@ def _clamping(low: Any, high: Any, suffix: str) -> tuple[Any, tuple[Any, ...]]:
     return getattr(table, name + suffix), tuple([x for x in (low, high) if x is not None])
 
 
-@method
+@declare("function, method")
 def clamp(input: Tensor, min: Any = None, max: Any = None, *, out: Tensor | None = None) -> Tensor:
     """Each element, brought inside [min, max]. Either bound may be None."""
     op, bounds = _clamping(min, max, "")
     return op(input, *bounds, out=out)
 
 
-@method
+@declare("function, method")
 def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     """`clamp`, in place."""
     op, bounds = _clamping(min, max, "_")
     return op(input, *bounds)
 
 
+@declare("function")
 def where(
     condition: Tensor, input: Any = None, other: Any = None, *, out: Tensor | None = None
 ) -> Any:
@@ -88,7 +89,7 @@ def where(
     return table._where(condition, input, other, out=out)
 
 
-@method
+@declare("method")
 def tensor_where(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """This tensor where the condition holds, and `other` elsewhere."""
     return table._where(condition, self, other)
@@ -110,7 +111,7 @@ def _fill_value(op: str, like: Tensor, value: Any) -> Operand:
     )
 
 
-@method
+@declare("function, method")
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """A copy with `value` wherever `mask` is true."""
     value = _fill_value("masked_fill", input, value)
@@ -119,7 +120,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return table._masked_fill(input, mask, value).contiguous()  # as PyTorch's is
 
 
-@method
+@declare("method")
 def masked_fill_(self: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`masked_fill`, in place."""
     filler = _fill_value("masked_fill_", self, value)
@@ -128,8 +129,7 @@ def masked_fill_(self: Tensor, mask: Tensor, value: Operand) -> Tensor:
     return table._masked_fill_(self, mask, filler)
 
 
-@method
-@with_in_place
+@declare("function, method, inplace")
 def nan_to_num(
     input: Tensor,
     nan: float | None = 0.0,

@@ -7,7 +7,7 @@ from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed
+from minitorch.ops.forms import as_float, composed, declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["allclose", "equal", "isclose", "isin", "isneginf", "isposinf"]
@@ -20,8 +20,7 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return input._shape == other._shape and bool(table.eq(input, other).all())
 
 
-@method
-@composed
+@declare("function, method, out")
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
@@ -48,21 +47,19 @@ def allclose(
     return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
-@method
-@composed
+@declare("function, method, out")
 def isposinf(input: Tensor) -> Tensor:
     """Where the element is plus infinity."""
     return input == math.inf
 
 
-@method
-@composed
+@declare("function, method, out")
 def isneginf(input: Tensor) -> Tensor:
     """Where the element is minus infinity."""
     return input == -math.inf
 
 
-@composed
+@declare("function, out")
 def isin(
     elements: Tensor | Number,
     test_elements: Tensor | Number,

@@ -7,9 +7,10 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments, autocast
-from minitorch.ops.forms import composed
+from minitorch.ops import arguments
+from minitorch.ops.forms import declare
 from minitorch.ops.products import matmul
+from minitorch.planning import autocast
 
 __all__ = ["einsum", "tensordot"]
 
@@ -112,6 +113,7 @@ def _from_sublists(args: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     return equation + (f"->{term(args[-1])}" if len(args) % 2 else ""), args[:-1:2]
 
 
+@declare("function")
 def einsum(*args: Any) -> Tensor:
     """`einsum("ij,jk->ik", a, b)`: multiply, and sum over the letters that the result lacks.
 
@@ -151,8 +153,8 @@ def einsum(*args: Any) -> Tensor:
     return product
 
 
+@declare("function, out")
 @autocast.exempt
-@composed
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     """Sum a * b over the last `dims` dimensions of a and the first of b, or over two lists."""
     if isinstance(dims, Tensor):

@@ -3,13 +3,14 @@
 from typing import Any
 
 from minitorch.core import devices, dtypes, gpu, keys, layouts
-from minitorch.core.gpu_storage import PinnedStorage, new_pinned
+from minitorch.core.gpu_storage import Pinned, new_pinned
 from minitorch.core.layouts import contiguous_format, preserve_format, strided
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
 from minitorch.ops.derivatives.sparse import with_masked_grad
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["is_floating_point", "numel"]
@@ -34,7 +35,7 @@ def parse_to(
     return device, None if dtype is None else arguments.scalar_type(op, "dtype", dtype)
 
 
-@method
+@declare("method")
 def to(
     self: Tensor,
     *args: Any,
@@ -60,7 +61,7 @@ def to(
     return table._to_copy(self, dtype, memory_format)
 
 
-@method
+@declare("method")
 def contiguous(self: Tensor, memory_format: layouts.memory_format = contiguous_format) -> Tensor:
     """The tensor itself if its memory is dense in that order, else a copy whose memory is."""
     if self.layout is not strided or self.is_contiguous(memory_format):
@@ -68,79 +69,79 @@ def contiguous(self: Tensor, memory_format: layouts.memory_format = contiguous_f
     return self.clone(memory_format=memory_format)
 
 
-@method
+@declare("method")
 def type_as(self: Tensor, other: Tensor) -> Tensor:
     """The tensor in the dtype of `other`, and on its device."""
     return to(self, other)
 
 
-@method
+@declare("method")
 def tensor_float(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float32."""
     return to(self, dtypes.float32, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_double(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float64."""
     return to(self, dtypes.float64, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_half(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as float16."""
     return to(self, dtypes.float16, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_bfloat16(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as bfloat16."""
     return to(self, dtypes.bfloat16, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_long(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int64."""
     return to(self, dtypes.int64, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_int(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int32."""
     return to(self, dtypes.int32, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_short(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int16."""
     return to(self, dtypes.int16, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_char(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int8."""
     return to(self, dtypes.int8, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_byte(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as uint8."""
     return to(self, dtypes.uint8, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def tensor_bool(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as bool."""
     return to(self, dtypes.bool_, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def cpu(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor on the CPU."""
     return to(self, devices.cpu, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def cuda(
     self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Format = None
 ) -> Tensor:
@@ -149,7 +150,7 @@ def cuda(
     return to(self, device, non_blocking=non_blocking, memory_format=memory_format)
 
 
-@method
+@declare("method")
 def pin_memory(self: Tensor, device: Any = None) -> Tensor:
     """The tensor in memory that the GPU can read by itself. With no GPU, the tensor as it is."""
     if self.is_cuda:
@@ -163,7 +164,7 @@ def pin_memory(self: Tensor, device: Any = None) -> Tensor:
 @method
 def is_pinned(self: Tensor, device: Any = None) -> bool:
     """Whether the tensor lies in memory that `pin_memory` gave."""
-    return isinstance(self._storage.owner, PinnedStorage)
+    return isinstance(self._storage.keeper, Pinned)
 
 
 @attribute()
@@ -196,7 +197,7 @@ def is_meta(self: Tensor) -> bool:
     return self.device.type == "meta"
 
 
-@method
+@declare("method")
 def to_dense(
     self: Tensor, dtype: dtypes.dtype | None = None, *, masked_grad: bool = True
 ) -> Tensor:

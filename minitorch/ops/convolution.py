@@ -7,9 +7,10 @@ from typing import Any
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import Window
+from minitorch.core.windows import Window
 from minitorch.ops import arguments
 from minitorch.ops.binding import named
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -253,6 +254,7 @@ def _require_int16(op: str, **tensors: Tensor) -> None:
             raise RuntimeError(f"{op}: {name} must be int16, but is {tensor.dtype}. Use .short().")
 
 
+@declare("function")
 def int_conv(
     input: Tensor,
     weight: Tensor,
@@ -269,6 +271,7 @@ def int_conv(
     )
 
 
+@declare("function")
 def int_conv_input(
     input_size: Sequence[int], weight: Tensor, grad_output: Tensor, *args: Any, **kwargs: Any
 ) -> Tensor:
@@ -277,6 +280,7 @@ def int_conv_input(
     return conv_input(input_size, weight, grad_output, *args, **kwargs)
 
 
+@declare("function")
 def int_conv_weight(
     input: Tensor, weight_size: Sequence[int], grad_output: Tensor, *args: Any, **kwargs: Any
 ) -> Tensor:

@@ -11,7 +11,7 @@ from minitorch.core.shapes import Shape, dense_strides
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import method
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -96,24 +96,28 @@ def sizes_of(op: str, spread: tuple[Any, ...], size: Any) -> tuple[Any, ...]:
     return spread or (size,)
 
 
+@declare("function")
 def empty(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
     """A tensor whose values are whatever its memory held."""
     new = Options("empty", **options)
     return new.finish(new.empty(*sizes_of("empty", sizes, size)))
 
 
+@declare("function")
 def zeros(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
     """A tensor of zeros."""
     new = Options("zeros", **options)
     return new.finish(new.empty(*sizes_of("zeros", sizes, size)).zero_())
 
 
+@declare("function")
 def ones(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
     """A tensor of ones."""
     new = Options("ones", **options)
     return new.finish(new.empty(*sizes_of("ones", sizes, size)).fill_(1))
 
 
+@declare("function")
 def full(size: Any, fill_value: Number | Tensor, **options: Any) -> Tensor:
     """A tensor filled with one value, whose type decides the dtype."""
     value = arguments.number("full", "fill_value", fill_value)
@@ -121,6 +125,7 @@ def full(size: Any, fill_value: Number | Tensor, **options: Any) -> Tensor:
     return new.finish(new.empty(size).fill_(value))
 
 
+@declare("function")
 def empty_strided(size: Shape, stride: Shape, **options: Any) -> Tensor:
     """An uninitialised tensor with exactly these strides."""
     new = Options("empty_strided", **options)
@@ -130,23 +135,27 @@ def empty_strided(size: Shape, stride: Shape, **options: Any) -> Tensor:
     return new.finish(table._empty(shape, new.dtype, strides, new.device))
 
 
+@declare("function")
 def empty_like(input: Tensor, **options: Any) -> Tensor:
     """An uninitialised tensor with the shape, dtype, layout and strides of `input`."""
     new = like("empty_like", input, options)
     return new.finish(new.empty_like(input))
 
 
+@declare("function")
 def zeros_like(input: Tensor, **options: Any) -> Tensor:
     """Zeros, with the shape, dtype, layout and strides of `input`."""
     new = like("zeros_like", input, options)
     return new.finish(new.empty_like(input).zero_())
 
 
+@declare("function")
 def ones_like(input: Tensor, **options: Any) -> Tensor:
     """Ones, with the shape, dtype, layout and strides of `input`."""
     return full_like(input, 1, **options)
 
 
+@declare("function")
 def full_like(input: Tensor, fill_value: Number | Tensor, **options: Any) -> Tensor:
     """One value, with the shape, dtype, layout and strides of `input`."""
     new = like("full_like", input, options)
@@ -155,6 +164,7 @@ def full_like(input: Tensor, fill_value: Number | Tensor, **options: Any) -> Ten
     )
 
 
+@declare("function")
 def fill(input: Tensor, value: Number | Tensor) -> Tensor:
     """`fill_` on a copy."""
     return arguments.tensor("fill", "input", input).clone().fill_(value)
@@ -168,36 +178,37 @@ def _with_layout(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     return inherited
 
 
-@method
+@declare("method")
 def new_empty(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`empty`, with this tensor's dtype and device, and opaque if it is."""
     return empty(*sizes, **_with_layout(self, options))
 
 
-@method
+@declare("method")
 def new_zeros(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`zeros`, with this tensor's dtype and device, and opaque if it is."""
     return zeros(*sizes, **_with_layout(self, options))
 
 
-@method
+@declare("method")
 def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`ones`, with this tensor's dtype and device, and opaque if it is."""
     return ones(*sizes, **_with_layout(self, options))
 
 
-@method
+@declare("method")
 def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
     """`full`, with this tensor's dtype and device, and opaque if it is."""
     return full(size, fill_value, **_with_layout(self, options))
 
 
-@method
+@declare("method")
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape, **options: Any) -> Tensor:
     """`empty_strided`, with this tensor's dtype and device."""
     return empty_strided(size, stride, **_with_layout(self, {"layout": strided} | options))
 
 
+@declare("function")
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
     """start, start + step, ... up to but without `end`. `arange(n)` counts from 0."""
     bounds = (0, start, step) if end is None else (start, end, step)
@@ -218,6 +229,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     return new.finish(table._arange(start, step, count, new.dtype, new.device))
 
 
+@declare("function")
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
     new = Options("linspace", **options)
@@ -234,6 +246,7 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     return new.finish(values.to(new.dtype))
 
 
+@declare("function")
 def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
     """`base` to the power of each value of `linspace`."""
     new = Options("logspace", **options)
@@ -247,6 +260,7 @@ def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: An
     return new.finish(values.to(new.dtype))
 
 
+@declare("function")
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     """A matrix with ones on its diagonal and zeros elsewhere."""
     new = Options("eye", **options)

@@ -6,11 +6,11 @@ from minitorch.core import dtypes, shapes
 from minitorch.core.devices import Device
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments, autocast
-from minitorch.ops.binding import method
+from minitorch.ops import arguments
 from minitorch.ops.creation import Options, arange, empty
-from minitorch.ops.forms import composed, with_in_place
+from minitorch.ops.forms import declare
 from minitorch.ops.joining import cat
+from minitorch.planning import autocast
 
 __all__ = [
     "block_diag",
@@ -32,18 +32,14 @@ def _above(op: str, shape: tuple[int, ...], diagonal: int, device: Device = None
     return arange(shape[-1], device=device) > limits.unsqueeze(1)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros above the given diagonal."""
     last = arguments.integer("tril", "diagonal", diagonal)
     return input.masked_fill(_above("tril", input._shape, last, input.device), 0).contiguous()
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros below the given diagonal."""
     first = arguments.integer("triu", "diagonal", diagonal)
@@ -55,18 +51,19 @@ def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
     return new.finish(mask.nonzero().T.contiguous().to(new.dtype))
 
 
+@declare("function")
 def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `tril` keeps."""
     return _positions("tril_indices", ~_above("tril_indices", (row, col), offset), options)
 
 
+@declare("function")
 def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `triu` keeps."""
     return _positions("triu_indices", _above("triu_indices", (row, col), offset - 1), options)
 
 
-@method
-@composed
+@declare("function, method, out")
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Matrices in `dim1` and `dim2` that are zero but for the last dimension on a diagonal."""
     shape, side = list(input._shape[:-1]), input.size(-1) + abs(offset)
@@ -77,8 +74,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     return result
 
 
-@method
-@composed
+@declare("function, method, out")
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on its diagonal, or a copy of the diagonal of a matrix."""
     if input.ndim not in (1, 2):
@@ -86,8 +82,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
 
 
-@method
-@composed
+@declare("function, method, out")
 def trace(input: Tensor) -> Tensor:
     """The sum of the diagonal of a matrix."""
     if input.ndim != 2:
@@ -95,7 +90,7 @@ def trace(input: Tensor) -> Tensor:
     return autocast.float32(input)[0].diagonal().sum()
 
 
-@method
+@declare("method")
 def fill_diagonal_(self: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     """Fill the places whose indices are all equal. With `wrap`, a tall matrix starts over."""
     if self.ndim < 2 or (self.ndim > 2 and len(set(self._shape)) > 1):
@@ -107,6 +102,7 @@ def fill_diagonal_(self: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     return self
 
 
+@declare("function")
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with these along its diagonal, and zeros elsewhere."""
     given = arguments.sequence("block_diag", "tensors", tensors, arguments.tensor)

@@ -237,7 +237,7 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
         raise RuntimeError(
             "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
         )
-    return self._look().view()
+    return self._look()
 
 
 @method
@@ -288,11 +288,12 @@ def tolist(self: Tensor) -> Any:
 @method
 def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
-    if self.numel() != 1:
+    if self._spec.numel != 1:
         raise RuntimeError(
             f"item: a Tensor with {self.numel()} elements cannot be converted to Scalar"
         )
-    return _values(self).item()
+    number = self._first_number()
+    return _values(self).item() if number is None else number
 
 
 def _only_element(self: Tensor) -> Any:
@@ -300,7 +301,7 @@ def _only_element(self: Tensor) -> Any:
         raise ValueError(
             f"only one element tensors can be converted to Python scalars, not {self.shape}"
         )
-    return _values(self).item()
+    return item(self)
 
 
 @method

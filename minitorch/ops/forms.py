@@ -1,19 +1,39 @@
 """What composed ops share with the table's: checks, `out=`, in-place forms and precision."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from minitorch.core import dtypes, keys
+from minitorch.core import dtypes, gate, keys
 from minitorch.core.layouts import strided
+from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import key_of
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import Function, method
+from minitorch.ops.binding import Function, add_method
 
 Result = TypeVar("Result")
 
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
+
+
+def declare(variants: str = "function", *, pure: bool = True) -> Callable[[Function], Function]:
+    """Declares an op that is composed of others. Its signature is its schema.
+
+    `variants` are as in the table: `function`, `method`, `inplace` and `out`. A `tensor_` prefix,
+    which keeps a name such as `float` free, goes. The gate replays a `pure` op: see `gate.replayed`.
+    """
+
+    def install(function: Any) -> Any:
+        if "out" in variants:
+            function = composed(function)
+        if "inplace" in variants:
+            with_in_place(function)
+        if "method" in variants:
+            add_method(function.__name__.removeprefix("tensor_"), function, pure)
+        return gate.replayed(function, is_public=True, is_pure=pure)
+
+    return install
 
 
 def composed(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -21,7 +41,7 @@ def composed(function: Callable[..., Result]) -> Callable[..., Result]:
 
     As with the table's ops, one opaque operand makes the results opaque.
     """
-    op, code = function.__name__, function.__code__
+    op, code = function.__name__, inspect.unwrap(function).__code__
     tensors = [
         (position, name)
         for position, name in enumerate(code.co_varnames[: code.co_argcount])
@@ -68,7 +88,7 @@ def with_in_place(function: Function) -> Function:
         return writing.assign(op, self, lambda x: function(x, *args, **kwargs))
 
     in_place.__name__, in_place.__doc__ = op, f"`{function.__name__}`, in place."
-    method(in_place)
+    add_method(op, in_place)
     return function
 
 

@@ -11,8 +11,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import method
-from minitorch.ops.forms import composed, with_in_place
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
 from minitorch.ops.shape import broadcast_tensors
@@ -87,8 +86,7 @@ def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return table._index(input, _grid(dim, index))
 
 
-@method
-@composed
+@declare("function, method, out")
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """result[i][j] = input[i][index[i][j]] for `dim` 1, and likewise for the others."""
     if not index.numel():
@@ -97,8 +95,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
     return result if index._shape else result.squeeze(0)
 
 
-@method
-@composed
+@declare("function, method, out")
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened tensor."""
     if index.dtype is not dtypes.int64:
@@ -106,8 +103,7 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     return table._index(input.flatten(), [index.flatten()]).reshape(index._shape)
 
 
-@method
-@composed
+@declare("function, method, out")
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`gather`, where the other dimensions broadcast. With no `dim`, both are flattened."""
     if dim is None:
@@ -149,7 +145,7 @@ def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulat
     return _put(self, grid, src[tuple(map(slice, shape))], accumulate)
 
 
-@method
+@declare("method")
 def scatter_(
     self: Tensor,
     dim: int,
@@ -172,14 +168,13 @@ def scatter_(
     return self
 
 
-@method
-@composed
+@declare("function, method, out")
 def scatter(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`scatter_` on a copy."""
     return scatter_(input.clone(), *args, **kwargs)
 
 
-@method
+@declare("method")
 def scatter_add_(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """self[i][index[i][j]] += src[i][j] for `dim` 1. Repeated positions add up."""
     return _scatter(
@@ -187,8 +182,7 @@ def scatter_add_(self: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     )
 
 
-@method
-@composed
+@declare("function, method, out")
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """`scatter_add_` on a copy."""
     return scatter_add_(input.clone(), dim, index, src)
@@ -209,9 +203,7 @@ def _scatter_extremes(input: Tensor, places: Tensor, values: Tensor, largest: bo
     return table._index_put_(result, [places], shares, True)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
@@ -245,8 +237,7 @@ def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | Non
     return [*[None] * dim, _checked_index(op, index, dim, size, IndexError)]
 
 
-@method
-@composed
+@declare("function, method, out")
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The positions `index` along `dim`."""
     result = table._index(_at_least_1d(input), _along("index_select", input, dim, index))
@@ -265,7 +256,7 @@ def _put_slices(
     return _put(self, indices, source, add)
 
 
-@method
+@declare("method")
 def index_add_(
     self: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
 ) -> Tensor:
@@ -274,8 +265,7 @@ def index_add_(
     return _put_slices("index_add", self, dim, index, scaled, True)
 
 
-@method
-@composed
+@declare("function, method, out")
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number = 1
 ) -> Tensor:
@@ -283,20 +273,19 @@ def index_add(
     return index_add_(input.clone(), dim, index, source, alpha=alpha)
 
 
-@method
+@declare("method")
 def index_copy_(self: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Write the slices of `source` to the positions `index` along `dim`."""
     return _put_slices("index_copy", self, dim, index, source, False)
 
 
-@method
-@composed
+@declare("function, method, out")
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """`index_copy_` on a copy."""
     return index_copy_(input.clone(), dim, index, source)
 
 
-@method
+@declare("method")
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Write `value` to the positions `index` along `dim`."""
     index = _from_the_front(index, self, dim)
@@ -307,14 +296,13 @@ def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -
     )
 
 
-@method
-@composed
+@declare("function, method, out")
 def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """`index_fill_` on a copy."""
     return index_fill_(input.clone(), dim, index, value)
 
 
-@method
+@declare("method")
 def index_put_(
     self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -326,8 +314,7 @@ def index_put_(
     return table._index_put_(self, positions, values, accumulate)
 
 
-@method
-@composed
+@declare("function, method, out")
 def index_put(
     input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -335,15 +322,14 @@ def index_put(
     return index_put_(input.clone(), indices, values, accumulate)
 
 
-@method
+@declare("function, method")
 def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The elements where `mask` is true, as a vector."""
     input, mask = broadcast_tensors(input, arguments.mask("masked_select", "mask", mask))
     return writing.store("masked_select", input[mask], out)
 
 
-@method
-@composed
+@declare("method, out")
 def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Write the first elements of `source`, one by one, where `mask` is true."""
     _require_same_dtype("masked_scatter", self, source)
@@ -355,21 +341,19 @@ def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return self
 
 
-@method
-@composed
+@declare("function, method, out")
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """`masked_scatter_` on a copy."""
     return masked_scatter_(broadcast_tensors(input, mask)[0].clone(), mask, source)
 
 
-@method
-@composed
+@declare("function, method, out")
 def argwhere(input: Tensor) -> Tensor:
     """The position of each element that is not zero, as a row."""
     return table._nonzero(input)
 
 
-@method
+@declare("function, method")
 def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
     """The positions of the elements that are not zero: a row each, or a vector a dimension."""
     if as_tuple:

@@ -9,20 +9,22 @@ from minitorch import autograd
 from minitorch.autograd import graph, leaves
 from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.autograd.leaves import AccumulateGrad
-from minitorch.autograd.mutation import edge_of
 from minitorch.core import devices
+from minitorch.core.callbacks import callback
 from minitorch.core.layouts import strided
+from minitorch.core.storage import new_counter, unblock
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
 
-__all__ = ["detach"]
+__all__: list[str] = []
 
 
-def _set_requires_grad(self: Tensor, wanted: bool) -> None:
+@callback
+def set_requires_grad(self: Tensor, wanted: bool) -> None:
     wanted = arguments.boolean("requires_grad", "requires_grad", wanted)
     if is_leaf(self):
-        leaves.set_requires_grad(self, wanted)
+        leaves.set_leaf_requires_grad(self, wanted)
     elif not wanted:
         raise RuntimeError(
             "you can only change requires_grad flags of leaf variables. For a computed tensor "
@@ -30,30 +32,24 @@ def _set_requires_grad(self: Tensor, wanted: bool) -> None:
         )
 
 
-@attribute(_set_requires_grad)
-def requires_grad(self: Tensor) -> bool:
-    """Whether backward computes a gradient for this tensor."""
-    return edge_of(self) is not None
-
-
 @method
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     """Set `requires_grad`, and return the tensor."""
-    _set_requires_grad(self, requires_grad)
+    set_requires_grad(self, requires_grad)
     return self
 
 
 @attribute()
 def is_leaf(self: Tensor) -> bool:
     """Whether the tensor has no recorded history."""
-    edge = edge_of(self)
+    edge = self._current_edge
     return edge is None or isinstance(edge[0], AccumulateGrad)
 
 
 @attribute()
 def grad_fn(self: Tensor) -> Any:
     """The node of the op that made this tensor, or None for a leaf."""
-    return None if is_leaf(self) else self._edge[0].grad_fn
+    return None if is_leaf(self) else self._edge[0]
 
 
 def _set_grad(self: Tensor, grad: Tensor | None) -> None:
@@ -67,7 +63,7 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
         if grad.device is not self.device:
             raise devices.mismatch("grad", self.device, grad.device)
         if grad.layout is strided:
-            grad._look()
+            unblock(grad._storage)
     self._grad = grad
 
 
@@ -75,19 +71,14 @@ def _set_grad(self: Tensor, grad: Tensor | None) -> None:
 def grad(self: Tensor) -> Any:
     """The gradient that backward has gathered for a leaf, or None."""
     total = self._grad
-    if (
-        total is None
-        and self._edge is not self._leaf_edge
-        and self._edge
-        and not retains_grad(self)
-    ):
+    if total is None and self._edge and self._edge != self._leaf_edge and not retains_grad(self):
         message = "The .grad attribute of a Tensor that is not a leaf is None: use retain_grad"
         warnings.warn(message, stacklevel=2)
     return total
 
 
 def _same_elements(tensor: Tensor, other: Tensor) -> bool:
-    return tensor._storage.owner is other._storage.owner and (tensor.dtype, tensor._geometry()) == (
+    return tensor._storage is other._storage and (tensor.dtype, tensor._geometry()) == (
         other.dtype,
         other._geometry(),
     )
@@ -98,32 +89,25 @@ def _set_data(self: Tensor, new: Tensor) -> None:
     if self._edge and not new.dtype.is_floating_point:
         raise RuntimeError(f"data: a tensor that requires grad cannot take {new.dtype} data")
     if new.layout is strided:
-        new._look()
-    memory = data(new)
-    if new._storage.owner is self._storage.owner:
-        memory._storage = self._storage
-    else:
-        memory._storage.version = self._version  # moving is no write, and hides none
-    edge_of(self)  # a view catches up with its base, which it may be about to leave
+        unblock(new._storage)
+    memory = new._alias()
+    # Moving is no write, and hides none.
+    memory._version_counter = (
+        self._version_counter if new._storage is self._storage else new_counter(self._version)
+    )
+    _ = self._current_edge  # a view catches up with its base, which it may be about to leave
     if self._base is not None and (new.layout is not strided or not _same_elements(self, new)):
         self._base = None
     self._adopt(memory)
     leaves.data_changed(self)
-    graph.follow_data(self)
 
 
 @attribute(_set_data)
 def data(self: Tensor) -> Tensor:
     """The same memory, out of autograd's sight: writes to it do not even count as changes."""
     alias = self._alias()
-    alias._storage = self._storage.unversioned()
+    alias._version_counter = new_counter()
     return alias
-
-
-@method
-def detach(input: Tensor) -> Tensor:
-    """The same memory with no history. Backward still notices writes to it."""
-    return input._alias()
 
 
 @method
@@ -148,7 +132,7 @@ def backward(
 
 
 def _edge_for(op: str, self: Tensor) -> Any:
-    if (edge := edge_of(self)) is None:
+    if (edge := self._current_edge) is None:
         raise RuntimeError(f"{op}: this tensor doesn't require grad, so it will get no gradient")
     return edge
 
@@ -156,10 +140,8 @@ def _edge_for(op: str, self: Tensor) -> Any:
 @method
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook(grad)` when backward has this tensor's gradient. It may return another."""
-    port = _edge_for("register_hook", self)[1]
-    if port.hooks is None:
-        port.hooks = Hooks()
-    return port.hooks.add(hook)
+    node, port = _edge_for("register_hook", self)
+    return graph.hooks_of(node).of_ports.setdefault(port, Hooks()).add(hook)
 
 
 @method
@@ -176,13 +158,13 @@ def register_post_accumulate_grad_hook(
 @method
 def retain_grad(self: Tensor) -> None:
     """Have backward fill `.grad` although this tensor is not a leaf."""
-    port = _edge_for("retain_grad", self)[1]
+    node, port = _edge_for("retain_grad", self)
     if not is_leaf(self):
-        port.retainer = weakref.ref(self)
+        graph.hooks_of(node).retainers[port] = weakref.ref(self)
 
 
 @attribute()
 def retains_grad(self: Tensor) -> bool:
     """Whether `retain_grad` was called on this non-leaf."""
-    edge = edge_of(self)
-    return edge is not None and edge[1].retainer is not None
+    edge = self._current_edge
+    return bool(edge and edge[0].__hooks__ and edge[1] in edge[0].__hooks__.retainers)

@@ -8,6 +8,7 @@ from minitorch.core import shapes
 from minitorch.core.dtypes import promote_types
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@declare("function")
 def cat(
     tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -42,6 +44,7 @@ def cat(
     return writing.store("cat", table._cat(parts, dim), out)
 
 
+@declare("function")
 def stack(
     tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None
 ) -> Tensor:
@@ -80,37 +83,44 @@ def _at_least(rank: int, given: tuple[Any, ...]) -> Any:
     return tuple(_with_rank(op, only, rank))
 
 
+@declare("function")
 def atleast_1d(*tensors: Any) -> Any:
     """Each tensor, with one dimension or more."""
     return _at_least(1, tensors)
 
 
+@declare("function")
 def atleast_2d(*tensors: Any) -> Any:
     """Each tensor, with two dimensions or more."""
     return _at_least(2, tensors)
 
 
+@declare("function")
 def atleast_3d(*tensors: Any) -> Any:
     """Each tensor, with three dimensions or more."""
     return _at_least(3, tensors)
 
 
+@declare("function")
 def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Vectors end to end, or matrices side by side."""
     parts = _with_rank("hstack", tensors, 1)
     return cat(parts, int(any(part.ndim > 1 for part in parts[:1])), out=out)
 
 
+@declare("function")
 def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Rows or matrices, one below the other."""
     return cat(_with_rank("vstack", tensors, 2), 0, out=out)
 
 
+@declare("function")
 def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """The tensors joined along their third dimension."""
     return cat(_with_rank("dstack", tensors, 3), 2, out=out)
 
 
+@declare("function")
 def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
     """Columns or matrices, side by side."""
     parts = _with_rank("column_stack", tensors, 1)

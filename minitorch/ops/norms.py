@@ -6,11 +6,11 @@ from typing import Any
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments, autocast
-from minitorch.ops.binding import method
-from minitorch.ops.forms import composed, guarded_power, widened_float, with_in_place
+from minitorch.ops import arguments
+from minitorch.ops.forms import declare, guarded_power, widened_float
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
+from minitorch.planning import autocast
 
 __all__ = ["cdist", "dist", "norm", "renorm"]
 
@@ -34,7 +34,7 @@ def _power_norm(sizes: Tensor, ord: float, dims: Shape, keepdim: bool) -> Tensor
     return result * unit.reshape(result._shape)
 
 
-@composed
+@declare("out")
 def vector_norm(
     x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
@@ -59,7 +59,7 @@ def vector_norm(
     return result if result.dtype is x.dtype else result.to(x.dtype)
 
 
-@composed
+@declare("out")
 def matrix_norm(
     A: Tensor,
     ord: float | str = "fro",
@@ -89,8 +89,7 @@ def matrix_norm(
     return (result[..., None, None].movedim((-2, -1), dim) if keepdim else result).to(A.dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def norm(
     input: Tensor,
     p: float | str | None = "fro",
@@ -106,16 +105,13 @@ def norm(
     return vector_norm(input, 2 if p in (None, "fro") else p, dim, keepdim, dtype=dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of input - other."""
     return vector_norm(input - other, p)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """A copy in which each slice along `dim` is scaled down to a `p`-norm of `maxnorm` at most."""
     if input.ndim < 2 or p <= 0 or maxnorm < 0:
@@ -144,7 +140,7 @@ def _near_origin(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return a - offset, b - offset
 
 
-@composed
+@declare("function, out")
 def cdist(
     x1: Tensor,
     x2: Tensor,

@@ -7,25 +7,16 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import layouts
-from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.layouts import opaque, strided
 from minitorch.core.shapes import Order, Shape
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.tensor import Tensor, from_array, whole_storage
 from minitorch.kernels import copying
 from minitorch.ops.binding import method
 from minitorch.ops.sparse import sparse_coo_tensor
 
-_INTERNAL = frozenset(("layout", "_first_element", "_grad", "_leaf_edge", "_view_history"))
-
-
-def whole_storage(tensor: Tensor) -> Tensor:
-    """A vector over every element of a strided tensor's storage."""
-    flat = tensor._storage.flat()
-    return from_gpu_array(flat) if tensor.is_cuda else from_array(flat)
-
 
 def user_attributes(tensor: Tensor) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if name not in _INTERNAL}
+    return dict(vars(tensor))
 
 
 def _user_slots(tensor: Tensor) -> dict[str, Any]:
@@ -56,7 +47,7 @@ def rebuild_on_gpu(values: Tensor) -> Tensor:
 
 
 def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
-    return values._alias(cls).requires_grad_(requires_grad)
+    return values._alias_as(cls).requires_grad_(requires_grad)
 
 
 @method
@@ -101,7 +92,7 @@ def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only leaf tensors can be copied. Use detach().clone().")
     if self.layout is strided:  # tensors that share a storage get copies that share one
-        owner = self._storage.owner
+        owner = self._storage
         if id(owner) not in memo:
             memo[id(owner)] = (owner, whole_storage(self).clone())
         whole = memo[id(owner)][1]

@@ -6,9 +6,8 @@ from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
 from minitorch.core.promotion import require_within, result_type
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed, widened, with_in_place
+from minitorch.ops.forms import as_float, declare, widened
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -19,9 +18,7 @@ __all__ = [
 atanh, erfc = table.atanh, table.erfc  # stored pickles look for them here
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def logit(input: Tensor, eps: float | None = None) -> Tensor:
     """log(x / (1 - x)), the inverse of sigmoid, after clamping x to [eps, 1 - eps]."""
     if eps is None or eps < 0:
@@ -31,9 +28,7 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     return table._logit(table._where(x < eps, eps, x.clamp_max(1 - eps))).to(input.dtype)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def sinc(input: Tensor) -> Tensor:
     """sin(pi x) / (pi x), and 1 at 0."""
     x = input.double()
@@ -47,55 +42,44 @@ def sinc(input: Tensor) -> Tensor:
     return series.where(is_small, sine / math.pi / x).to(as_float(input).dtype)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def exp2(input: Tensor) -> Tensor:
     """2 ** x"""
     return 2.0**input
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def deg2rad(input: Tensor) -> Tensor:
     """Degrees as radians."""
     return input * math.radians(1)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def rad2deg(input: Tensor) -> Tensor:
     """Radians as degrees."""
     return input * math.degrees(1)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def frac(input: Tensor) -> Tensor:
     """The part after the point, with the sign of x."""
     dtypes.require("frac", input.dtype, "float")
     return input - input.trunc()
 
 
-@method
-@composed
+@declare("function, method, out")
 def signbit(input: Tensor) -> Tensor:
     """Where the sign is minus, as it is for -0.0."""
     return input.new_ones(()).copysign(input) < 0
 
 
-@method
-@composed
+@declare("function, method, out")
 def fmax(input: Tensor, other: Tensor) -> Tensor:
     """`maximum`, except that a number wins over NaN."""
     return input.where((input >= other) | other.isnan(), other)
 
 
-@method
-@composed
+@declare("function, method, out")
 def fmin(input: Tensor, other: Tensor) -> Tensor:
     """`minimum`, except that a number wins over NaN."""
     return input.where((input <= other) | other.isnan(), other)
@@ -114,47 +98,43 @@ def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor
     return result.to(dtype)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def bitwise_left_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """input << other"""
     return _shift(input, other, left=True)
 
 
-@method
-@with_in_place
-@composed
+@declare("function, method, inplace, out")
 def bitwise_right_shift(input: Tensor | Number, other: Tensor | Number) -> Tensor:
     """input >> other, which keeps the sign."""
     return _shift(input, other, left=False)
 
 
-@method
+@declare("method")
 def __lshift__(self: Tensor, other: Tensor | int) -> Tensor:
     return bitwise_left_shift(self, other)
 
 
-@method
+@declare("method")
 def __rshift__(self: Tensor, other: Tensor | int) -> Tensor:
     return bitwise_right_shift(self, other)
 
 
-@method
+@declare("method")
 def __ilshift__(self: Tensor, other: Tensor | int) -> Tensor:
     return self.copy_(self << other)
 
 
-@method
+@declare("method")
 def __irshift__(self: Tensor, other: Tensor | int) -> Tensor:
     return self.copy_(self >> other)
 
 
-@method
+@declare("method")
 def __rlshift__(self: Tensor, other: int) -> Tensor:
     return bitwise_left_shift(other, self)
 
 
-@method
+@declare("method")
 def __rrshift__(self: Tensor, other: int) -> Tensor:
     return bitwise_right_shift(other, self)

@@ -119,7 +119,7 @@ def _suffixes(tensor: Tensor) -> list[str]:
     if tensor.layout is not strided:
         suffixes.append(f"layout={tensor.layout}")
     if tensor.grad_fn is not None:
-        suffixes.append(f"grad_fn=<{tensor._edge[0].name()}>")
+        suffixes.append(f"grad_fn=<{type(tensor.grad_fn).__name__}>")
     elif tensor.requires_grad:
         suffixes.append("requires_grad=True")
     return suffixes

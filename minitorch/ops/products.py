@@ -5,10 +5,11 @@ import math
 from minitorch.core import shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments, autocast, writing
-from minitorch.ops.binding import method, operator, reflected
-from minitorch.ops.forms import composed, with_in_place
+from minitorch.ops import arguments, writing
+from minitorch.ops.binding import operator, reflected
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = [
     "addmm", "addmv", "baddbmm", "bmm", "cross", "dot", "inner", "kron", "matmul", "mm", "mv",
@@ -25,14 +26,14 @@ def _require_ranks(op: str, a: Tensor, b: Tensor, ranks: tuple[int, int]) -> Non
         )
 
 
-@method
+@declare("function, method")
 def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
     _require_ranks("mm", input, mat2, (2, 2))
     return writing.store("mm", table._mm(input, mat2), out)
 
 
-@method
+@declare("function, method")
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
     _require_ranks("bmm", input, mat2, (3, 3))
@@ -41,7 +42,7 @@ def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     return writing.store("bmm", table._mm(input, mat2), out)
 
 
-@method
+@declare("function, method")
 @autocast.exempt
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
@@ -49,7 +50,7 @@ def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     return matmul(input, vec, out=out)
 
 
-@method
+@declare("function, method")
 @autocast.exempt
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
@@ -57,7 +58,7 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     return matmul(input, tensor, out=out)
 
 
-@method
+@declare("function, method")
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector is a row or a column."""
     a, b = arguments.tensor("matmul", "input", input), arguments.tensor("matmul", "other", other)
@@ -75,12 +76,12 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
     return writing.store("matmul", result, out)
 
 
-@method
+@declare("method")
 def __matmul__(self: Tensor, other: Tensor) -> Tensor:
     return matmul(self, other) if isinstance(other, Tensor) else operator(matmul)(self, other)
 
 
-@method
+@declare("method")
 def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
     return reflected(matmul)(self, other)
 
@@ -104,8 +105,7 @@ def added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) 
     return table.add(input if beta == 1 else input * beta, product, alpha=alpha)
 
 
-@method
-@with_in_place
+@declare("function, method, inplace")
 def addmm(
     input: Tensor,
     mat1: Tensor,
@@ -119,8 +119,7 @@ def addmm(
     return writing.store("addmm", added("addmm", input, mm(mat1, mat2), beta, alpha), out)
 
 
-@method
-@with_in_place
+@declare("function, method, inplace")
 def baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -134,10 +133,8 @@ def baddbmm(
     return writing.store("baddbmm", added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
 
 
-@method
-@with_in_place
+@declare("function, method, inplace, out")
 @autocast.exempt
-@composed
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1
 ) -> Tensor:
@@ -145,16 +142,14 @@ def addmv(
     return added("addmv", input, mv(mat, vec), beta, alpha)
 
 
-@method
-@composed
+@declare("function, method, out")
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of each element of one vector times each of the other."""
     _require_ranks("outer", input, vec2, (1, 1))
     return input.unsqueeze(1) * vec2
 
 
-@method
-@composed
+@declare("function, method, out")
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """The dot product of each row of `input` with each row of `other`."""
     if not input._shape or not other._shape:
@@ -163,8 +158,7 @@ def inner(input: Tensor, other: Tensor) -> Tensor:
     return matmul(input, rows.T).reshape(input._shape[:-1] + other._shape[:-1])
 
 
-@method
-@composed
+@declare("function, method, out")
 def kron(input: Tensor, other: Tensor) -> Tensor:
     """The Kronecker product: a block of `other`, scaled, for each element of `input`."""
     rank = max(input.ndim, other.ndim)
@@ -174,8 +168,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     return (scales * block).reshape([a * b for a, b in zip(outside, inside, strict=True)])
 
 
-@method
-@composed
+@declare("function, method, out")
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """The cross product of 3-vectors along `dim`, by default the first dimension of size 3."""
     if dim is None:

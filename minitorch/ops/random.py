@@ -10,9 +10,8 @@ from minitorch.core.generator import Generator, default_generator, gpu_generator
 from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
 from minitorch.ops.creation import Options, empty_like, like, sizes_of
-from minitorch.ops.forms import composed, widened_float
+from minitorch.ops.forms import declare, widened_float
 from minitorch.ops.generated import functions as table
 from minitorch.ops.sorting import searchsorted
 
@@ -63,6 +62,7 @@ def fork_rng(
             gpu_generator.set_state(gpu_state)
 
 
+@declare("function")
 def rand(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
@@ -71,6 +71,7 @@ def rand(
     return new.finish(new.empty(*sizes_of("rand", sizes, size)).uniform_(generator=generator))
 
 
+@declare("function")
 def randn(
     *sizes: Any, size: Any = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
@@ -79,12 +80,14 @@ def randn(
     return new.finish(new.empty(*sizes_of("randn", sizes, size)).normal_(generator=generator))
 
 
+@declare("function")
 def rand_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
     """`rand`, in the shape and dtype of `input`."""
     new = like("rand_like", input, options)
     return new.finish(new.empty_like(input).uniform_(generator=generator))
 
 
+@declare("function")
 def randn_like(input: Tensor, *, generator: Generator | None = None, **options: Any) -> Tensor:
     """`randn`, in the shape and dtype of `input`."""
     new = like("randn_like", input, options)
@@ -111,7 +114,7 @@ def _narrowed(low: int, high: int, dtype: dtypes.dtype) -> tuple[int, int]:
     return low if first >= low else first + first_step, high if last < high else last - last_step
 
 
-@method
+@declare("method")
 def random_(
     self: Tensor, *bounds: Any, to: int | None = None, generator: Generator | None = None
 ) -> Tensor:
@@ -138,6 +141,7 @@ def _bounds(op: str, args: tuple[Any, ...], low: Any, high: Any) -> tuple[Any, A
     return (0, given[0]) if len(given) == 1 else (given[0], given[1])
 
 
+@declare("function")
 def randint(
     *args: Any,
     low: Any = None,
@@ -157,6 +161,7 @@ def randint(
     )
 
 
+@declare("function")
 def randint_like(
     input: Tensor,
     *args: Any,
@@ -171,6 +176,7 @@ def randint_like(
     return new.finish(random_(new.empty_like(input), *bounds, generator=generator))
 
 
+@declare("function")
 def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> Tensor:
     """The numbers from 0 to n - 1 in a random order."""
     new = Options("randperm", dtypes.int64, **options)
@@ -180,6 +186,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Any) -> T
     return new.finish(table._randperm(count, generator, new.device).to(new.dtype))
 
 
+@declare("function")
 def normal(
     mean: Tensor | float = 0.0,
     std: Tensor | float = 1.0,
@@ -207,8 +214,7 @@ def normal(
     return new.finish(result.add_(mean.detach() if isinstance(mean, Tensor) else mean))
 
 
-@method
-@composed
+@declare("function, method, out")
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:
@@ -217,8 +223,7 @@ def bernoulli(
     return result.bernoulli_(input if p is None else p, generator=generator)
 
 
-@method
-@composed
+@declare("function, method, out")
 def multinomial(
     input: Tensor,
     num_samples: int,

@@ -8,9 +8,8 @@ from minitorch.core import dtypes
 from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
 from minitorch.ops.creation import arange
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat, stack
 
@@ -20,7 +19,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-@method
+@declare("method")
 def repeat(self: Tensor, *sizes: Any, repeats: Any = None) -> Tensor:
     """Copies of the whole tensor side by side, so many along each dimension."""
     counts = arguments.size("repeat", sizes if repeats is None else (repeats,))
@@ -32,16 +31,14 @@ def repeat(self: Tensor, *sizes: Any, repeats: Any = None) -> Tensor:
     return copies.reshape([count * size for count, size in pairs])
 
 
-@method
-@composed
+@declare("function, method, out")
 def tile(input: Tensor, *sizes: Any, dims: Any = None) -> Tensor:
     """`repeat`, where leading dimensions without a count appear once."""
     counts = arguments.size("tile", sizes if dims is None else (dims,))
     return repeat(input, (1,) * (input.ndim - len(counts)) + counts)
 
 
-@method
-@composed
+@declare("function, method, out")
 def repeat_interleave(
     input: Tensor,
     repeats: Tensor | int | None = None,
@@ -76,8 +73,7 @@ def repeat_interleave(
     return result
 
 
-@method
-@composed
+@declare("function, method, out")
 def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
     """Shift along each of `dims`, or the flattened tensor. What leaves one end enters the other."""
     shifts = arguments.integers("roll", "shifts", shifts)
@@ -94,15 +90,13 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
     return input
 
 
-@method
-@composed
+@declare("function, method, out")
 def flipud(input: Tensor) -> Tensor:
     """A copy with the rows in reverse."""
     return _flipped("flipud", input, 0)
 
 
-@method
-@composed
+@declare("function, method, out")
 def fliplr(input: Tensor) -> Tensor:
     """A copy with the columns in reverse."""
     return _flipped("fliplr", input, 1)
@@ -114,8 +108,7 @@ def _flipped(op: str, input: Tensor, dim: int) -> Tensor:
     return input.flip((dim,))
 
 
-@method
-@composed
+@declare("function, method, out")
 def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     """A copy after `k` quarter turns from the first of `dims` towards the second."""
     plane = {dim % input.ndim for dim in dims if -input.ndim <= dim < input.ndim}
@@ -126,8 +119,7 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     return flipped.transpose(first, second) if k % 2 else flipped
 
 
-@method
-@composed
+@declare("function, method, out")
 def diff(
     input: Tensor,
     n: int = 1,
@@ -148,6 +140,7 @@ def diff(
     return input
 
 
+@declare("function")
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     """Each vector, expanded over the grid of them all. "xy" swaps the first two dimensions."""
     given = tensors[0] if len(tensors) == 1 and not isinstance(tensors[0], Tensor) else tensors
@@ -166,6 +159,7 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     return tuple([grid.transpose(0, 1) if is_swapped else grid for grid in grids])
 
 
+@declare("function")
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from each vector."""
     columns = [grid.flatten() for grid in meshgrid(*tensors)]

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes
+from minitorch.core import devices, dtypes, specs
 from minitorch.core.layouts import strided
 from minitorch.core.shapes import Geometry
 from minitorch.core.sockets import private_server
 from minitorch.core.storage import Storage
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.tensor import Tensor, from_storage
 from minitorch.ops import keeper, pickling, shared_memory, sharing
 from minitorch.ops.shared_memory import Segment
 
@@ -96,15 +96,17 @@ def _receive_segment(address: str, name: bytes) -> Segment:
 
 def _send_storage(storage: Storage) -> Any:
     """Pickling meets each storage once, so tensors that share one arrive sharing one."""
-    if (segment := shared_memory.segment_of(storage.buffer)) is None:
-        return storage.__reduce_ex__(2)
-    flat = storage.flat()
-    offset = flat.ctypes.data - segment.address if flat.size else 0
-    return _receive_storage, (segment, offset, flat.size, dtypes.FROM_NUMPY[flat.dtype])
+    segment = shared_memory.segment_of(storage.keeper)
+    assert segment is not None
+    return _receive_storage, (
+        segment,
+        storage.address - segment.address if storage.bytes else 0,
+        storage.bytes,
+    )
 
 
-def _receive_storage(segment: Segment, offset: int, length: int, dtype: dtypes.dtype) -> Storage:
-    return Storage(segment.vector(offset, length, dtype.numpy))
+def _receive_storage(segment: Segment, offset: int, length: int) -> Storage:
+    return Storage(segment.vector(offset, length, np.dtype(np.uint8)))
 
 
 def _send_tensor(tensor: Tensor) -> Any:
@@ -112,13 +114,11 @@ def _send_tensor(tensor: Tensor) -> Any:
     if not (pickling.is_bare(tensor) and tensor.layout is strided and sharing.can_move(tensor)):
         return tensor.__reduce_ex__(2)
     sharing.share_memory_(tensor)
-    return _receive_tensor, (tensor._storage.owner, tensor.dtype, tensor._geometry())
+    return _receive_tensor, (tensor._storage, tensor.dtype, tensor._geometry())
 
 
 def _receive_tensor(storage: Storage, dtype: dtypes.dtype, geometry: Geometry) -> Tensor:
-    whole = from_array(np.empty(0, dtype.numpy))
-    whole._storage = storage
-    return whole._view(*geometry)
+    return from_storage(specs.dense((0,), dtype, devices.cpu), storage)._view(*geometry)
 
 
 reduction.register(Segment, _send_segment)

@@ -6,51 +6,99 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from minitorch.autograd import leaves
-from minitorch.autograd.mutation import check_in_place, edge_of
+from minitorch.autograd.mutation import check_in_place
 from minitorch.core import dtypes, shapes
 from minitorch.core.buffers import AllocationError
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
+from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import attribute, method
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "movedim",
+    "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "movedim",
     "narrow", "ravel", "split", "t", "tensor_split", "unbind", "unflatten",
 ]  # fmt: skip
 
 
-@method
+@declare("method")
 def view(self: Tensor, *shape: Any, size: Any = None, dtype: dtypes.dtype | None = None) -> Tensor:
     """The same memory in another shape, or as another dtype. Raises if the strides forbid it."""
     wanted = dtype or (size if size is not None else shape[0] if len(shape) == 1 else shape)
     if isinstance(wanted, dtypes.dtype):
-        return table._view_dtype(self, wanted)
+        return _view_dtype(self, wanted)
     return table._view(self, arguments.integers("view", "size", wanted))
 
 
-@method
+def _view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
+    if self.is_opaque:
+        raise RuntimeError("view: an opaque tensor has no views. Call reshape instead.")
+    self._require_strided("view")
+    shape, strides, offset = self._geometry()
+    old, new = self.dtype.itemsize, dtype.itemsize
+    lengths = [offset * old, *[stride * old for stride in strides]]  # in bytes
+    if old != new and shape and (strides[-1] == 1 or shape[-1] == 1):
+        lengths[-1] = shape[-1] * old
+        shape, strides = (*shape[:-1], lengths[-1] // new), (*[n // new for n in lengths[1:-1]], 1)
+    elif old != new:
+        lengths = [1 / 2]  # which no size divides
+    if any(length % new for length in (*lengths, self.untyped_storage().data_ptr())):
+        raise RuntimeError(
+            f"view: the last dimension of a {self.dtype} tensor of shape {list(self._shape)} and "
+            f"stride {self.stride()} does not divide into {dtype} elements"
+        )
+    return self._window(Spec(shape, strides, dtype, self.device, self.layout), lengths[0] // new)
+
+
+@declare("function, method")
+def as_strided(
+    input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
+) -> Tensor:
+    """Any view of the tensor's storage."""
+    op = "as_strided"
+    if arguments.tensor(op, "input", input).is_opaque:
+        raise RuntimeError("as_strided: an opaque tensor has no strides. Call to_dense() first.")
+    size, stride = arguments.integers(op, "size", size), arguments.integers(op, "stride", stride)
+    start = offset = input._first_element
+    if storage_offset is not None:
+        offset = arguments.integer(op, "storage_offset", storage_offset)
+    available = input.untyped_storage().nbytes() // input.dtype.itemsize
+    malformed = len(size) != len(stride) or min((*size, *stride, offset)) < 0
+    if malformed or (0 not in size and offset + shapes.span(size, stride) > available):
+        raise RuntimeError(
+            f"as_strided: size {list(size)}, stride {list(stride)} and offset {offset} are out of "
+            f"bounds for a storage of {available} elements"
+        )
+    return table._as_strided(input, size, stride, offset - start)
+
+
+def sliced(input: Tensor, dim: int, part: slice) -> Tensor:
+    start, end, step = part.indices(input._shape[dim])
+    return table._slice(input, dim, start, len(range(start, end, step)), step)
+
+
+@declare("method")
 def view_as(self: Tensor, other: Tensor) -> Tensor:
     """`view`, in the shape of `other`."""
     return table._view(self, arguments.tensor("view_as", "other", other)._shape)
 
 
-@method
+@declare("method")
 def reshape_as(self: Tensor, other: Tensor) -> Tensor:
     """`reshape`, to the shape of `other`."""
     return self.reshape(arguments.tensor("reshape_as", "other", other)._shape)
 
 
-@method
+@declare("method")
 def expand_as(self: Tensor, other: Tensor) -> Tensor:
     """`expand`, to the shape of `other`."""
     return self.expand(arguments.tensor("expand_as", "other", other)._shape)
 
 
-@method
+@declare("function, method")
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """The same as `expand`."""
     return input.expand(size)
@@ -62,6 +110,7 @@ def broadcast_shapes(*sizes: int | Sequence[int]) -> Size:
     return Size(shapes.broadcast(op, *(arguments.size(op, (size,)) for size in sizes)))
 
 
+@declare("function")
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Each tensor, expanded to the shape that they broadcast to."""
     arguments.sequence("broadcast_tensors", "tensors", tensors, arguments.tensor)
@@ -69,7 +118,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple([tensor if tensor._shape == shape else tensor.expand(shape) for tensor in tensors])
 
 
-@method
+@declare("method")
 def sum_to_size(self: Tensor, *size: Any) -> Tensor:
     """Undo broadcasting from `size` by summing."""
     shape = arguments.size("sum_to_size", size)
@@ -84,7 +133,7 @@ def sum_to_size(self: Tensor, *size: Any) -> Tensor:
     return self.sum([*range(new), *grown]).reshape(shape)
 
 
-@method
+@declare("function, method")
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """`reshape`, with the dimensions from `start_dim` to `end_dim` merged."""
     shape = arguments.tensor("flatten", "input", input)._shape
@@ -97,13 +146,13 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return input.reshape((*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
-@method
+@declare("function, method")
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector."""
     return flatten(input).contiguous()
 
 
-@method
+@declare("function, method")
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """`reshape`, with one dimension split into `sizes`."""
     dim = input._existing_dim("unflatten", dim)
@@ -114,7 +163,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return input.reshape((*shape[:dim], *parts, *shape[dim + 1 :]))
 
 
-@method
+@declare("function, method")
 def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
     """A view with the `source` dimensions at `destination`, and the others in their order."""
     rank = arguments.tensor("movedim", "input", input).ndim
@@ -133,7 +182,7 @@ def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
     return input.permute(order[:rank])
 
 
-@method
+@declare("function, method")
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     if input.ndim > 2:
@@ -171,7 +220,7 @@ def _one_for_each_piece(op: str, numbers: range) -> list[int]:
         raise AllocationError(f"{op}: can't allocate memory for {len(numbers)} pieces") from None
 
 
-@method
+@declare("function, method")
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` positions along `dim`, from `start`."""
     dim = _cuttable_dim("narrow", input, dim)
@@ -184,10 +233,10 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
         raise RuntimeError(
             f"narrow: start ({start}) + length ({length}) must lie within size {size}"
         )
-    return table._slice(input, dim, start, start + length, 1)
+    return table._slice(input, dim, start, length, 1)
 
 
-@method
+@declare("function, method")
 def split(
     tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None
 ) -> tuple[Tensor, ...]:
@@ -203,13 +252,12 @@ def split(
         raise RuntimeError(f"split: sizes {given} must sum to {total}, the size of dimension {dim}")
     pieces, start = [], 0
     for size in sizes:
-        pieces.append(table._slice(tensor, dim, start, start + size, 1))
+        pieces.append(table._slice(tensor, dim, start, size, 1))
         start += size
     return tuple(pieces)
 
 
-@method
-@composed
+@declare("function, method, out")
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """Views of at most `chunks` pieces along `dim`, of one size but for the last."""
     total = input._shape[_cuttable_dim("chunk", input, dim)]
@@ -218,7 +266,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     return split(input, -(-total // chunks) or [0] * chunks, dim)
 
 
-@method
+@declare("function, method")
 def tensor_tensor_split(
     input: Tensor, indices_or_sections: Any, dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -234,14 +282,13 @@ def tensor_tensor_split(
         pieces = _one_for_each_piece("tensor_split", range(given))[1:]
         cuts = tuple([piece * size + min(piece, longer) for piece in pieces])
     bounds = itertools.pairwise((0, *cuts, total))
-    return tuple([table._slice(input, dim, *slice(*pair).indices(total)) for pair in bounds])
+    return tuple([sliced(input, dim, slice(*pair)) for pair in bounds])
 
 
 tensor_split = tensor_tensor_split  # `method` drops the first "tensor_"
 
 
-@method
-@composed
+@declare("function, method, out")
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
     positions = _one_for_each_piece("unbind", range(input.size(dim)))
@@ -262,7 +309,7 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
     return (self.select(0, index) for index in range(self._shape[0]))
 
 
-@method
+@declare("method")
 def __reversed__(self: Tensor) -> Tensor:
     return self.flip((0,)) if self._shape else self
 
@@ -272,17 +319,17 @@ def _become(op: str, self: Tensor, view: Tensor) -> Tensor:
     if self.is_opaque:  # its views are copies, which would leave its aliases behind
         view = self.reshape(view._shape)
     if mode.grad_enabled:
-        check_in_place(op, self, edge_of(self))
+        check_in_place(op, self, self.requires_grad)
         self._edge = view._edge
     elif self._edge and not self.is_leaf:
         raise RuntimeError(f"{op}: a tensor with history cannot change its shape under no_grad")
     self._adopt(view)
-    self._storage.version += 1
+    self._version_counter.version += 1
     leaves.data_changed(self)
     return self
 
 
-@method
+@declare("method")
 def transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
     """`transpose`, in place."""
     if self.is_opaque:
@@ -292,32 +339,32 @@ def transpose_(self: Tensor, dim0: int, dim1: int) -> Tensor:
     return _become("transpose_", self, self.transpose(dim0, dim1))
 
 
-@method
+@declare("method")
 def t_(self: Tensor) -> Tensor:
     """`t`, in place."""
     t(self)
     return transpose_(self, 0, -1)
 
 
-@method
+@declare("method")
 def squeeze_(self: Tensor, dim: Any = None) -> Tensor:
     """`squeeze`, in place."""
     return _become("squeeze_", self, self.squeeze(dim))
 
 
-@method
+@declare("method")
 def unsqueeze_(self: Tensor, dim: int) -> Tensor:
     """`unsqueeze`, in place."""
     return _become("unsqueeze_", self, self.unsqueeze(dim))
 
 
-@method
+@declare("method")
 def as_strided_(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`as_strided`, in place."""
     return _become("as_strided_", self, self.as_strided(*args, **kwargs))
 
 
-@method
+@declare("method")
 def resize_(self: Tensor, *size: Any) -> Tensor:
     """Take a new shape, contiguously. A tensor that outgrows its storage moves to a new one."""
     shape = arguments.size("resize_", size)
@@ -325,12 +372,12 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
         return self
     if self.requires_grad or self.is_sparse:
         raise RuntimeError("resize_: a tensor that is sparse or needs a gradient cannot be resized")
-    self._storage.version += 1
+    self._version_counter.version += 1
     if self.is_opaque:
         self._adopt(resize_(self.to_dense(), shape).to_opaque())
         self._base = None
         return self
-    kept = self._storage.nbytes() // self.dtype.itemsize - self._first_element
+    kept = self.untyped_storage().nbytes() // self.dtype.itemsize - self._first_element
     memory = self._view((kept,), (1,), self._first_element)
     if math.prod(shape) > kept:
         old, memory = memory, self.new_empty(math.prod(shape))
@@ -340,7 +387,7 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
     return self
 
 
-@method
+@declare("method")
 def resize_as_(self: Tensor, the_template: Tensor) -> Tensor:
     """`resize_`, to the shape of another tensor."""
     return resize_(self, the_template._shape)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import method, named_results
-from minitorch.ops.forms import composed
+from minitorch.ops.binding import named_results
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["det", "inverse", "logdet", "slogdet"]
@@ -20,7 +20,7 @@ def _square(op: str, A: Tensor) -> Tensor:
     return A
 
 
-@composed
+@declare("out")
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """The X of A X = B, or of X A = B if not `left`. B holds vectors or matrices."""
     if A.dtype is not B.dtype:
@@ -33,37 +33,33 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return table._solve(A, B)
 
 
-@method
-@composed
+@declare("function, method, out")
 def inverse(input: Tensor) -> Tensor:
     """The inverse of each matrix."""
     return table._inverse(_square("linalg.inv", input))
 
 
-@composed
+@declare("out")
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangular L with L @ L.mT == A, or with `upper` its transpose."""
     _square("linalg.cholesky", A)
     return table._cholesky(A.mT).mT if upper else table._cholesky(A)
 
 
-@method
-@composed
+@declare("function, method, out")
 def slogdet(input: Tensor) -> Any:
     """The sign of each determinant, and the logarithm of its size."""
     logarithm, sign = table._slogdet(_square("slogdet", input))
     return _SignedLog(sign, logarithm)
 
 
-@method
-@composed
+@declare("function, method, out")
 def det(input: Tensor) -> Tensor:
     """The determinant of each matrix. Its gradient at a singular one raises."""
     return table._det(_square("det", input))
 
 
-@method
-@composed
+@declare("function, method, out")
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of each determinant: NaN for a negative one."""
     sign, logarithm = slogdet(input)

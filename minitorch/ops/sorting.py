@@ -8,10 +8,10 @@ from minitorch.core.dtypes import Number
 from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method, named_results
+from minitorch.ops.binding import named_results
 from minitorch.ops.creation import arange
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import composed
+from minitorch.ops.forms import declare
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_1d
@@ -40,16 +40,14 @@ def picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> tuple[Ten
     return (values, indices) if keepdim else (values.squeeze(dim), indices.squeeze(dim))
 
 
-@method
-@composed
+@declare("function, method, out")
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
     """The positions that put the elements in order along `dim`."""
     dim, size = _dim_and_size("argsort", input, dim)
     return table._argsort(input, dim, bool(descending), size).contiguous()
 
 
-@method
-@composed
+@declare("function, method, out")
 def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
     """The elements in order along `dim`, and where each came from."""
     dim = arguments.dim("sort", "dim", dim, input)
@@ -57,8 +55,7 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
     return _Sorted(pick(input, dim, indices), indices)
 
 
-@method
-@composed
+@declare("function, method, out")
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     """The `k` largest or smallest elements along `dim` in order, and their positions."""
     dim, size = _dim_and_size("topk", input, dim)
@@ -69,8 +66,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     return _Top(pick(input, dim, indices), indices)
 
 
-@method
-@composed
+@declare("function, method, out")
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
     """The `k`-th smallest element along `dim`, counting from 1, and its position."""
     dim, size = _dim_and_size("kthvalue", input, dim)
@@ -99,22 +95,19 @@ def _running_extreme(op: str, input: Tensor, dim: int, beats: Any) -> tuple[Tens
     return pick(input, dim, indices), indices
 
 
-@method
-@composed
+@declare("function, method, out")
 def cummax(input: Tensor, dim: int) -> Any:
     """The largest element so far along `dim`, and its position."""
     return _Highest(*_running_extreme("cummax", input, dim, table.gt))
 
 
-@method
-@composed
+@declare("function, method, out")
 def cummin(input: Tensor, dim: int) -> Any:
     """The smallest element so far along `dim`, and its position."""
     return _Lowest(*_running_extreme("cummin", input, dim, table.lt))
 
 
-@method
-@composed
+@declare("function, method, out")
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
     """The smallest of the most frequent elements along `dim`, and its last position."""
     dim = arguments.dim("mode", "dim", dim, input)
@@ -132,8 +125,7 @@ def _those_wanted(parts: Any, return_inverse: bool, return_counts: bool) -> Any:
     return (values, *extras) if extras else values
 
 
-@method
-@composed
+@declare("function, method, out")
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -149,8 +141,7 @@ def unique(
     return _those_wanted(table._unique(input, dim), return_inverse, return_counts)
 
 
-@method
-@composed
+@declare("function, method, out")
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
@@ -163,7 +154,7 @@ def unique_consecutive(
     return _those_wanted(parts, return_inverse, return_counts)
 
 
-@composed
+@declare("function, out")
 def searchsorted(
     sorted_sequence: Tensor,
     input: Tensor | Number,
@@ -192,7 +183,7 @@ def searchsorted(
     return places
 
 
-@composed
+@declare("function, out")
 def bucketize(
     input: Tensor | Number, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:

@@ -10,16 +10,18 @@ from minitorch.core.buffers import Coo
 from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.sparse import coo
-from minitorch.kernels.sparse.fallback import StorageFallbackWarning
 from minitorch.ops import arguments
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_tensor
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.products import mm
+from minitorch.planning.sparse import StorageFallbackWarning
 
 __all__ = ["StorageFallbackWarning", "sparse_coo_tensor", "spmm"]
 
 
+@declare("function")
 def sparse_coo_tensor(
     indices: Any,
     values: Any = None,
@@ -72,7 +74,7 @@ def sparse_coo_tensor(
     return result.requires_grad_() if requires_grad else result
 
 
-@method
+@declare("method")
 def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
     """A sparse copy, indexed in `sparse_dim` dimensions: by default all, and 1 is row-sparse."""
     if self.is_sparse:
@@ -91,7 +93,7 @@ def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
     return table._to_sparse(self, count)
 
 
-@method
+@declare("method")
 def to_sparse_coo(self: Tensor) -> Tensor:
     """The same as `to_sparse()`."""
     return to_sparse(self)
@@ -115,32 +117,32 @@ def is_coalesced(self: Tensor) -> bool:
     return _parts("is_coalesced", self).coalesced
 
 
-@method
+@declare("method")
 def coalesce(self: Tensor) -> Tensor:
     """The same tensor with its indices sorted, and entries of one index added up."""
     return self if _parts("coalesce", self).coalesced else table._coalesce(self)
 
 
-@method
+@declare("method")
 def _indices(self: Tensor) -> Tensor:
     """A copy of the indices as they are stored."""
     return _copy_of_indices(self, _parts("_indices", self))
 
 
-@method
+@declare("method")
 def _values(self: Tensor) -> Tensor:
     """The values as they are stored, without history."""
     _parts("_values", self)
     return table._sparse_values(self.detach())
 
 
-@method
+@declare("method")
 def indices(self: Tensor) -> Tensor:
     """A copy of a coalesced tensor's indices."""
     return _copy_of_indices(self, _parts("indices", self, coalesced=True))
 
 
-@method
+@declare("method")
 def values(self: Tensor) -> Tensor:
     """A coalesced tensor's values. They share its memory, and gradients flow through them."""
     _parts("values", self, coalesced=True)
@@ -167,7 +169,7 @@ def dense_dim(self: Tensor) -> int:
     return self.ndim - tensor_sparse_dim(self)
 
 
-@method
+@declare("method")
 def sparse_mask(self: Tensor, mask: Tensor) -> Tensor:
     """This tensor's values at the indices of the sparse tensor `mask`."""
     if self._shape != mask._shape:
@@ -176,6 +178,7 @@ def sparse_mask(self: Tensor, mask: Tensor) -> Tensor:
     return table._sparse_coo(positions, table._entries(self, positions), self._shape, True)
 
 
+@declare("function")
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The same as `mm`, which takes a sparse matrix on either side."""
     return mm(input, mat2)

@@ -1,14 +1,13 @@
 """Reductions composed of the table's: spreads, middles, counts and sums that pass over NaN."""
 
 import math
-import warnings
 from typing import Any
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method, named_results
-from minitorch.ops.forms import as_float, composed, widened_float
+from minitorch.ops.binding import named_results
+from minitorch.ops.forms import as_float, declare, widened_float
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
@@ -41,7 +40,7 @@ def _spread(
     freedom = math.prod([input._shape[d] for d in dims]) - correction
     if freedom <= 0:
         message = f"{op}(): degrees of freedom is <= 0: there are too few elements to reduce"
-        warnings.warn(message, stacklevel=4)
+        gate.warn(message, stacklevel=4)
     spread = table._variance(values, dims, float(max(freedom, 0)), op.startswith("std"))
     spread = (spread if keepdim else spread.squeeze(dims)).to(input.dtype)
     if not op.endswith("_mean"):
@@ -49,8 +48,7 @@ def _spread(
     return spread, values.mean(dims, keepdim, dtype=dtypes.float64).to(input.dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """`var(input, dim=None, unbiased=True, keepdim=False, *, correction=1)`: the variance.
 
@@ -59,27 +57,25 @@ def var(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     return _spread("var", input, *args, **kwargs)
 
 
-@method
-@composed
+@declare("function, method, out")
 def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """The square root of `var`, with its arguments."""
     return _spread("std", input, *args, **kwargs)
 
 
-@composed
+@declare("function, out")
 def var_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """`var` and the mean."""
     return _spread("var_mean", input, *args, **kwargs)
 
 
-@composed
+@declare("function, out")
 def std_mean(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """`std` and the mean."""
     return _spread("std_mean", input, *args, **kwargs)
 
 
-@method
-@composed
+@declare("function, method, out")
 def cov(
     input: Tensor,
     *,
@@ -101,8 +97,7 @@ def cov(
     return (products / (total - lost).clamp(min=0)).squeeze().to(as_float(input).dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def corrcoef(input: Tensor) -> Tensor:
     """The correlation of each pair of rows."""
     covariance = cov(input.double())
@@ -111,8 +106,7 @@ def corrcoef(input: Tensor) -> Tensor:
     return correlation.clamp(-1, 1).to(as_float(input).dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
     input = as_float(input)
@@ -124,29 +118,25 @@ def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     return (total.log() + shift.reshape(total._shape)).to(input.dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> Any:
     """The smallest and the largest value."""
     return _Extremes(input.amin(dim, keepdim), input.amax(dim, keepdim))
 
 
-@method
-@composed
+@declare("function, method, out")
 def count_nonzero(input: Tensor, dim: Any = None) -> Tensor:
     """How many elements over `dim` are not zero."""
     return (input != 0).sum(dim)
 
 
-@method
-@composed
+@declare("function, method, out")
 def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """`sum`, passing over NaN."""
     return input.masked_fill(input.isnan(), 0).sum(dim, keepdim, dtype=dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """`mean`, passing over NaN."""
     input = input.to(dtype)
@@ -154,8 +144,7 @@ def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any
     return (total / (~input.isnan()).sum(dim, keepdim)).to(input.dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """The lower middle value, or NaN if there is one. With a `dim`, its position too."""
     if dim is None:
@@ -175,8 +164,7 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
 _RANK_ROUNDING = {"lower": table.floor, "higher": table.ceil, "nearest": table.round}
 
 
-@method
-@composed
+@declare("function, method, out")
 def quantile(
     input: Tensor,
     q: Tensor | float,
@@ -211,8 +199,7 @@ def quantile(
     return result.movedim(-1, 0).reshape(shares._shape + kept).to(input.dtype)
 
 
-@method
-@composed
+@declare("function, method, out")
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... appears, or the sum of the weights where it does."""
     if input.numel() and input.dtype.category != dtypes.INTEGER:
@@ -229,8 +216,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return counts.float() if weights is not None and weights.dtype is dtypes.float32 else counts
 
 
-@method
-@composed
+@declare("function, method, out")
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """How many elements fall in each of `bins` equal parts of [min, max], or of their own range."""
     values = widened_float("histc", input.detach()).flatten()

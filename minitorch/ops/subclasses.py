@@ -2,7 +2,6 @@
 
 from typing import Any, TypeVar
 
-from minitorch.autograd.mutation import edge_of
 from minitorch.core import dtypes
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
@@ -20,8 +19,8 @@ def _require_subclass(op: str, cls: Any) -> None:
 
 def _recast(fresh: Tensor, cls: type[Subclass]) -> Subclass:
     """A tensor that nobody else holds, in another class and with the same history."""
-    result = fresh._alias(cls)
-    result._edge, result._base = edge_of(fresh), fresh._base
+    result = fresh._alias_as(cls)
+    result._edge, result._base = fresh._current_edge, fresh._base
     if fresh._base is not None:
         result._view_history = fresh._view_history
     return result
@@ -37,7 +36,9 @@ def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
 def _make_subclass(cls: type[Subclass], data: Tensor, require_grad: bool = False) -> Subclass:
     """A leaf on the memory of `data` that is an instance of `cls`."""
     _require_subclass("_make_subclass", cls)
-    return arguments.tensor("_make_subclass", "data", data)._alias(cls).requires_grad_(require_grad)
+    return (
+        arguments.tensor("_make_subclass", "data", data)._alias_as(cls).requires_grad_(require_grad)
+    )
 
 
 def _new(cls: type[Tensor], *args: Any, device: Any = None) -> Tensor:

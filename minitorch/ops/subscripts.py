@@ -11,7 +11,9 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import method
 from minitorch.ops.exchange import as_array, tensor
+from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.shape import sliced
 
 _SEQUENCES = list | tuple | range | deque | np.ndarray
 _CONVERTED = bool | np.bool_ | _SEQUENCES
@@ -59,7 +61,7 @@ def _dims_taken(item: Any) -> int:
 def _sliced(view: Tensor, dim: int, item: slice) -> Tensor:
     if item.step is not None and item.step <= 0:
         raise ValueError(f"step must be greater than zero, not {item.step}. To reverse, use flip.")
-    return table._slice(view, dim, *item.indices(view._shape[dim]))
+    return sliced(view, dim, item)
 
 
 def _resolve(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
@@ -98,7 +100,7 @@ def _resolve(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
     return view, [indices.get(dim) for dim in range(max(indices, default=-1) + 1)]
 
 
-@method
+@declare("method")
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     if type(index) is int:
         return table.select(self, 0, index)
@@ -112,7 +114,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     return self.expand(self._shape) if view is self else view
 
 
-@method
+@declare("method")
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     if self.is_opaque or self.is_sparse:  # it has no views to write through
         dense = self.to_dense(masked_grad=False)

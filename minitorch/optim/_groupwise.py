@@ -10,8 +10,8 @@ from minitorch import ops
 from minitorch.autograd import enable_grad
 from minitorch.core import dtypes, keys
 from minitorch.core.modes import mode
+from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import key_of
 from minitorch.optim.optimizer import Closure, Group, Optimizer, State, parameters_of
 
 Update = Callable[[Optimizer, Group, list[Tensor], list[Tensor]], None]  # params, gradients

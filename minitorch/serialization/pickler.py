@@ -11,7 +11,7 @@ from minitorch.core import dtypes, layouts
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.shapes import Size
 from minitorch.core.storage import Storage
-from minitorch.core.tensor import Tensor
+from minitorch.core.tensor import Tensor, whole_storage
 from minitorch.ops import pickling
 from minitorch.serialization import layers, names, rebuild
 
@@ -100,10 +100,10 @@ class Pickler(_PythonPickler):
     def _reference(self, tensor: Tensor, plain: Tensor) -> _Reference:
         """Tensors that share a storage and a dtype get the same one."""
         dtype = tensor.dtype
-        identity = (tensor._storage.owner, dtype)
+        identity = (tensor._storage, dtype)
         if identity not in self._references:
             key = str(len(self.storages))
-            raw = host_values(pickling.whole_storage(plain)).view(np.uint8)
+            raw = host_values(whole_storage(plain)).view(np.uint8)
             count = raw.size // dtype.itemsize
             self.storages[key] = raw[: count * dtype.itemsize].view(dtype.numpy)
             if tensor.is_opaque:

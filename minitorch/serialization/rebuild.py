@@ -183,9 +183,12 @@ def subclass(
     return _dressed(values, cls, values.requires_grad, attributes or {})
 
 
+_OURS = frozenset(name for name in dir(Tensor) if name.startswith("_")) | {"layout"}
+
+
 def _dressed(values: Tensor, cls: type[Tensor], requires_grad: bool, attributes: Any) -> Tensor:
     _require(isinstance(values, Tensor) and issubclass(cls, Tensor), "a tensor has another type")
-    is_valid = isinstance(attributes, dict) and pickling._INTERNAL.isdisjoint(attributes)
+    is_valid = isinstance(attributes, dict) and _OURS.isdisjoint(attributes)
     _require(is_valid, "a tensor's attributes are invalid")
     result = pickling.rebuild_tensor(cls, values, requires_grad)
     vars(result).update(attributes)

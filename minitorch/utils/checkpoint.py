@@ -9,10 +9,9 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from minitorch import autograd
-from minitorch.autograd import engine
+from minitorch.autograd import engine, entry, graph
 from minitorch.autograd.grad_mode import ModeChange
-from minitorch.autograd.graph import Node, save_itself, saved_tensors_hooks
-from minitorch.autograd.mutation import edge_of
+from minitorch.autograd.graph import Node, saved_tensors_hooks
 from minitorch.core.generator import default_generator, gpu_generator
 from minitorch.core.modes import mode
 from minitorch.core.nested import as_tuple
@@ -52,7 +51,7 @@ def checkpoint(
             "use_reentrant=False"
         )
     if use_reentrant:
-        if mode.grad_enabled and not any(map(edge_of, args)):
+        if mode.grad_enabled and not any(map(entry.wants_grad, args)):
             warnings.warn(
                 "checkpoint: no argument requires grad, so nothing inside will get a gradient. "
                 "Pass use_reentrant=False.",
@@ -63,7 +62,7 @@ def checkpoint(
         return function(*args, **kwargs)
     first, second = context_fn() if context_fn else [contextlib.nullcontext()] * 2
     replay = _Replay(function, preserve_rng_state)
-    frame = _Frame(replay, args, kwargs, second, early_stop, determinism_check != "none")
+    frame = _Checkpoint(replay, args, kwargs, second, early_stop, determinism_check != "none")
     with saved_tensors_hooks(frame.pack, frame.fetch), first:
         return function(*args, **kwargs)
 
@@ -129,10 +128,8 @@ class _AllFilled(Exception):
     """Ends the second run once nothing more is needed from it."""
 
 
-class _Frame(Node):
+class _Checkpoint(Node):
     """One checkpointed call. It saves its arguments as a node does, so checkpoints can nest."""
-
-    is_discreet = False
 
     def __init__(
         self,
@@ -143,16 +140,12 @@ class _Frame(Node):
         stops_early: bool,
         checks: bool,
     ) -> None:
-        super().__init__(())
         self.replay, self.kwargs, self.context = replay, kwargs, context
         self.stops_early, self.checks = stops_early, checks
-        self.saved = tuple(save_itself(arg, edge_of(arg)) for arg in args)
+        graph.connect(self, None, (), (), [(arg, -1) for arg in args])
         self.first_places = _first_places((*kwargs.values(), *args))[len(kwargs) :]
         # Weak, so that each tensor is freed with the node that needed it.
         self.slots: list[weakref.ref[_Slot]] = []
-
-    def name(self) -> str:
-        return "checkpoint"
 
     def pack(self, tensor: Tensor) -> _Slot:
         slot = _Slot(tensor)
@@ -188,7 +181,7 @@ class _Frame(Node):
                 raise _AllFilled
             return tensor
 
-        values = (*self.kwargs.values(), *self.unpack())
+        values = (*self.kwargs.values(), *self.__saved__)
         hooks = saved_tensors_hooks(fill, lambda tensor: tensor)
         with contextlib.suppress(_AllFilled), hooks, self.context:
             self.replay(*(values[place] for place in self.first_places), **self.kwargs)
@@ -222,7 +215,7 @@ class _Reentrant(autograd.Function):
             for tensor, constant in zip(ctx.saved_tensors, ctx.constants, strict=True)
         ]
         outputs = as_tuple(ctx.replay(*(args[place] for place in ctx.first_places)))
-        pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if edge_of(y)]
+        pairs = [(y, grad) for y, grad in zip(outputs, grads, strict=True) if entry.wants_grad(y)]
         if not pairs:
             raise RuntimeError("checkpoint: no output of the function requires grad")
         roots, seeds = zip(*pairs, strict=True)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/storage.h"
 #include "runtime/allocator.h"
 
 namespace minitorch {
@@ -9,7 +10,6 @@ namespace {
 
 // Below this NumPy's own cache of small blocks is quicker than ours.
 constexpr size_t kSmallestCachedBytes = 1024;
-constexpr int kMaxRank = 64;  // NumPy's
 
 std::string text(const Shape& shape) { return py::str(py::tuple(py::cast(shape))); }
 
@@ -108,7 +108,7 @@ py::array new_array(const py::dtype& dtype, int rank, const int64_t* shape,
     byte_strides[i] = static_cast<size_t>(strides[i]) * dtype.itemsize();
   }
   void* memory = bytes < kSmallestCachedBytes ? nullptr : allocate(bytes);
-  py::object owner = memory ? py::capsule(memory, release) : py::object();
+  py::object owner = memory ? keeper_of(memory) : py::object();
 
   const auto& numpy = py::detail::npy_api::get();
   auto array = py::reinterpret_steal<py::array>(numpy.PyArray_NewFromDescr_(

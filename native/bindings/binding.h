@@ -10,18 +10,11 @@
 #include <string>
 #include <vector>
 
+#include "core/spec.h"
 #include "kernels/common.h"
 #include "kernels/window.h"
 
 namespace minitorch {
-
-namespace py = pybind11;
-using Shape = std::vector<int64_t>;
-
-// `const Submodule pooling("pooling", [](py::module_& m) {...})` adds minitorch._native.pooling.
-struct Submodule {
-  Submodule(const char* name, void (*define)(py::module_&));
-};
 
 [[noreturn]] void fail(const std::string& message);
 

@@ -121,49 +121,9 @@ void map(int number, const py::list& inputs, const py::list& outputs, py::handle
   call.run();
 }
 
-// The quick way to a new result, for numbers and contiguous float32 arrays whose shapes are all
-// the tail of one. None for anything else.
-py::object map_contiguous(int number, const py::list& inputs) {
-  static const py::handle floats = py::dtype::of<float>().release();
-  constexpr int kFlags = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  const Loop& loop = loop_at(number);
-  require(std::ssize(inputs) == loop.inputs && loop.outputs == 1, "the loop takes other operands");
-
-  const py::detail::PyArray_Proxy* largest = nullptr;
-  for (py::handle input : inputs) {
-    if (is_number(input)) continue;
-    if (!py::isinstance<py::array>(input)) return py::none();
-    const auto* array = py::detail::array_proxy(input.ptr());
-    if (array->descr != floats.ptr() || (array->flags & kFlags) != kFlags) return py::none();
-    if (!largest) largest = array;
-    if (array->nd > largest->nd) std::swap(array, largest);
-    const auto* tail = largest->dimensions + largest->nd - array->nd;
-    if (!std::equal(array->dimensions, array->dimensions + array->nd, tail)) return py::none();
-  }
-  if (!largest) return py::none();
-
-  int64_t shape[kMaxRank], strides[kMaxRank];
-  for (int64_t dim = largest->nd - 1, stride = 1; dim >= 0; --dim) {
-    shape[dim] = largest->dimensions[dim], strides[dim] = stride;
-    stride *= std::max<int64_t>(shape[dim], 1);
-  }
-  const py::array result =
-      new_array(py::reinterpret_borrow<py::dtype>(floats), largest->nd, shape, strides);
-  Call call(loop, largest->nd, largest->dimensions);
-  call.push_array(result);
-  for (py::handle input : inputs) {
-    is_number(input) ? call.push_number(number_of(input))
-                     : call.push_array(py::reinterpret_borrow<py::array>(input));
-  }
-  call.push_number(1);
-  call.run();
-  return result;
-}
-
 const Submodule elementwise_module("elementwise", [](py::module_& m) {
   m.def("find", find);
   m.def("map", map);
-  m.def("map_contiguous", map_contiguous);
 });
 
 }  // namespace

@@ -70,7 +70,8 @@ PYBIND11_MODULE(_native, m) {
     return std::pair(use.in_use, use.cached);
   });
   for (const auto& [name, define] : submodules()) {
-    py::module_ submodule = m.def_submodule(name);
+    py::module_ submodule =
+        py::hasattr(m, name) ? py::module_(m.attr(name)) : m.def_submodule(name);
     define(submodule);
   }
 }

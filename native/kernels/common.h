@@ -16,6 +16,31 @@ namespace minitorch {
 // when a kernel starts and when it ends. Sizes and offsets count elements, in 64 bits.
 constexpr int kBlock = 16;
 
+constexpr int kMaxRank = 64;  // NumPy's
+
+// The dtypes.
+enum class Element {
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  int64,
+  int32,
+  int16,
+  int8,
+  uint8,
+  boolean
+};
+struct ElementInfo {
+  const char* name;
+  int bytes;
+  bool is_floating;
+};
+constexpr ElementInfo kElements[] = {
+    {"float32", 4, true}, {"float64", 8, true}, {"float16", 2, true}, {"bfloat16", 2, true},
+    {"int64", 8, false},  {"int32", 4, false},  {"int16", 2, false},  {"int8", 1, false},
+    {"uint8", 1, false},  {"bool", 1, false}};
+
 static constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 static constexpr int64_t blocks_of(int64_t channels) { return ceil_div(channels, kBlock); }

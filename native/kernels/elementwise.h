@@ -5,7 +5,6 @@
 
 namespace minitorch {
 
-constexpr int kMaxRank = 64;  // NumPy's
 constexpr int kMaxInputs = 8, kMaxOutputs = 4;
 constexpr int kMaxOperands = kMaxOutputs + kMaxInputs + 1;
 

@@ -32,7 +32,8 @@ def test_saved_tensors_are_freed_as_backward_passes_with_no_cycles():
         x = leaf()
         first = x.exp()
         second = first.sin().exp()
-        memory, alive = weakref.ref(second._storage.buffer), []
+        second._storage.hold(second.detach().numpy().copy())  # memory that can be watched
+        memory, alive = weakref.ref(second._storage.keeper), []
         first.register_hook(lambda grad: alive.append(memory() is not None))
         loss = second.sum()
         del second

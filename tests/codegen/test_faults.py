@@ -42,7 +42,7 @@ FAULTS = [
         "missing Strided kernel 'no_such.kernel'",
     ),
     (HEAD + "  dispatch: {Strided: kernel}\n", 4, "module.function"),
-    (HEAD + "  dispatch: {Strided: views.select}\n", 4, "takes 3 arguments"),
+    (HEAD + "  dispatch: {Strided: reductions.cumsum}\n", 4, "takes 3 arguments"),
     (HEAD + "  dispatch:\n    TPU: numpy.add\n", 5, "unknown backend 'TPU'"),
     (HEAD + "  elementwise: self * othr\n", 4, "mentions 'othr'; the arguments are self, other"),
     (HEAD + "  elementwise: gamma(self)\n", 4, "calls 'gamma'"),

@@ -66,7 +66,7 @@ def test_a_derivative_gives_pythons_values(create_graph, ops_of):
 def test_a_schema_keeps_its_strings_and_loses_its_comments(ops_of):
     schema = '|\n    f(Tensor self,  # it\'s first\n      str gap="a  #b") -> Tensor'
     f = ops_of(f"- func: {schema}\n  dispatch: {{Strided: numpy.add}}\n")["f"]
-    assert f.__defaults__ == ("a  #b",)
+    assert f.__wrapped__.__defaults__ == ("a  #b",)
 
 
 def test_self_may_be_a_list(ops_of):
@@ -114,11 +114,10 @@ REFUSED = [
     (scaling("softPlus") + scaling("softplus"), "the op on line 1 uses the name SOFTPLUS_OP"),
     (scaling("f.a") + scaling("f__a"), "the op on line 1 uses"),
     (scaling("f") + scaling("f.default"), "uses the name f__default"),
-    (scaling("_2d"), "do not make valid Python"),
-    *[(scaling(name), f"uses the name {name}") for name in ("save", "builtin", "float", "Tensor")],
+    *[(scaling(name), f"uses the name {name}") for name in ("Saved", "builtin", "float", "Tensor")],
     *[
         (with_argument(name), f"'{name}' is reserved")
-        for name in ("vocabulary", "self_shape", "input_edge", "self_grad", "operands", "F_OP")
+        for name in ("vocabulary", "self_shape", "self_grad", "operands", "F_OP")
     ],
 ]
 

@@ -20,8 +20,12 @@ def public(owner):
     """Its functions, classes and properties, less those that come from other packages."""
     for name, value in inspect.getmembers_static(owner):
         value = getattr(value, "fget", getattr(value, "__func__", value))
-        is_code = inspect.isfunction(value) or inspect.isclass(value)
-        if is_code and not name.startswith("_") and str(value.__module__).startswith("minitorch"):
+        is_code = inspect.isroutine(value) or inspect.isclass(value)
+        if (
+            is_code
+            and not name.startswith("_")
+            and str(getattr(value, "__module__", "")).startswith("minitorch")
+        ):
             yield name, value
 
 

@@ -11,7 +11,7 @@ import os
 import double
 import pytest
 
-from minitorch.core import gpu
+from minitorch.core import gate, gpu
 from minitorch.kernels.cuda import elementwise
 
 CHOICE = os.environ.get("MINITORCH_TEST_GPU")
@@ -29,6 +29,7 @@ def cupy(monkeypatch):
         pytest.skip(reason)
     yield __import__("cupy")
     gpu.synchronize()  # a check that is still waiting fails the test that made it
+    gate.forget_plans()
 
 
 @pytest.fixture

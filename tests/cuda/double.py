@@ -31,7 +31,7 @@ from double_device import (
     wait,
 )
 
-from minitorch.core import gpu
+from minitorch.core import gate, gpu
 from minitorch.kernels.cuda import elementwise
 from minitorch.kernels.cuda.source import widened
 from minitorch.kernels.strided import special as _special
@@ -528,6 +528,7 @@ def install(monkeypatch, formulas=False):
     monkeypatch.setattr(gpu, "index", None)
     monkeypatch.setattr(gpu, "_thread", gpu._Thread())
     monkeypatch.setattr(gpu, "_waiting_checks", [])
+    gate.forget_plans()  # they hold the device that was chosen
     shim.install(monkeypatch)
     if formulas:
         monkeypatch.setattr(elementwise, "map", map_formula)

@@ -114,7 +114,9 @@ class Case:
 
         operands = [array(x) if isinstance(x, Buffer) else x for x in self.operands]
         outputs = [output and (array(output[0]), output[1]) for output in self.outputs]
-        elementwise.map(self.formula, operands, outputs, self.formula.dtypes(self.args())[0].numpy)
+        elementwise.map(
+            self.formula, operands, outputs, self.formula.typing.dtypes(self.args())[0].numpy
+        )
         return [(memory, device[key].get().view(memory.dtype)) for key, memory in memories.items()]
 
     @np.errstate(all="ignore")
@@ -173,10 +175,10 @@ def takes(formula, dtype):
     """Whether the op computes in this dtype, or would only convert from it."""
     kind = dtypes.BY_NAME[dtype]
     if kind.is_floating_point:
-        return formula.accepts != "integral"
-    if formula.is_backward or formula.result == "float" or formula.accepts == "float":
+        return formula.typing.accepts != "integral"
+    if formula.is_backward or formula.typing.result == "float" or formula.typing.accepts == "float":
         return False
-    return kind is not mt.bool or (formula.accepts != "numeric" and formula.name != "sub")
+    return kind is not mt.bool or (formula.typing.accepts != "numeric" and formula.name != "sub")
 
 
 def sample(name, dtype, requests=None, offsets=(1, 1), special=True, formulas=FORMULAS):

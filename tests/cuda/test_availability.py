@@ -132,9 +132,13 @@ def test_a_forked_worker_says_that_it_cannot_use_the_gpu(cupy):
     assert [batch.tolist() for (batch,) in DataLoader(dataset, 2)] == [[1, 1], [1, 1]]
 
 
+def test_the_gpu_can_be_the_default_device(cuda):
+    with minitorch.device("cuda"):
+        assert minitorch.nn.Linear(2, 3)(minitorch.tensor([1.0, 2.0])).is_cuda
+    assert minitorch.ones(1).is_cpu
+
+
 def test_what_is_not_supported_says_so(cupy):
-    with pytest.raises(RuntimeError, match="default device is always the CPU"):
-        minitorch.set_default_device("cuda")
     with pytest.raises(NotImplementedError, match="one stream"):
         minitorch.cuda.Stream()
     with pytest.raises(minitorch.cuda.OutOfMemoryError, match="out of memory"):

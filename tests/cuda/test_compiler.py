@@ -13,8 +13,8 @@ from kernel_cases import kernels_for, kernels_of
 
 import minitorch as mt
 from minitorch.core.dtypes import BY_NAME
+from minitorch.core.windows import Window
 from minitorch.kernels.cuda import columns, compiler, elementwise, geometry, launching
-from minitorch.kernels.windows import Window
 
 pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is for Linux")
 

@@ -8,8 +8,8 @@ import pytest
 
 import minitorch as mt
 from minitorch.core.requests import SKIP, WRITE, Request
+from minitorch.core.windows import Window
 from minitorch.kernels.cuda import columns, convolution, geometry
-from minitorch.kernels.windows import Window
 from minitorch.ops.generated import functions as table
 
 WINDOW = Window((7, 6), (4, 6), (3, 3), (2, 1), (1, 1), (1, 1))

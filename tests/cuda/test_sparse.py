@@ -4,7 +4,7 @@ import pytest
 from devices import assert_same, check
 
 import minitorch
-from minitorch.kernels.sparse import fallback
+from minitorch.planning import sparse as fallback
 
 pytestmark = [pytest.mark.usefixtures("cuda"), pytest.mark.filterwarnings("ignore:.*dense copies")]
 

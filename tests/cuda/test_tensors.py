@@ -244,7 +244,7 @@ def test_pinned_memory():
 )
 def test_a_non_blocking_copy_is_asynchronous_and_keeps_its_source_alive(traffic, send):
     pinned = counting(4, 3, device="cpu").t().pin_memory()
-    memory, address = weakref.ref(pinned._storage.buffer.base.obj), pinned.data_ptr()
+    memory, address = weakref.ref(pinned._storage.keeper.base), pinned.data_ptr()
     there = send(pinned)
     del pinned
     gc.collect()

@@ -30,7 +30,7 @@ PUBLIC = {
     for name, member in inspect.getmembers(namespace, callable)
     if not name.startswith(("_", "get_", "set_"))
     and (namespace in (mt, mt.Tensor, nn) or name in getattr(namespace, "__all__", [name]))
-    and (inspect.isfunction(member) or (namespace in (nn, rnn) and inspect.isclass(member)))
+    and (inspect.isroutine(member) or (namespace in (nn, rnn) and inspect.isclass(member)))
     and (namespace is not nn.init or name.endswith("_"))
     and (namespace is not nn.grad or name[4].isdigit())
 }

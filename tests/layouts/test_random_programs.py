@@ -22,14 +22,19 @@ FEWEST_QUICK, MOST_QUICK = 200, 1500
 LONG_RUN = int(os.getenv("MINITORCH_PROGRAMS", "2000"))
 
 WHOLE_TABLE = {op.name.lstrip("_") for op in TABLE} | {
-    f"{op.name.lstrip('_')}/{backend.lower()}"
+    f"{op.name.lstrip('_')}/{backend.lower().replace('native', 'blocked')}"
     for op in TABLE
-    for backend in ("Strided", "Blocked", "Opaque", "Sparse")
+    for backend in (
+        "Native" if "Native" in op.kernels else "Strided",
+        "Blocked",
+        "Opaque",
+        "Sparse",
+    )
     if backend in op.kernels and "refuse" not in op.kernels[backend]  # raising leaves no record
 }
 # Large copies, which the programs do make, call the loop of `_copy` without its op.
-# `to_dense` of a strided tensor needs no kernel, and `_to_device` needs a GPU.
-WHOLE_TABLE -= {"copy", "to_dense/strided", "to_device"}
+# `detach`, and `to_dense` of a strided tensor, need no kernel, and `_to_device` needs a GPU.
+WHOLE_TABLE -= {"copy", "to_dense/strided", "to_device", "detach"}
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import torch
 from oracle import assert_same, check, values
 
 import minitorch as mt
-from minitorch.kernels.sparse import fallback
+from minitorch.planning import sparse as fallback
 
 ROWS = {"repeated": [4, 1, 4, 0], "sorted": [1, 2, 5], "none": []}
 SHAPE = (6, 3)

@@ -10,7 +10,7 @@ from minitorch import codegen
 
 # Their tests are with their layouts, and with linalg and the optimizers.
 ELSEWHERE = {"to_opaque", "_to_dense", "_channels", "_qr", "_singular_values", "_sparse_coo"}
-ELSEWHERE |= {"_solve", "_inverse", "_cholesky", "_det", "_slogdet", "_to_device"}
+ELSEWHERE |= {"_solve", "_inverse", "_cholesky", "_det", "_slogdet", "_to_device", "detach"}
 ELSEWHERE |= {"_entries", "_to_sparse", "_coalesce", "_sparse_values", "_sparse_mm"}
 each_sample = pytest.mark.parametrize("names", SAMPLES)
 
@@ -38,7 +38,7 @@ def test_plain_transposed_and_blocked(isa, names):
     sample = SAMPLES[names]
     check(sample, IMAGE)
     check(lambda t, x: sample(t, through_convolution(t, x)), IMAGE)
-    if names not in ("_view", "as_strided"):
+    if names not in ("_view", "_as_strided"):
         check(lambda t, x: sample(t, x.transpose(0, 2)), (4, 5, 2, 6))
 
 

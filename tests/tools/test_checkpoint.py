@@ -62,7 +62,8 @@ def test_intermediates_are_not_kept(reentrant):
 
     def function(x):
         hidden = x.exp()
-        memories.append(weakref.ref(hidden.untyped_storage().buffer))
+        hidden._storage.hold(array := hidden.detach().numpy().copy())  # which can be watched
+        memories.append(weakref.ref(array))
         return hidden.sin()
 
     y = checkpoint(function, minitorch.ones(3, requires_grad=True), use_reentrant=reentrant)

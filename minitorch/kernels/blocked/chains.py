@@ -27,7 +27,7 @@ def forward(loop: int, has_mask: bool, args: tuple[Any, ...], requests: Requests
     first, request = args[0]._storage.buffer, requests[0]
     if not (recipe := _recipe(loop, args, first)):
         return None
-    wants_mask = has_mask and args[0]._edge is not None and mode.grad_enabled
+    wants_mask = has_mask and args[0].requires_grad and mode.grad_enabled
     target = _target(request, first)
     if target and (request.adds or target.is_writable):
         _compute(recipe, target, request.adds, wants_mask)

@@ -10,6 +10,7 @@ from minitorch.core import dtypes, trace
 from minitorch.core.buffers import FLOAT32
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
+from minitorch.core.windows import Window
 from minitorch.kernels.blocked.operands import (
     blocked,
     blocked_output,
@@ -18,7 +19,6 @@ from minitorch.kernels.blocked.operands import (
     plain_output,
 )
 from minitorch.kernels.marks import any_dtype
-from minitorch.kernels.windows import Window
 
 # An input with no more channels than this is read as it is, and not padded to 16.
 MOST_PLAIN_CHANNELS = 4

@@ -47,7 +47,7 @@ def zero_(self: Tensor) -> Any:
 def cat(tensors: Sequence[Tensor], dim: int) -> Any:
     if not any(tensor._blocked() for tensor in tensors):
         return NotImplemented
-    shape, order = copying.joined_shape(tensors, dim), copying.joined_order(tensors)
+    shape, order = copying.joined(tensors, dim)
     result, values = operands.new_blocked(shape, order)
     if dim != 1:
         np.concatenate([operands.blocked(tensor) for tensor in tensors], dim, out=values)

@@ -62,6 +62,7 @@ def _as_rows(image: Tensor) -> Tensor:
     """The inverse of `_as_image`, for a new blocked tensor."""
     if lanes := image._blocked():
         lanes.order = (0, 2, 1)
+        image = from_blocked(lanes)
     return from_array(image._look()[0].T)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from minitorch import _native
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
+from minitorch.core.windows import Averaging, Window
 from minitorch.kernels.blocked import operands
-from minitorch.kernels.windows import Averaging, Window
 
 
 def _tap_dtype(window: Window) -> np.dtype:

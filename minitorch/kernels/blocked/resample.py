@@ -9,8 +9,8 @@ from minitorch import _native
 from minitorch.core.dtypes import Number
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
+from minitorch.core.windows import AxisTable
 from minitorch.kernels.blocked import operands
-from minitorch.kernels.windows import AxisTable
 
 
 def _native_tables(tables: Sequence[AxisTable]) -> list[tuple[np.ndarray, np.ndarray | None]]:

@@ -21,7 +21,7 @@ def _heads(tensor: Tensor) -> np.ndarray:
 
 def _new_heads(shape: Shape, like: Tensor) -> np.ndarray:
     """Heads that were split off one projection are joined again without a copy."""
-    strides = like._strides()
+    strides = like._spec.strides
     return buffers.empty(shape, order=(*sorted(range(3), key=lambda dim: -strides[dim]), 3))
 
 

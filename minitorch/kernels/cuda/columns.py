@@ -8,9 +8,9 @@ import numpy as np
 
 from minitorch.core.gpu import Array
 from minitorch.core.shapes import Shape
+from minitorch.core.windows import Window
 from minitorch.kernels.cuda import geometry
 from minitorch.kernels.cuda.launching import Kernel
-from minitorch.kernels.windows import Window
 
 _AXES = 3
 # As columns.cuh's Axis: one pixel, under one tap.

@@ -9,15 +9,16 @@ from minitorch.core.gpu_storage import new_on_gpu
 from minitorch.core.requests import Request, Requests
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor
+from minitorch.core.windows import Window
 from minitorch.kernels.cuda import columns, copies, elementwise, formulas
 from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
-from minitorch.kernels.windows import Window
+from minitorch.rules.pointwise import Typing
 
 # The most scratch memory that a chunk takes, unless one column alone is larger.
 CHUNK_BYTES = 128 * 2**20
 
-_WITH_BIAS = Formula("convolution_bias", [lambda product, bias: product + bias], None)
+_WITH_BIAS = Formula(Typing("convolution_bias"), [lambda product, bias: product + bias], None)
 
 
 class Problem:

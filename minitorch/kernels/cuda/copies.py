@@ -14,9 +14,8 @@ from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.kernels.cuda import elementwise
-from minitorch.kernels.dispatch import Op
 from minitorch.kernels.marks import any_device, on_tensors
-from minitorch.kernels.strided import views
+from minitorch.kernels.protocol import Op
 
 
 def array_or_number(operand: Tensor | Number) -> Any:
@@ -74,7 +73,7 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool, *, op: Op) -> None:
         assign(self, src if src._key & keys.CUDA else _uploaded(src, non_blocking))
     else:
         src = to_device(src, devices.cpu, False)
-        op[self._key | src._key]((self, src, False), WRITE_ONE)
+        op.compute(self, src, False, WRITE_ONE)
 
 
 @on_tensors
@@ -127,8 +126,8 @@ def to_opaque(self: Tensor, format: str) -> NoReturn:
 
 @on_tensors
 def reshape(self: Tensor, shape: Shape) -> Tensor:
-    result = views.viewed("reshape", self, shape)
-    return views.view(to_dense(self), shape) if result is None else result
+    shape = shapes.infer_size("reshape", shape, self.numel())
+    return to_dense(self)._view(shape, shapes.dense_strides(shape), 0)
 
 
 @any_device
@@ -150,11 +149,10 @@ def increment_(self: Array) -> None:
 
 @on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
-    shape = copying.joined_shape(tensors, dim)
-    result = new_on_gpu(shape, tensors[0].dtype.numpy, copying.joined_order(tensors))
+    shape, order = copying.joined(tensors, dim)
+    result = new_on_gpu(shape, tensors[0].dtype.numpy, order)
     start = 0
     for tensor in tensors:
-        end = start + tensor._shape[dim]
-        assign(views.slice_(result, dim, start, end, 1), tensor)
-        start = end
+        assign(result._view(tensor._shape, result.stride(), start * result.stride(dim)), tensor)
+        start += tensor._shape[dim]
     return result

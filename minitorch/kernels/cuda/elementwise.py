@@ -13,11 +13,12 @@ from minitorch.kernels.cuda import geometry, source
 from minitorch.kernels.cuda.geometry import Footprint
 from minitorch.kernels.cuda.launching import Kernel
 from minitorch.kernels.elementwise import Formula
+from minitorch.rules.pointwise import Typing
 
 # A device array and whether to add to it. None skips the output.
 Output = tuple[gpu.Array, bool] | None
 
-_COPY = Formula("copy", [lambda value: value], None)
+_COPY = Formula(Typing("copy"), [lambda value: value], None)
 
 
 class Description(NamedTuple):

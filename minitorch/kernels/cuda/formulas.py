@@ -7,7 +7,8 @@ from minitorch.core.gpu_storage import new_on_gpu
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.cuda import copies, elementwise
-from minitorch.kernels.elementwise import Formula, check_target, result_order
+from minitorch.kernels.elementwise import Formula
+from minitorch.rules.pointwise import result_order
 
 
 def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
@@ -15,9 +16,8 @@ def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
     shape = tensors[0]._shape
     if any(tensor._shape != shape for tensor in tensors[1:]):
         shape = shapes.broadcast(formula.name, *(tensor._shape for tensor in tensors))
-    working, dtype = formula.dtypes(args)
-    if requests[0].kind == "inplace" and not formula.is_backward:
-        check_target(f"{formula.name}_", args[0], shape, dtype)
+    working, dtype = formula.typing.dtypes(args)
+    order = result_order([tensor._spec for tensor in tensors], shape)
 
     results: list[Tensor | None] = [None] * len(requests)
     outputs: list[Any] = [None] * len(requests)
@@ -26,7 +26,7 @@ def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
         if target is not None and can_hold(target, shape, dtype):
             results[position], outputs[position] = target, (target._look(), request.adds)
         elif request.wanted:
-            results[position] = new = new_on_gpu(shape, dtype.numpy, result_order(tensors, shape))
+            results[position] = new = new_on_gpu(shape, dtype.numpy, order)
             outputs[position] = (new._look(), False)
     operands = [0 if a is None else copies.array_or_number(a) for a in args]
     elementwise.map(formula, operands, outputs, working.numpy)

@@ -17,6 +17,7 @@ from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
 from minitorch.kernels.strided import vocabulary
 from minitorch.kernels.strided.random import shortest_wait
+from minitorch.rules.pointwise import Typing
 
 FLOAT64, BITS = np.dtype(np.float64), np.dtype(np.uint64)
 
@@ -60,11 +61,13 @@ def _waiting_time(u: Any, rate: Any, shortest: Any) -> Any:
     return vocabulary.maximum(wait, shortest)
 
 
-_SCALED = Formula("uniform", [lambda u, a, b: a + (b - a) * u], None)
-_WRAPPED = Formula("wrap", [lambda x, a, b: vocabulary.where(x >= b, a, x)], None)
-_BOX_MULLER = Formula("normal", [_box_muller], None)
-_WAITING_TIME = Formula("exponential", [_waiting_time], None)
-_CHANCE = Formula("bernoulli", [lambda u, p, prize: vocabulary.where(u < p, prize, 0)], None)
+_SCALED = Formula(Typing("uniform"), [lambda u, a, b: a + (b - a) * u], None)
+_WRAPPED = Formula(Typing("wrap"), [lambda x, a, b: vocabulary.where(x >= b, a, x)], None)
+_BOX_MULLER = Formula(Typing("normal"), [_box_muller], None)
+_WAITING_TIME = Formula(Typing("exponential"), [_waiting_time], None)
+_CHANCE = Formula(
+    Typing("bernoulli"), [lambda u, p, prize: vocabulary.where(u < p, prize, 0)], None
+)
 
 
 def uniform_(self: Array, a: float, b: float, generator: Generator | None) -> None:

@@ -8,25 +8,18 @@ import numpy as np
 from minitorch.core import devices, dtypes, gpu, keys, layouts
 from minitorch.core.buffers import Coo
 from minitorch.core.gpu import Array, cupy
-from minitorch.core.gpu_storage import GpuStorage, from_gpu_array
+from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
-from minitorch.core.storage import Part
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.cuda import copies, elementwise, indexing
-from minitorch.kernels.dispatch import Op
 from minitorch.kernels.marks import on_tensors
+from minitorch.kernels.protocol import Op
 from minitorch.kernels.sparse import coo, optimizers
 
 
-class _GpuPart(Part, GpuStorage):
-    __slots__ = ()
-
-
 def _from_parts(indices: Array, values: Array, is_coalesced: bool, shape: Shape) -> Tensor:
-    tensor = coo.from_parts(Coo(indices, values, is_coalesced), shape)
-    tensor._key |= keys.CUDA
-    return tensor
+    return coo.from_parts(Coo(indices, values, is_coalesced), shape, devices.current_gpu())
 
 
 def _row_numbers(indices: Array, shape: Shape) -> Array:
@@ -61,7 +54,7 @@ def assign(target: Tensor, source: Tensor) -> None:
         dense = densified(target)
         copies.assign(dense, densified(source))
         source = to_sparse(dense, len(coo.parts(target).indices))
-    target._storage.owner.buffer = coo.parts(to_copy(source, target.dtype, None))
+    target._storage.hold(coo.parts(to_copy(source, target.dtype, None)))
 
 
 @on_tensors
@@ -99,7 +92,7 @@ def coalesce(self: Tensor) -> Tensor:
 
 def values(self: Tensor) -> Tensor:
     result = from_gpu_array(coo.parts(self).values)
-    result._storage = _GpuPart(result._look(), self._storage)
+    result._version_counter = self._version_counter
     return result
 
 
@@ -127,7 +120,7 @@ def to_device(self: Tensor, device: devices.device, non_blocking: bool) -> Tenso
 def copy_(self: Tensor, src: Tensor, non_blocking: bool, *, op: Op) -> None:
     if src.device != self.device:
         src = (to_device if src.is_sparse else copies.to_device)(src, self.device, False)
-        op[self._key | src._key]((self, src, False), WRITE_ONE)
+        op.compute(self, src, False, WRITE_ONE)
     else:
         assign(self, src)
 
@@ -141,7 +134,7 @@ def empty_like(
 
 
 def zero_(self: Tensor) -> None:
-    self._storage.owner.buffer = coo.parts(empty_like(self, self.dtype, None))
+    self._storage.hold(coo.parts(empty_like(self, self.dtype, None)))
 
 
 def adam(

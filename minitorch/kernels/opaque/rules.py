@@ -4,13 +4,14 @@ from typing import Any, NoReturn
 
 from minitorch.core import buffers, keys, layouts, shapes
 from minitorch.core.layouts import opaque
+from minitorch.core.nested import map_tensors
 from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
 from minitorch.kernels.blocked.convolution import SUM_DTYPES
-from minitorch.kernels.dispatch import Op
-from minitorch.kernels.opaque.fallback import through_strided
+from minitorch.kernels.opaque.loans import lend
+from minitorch.kernels.protocol import Op
 from minitorch.kernels.strided import copies
 
 
@@ -32,7 +33,7 @@ def reshape(self: Tensor, shape: Shape) -> Tensor:
     if shape == self._shape:
         return self
     plain = to_dense(self) if self._blocked() else self
-    return plain._view_as_array(plain._look().reshape(shape), 0)._set_layout(opaque)
+    return plain._view(shape, shapes.dense_strides(shape), plain._first_element)._set_layout(opaque)
 
 
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -45,13 +46,9 @@ def convolution(input: Tensor, *args: Any, op: Op) -> Any:
     """Blocked, also for the dtypes that only the reference kernel serves."""
     if input.dtype in SUM_DTYPES or input._key & keys.HALF:
         return NotImplemented
-    result = through_strided(op)((input, *args), WRITE_ONE)
+    result = op.compute(*map_tensors(lend, (input, *args)), WRITE_ONE)
     return from_blocked(buffers.to_blocked(result._look()))._set_layout(opaque)
 
 
 def refuse_view(self: Tensor, size: Any) -> NoReturn:
     raise RuntimeError("view: an opaque tensor has no views. Call reshape instead.")
-
-
-def refuse_strides(self: Tensor, size: Shape, stride: Shape, offset: int | None) -> NoReturn:
-    raise RuntimeError("as_strided: an opaque tensor has no strides. Call to_dense() first.")

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes, keys, layouts
+from minitorch.core import buffers, devices, dtypes, keys, layouts
 from minitorch.core.buffers import FLOAT32, Coo
 from minitorch.core.shapes import Shape
+from minitorch.core.specs import Spec
 from minitorch.core.storage import Storage
-from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.tensor import Tensor, from_array, from_storage
 from minitorch.kernels import copying
 
 
@@ -19,10 +20,10 @@ def parts(tensor: Tensor) -> Coo:
     return buffer
 
 
-def from_parts(coo: Coo, shape: Shape) -> Tensor:
-    tensor = from_array(coo.values)
-    tensor._storage, tensor._array, tensor._shape = Storage(coo), None, shape
-    return tensor._set_layout(layouts.sparse_coo)
+def from_parts(coo: Coo, shape: Shape, device: devices.device = devices.cpu) -> Tensor:
+    dtype = dtypes.FROM_NUMPY[coo.values.dtype]
+    spec = Spec(shape, (0,) * len(shape), dtype, device, layouts.sparse_coo)
+    return from_storage(spec, Storage(coo))
 
 
 def working_dtype(dtype: dtypes.dtype) -> np.dtype:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from minitorch.core import shapes
+from minitorch.core.nested import map_tensors
 from minitorch.core.requests import WRITE_ONE, Requests, without_targets
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.kernels.dispatch import Op, key_of, map_tensors
-from minitorch.kernels.elementwise import Formula, check_target
+from minitorch.kernels.elementwise import Formula
+from minitorch.kernels.protocol import Op
 from minitorch.kernels.sparse import coo
 
 
@@ -79,7 +80,7 @@ def _line_up(op: Op, args: tuple[Any, ...]) -> Shape | None:
 
 
 def _run(op: Op, args: tuple[Any, ...], requests: Requests = WRITE_ONE) -> Any:
-    return op[key_of(args)](args, requests)
+    return op.compute(*args, requests)
 
 
 @np.errstate(all="ignore")
@@ -94,14 +95,12 @@ def _keeps_zero(formula: Formula, args: tuple[Any, ...]) -> bool:
 def forward(op: Op, args: tuple[Any, ...], requests: Requests) -> Any:
     formula = op.formula
     assert formula is not None
-    kinds = [kind_of(args[position]) for position in formula.promoted]
+    kinds = [kind_of(args[position]) for position in formula.typing.promoted]
     rule, shape = rule_for(op, kinds), _line_up(op, args)
     if rule is None or shape is None:
         return NotImplemented
-    working, dtype = formula.dtypes(args)
+    working, dtype = formula.typing.dtypes(args)
     request = requests[0]
-    if request.kind == "inplace":
-        check_target(f"{op.name}_", args[0], shape, dtype)
     if rule == "union" and "dense" not in kinds and not _keeps_zero(formula, args):
         rule = "dense"
 

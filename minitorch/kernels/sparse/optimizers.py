@@ -8,8 +8,9 @@ import numpy as np
 
 from minitorch import _native
 from minitorch.core.buffers import FLOAT32
+from minitorch.core.nested import tensors_in
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import Op, key_of, tensors_in
+from minitorch.kernels.protocol import Op
 from minitorch.kernels.sparse import coo, structure
 
 
@@ -23,9 +24,9 @@ def _step_dense(op: Op, args: tuple[Any, ...]) -> None:
     dense = _only(args, sparse=False)
     tensors = list(tensors_in(dense))
     if any(tensor.is_sparse for tensor in tensors):  # state from when the gradient was sparse
-        op.composite(dense, ())
+        op.kernel("Composite")(*dense)
     elif tensors:
-        op[key_of(tensors)](dense, ())
+        op.compute(*dense, ())
 
 
 class _Update:
@@ -82,7 +83,7 @@ def sgd(*args: Any, op: Op) -> None:
     pairs = zip(velocities or (), gradients, strict=False)
     are_alike = all(v.is_sparse and v.sparse_dim() == g.sparse_dim() for v, g in pairs)
     if weight_decay or not are_alike or any(p.is_sparse for p in params):
-        op.composite(sparse, ())
+        op.kernel("Composite")(*sparse)
     else:
         for i, (param, gradient) in enumerate(zip(params, gradients, strict=True)):
             if velocities is None or nesterov:

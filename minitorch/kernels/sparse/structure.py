@@ -7,7 +7,6 @@ import numpy as np
 from minitorch.core import dtypes, layouts
 from minitorch.core.buffers import Coo
 from minitorch.core.shapes import Shape
-from minitorch.core.storage import Part
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.kernels.sparse import coo
@@ -20,7 +19,7 @@ def coalesce(self: Tensor) -> Tensor:
 
 def values(self: Tensor) -> Tensor:
     result = from_array(coo.parts(self).values)
-    result._storage = Part(result._look(), self._storage)
+    result._version_counter = self._version_counter  # a write to either counts as a write to both
     return result
 
 
@@ -74,7 +73,7 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool) -> None:
 
 
 def replace(self: Tensor, entries: Coo) -> None:
-    self._storage.owner.buffer = entries
+    self._storage.hold(entries)
 
 
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:

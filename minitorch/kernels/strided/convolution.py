@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from minitorch.core.gpu import module_of
+from minitorch.core.windows import Window
 from minitorch.kernels.strided import sliding
-from minitorch.kernels.windows import Window
 
 
 def _summable(array: np.ndarray) -> np.ndarray:

@@ -91,9 +91,13 @@ def increment_(self: Tensor) -> None:
 
 @on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
-    shape = copying.joined_shape(tensors, dim)
-    result = buffers.empty(shape, tensors[0].dtype.numpy, copying.joined_order(tensors))
+    shape, order = copying.joined(tensors, dim)
+    result = buffers.empty(shape, tensors[0].dtype.numpy, order)
     return from_array(np.concatenate([tensor._peek() for tensor in tensors], dim, out=result))
+
+
+def reshape(self: np.ndarray, shape: Shape) -> np.ndarray:
+    return self.reshape(shape)
 
 
 def flip(self: np.ndarray, dims: Shape) -> np.ndarray:

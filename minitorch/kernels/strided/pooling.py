@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from minitorch.core.gpu import module_of
+from minitorch.core.windows import FILL, Averaging, AxisTable, Window
 from minitorch.kernels.strided import resample, sliding
-from minitorch.kernels.windows import FILL, Averaging, AxisTable, Window
 
 
 def max_pool(input: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:

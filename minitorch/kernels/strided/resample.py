@@ -6,8 +6,8 @@ import numpy as np
 
 from minitorch.core.dtypes import Number
 from minitorch.core.gpu import module_of
+from minitorch.core.windows import FILL, AxisTable
 from minitorch.kernels.strided.sliding import trailing
-from minitorch.kernels.windows import FILL, AxisTable
 
 
 def _weights(table: AxisTable, like: np.ndarray, axis: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from minitorch.core.gpu import module_of
 from minitorch.core.shapes import Shape
-from minitorch.kernels.windows import Window
+from minitorch.core.windows import Window
 
 
 def trailing(items: Iterable[Any]) -> Any:

@@ -6,9 +6,10 @@ from typing import Any
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
-from minitorch.ops import arguments, autocast, writing
+from minitorch.ops import arguments, writing
 from minitorch.ops.generated import functions as table
 from minitorch.ops.generated.nn import softsign, tanhshrink
+from minitorch.planning import autocast
 
 __all__ = [
     "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish",

@@ -8,9 +8,10 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
 from minitorch.nn.functional.dropouts import dropout
-from minitorch.ops import arguments, autocast
+from minitorch.ops import arguments
 from minitorch.ops.composites.sequences import attention_weights
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = ["scaled_dot_product_attention"]
 

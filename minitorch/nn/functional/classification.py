@@ -4,9 +4,10 @@ from minitorch.core import devices, dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
-from minitorch.ops import arguments, autocast
+from minitorch.ops import arguments
 from minitorch.ops.composites.softmax import require_classes
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = ["cross_entropy", "multi_margin_loss", "multilabel_margin_loss", "nll_loss", "one_hot"]
 

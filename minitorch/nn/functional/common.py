@@ -6,8 +6,8 @@ from typing import Any, ParamSpec
 
 from minitorch.core import keys
 from minitorch.core.modes import mode
+from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import key_of
 from minitorch.ops import arguments
 from minitorch.ops.forms import widened as widened
 

@@ -8,7 +8,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import reduced, rounds_once
 from minitorch.nn.functional.padding import pad
-from minitorch.ops import autocast
+from minitorch.planning import autocast
 
 __all__ = ["ctc_loss"]
 

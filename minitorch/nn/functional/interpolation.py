@@ -10,7 +10,7 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import FILL, Averaging, AxisTable
+from minitorch.core.windows import FILL, Averaging, AxisTable
 from minitorch.nn.functional.common import Ints
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments

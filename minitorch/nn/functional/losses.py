@@ -10,8 +10,9 @@ from minitorch.core import dtypes, shapes
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
-from minitorch.ops import arguments, autocast
+from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss",

@@ -7,11 +7,12 @@ import numpy as np
 from minitorch import ops
 from minitorch.core import layouts
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import FILL, AxisTable
+from minitorch.core.windows import FILL, AxisTable
 from minitorch.nn.functional.common import as_batch, batched_like
 from minitorch.nn.functional.tables import cached, require_room
-from minitorch.ops import arguments, autocast
+from minitorch.ops import arguments
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = ["pad"]
 
@@ -63,7 +64,7 @@ def _with_borders(input: Tensor, dim: int, before: int, after: int, value: float
 def _constant(input: Tensor, margins: Margins, value: float) -> Tensor:
     """`margins` covers every dimension."""
     padded, is_channels_last = input, input.layout is layouts.strided and input._channels_last()
-    if input._blocked() and any(map(any, margins[2:])):
+    if input._is_blocked and any(map(any, margins[2:])):
         padded, margins = _resampled(input, margins[2:], "constant", value), margins[:2]
     for dim, margin in enumerate(margins):
         if any(margin):

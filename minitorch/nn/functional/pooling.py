@@ -10,12 +10,13 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.kernels.windows import Averaging, AxisTable, Window
+from minitorch.core.windows import Averaging, AxisTable, Window
 from minitorch.nn.functional.common import Ints, as_batch, batched_like, rounds_once
 from minitorch.nn.functional.tables import cached, require_room
-from minitorch.ops import arguments, autocast
+from minitorch.ops import arguments
 from minitorch.ops.binding import named
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_avg_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from minitorch.core import buffers
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import AxisTable
+from minitorch.core.windows import AxisTable
 
 Maker = TypeVar("Maker", bound=Callable[..., Any])
 

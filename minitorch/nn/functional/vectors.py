@@ -5,9 +5,10 @@ from collections.abc import Callable
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
-from minitorch.ops import autocast, writing
+from minitorch.ops import writing
 from minitorch.ops.forms import as_float
 from minitorch.ops.products import linear
+from minitorch.planning import autocast
 
 __all__ = [
     "bilinear", "cosine_embedding_loss", "cosine_similarity", "normalize", "pairwise_distance",

@@ -9,7 +9,7 @@ from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import rounds_once
 from minitorch.nn.functional.tables import require_room
-from minitorch.ops import autocast
+from minitorch.planning import autocast
 
 __all__ = ["affine_grid", "grid_sample"]
 

@@ -45,7 +45,7 @@ class BackwardWatcher:
         if not self.active:
             return args
         self.input_count = len(args)
-        self.versions = [(x._storage, x._version) for x in args if wants_grad(x)]
+        self.versions = [(x._version_counter, x._version) for x in args if wants_grad(x)]
         self.has_input_gate = bool(self.versions)
         return _Gate.apply(self._leave, True, *args)
 

@@ -15,9 +15,9 @@ from minitorch.nn.functional.dropouts import dropout
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 from minitorch.nn.utils.rnn import PackedSequence
-from minitorch.ops import autocast
 from minitorch.ops.composites import sequences
 from minitorch.ops.generated import functions as table
+from minitorch.planning import autocast
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 

@@ -1,1 +1,1 @@
-"""The table's `check` functions. Each takes an op's arguments, and raises before its kernel."""
+"""The table's `check` functions, for what a rule cannot see: values. They run at each call."""

@@ -2,7 +2,7 @@
 
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import Window
+from minitorch.core.windows import Window
 from minitorch.ops.derivatives.reducing import channel_sums
 from minitorch.ops.generated import functions as table
 

@@ -5,13 +5,14 @@ from minitorch.core.dtypes import Number
 from minitorch.core.modes import mode
 from minitorch.core.requests import SKIP, Request, Requests
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import Op
 from minitorch.kernels.elementwise import Formula
 from minitorch.ops.generated import functions as table
+from minitorch.planning.op import Op
+from minitorch.rules.pointwise import Typing
 
 _SHARES = (lambda grad, alpha: grad, lambda grad, alpha: grad * alpha)
 _ADD_BACKWARD = Op(
-    "add_backward", {}, formula=Formula("add_backward", _SHARES, None, is_backward=True)
+    "add_backward", "vn", formula=Formula(Typing("add_backward"), _SHARES, None, is_backward=True)
 )
 
 
@@ -35,9 +36,7 @@ def _in_one_launch(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Ten
 
     passed = list(map(is_passed_along, requests, (1, alpha)))
     left = tuple([SKIP if skips else r for skips, r in zip(passed, requests, strict=True)])
-    results = (
-        (None, None) if left == (SKIP, SKIP) else _ADD_BACKWARD[grad._key]((grad, alpha), left)
-    )
+    results = (None, None) if left == (SKIP, SKIP) else _ADD_BACKWARD.call(grad, alpha, left)
     return tuple([grad if skips else r for skips, r in zip(passed, results, strict=True)])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.windows import Averaging
+from minitorch.core.windows import Averaging
 from minitorch.ops.generated import functions as table
 
 
@@ -22,7 +22,7 @@ def spread(grad: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
 
 
 def mean_backward(grad: Tensor, shape: Shape, dims: Shape) -> Tensor:
-    if grad._blocked() and grad.ndim == len(shape) and dims == tuple(range(2, len(shape))):
+    if grad._is_blocked and grad.ndim == len(shape) and dims == tuple(range(2, len(shape))):
         return table._avg_pool_backward(
             grad, Averaging(shape[2:], grad._shape[2:])
         )  # stays blocked

@@ -6,6 +6,7 @@ from minitorch.core import dtypes, shapes
 from minitorch.core.layouts import strided
 from minitorch.core.requests import Requests
 from minitorch.core.shapes import Geometry, Shape
+from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
 
@@ -67,7 +68,7 @@ def permute_backward(grad: Tensor, dims: Shape) -> Tensor:
 def cat_backward(grad: Tensor, sizes: Sequence[Shape], dim: int) -> list[Tensor]:
     pieces, start = [], 0
     for shape in sizes:
-        if dim == 1 and grad._blocked():
+        if dim == 1 and grad._is_blocked:
             pieces.append(table._channels(grad, start, shape[dim]))
         else:
             pieces.append(grad.narrow(dim, start, shape[dim]))
@@ -83,10 +84,10 @@ def unfold_backward(grad: Tensor, shape: Shape, dim: int, size: int, step: int) 
     return table._index_put_(grad.new_zeros(shape), [*[None] * dim, positions], windows, True)
 
 
-def as_strided_backward(grad: Tensor, source: Geometry, view: Geometry) -> Tensor:
+def as_strided_backward(grad: Tensor, spec: Spec, size: Shape, stride: Shape, shift: int) -> Tensor:
     """Lay the gradient out as the storage, and read it back as the source."""
-    start = min(source.offset, view.offset)
-    source, view = (g._replace(offset=g.offset - start) for g in (source, view))
+    source = Geometry(spec.shape, spec.strides, max(-shift, 0))
+    view = Geometry(size, stride, max(shift, 0))
     length = max(g.offset + shapes.span(g.shape, g.strides) for g in (source, view))
 
     def laid_out(values: Tensor, where: Geometry) -> Tensor:

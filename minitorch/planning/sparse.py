@@ -1,17 +1,24 @@
 """Runs an op that has no sparse kernel for these operands on dense copies, and says so."""
 
+from __future__ import annotations
+
 import inspect
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests, without_targets
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
+from minitorch.kernels.protocol import Route
 from minitorch.kernels.sparse import coo, structure
+from minitorch.planning.routing import traced
 
-_PACKAGE = str(Path(__file__).parents[2])
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
+
+_PACKAGE = str(Path(__file__).parents[1])
 _warned: set[tuple[str, ...]] = set()
 
 
@@ -31,12 +38,12 @@ def through_dense(
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
         _warn_once(op.name, [tensor.layout.name for tensor in tensors_in(args)])
         dense = map_tensors(densified, args)
-        results = op[key_of(tensors_in(dense))](dense, without_targets(requests))
+        results = op.compute(*dense, without_targets(requests))
         for target, written in op.written(args, dense):
             assign(target, written)
         return results
 
-    return op.traced("fallback", "densify", route)
+    return traced(op, "fallback", "densify", route)
 
 
 def _warn_once(op: str, layouts: list[str]) -> None:
@@ -52,3 +59,14 @@ def _warn_once(op: str, layouts: list[str]) -> None:
         StorageFallbackWarning,
         stacklevel=level,
     )
+
+
+def refuse_filling(op: str, target: Tensor, result: Tensor) -> None:
+    """A step written by hand must not give a sparse parameter, or its `.data`, new entries."""
+    if target.is_sparse and not result.is_sparse:
+        is_data = target._version_counter is not target._storage
+        if is_data or (target.requires_grad and target.is_leaf):
+            raise RuntimeError(
+                f"{op}: the result is dense, and would fill in the zeros of a sparse parameter. "
+                "Keep a dense operand to its entries with operand.sparse_mask(parameter)."
+            )

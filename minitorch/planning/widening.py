@@ -1,14 +1,20 @@
 """16-bit floats widen, take the float32 kernel, and round once."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minitorch.core import dtypes, keys
+from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests, without_targets
 from minitorch.core.shapes import Order
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
-from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
+from minitorch.kernels.protocol import Route
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
 
 
 def through_float32(
@@ -29,7 +35,7 @@ def through_float32(
         # The first floating-point operand decides: float32 statistics do not widen a result.
         narrow = next(t.dtype for t in tensors_in(args) if t.dtype.is_floating_point)
         wide = map_tensors(widened, args)
-        results = op[key_of(tensors_in(wide))](wide, without_targets(requests))
+        results = op.compute(*wide, without_targets(requests))
         for target, written in op.written(args, wide):
             assign(target, written)
         if any(isinstance(argument, dtypes.dtype) for argument in args):

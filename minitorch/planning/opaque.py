@@ -1,35 +1,19 @@
 """Runs any op on opaque tensors, by lending their memory to strided ones."""
 
-from typing import Any
+from __future__ import annotations
 
-from minitorch.core import buffers, keys
-from minitorch.core.layouts import opaque, strided
+from typing import TYPE_CHECKING, Any
+
+from minitorch.core import buffers
+from minitorch.core.nested import map_tensors
 from minitorch.core.requests import Request, Requests
-from minitorch.core.storage import Storage
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
-from minitorch.kernels.dispatch import Op, Route, key_of, map_tensors, tensors_in
+from minitorch.kernels.opaque.loans import as_opaque, lend
+from minitorch.kernels.protocol import Route
 
-
-def lend(tensor: Tensor) -> Tensor:
-    """A strided tensor on the same buffer. Looking at it leaves the lender's format alone."""
-    if not tensor._key & keys.OPAQUE:
-        return tensor
-    loan = tensor._alias()._set_layout(strided)
-    if blocked := tensor._blocked():
-        loan._storage = Storage(blocked)
-    return loan
-
-
-def as_opaque(result: Tensor) -> Tensor:
-    """Take over a new strided tensor. An opaque tensor is blocked or contiguous."""
-    if result.is_sparse:
-        return result
-    if blocked := result._blocked():
-        blocked.order = None
-    elif not result.is_contiguous():
-        result = copying.converted(result, result.dtype, None)
-    return result._set_layout(opaque)
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
 
 
 def through_strided(op: Op) -> Route:
@@ -51,7 +35,7 @@ def through_strided(op: Op) -> Route:
         targets = [request.target for request in requests if request.target is not None]
         lent = map_tensors(borrow, args)
         lent_requests = tuple([Request(r.kind, map_tensors(borrow, r.target)) for r in requests])
-        results = op[key_of(tensors_in(lent))](lent, lent_requests)
+        results = op.compute(*lent, lent_requests)
         for lender, loan in op.written(args, lent):
             _write_back(lender, loan)
         return results if op.mutated[:1] == (0,) else map_tensors(take_back, results)

@@ -1,16 +1,22 @@
 """Lets a kernel on NumPy arrays serve an op on tensors."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from minitorch.core import shapes
 from minitorch.core.buffers import AllocationError
+from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests
 from minitorch.core.storage import element_strides
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
-from minitorch.kernels.dispatch import Op, Route, map_tensors, tensors_in
+from minitorch.kernels.protocol import Route
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
 
 
 def is_built_in(op: Op) -> bool:
@@ -51,7 +57,7 @@ def on_arrays(op: Op, kernel: Route) -> Route:
 
 
 def _read_only(tensor: Tensor) -> np.ndarray:
-    array = tensor._look().view()
+    array = tensor._look()
     array.flags.writeable = False
     return array
 
@@ -59,6 +65,9 @@ def _read_only(tensor: Tensor) -> np.ndarray:
 def _as_tensor(op: Op, result: Any, operands: list[Tensor]) -> Tensor:
     """A new tensor must have memory of its own, and the strides that PyTorch's would have."""
     array = np.asarray(result)
+    is_new = op.rule and array.base is None and array.flags.writeable  # operands come as views
+    if is_new and min(array.strides, default=0) >= 0:
+        return from_array(array)
     shared = [operand for operand in operands if np.may_share_memory(array, operand._look())]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
         return _as_view(array, shared[0])
@@ -76,5 +85,5 @@ def result_order(op: Op, rank: int, operands: list[Tensor]) -> shapes.Order:
 
 
 def _as_view(array: np.ndarray, source: Tensor) -> Tensor:
-    offset = (array.ctypes.data - source._storage.data_ptr()) // array.itemsize
+    offset = (array.ctypes.data - source.untyped_storage().data_ptr()) // array.itemsize
     return source._view(array.shape, element_strides(array), offset)

@@ -4,19 +4,25 @@ From the outside in: devices must agree, sparse operands become dense, 16-bit fl
 comes the op's CUDA kernel, or its formula, or its Strided kernel on CuPy arrays, or its Composite.
 """
 
+from __future__ import annotations
+
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minitorch.core import devices, dtypes, gpu, keys, shapes
 from minitorch.core.gpu_storage import from_gpu_array
+from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests
 from minitorch.core.storage import element_strides
 from minitorch.core.tensor import Tensor
-from minitorch.kernels import widening
 from minitorch.kernels.cuda import copies, formulas, sparse
-from minitorch.kernels.dispatch import Op, Route, map_tensors, tensors_in, unrecorded
-from minitorch.kernels.sparse import fallback
-from minitorch.kernels.strided import adapter
+from minitorch.kernels.protocol import Route
+from minitorch.planning import arrays, widening
+from minitorch.planning.routing import as_route, traced, unrecorded, with_fallback
+from minitorch.planning.sparse import through_dense
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
 
 
 def build(op: Op, key: int) -> Route:
@@ -45,21 +51,20 @@ def _require_one_device(op: Op, args: tuple[Any, ...], requests: Requests) -> No
 
 def _by_layout_and_dtype(op: Op, key: int) -> Route:
     if key & keys.SPARSE:
-        through_dense = fallback.through_dense(op, sparse.densified, sparse.assign)
-        return op.with_fallback("SparseCUDA", through_dense)
+        return with_fallback(op, "SparseCUDA", through_dense(op, sparse.densified, sparse.assign))
     if key & keys.HALF and op.widens:
         return widening.through_float32(op, copies.converted, copies.assign)
     if op.formula:
-        return op.traced("cuda", op.name, functools.partial(formulas.run, op.formula))
-    if "CUDA" in op.kernels or adapter.is_built_in(op):
+        return traced(op, "cuda", op.name, functools.partial(formulas.run, op.formula))
+    if "CUDA" in op.kernels or arrays.is_built_in(op):
         kernel = op.kernel("CUDA") or op.kernel("Strided")
-        route = op.as_route(kernel)
+        route = as_route(op, kernel)
         if not hasattr(kernel, "on_tensors"):
             route = _on_arrays(op, route)
             route = route if "CUDA" in op.kernels else _with_our_bfloat16(route)
-        return op.traced("cuda", getattr(kernel, "__name__", op.name), route)
+        return traced(op, "cuda", getattr(kernel, "__name__", op.name), route)
     if "Composite" in op.kernels:
-        return unrecorded(op.composite)
+        return unrecorded(op)
     raise NotImplementedError(
         f"{op.name} cannot run on {devices.current_gpu()}: its entry has no CUDA kernel. "
         "Add one under `dispatch`, or move the operands with .cpu()."
@@ -101,9 +106,9 @@ def _as_tensor(op: Op, array: gpu.Array, operands: list[Tensor]) -> Tensor:
         raise TypeError(f"{op.name}: a CUDA kernel must return CuPy arrays, not {type(array)}")
     shared = [operand for operand in operands if gpu.cupy.may_share_memory(array, operand._look())]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
-        offset = (array.data.ptr - shared[0]._storage.data_ptr()) // array.itemsize
+        offset = (array.data.ptr - shared[0].untyped_storage().data_ptr()) // array.itemsize
         return shared[0]._view(array.shape, element_strides(array), offset)
-    order = adapter.result_order(op, array.ndim, operands)
+    order = arrays.result_order(op, array.ndim, operands)
     if shared or element_strides(array) != shapes.dense_strides(array.shape, order):
         array = copies.copied(array, array.dtype, order)
     return from_gpu_array(array)

@@ -1,0 +1,162 @@
+"""How a plan gets its results: as a view, by native steps, or from a kernel in Python."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+from minitorch import _native
+from minitorch.core import devices, keys, shapes, trace
+from minitorch.core.nested import map_tensors
+from minitorch.core.requests import Request
+from minitorch.core.specs import Spec
+from minitorch.core.tensor import Tensor, from_blocked
+from minitorch.kernels.drafts import Draft
+from minitorch.kernels.native import formulas
+from minitorch.kernels.protocol import Route
+from minitorch.planning import routes
+from minitorch.planning.calls import Call
+from minitorch.planning.routing import traced, unrecorded, with_fallback
+from minitorch.planning.sparse import refuse_filling
+from minitorch.rules import View
+from minitorch.rules.pointwise import check_target
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
+
+Body = Any
+
+
+def choose(call: Call) -> Body:
+    op, key = call.op, call.key
+    view = call.results[0] if call.results and isinstance(call.results[0], View) else None
+    if view and (view.keeps_format or not key & keys.LAYOUTS):
+        if view.keeps_format or not trace.listeners:
+            return _view(op, view)
+        backend = "cuda" if key & keys.CUDA else "strided"
+        return _in_python(call, traced(op, backend, op.name, _as_route(call, _view(op, view))))
+    if key & keys.META:
+        return _without_values(call)
+    if key & (keys.CUDA | keys.LAYOUTS) or not (steps := _steps(call)):
+        return _in_python(call, routes.find(op, key))
+    prefers_blocked = call.is_blocked and routes.takes_blocked(op, key)
+    if not prefers_blocked and not trace.listeners:
+        return steps
+    name = op.kernels.get("Native", op.name).rpartition(".")[2]
+    route = traced(op, "blocked", name, _as_route(call, steps))
+    return _in_python(call, with_fallback(op, "Blocked", route) if prefers_blocked else route)
+
+
+def _view(op: Op, view: View) -> Body:
+    def complain(*args: Any) -> None:
+        assert op.rule
+        op.rule(*map_tensors(lambda tensor: tensor._spec, args[:-1]))
+
+    return _native.core.view(view.spec, view.offset, view.keeps_format, view.slide, complain)
+
+
+def _draft(call: Call) -> tuple[Draft, list[Any]]:
+    args, requests = call.places()
+    return Draft([tensor._spec for tensor in call.tensors], call.proposed(), requests), args
+
+
+def _finished(call: Call, draft: Draft) -> Body:
+    results = [0] if call.op.returns_mutated else draft.results
+    return _native.core.steps(
+        draft.slots, draft.operand_count, draft.steps, results, draft.is_elementwise
+    )
+
+
+def _steps(call: Call) -> Body | None:
+    op = call.op
+    kernel = functools.partial(formulas.apply, op.formula) if op.formula else op.kernel("Native")
+    if kernel is None:
+        return None
+    draft, args = _draft(call)
+    target = draft.requests[0][1] if call.writes else None
+    if (target and target.is_blocked) or kernel(draft, *args) is NotImplemented:
+        return None
+    if target and (slot := draft.results[0]) not in (None, target.slot):
+        draft.copy(target, target._replace(slot=slot, spec=draft.slots[slot]))
+        draft.results[0] = target.slot
+    return _finished(call, draft)
+
+
+def _without_values(call: Call) -> Body:
+    """On the meta device a plan is its rule, with no run."""
+    op = call.op
+    if call.writes or op.returns_mutated or not call.requests:
+        draft = _draft(call)[0]
+        draft.results[:1] = [call.slot_of_target(0)] if call.writes else []
+        return _finished(call, draft)
+    if not op.name.startswith("to_"):
+        _require_one_device(call)
+    if None in call.proposed() and "Composite" in op.kernels:
+        return _in_python(call, unrecorded(op))
+    if None in call.proposed():
+        raise NotImplementedError(
+            f"{op.name} cannot run on the meta device, for only values tell what it returns"
+        )
+    draft = _draft(call)[0]
+    for index, spec in enumerate(draft.promised):
+        if spec and draft.is_wanted(index):
+            draft.result(
+                index, Spec(spec.shape, spec.strides, spec.dtype, devices.meta, spec.layout)
+            )
+    return _finished(call, draft)
+
+
+def _require_one_device(call: Call) -> None:
+    """A 0-d tensor on the CPU counts as a number, and an index may stay there."""
+    for tensor in call.tensors:
+        if tensor.device is not devices.meta and tensor.ndim and tensor.dtype.is_floating_point:
+            raise devices.mismatch(call.op.name, devices.meta, tensor.device)
+
+
+def _as_route(call: Call, body: Body) -> Route:
+    if call.writes:
+        return lambda args, requests: body(*args, requests[0].target)
+    return lambda args, requests: body(*args, requests)
+
+
+def _in_python(call: Call, route: Route) -> Body:
+    name = f"{call.op.name}_"
+
+    def compute(*args: Any) -> Any:
+        return route(args[:-1], args[-1])
+
+    def mutate(*args: Any) -> Tensor:
+        route(args[:-1], args[-1])
+        return args[0]
+
+    def write(*args: Any) -> Tensor:
+        target = args[-1]
+        result = route(args[:-1], (Request("inplace", target),))
+        if result is not target:
+            check_target(name, target._spec, result._shape, result.dtype)
+            refuse_filling(name, target, result)
+            target.data.copy_(result)  # which neither records nor counts as another write
+        return target
+
+    kernel = write if call.writes else mutate if call.op.returns_mutated else compute
+    promised = [None] * len(call.requests) if call.key & keys.LAYOUTS else call.promised
+    return _native.core.kernel(kernel, promised, functools.partial(_mended, call.op.name))
+
+
+def _mended(op: str, result: Tensor, spec: Spec) -> Tensor:
+    """A kernel's new result, with the strides and the dtype that its rule has promised."""
+    found = result._spec
+    if found.shape != spec.shape or found.device is not spec.device:
+        raise RuntimeError(
+            f"{op}: the kernel gave shape {found.shape} on {found.device}, where the rule says "
+            f"{spec.shape} on {spec.device}"
+        )
+    if found.dtype is spec.dtype:
+        if blocked := result._blocked():
+            blocked.order = shapes.order_with(spec.shape, spec.strides)
+            return from_blocked(blocked)._window(spec, 0)
+        steps = zip(spec.shape, found.strides, spec.strides, strict=True)
+        if not spec.numel or all(size == 1 or a == b for size, a, b in steps):
+            return result._window(spec, result._first_element)
+    fresh = result.new_empty_strided(spec.shape, spec.strides, dtype=spec.dtype)
+    return fresh.copy_(result).detach()

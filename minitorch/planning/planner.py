@@ -1,0 +1,124 @@
+"""From a call to its plan: the modes, the op's rule, a body that computes, and a node to record.
+
+A plan serves every call with the same key, so nothing here may keep a tensor or read its values.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from minitorch import _native
+from minitorch.core import dtypes, gate
+from minitorch.core.modes import mode
+from minitorch.core.requests import Request, Requests
+from minitorch.core.tensor import Tensor
+from minitorch.planning import autocast, bodies, recording, routing
+from minitorch.planning.calls import Call
+from minitorch.rules.pointwise import check_target
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
+
+Plan = Any
+
+
+def plan_call(op: Op, *args: Any) -> Plan:
+    call = Call(op, args[:-1], args[-1])
+    if mode.autocast and autocast.changes(op, call.args):
+        return _redirect(call, _with_autocast(op))
+    _apply_rule(call)
+    if op.returns_mutated:
+        return _plan_in_place(call, op.name)
+    if recording.is_needed(call) and op.backward and not op.backward.function:
+        return _redirect(call, lambda *args: routing.composite(op)(args[:-1], args[-1]))
+    offered = [call.slot_of_target(i) for i, r in enumerate(call.requests) if r.target is not None]
+    for slot in call.mutated_slots():
+        check_writable(op.name, call.tensors[slot])
+    return _native.core.Plan(
+        op.name,
+        call.check(),
+        bodies.choose(call),
+        recording.derivative(call),
+        call.mutated_slots() + offered,
+        None,
+        op.returns_view,
+        _depends_on_values(op),
+    )
+
+
+def plan_write(op: Op, *args: Any) -> Plan:
+    call = Call(op, args[:-1], (Request("inplace", args[-1]),), writes=True)
+    _apply_rule(call)
+    if result := call.promised[0]:
+        check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
+    return _plan_in_place(call, f"{op.name}_")
+
+
+def plan_computation(op: Op, *args: Any) -> Plan:
+    call = Call(op, args[:-1], args[-1])
+    _apply_rule(call)
+    return _native.core.Plan(op.name, None, bodies.choose(call), None, [], None, False, True)
+
+
+def _plan_in_place(call: Call, name: str) -> Plan:
+    slot = call.slot_of_target(0) if call.writes else 0
+    target, backward = call.tensors[slot], call.op.backward
+    check_writable(name, target)
+    if mode.grad_enabled and target.requires_grad and not (backward and backward.function):
+        raise RuntimeError(
+            f"{name} has no derivative, but its target requires grad. Use no_grad()."
+        )
+    return _native.core.Plan(
+        name,
+        call.check(),
+        bodies.choose(call),
+        recording.derivative(call),
+        list({slot, *call.mutated_slots()}),
+        slot,
+        False,
+        False,
+    )
+
+
+def _apply_rule(call: Call) -> None:
+    op = call.op
+    if op.dtypes != "all":
+        dtypes.require(op.name, call.tensors[0].dtype, op.dtypes)
+    call.expect(op.rule(*call.specs()) if op.rule else None)
+    if op.formula:
+        call.expect((op.formula.typing.rule(*call.specs()),) * len(call.requests))
+
+
+def check_writable(op: str, target: Tensor) -> None:
+    if not target._is_writable:
+        raise RuntimeError(f"{op}: the tensor shares a read-only array. clone() it first.")
+    spec = target._spec
+    steps = zip(spec.shape, spec.strides, strict=True)
+    if spec.may_overlap and op not in ("fill_", "zero_") and any(n > 1 and not s for n, s in steps):
+        raise RuntimeError(
+            f"{op}: more than one element of the written-to tensor refers to a single memory "
+            "location, as after expand(). clone() it first."
+        )
+
+
+def _depends_on_values(op: Op) -> bool:
+    """Whether the same key may give results of other specs, as with `nonzero`."""
+    return not (op.rule or op.formula or (op.is_built_in and "Composite" in op.kernels))
+
+
+def _redirect(call: Call, function: Callable[..., Any]) -> Plan:
+    """A plan that leaves all to other ops."""
+    body = _native.core.kernel(function, [None] * len(call.requests), None)
+    op = call.op
+    return _native.core.Plan(op.name, None, body, None, [], None, False, _depends_on_values(op))
+
+
+@functools.cache
+def _with_autocast(op: Op) -> Callable[..., Any]:
+    def cast_and_call(*args: Any) -> Any:
+        requests: Requests = args[-1]
+        return op.call(*autocast.cast_arguments(op, args[:-1]), requests)
+
+    return gate.replayed(cast_and_call)

@@ -1,0 +1,67 @@
+"""Which kernel in Python serves a call that no native step does.
+
+From the outside in, a route handles the layout, then 16-bit floats, then tries the Blocked kernel,
+then the Strided one. A call with a tensor on the GPU takes the route of cuda.py instead.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from typing import TYPE_CHECKING
+
+from minitorch.core import keys, trace
+from minitorch.kernels.protocol import Route
+from minitorch.kernels.sparse import elementwise as sparse_formulas
+from minitorch.planning import arrays, opaque, sparse, widening
+from minitorch.planning.routing import (
+    as_route,
+    first_that_accepts,
+    traced,
+    unrecorded,
+    with_fallback,
+)
+
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
+
+
+def find(op: Op, key: int) -> Route:
+    return _build(op, key, bool(trace.listeners))
+
+
+def takes_blocked(op: Op, key: int) -> bool:
+    """Whether the op has a Blocked kernel for these dtypes."""
+    is_float32 = key & ~keys.INTEGRAL == keys.FLOAT32
+    return "Blocked" in op.kernels and (is_float32 or hasattr(op.kernel("Blocked"), "any_dtype"))
+
+
+@functools.cache
+def _build(op: Op, key: int, is_traced: bool) -> Route:
+    if key & keys.CUDA:  # whose kernels take long to import
+        return importlib.import_module("minitorch.planning.cuda").build(op, key)
+    if key & keys.OPAQUE:
+        return with_fallback(op, "Opaque", opaque.through_strided(op))
+    if key & keys.SPARSE and op.formula:
+        on_rows = sparse_formulas.backward if op.formula.is_backward else sparse_formulas.forward
+        preferred = traced(op, "sparse", op.name, functools.partial(on_rows, op))
+        return first_that_accepts(preferred, sparse.through_dense(op))
+    if key & keys.SPARSE:
+        return with_fallback(op, "Sparse", sparse.through_dense(op))
+    if key & keys.HALF and op.widens:
+        return widening.through_float32(op)
+    if op.formula:
+        return traced(op, "blocked", op.name, op.formula.run)
+    return (
+        with_fallback(op, "Blocked", _reference(op)) if takes_blocked(op, key) else _reference(op)
+    )
+
+
+def _reference(op: Op) -> Route:
+    if "Strided" not in op.kernels:
+        return unrecorded(op)
+    kernel = op.kernel("Strided")
+    route = as_route(op, kernel)
+    if not hasattr(kernel, "on_tensors"):
+        route = arrays.on_arrays(op, route)
+    return traced(op, "strided", getattr(kernel, "__name__", op.name), route)

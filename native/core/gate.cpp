@@ -1,0 +1,158 @@
+#include "core/gate.h"
+
+#include "core/cache.h"
+#include "core/plan.h"
+#include "core/script.h"
+
+namespace minitorch {
+namespace {
+
+// They outlive the interpreter.
+auto& plans = *new Cache<Plan>;
+auto& scripts = *new Cache<Script>;
+
+std::shared_ptr<const Plan> make_plan(const Primitive& primitive, const Call& call) {
+  Key key(call);
+  const auto plan =
+      minitorch::call(primitive.planner, call.arguments).cast<std::shared_ptr<Plan>>();
+  expect(bool(plan), "the planner gives a plan");
+  // Another thread may have changed the tensors while the planner was reading them.
+  const Call now(primitive.ptr(), call.arguments, nullptr, &primitive.roles);
+  if (call.has_key && now.hash == key.hash) plans.insert(std::move(key), plan, 1);
+  return plan;
+}
+
+PyObject* call_primitive(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
+  return guarded([&] {
+    expect(!keywords, "a primitive's arguments are positional");
+    Results results;
+    run_primitive(Primitive::of(self), {args, size_t(PyVectorcall_NARGS(count))}, results);
+    return packed(results);
+  });
+}
+
+// A Python function that calls other ops: the front of a table's entry, a composed op, or a
+// derivative.
+struct Composed : Object<Composed> {
+  template <class Visit>
+  void references(const Visit& visit) {
+    visit(function), visit(dict);
+  }
+
+  py::object function;
+  bool is_public;  // whether __torch_function__ may stand in for it
+  bool is_pure;    // whether it may be replaced by a script
+  vectorcallfunc vectorcall;
+  py::object dict;
+  PyObject* weak_references = nullptr;
+};
+PyTypeObject method_type = {PyVarObject_HEAD_INIT(nullptr, 0)};  // the same, but it binds
+
+// Many keys never come again, and for those a script would be wasted.
+bool was_seen(uint64_t hash) {
+  static uint64_t seen[4096];
+  return std::exchange(seen[hash % std::size(seen)], hash) == hash;
+}
+
+py::object run_composed(const Composed& op, Arguments arguments, PyObject* keywords) {
+  const Call call(op.ptr(), arguments, keywords, nullptr);
+  if (op.is_public && (modes.function_modes || (call.has_override && modes.subclasses_override))) {
+    spoil_recording();
+    py::tuple all(arguments.size());
+    for (size_t i = 0; i < arguments.size(); ++i) all[i] = py::handle(arguments[i]);
+    return lent("override")(op.object(), all, keywords ? borrow(keywords) : py::tuple());
+  }
+  if (!op.is_pure) spoil_recording();
+  const auto script = op.is_pure ? scripts.find(call) : nullptr;
+  if (script && script->result) return script->replay(call);
+  if (script || modes.recorder || !op.is_pure || !call.has_key || !was_seen(call.hash)) {
+    return minitorch::call(op.function, arguments, keywords);
+  }
+
+  Key key(call);
+  Recorder recorder(call);
+  py::object result;
+  {
+    const Swapped recording(modes.recorder, &recorder);
+    result = minitorch::call(op.function, arguments, keywords);
+  }
+  const auto recorded = recorder.finish(result);
+  scripts.insert(std::move(key), recorded, 1 + recorded->lines.size() / 4);
+  return result;
+}
+
+PyObject* call_composed(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
+  const size_t all = PyVectorcall_NARGS(count) + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+  if (Py_EnterRecursiveCall("")) return nullptr;
+  PyObject* const result = guarded(
+      [&] { return run_composed(*reinterpret_cast<Composed*>(self), {args, all}, keywords); });
+  Py_LeaveRecursiveCall();
+  return result;
+}
+
+template <class T>
+void add_callable(py::module_& m, const char* name, PyTypeObject& type) {
+  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+                                     {}};
+  type.tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL, type.tp_vectorcall_offset = offsetof(T, vectorcall);
+  type.tp_call = PyVectorcall_Call, type.tp_getset = properties;
+  add_type<T>(m, name, type);
+}
+
+const Submodule gate_module("core", [](py::module_& m) {
+  add_callable<Primitive>(m, "minitorch._native.core.Primitive", Primitive::type);
+  m.def("primitive", [](py::object planner, std::string roles) {
+    const auto op = Ref<Primitive>::create();
+    op->planner = planner, op->roles = roles, op->vectorcall = call_primitive;
+    return op;
+  });
+
+  // As with PyTorch's own, a function that is a class's attribute does not become a method.
+  static PyMethodDef methods[] = {
+      method<Composed>("__reduce__", [](Composed& op) { return lent("pickled_op")(op.object()); }),
+      {}};
+  Composed::type.tp_descr_get = [](PyObject* self, PyObject*, PyObject*) {
+    return Py_NewRef(self);
+  };
+  Composed::type.tp_repr = [](PyObject* self) {
+    return guarded([&] { return lent("shown_op")(py::handle(self)); });
+  };
+  Composed::type.tp_methods = methods;
+  add_callable<Composed>(m, "minitorch._native.core.Function", Composed::type);
+  method_type.tp_base = &Composed::type, method_type.tp_flags = Py_TPFLAGS_METHOD_DESCRIPTOR;
+  method_type.tp_descr_get = [](PyObject* self, PyObject* instance, PyObject*) {
+    return instance ? PyMethod_New(self, instance) : Py_NewRef(self);
+  };
+  add_callable<Composed>(m, "minitorch._native.core.Method", method_type);
+  m.def("composed", [](py::object function, bool is_method, bool is_public, bool is_pure) {
+    const auto op = Ref<Composed>::create(is_method ? &method_type : &Composed::type);
+    op->function = function, op->is_public = is_public, op->is_pure = is_pure;
+    op->vectorcall = call_composed;
+    return op;
+  });
+
+  m.def("spoil_recording", spoil_recording);
+  m.def("forget_plans", [] { plans.clear(), scripts.clear(); });
+  m.def("count_plans", [] { return plans.size() + scripts.size(); });
+  m.def("set_plan_capacity", [](size_t capacity) {
+    scripts.capacity = capacity;
+    return std::exchange(plans.capacity, capacity);
+  });
+});
+
+}  // namespace
+
+void run_primitive(const Primitive& primitive, Arguments arguments, Results& results) {
+  Recorder* const recorder = modes.recorder;
+  {
+    const Swapped unrecorded(modes.recorder, nullptr);
+    const Call call(primitive.ptr(), arguments, nullptr, &primitive.roles);
+    auto plan = plans.find(call);
+    if (!plan) plan = make_plan(primitive, call);
+    if (recorder && plan->depends_on_values) recorder->spoil();
+    plan->run(call, results);
+  }
+  if (recorder) recorder->add_line(primitive.ptr(), arguments, results);
+}
+
+}  // namespace minitorch

@@ -1,0 +1,32 @@
+#include "core/python.h"
+
+namespace minitorch {
+namespace {
+
+py::handle loans;  // a dict
+
+const Submodule python_module("core", [](py::module_& m) {
+  m.attr("lent") = loans = py::dict().release();
+});
+
+}  // namespace
+
+py::object lent(const char* name) { return loans[name]; }
+
+void translate_exception() {
+  try {
+    try {
+      throw;
+    } catch (const std::bad_alloc&) {
+      refuse("out_of_memory", py::none());
+    }
+  } catch (py::error_already_set& error) {
+    error.restore();
+  } catch (const py::builtin_exception& error) {
+    error.set_error();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+}  // namespace minitorch

@@ -1,0 +1,54 @@
+// A composed op, or a derivative, is a Python function that calls other ops. If nothing but its key
+// decides what it does, its script is the calls of primitives that it made, and replaces it.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/body.h"
+#include "core/modes.h"
+#include "core/pattern.h"
+
+namespace minitorch {
+
+struct Script {
+  struct Line {
+    py::object primitive;
+    std::vector<Pattern> arguments;
+    size_t results;
+    bool grad_enabled;
+    py::object autocast;
+    std::vector<size_t> last_uses;  // the slots that are done with after it
+  };
+
+  py::object replay(const Call&) const;
+
+  // The slots are the call's tensors, and then each line's results.
+  std::vector<Line> lines;
+  std::optional<Pattern> result;  // none if the function must run each time
+};
+
+class Recorder {
+ public:
+  explicit Recorder(const Call&);
+  void add_line(PyObject* primitive, Arguments, const Results&);
+  void spoil() { is_spoiled_ = true; }
+  std::shared_ptr<Script> finish(py::handle result);
+
+ private:
+  Pattern pattern_of(PyObject*, bool is_result);
+  void add_slot(const Tensor*);
+
+  Script script_;
+  std::unordered_map<uint64_t, size_t> slots_;  // by the tensors' serial numbers
+  std::vector<size_t> last_lines_;              // for each slot
+  bool is_spoiled_ = false;
+};
+
+// The running function has seen, or done, what its key does not tell.
+inline void spoil_recording() {
+  if (modes.recorder) [[unlikely]] {
+    modes.recorder->spoil();
+  }
+}
+
+}  // namespace minitorch

@@ -1,0 +1,101 @@
+// A step is a kernel with frozen parameters. It checks its specs once, when it is made, so that no
+// plan can crash it. After that it gets only addresses and numbers, and maybe not the GIL.
+#pragma once
+
+#include <memory>
+
+#include "core/spec.h"
+
+namespace minitorch {
+
+// A window on one of a plan's slots, `offset` elements after that slot's first. In Python it is
+// kernels.drafts.Place.
+struct Place {
+  size_t slot;
+  Ref<Spec> spec;
+  int64_t offset;
+};
+
+// A Python number in both of its readings. An int's `real` is rounded, and a float's `whole` cut.
+struct Number {
+  static Number of(py::handle);
+
+  double real;
+  int64_t whole;
+};
+
+// A number that the plan fixes, or that each call brings as an argument.
+struct Scalar {
+  static Scalar of(py::handle number_or_argument);
+
+  int argument = -1;
+  Number fixed{};
+};
+
+class Step {
+ public:
+  // For one run: the first element of each place that the step has asked for, and the numbers.
+  struct Frame {
+    template <class T>
+    T* at(int use) const {
+      return use < 0 ? nullptr : reinterpret_cast<T*>(data[use]);
+    }
+    Number operator[](const Scalar& scalar) const {
+      return scalar.argument < 0 ? scalar.fixed : arguments[scalar.argument];
+    }
+
+    char* const* data;
+    const Number* arguments;
+  };
+
+  virtual ~Step() = default;
+  // A bad value, such as an index, throws py::index_error or the like, which need no GIL.
+  virtual void run(const Frame&) const = 0;
+
+  struct Use {
+    Place place;
+    bool is_written;
+  };
+  std::vector<Use> uses;
+  std::vector<int> arguments;
+  int64_t work = 0;  // about how many elements it touches, or multiplies in vectors
+
+ protected:
+  // Each returns the number by which `Frame::at` finds the place.
+  int reads(const Place& place) { return use(place, false); }
+  int writes(const Place& place) { return use(place, true); }
+  Scalar takes(py::handle number_or_argument) {
+    const Scalar scalar = Scalar::of(number_or_argument);
+    if (scalar.argument >= 0) arguments.push_back(scalar.argument);
+    return scalar;
+  }
+
+ private:
+  int use(const Place& place, bool is_written) {
+    uses.push_back({place, is_written});
+    work += std::min<int64_t>(place.spec->numel, 1 << 30);
+    return uses.size() - 1;
+  }
+};
+
+// Adds a function that makes a step of class S from these arguments.
+template <class S, class... Parameters>
+void add_step(py::module_& module, const char* name) {
+  module.def(name, [](Parameters... parameters) -> std::shared_ptr<Step> {
+    return std::make_shared<S>(parameters...);
+  });
+}
+
+}  // namespace minitorch
+
+template <>
+struct pybind11::detail::type_caster<minitorch::Place> {
+  PYBIND11_TYPE_CASTER(minitorch::Place, const_name("Place"));
+  bool load(handle source, bool) {
+    if (!PyTuple_Check(source.ptr()) || PyTuple_GET_SIZE(source.ptr()) < 3) return false;
+    const auto fields = minitorch::items_of(source.ptr());
+    value = {handle(fields[0]).cast<size_t>(), minitorch::Spec::of(fields[1]),
+             handle(fields[2]).cast<int64_t>()};
+    return true;
+  }
+};

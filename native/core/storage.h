@@ -1,0 +1,36 @@
+// The memory that aliases share, and a version that counts the writes to it.
+#pragma once
+
+#include "core/python.h"
+
+namespace minitorch {
+
+// Takes over a block from our allocator.
+py::capsule keeper_of(void* block);
+
+struct Storage : Object<Storage> {
+  static Ref<Storage> allocate(int64_t bytes);
+  ~Storage();
+
+  // From now on it is the memory of this NumPy array, or else this buffer.
+  void hold(py::handle array_or_buffer);
+  // Keeps the plain memory alive, even if the storage moves on.
+  const py::object& keeper();
+  // Whether nothing but this storage can reach its contents.
+  bool is_private() const;
+
+  // Either plain memory on the host, or a buffer that only Python understands: blocked values, a
+  // sparse tensor's entries, an array on the GPU, or None on the meta device.
+  char* data = nullptr;
+  py::object buffer;
+  int64_t bytes = 0;
+  bool is_writable = true, is_blocked = false;
+  bool is_exposed = false;  // whether a user's code may know the parts of the buffer
+  int64_t version = 0;
+
+ private:
+  void* block_ = nullptr;  // from our allocator, until a keeper takes it over
+  py::object keeper_;
+};
+
+}  // namespace minitorch
