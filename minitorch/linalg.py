@@ -6,7 +6,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.kernels.strided.matrices import LinAlgError
 from minitorch.ops import matmul
 from minitorch.ops.binding import named_results
-from minitorch.ops.forms import composed
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.norms import matrix_norm, vector_norm
 from minitorch.ops.solving import cholesky, det, slogdet, solve
@@ -20,7 +20,7 @@ __all__ = [
 _Factors = named_results("linalg_qr", ("Q", "R"))
 
 
-@composed
+@declare("function, out")
 def norm(
     A: Tensor,
     ord: float | str | None = None,
@@ -43,7 +43,7 @@ def _require_matrices(op: str, A: Tensor) -> None:
         raise RuntimeError(f"{op} needs floating-point matrices, not {A.dtype} {list(A.shape)}")
 
 
-@composed
+@declare("function, out")
 def qr(A: Tensor, mode: str = "reduced") -> Any:
     """Q with orthonormal columns and upper triangular R, whose product is A. It has no gradient."""
     _require_matrices("linalg.qr", A)
@@ -53,7 +53,7 @@ def qr(A: Tensor, mode: str = "reduced") -> Any:
     return _Factors(A.new_empty(0) if mode == "r" else q, r)
 
 
-@composed
+@declare("function, out")
 def svdvals(A: Tensor) -> Tensor:
     """The singular values, from the largest down."""
     _require_matrices("linalg.svdvals", A)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.ops.declaration import declare
 from minitorch.ops.derivatives.sparse import with_masked_grad
 from minitorch.ops.generated import functions as table
 from minitorch.ops.products import added
@@ -17,6 +18,7 @@ def FloatTensor(indices: Tensor, values: Tensor, size: Sequence[int] | None = No
     return sparse_coo_tensor(indices, values, size, dtype=dtypes.float32)
 
 
+@declare("function")
 def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
     """The dense product of a sparse matrix and a dense one."""
     if mat1.is_sparse and not mat2.is_sparse and mat1.ndim == mat2.ndim == 2:
@@ -24,11 +26,13 @@ def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
     return mat1.mm(mat2)
 
 
+@declare("function")
 def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """beta * mat + alpha * mm(mat1, mat2)"""
     return added("sparse.addmm", mat, mm(mat1, mat2), beta, alpha)
 
 
+@declare("function")
 def sum(
     input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtypes.dtype | None = None
 ) -> Tensor:

@@ -18,6 +18,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.strided import vocabulary
 from minitorch.ops import arguments, binding, writing
+from minitorch.ops.declaration import add_method, declare
 from minitorch.ops.generated import functions as builtin
 from minitorch.planning.op import Backward, Op, Saved
 from minitorch.planning.recording import before_writing
@@ -30,10 +31,8 @@ def module(ops: list[Op], header: str) -> str:
     blocks = [[header, "", IMPORTS, *sorted(imports), "", f"__all__ = {public_names(ops)!r}"]]
     for name, overloads in by_name(ops).items():
         blocks += named(name, overloads)
-    blocks.append([f"binding.add_method({name!r}, {name})" for name in methods(ops)])
-    blocks.append(
-        [f"binding.add_method({name!r}, {value})" for name, value in operators(ops).items()]
-    )
+    blocks.append([f"add_method({name!r}, {name})" for name in methods(ops)])
+    blocks.append([f"add_method({name!r}, {value})" for name, value in operators(ops).items()])
     return join_blocks(blocks)
 
 
@@ -65,7 +64,7 @@ def _definitions(op: Op, overloaded: bool) -> Iterator[list[str]]:
         body = [repr(docstring(op, is_in_place)), *_prologue(op, name, is_in_place)]
         body += _in_place_body(op) if is_in_place else _body(op)
         definition = f"def {name}{'_' * is_in_place}({signatures.parameters(op, is_in_place)}):"
-        yield [*["@binding.public"] * is_gated, definition, *indent(body)]
+        yield [*["@declare()"] * is_gated, definition, *indent(body)]
 
 
 def _variant_name(op: Op, overloaded: bool) -> str:
@@ -186,4 +185,4 @@ def _selectors(name: str, overloads: list[Op]) -> Iterator[list[str]]:
             choices.append(f"(fits_{function}, {function}, {op.entry.schema.text!r})")
         if choices:
             selector = f"binding.overloaded({name + suffix!r}, {tuple_of(choices)})"
-            yield [f"{name}{suffix} = binding.public({selector})"]
+            yield [f"{name}{suffix} = declare()({selector})"]

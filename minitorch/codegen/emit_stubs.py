@@ -57,7 +57,7 @@ def methods_stub(ops: list[Op], header: str) -> str:
         members.append(f"def {name}(self{other}) -> Tensor: ...")
     modules = set()
     for module, function, mark in symbols.composed_methods():
-        name = function.name.removeprefix("tensor_")
+        name = symbols.method_name(function)
         annotation = ast.unparse(function.returns or ast.Name("Any"))
         if mark == "attribute":
             members.append(f"{name}: {_outside_the_class(annotation)}")

@@ -70,13 +70,18 @@ def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
                     yield f"minitorch.{path.parent.name}.{path.stem}", function, mark
 
 
+def method_name(function: ast.FunctionDef) -> str:
+    is_function = any("'function" in ast.unparse(mark) for mark in function.decorator_list)
+    return function.name if is_function else function.name.removeprefix("tensor_")
+
+
 def tensor_members() -> set[str]:
     """Tensor's methods and attributes, other than those of the table."""
     body = ast.parse((PACKAGE / "core" / "tensor.py").read_bytes()).body
     classes = [node for node in ast.walk(ast.Module(body, [])) if isinstance(node, ast.ClassDef)]
     names = {alias + suffix for alias in composed_functions("aliases.py") for suffix in ("", "_")}
     for _, function, _ in composed_methods():
-        names.add(function.name.removeprefix("tensor_"))
+        names.add(method_name(function))
         if any("inplace" in ast.unparse(mark) for mark in function.decorator_list):
             names.add(f"{function.name}_")
     for statement in (statement for cls in classes for statement in cls.body):

@@ -8,14 +8,14 @@ from minitorch import autograd, ops
 from minitorch.core import dtypes, layouts
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import attribute, method
+from minitorch.ops.declaration import attribute, declare
 
 __all__ = ["mkldnn_convolution"]
 
 _mkldnn = layouts.opaque
 
 
-@method
+@declare("method")
 def to_mkldnn(self: Tensor, dtype: dtypes.dtype | None = None) -> Tensor:
     """`to_opaque`, after any change of dtype."""
     return self.to(dtype).to_opaque()
@@ -27,6 +27,7 @@ def is_mkldnn(self: Tensor) -> bool:
     return self.is_opaque
 
 
+@declare("function")
 def mkldnn_convolution(
     input: Tensor,
     weight: Tensor,

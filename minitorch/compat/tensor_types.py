@@ -5,7 +5,7 @@ from typing import Any
 from minitorch.core import devices, dtypes
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import construct
 
 __all__ = [
@@ -73,7 +73,7 @@ def _meaning(op: str, given: Any) -> tuple[devices.Device, dtypes.dtype]:
     return None, given
 
 
-@method
+@declare("method")
 def tensor_type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of the tensor's type or, given a dtype, a type or its name, the tensor as that."""
     if dtype is None:

@@ -95,6 +95,11 @@ class Tensor(NativeTensor):
         """The number of elements."""
         return self._spec.numel
 
+    def __len__(self) -> builtins.int:
+        if not self._shape:
+            raise TypeError("len() of a 0-d tensor")
+        return self._shape[0]
+
     ndimension = dim
     nelement = numel
 

@@ -9,7 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions._odds import away_from_ends, derived, either
 from minitorch.distributions.distribution import Distribution
-from minitorch.ops.forms import as_float
+from minitorch.ops.precision import as_float
 
 
 class Categorical(Distribution):

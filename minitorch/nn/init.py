@@ -12,7 +12,7 @@ from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import named
+from minitorch.ops.declaration import named
 from minitorch.ops.generated import functions as table
 
 _LINEAR = ("linear", "sigmoid", *(f"conv{t}{n}d" for t in ("", "_transpose") for n in (1, 2, 3)))

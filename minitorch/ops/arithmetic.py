@@ -7,8 +7,8 @@ from minitorch.core.dtypes import Number
 from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
-from minitorch.ops.binding import add_method, operator
-from minitorch.ops.forms import declare
+from minitorch.ops.binding import operator
+from minitorch.ops.declaration import add_method, declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["clamp", "clamp_", "div", "masked_fill", "nan_to_num", "result_type", "where"]

@@ -1,57 +1,16 @@
-"""How functions become Tensor's methods, operators and attributes."""
+"""What ops need to look like Python's and PyTorch's: operators, overloads and named results."""
 
 import collections
 import copy
-import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from minitorch.core import gate, overrides
+from minitorch.core import overrides
 from minitorch.core.tensor import Tensor, from_array
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPERANDS = (Tensor, float, int, np.number, np.bool_)
-
-
-def method(function: Function) -> Function:
-    """Also make it a method. A `tensor_` prefix, which keeps a name such as `float` free, goes."""
-    setattr(Tensor, function.__name__.removeprefix("tensor_"), function)
-    return function
-
-
-def public(function: Function) -> Function:
-    """An op that users call: it passes the gate, which may replay it."""
-    return gate.replayed(function, is_public=True)
-
-
-def add_method(name: str, op: Callable[..., Any], pure: bool = True) -> None:
-    """Make an op a method of Tensor, which passes the gate by itself."""
-    function = inspect.unwrap(op, stop=inspect.isfunction)
-    bound = gate.replayed(function, is_method=True, is_public=True, is_pure=pure)
-    bound.__name__, bound.__qualname__, bound.__module__ = name, f"Tensor.{name}", Tensor.__module__
-    setattr(Tensor, name, bound)
-
-
-def named(name: str, function: Function) -> Function:
-    """One member of a family, under the name that tracebacks and pickles should see."""
-    function.__name__ = function.__qualname__ = name
-    return function
-
-
-def attribute(
-    setter: Callable[[Tensor, Any], None] | None = None,
-    deleter: Callable[[Tensor], None] | None = None,
-) -> Callable[[Function], Function]:
-    """Make the decorated function a property of Tensor."""
-
-    def install(getter: Function) -> Function:
-        setattr(Tensor, getter.__name__, property(getter, setter, deleter))
-        return getter
-
-    return install
 
 
 def _foreign(other: Any) -> Any:

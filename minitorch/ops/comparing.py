@@ -5,16 +5,15 @@ import math
 from minitorch.core.dtypes import Number
 from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, composed, declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.precision import as_float
 
 __all__ = ["allclose", "equal", "isclose", "isin", "isneginf", "isposinf"]
 
 
-@method
-@composed
+@declare("function, method, out")
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the two have the same shape and the same elements."""
     return input._shape == other._shape and bool(table.eq(input, other).all())
@@ -39,7 +38,7 @@ def isclose(
     return close | (error.isfinite() & (error <= atol + (rtol * other).abs()))
 
 
-@method
+@declare("function, method")
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.products import matmul
 from minitorch.planning import autocast
 

@@ -8,9 +8,8 @@ from minitorch.core.layouts import contiguous_format, preserve_format, strided
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import attribute, method
+from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.derivatives.sparse import with_masked_grad
-from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["is_floating_point", "numel"]
@@ -161,7 +160,7 @@ def pin_memory(self: Tensor, device: Any = None) -> Tensor:
     return new_pinned(self._shape, self.dtype.numpy, self._order()).copy_(self)
 
 
-@method
+@declare("method", pure=False)
 def is_pinned(self: Tensor, device: Any = None) -> bool:
     """Whether the tensor lies in memory that `pin_memory` gave."""
     return isinstance(self._storage.keeper, Pinned)
@@ -210,11 +209,13 @@ def to_dense(
     return to(self if self.layout is strided else table._to_dense(self), dtype)
 
 
+@declare("function")
 def is_floating_point(input: Tensor) -> bool:
     """Whether the dtype is a float."""
     return arguments.tensor("is_floating_point", "input", input).is_floating_point()
 
 
+@declare("function")
 def numel(input: Tensor) -> int:
     """The number of elements."""
     return arguments.tensor("numel", "input", input).numel()

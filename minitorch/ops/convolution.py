@@ -9,8 +9,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Window
 from minitorch.ops import arguments
-from minitorch.ops.binding import named
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -154,6 +153,7 @@ def _convolve(
 def _convolution(rank: int) -> Callable[..., Tensor]:
     op = f"conv{rank}d"
 
+    @declare("function", name=op)
     def conv(
         input: Tensor,
         weight: Tensor,
@@ -167,12 +167,13 @@ def _convolution(rank: int) -> Callable[..., Tensor]:
         result = _convolve(op, rank, input, weight, bias, stride, padding, dilation, groups)
         return _narrowed(result, input)
 
-    return named(op, conv)
+    return conv
 
 
 def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
     op = f"conv_transpose{rank}d"
 
+    @declare("function", name=op)
     def conv_transpose(
         input: Tensor,
         weight: Tensor,
@@ -194,7 +195,7 @@ def _transposed_convolution(rank: int) -> Callable[..., Tensor]:
         result = table._convolution_transpose(images, weight, offsets, window, groups)
         return _narrowed(result.squeeze(0) if unbatched else result, input)
 
-    return named(op, conv_transpose)
+    return conv_transpose
 
 
 conv1d, conv2d, conv3d = map(_convolution, (1, 2, 3))
@@ -214,6 +215,7 @@ def _gradient_window(
     return window
 
 
+@declare("function")
 def conv_input(
     input_size: Sequence[int],
     weight: Tensor,
@@ -229,6 +231,7 @@ def conv_input(
     return table._convolution_transpose(grad_output, weight, None, window, groups)
 
 
+@declare("function")
 def conv_weight(
     input: Tensor,
     weight_size: Sequence[int],

@@ -11,7 +11,7 @@ from minitorch.core.shapes import Shape, dense_strides
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import copying
 from minitorch.ops import arguments, writing
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [

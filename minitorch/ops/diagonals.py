@@ -8,7 +8,7 @@ from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.creation import Options, arange, empty
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.joining import cat
 from minitorch.planning import autocast
 

@@ -16,8 +16,8 @@ from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels import copying
 from minitorch.ops import arguments
-from minitorch.ops.binding import attribute, method
 from minitorch.ops.creation import Options, inherit, like
+from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -38,6 +38,7 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, Tensor)
 
 
+@declare("function", pure=False, overridable=False)
 def from_numpy(ndarray: np.ndarray) -> Tensor:
     """A tensor that shares the array's memory."""
     if not isinstance(ndarray, np.ndarray):
@@ -55,6 +56,7 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     return shared
 
 
+@declare("function", pure=False, overridable=False)
 def frombuffer(
     buffer: Any,
     *,
@@ -68,13 +70,13 @@ def frombuffer(
     return from_numpy(array).requires_grad_(requires_grad)
 
 
-@method
+@declare("function, method")
 def is_complex(input: Tensor) -> bool:
     """Whether the dtype is complex, which none of minitorch's is."""
     return input.dtype.is_complex
 
 
-@method
+@declare("method")
 def get_device(self: Tensor) -> int:
     """The number of the GPU that holds the tensor, which is -1 for the CPU."""
     return -1 if self.device.index is None else self.device.index
@@ -92,6 +94,7 @@ def nbytes(self: Tensor) -> int:
     return self.numel() * self.dtype.itemsize
 
 
+@declare("function", pure=False)
 def tensor(data: Any, **options: Any) -> Tensor:
     """A new tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
     if isinstance(data, Tensor):
@@ -183,6 +186,7 @@ def _float_dtypes(data: Any) -> set[dtypes.dtype]:
     return {dtype} if dtype.is_floating_point else set()
 
 
+@declare("function")
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) -> Tensor:
     """Like `tensor`, but shares the memory of a tensor or an array where it can."""
     if isinstance(data, np.ndarray) and (dtype is None or dtypes.is_supported(data.dtype)):
@@ -192,7 +196,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     return tensor(data, dtype=dtype, device=device)
 
 
-@method
+@declare("method", pure=False)
 def new_tensor(self: Tensor, data: Any, **options: Any) -> Tensor:
     """`tensor`, with this tensor's dtype and device."""
     return tensor(data, **inherit(self, options))
@@ -208,7 +212,7 @@ def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     return Options("Tensor", dtype, device=device).empty(*args or (0,))
 
 
-@method
+@declare("method")
 def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
     """Like `Tensor(...)`, with this tensor's dtype and device."""
     return construct(self.dtype, *args, device=self.device if device is None else device)
@@ -219,7 +223,7 @@ def _values(self: Tensor) -> np.ndarray:
     return gpu.download(values) if self._key & keys.CUDA else values
 
 
-@method
+@declare("method", pure=False)
 def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
     """An array that shares the tensor's memory."""
     if self.layout is not strided:
@@ -240,17 +244,17 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
     return self._look()
 
 
-@method
+@declare("method", pure=False)
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
     return np.array(numpy(self), dtype, copy=copy)
 
 
-@method
+@declare("method", pure=False, overridable=False)
 def __array_wrap__(self: Tensor, array: np.ndarray, *context: Any) -> Tensor:
     return from_numpy(array)
 
 
-@method
+@declare("method", pure=False)
 def __dlpack__(self: Tensor, **options: Any) -> Any:
     if self.requires_grad or self.layout is not strided or self.dtype is dtypes.bfloat16:
         raise BufferError(
@@ -260,11 +264,12 @@ def __dlpack__(self: Tensor, **options: Any) -> Any:
     return self._look().__dlpack__(**options)
 
 
-@method
+@declare("method", pure=False, overridable=False)
 def __dlpack_device__(self: Tensor) -> tuple[int, int]:
     return self._look().__dlpack_device__()
 
 
+@declare("function", pure=False, overridable=False)
 def from_dlpack(ext_tensor: Any) -> Tensor:
     """A tensor that shares the memory of any object with `__dlpack__`."""
     kind, index = ext_tensor.__dlpack_device__()
@@ -279,13 +284,13 @@ def from_dlpack(ext_tensor: Any) -> Tensor:
     return from_gpu_array(array)
 
 
-@method
+@declare("method", pure=False)
 def tolist(self: Tensor) -> Any:
     """The values as nested lists, or as a number for a 0-d tensor."""
     return _values(self).tolist()
 
 
-@method
+@declare("method", pure=False)
 def item(self: Tensor) -> Any:
     """The only element, as a Python number."""
     if self._spec.numel != 1:
@@ -304,7 +309,7 @@ def _only_element(self: Tensor) -> Any:
     return item(self)
 
 
-@method
+@declare("method", pure=False)
 def __bool__(self: Tensor) -> bool:
     if self.numel() != 1:
         amount = "more than one value" if self.numel() else "no values"
@@ -314,24 +319,24 @@ def __bool__(self: Tensor) -> bool:
     return bool(item(self))
 
 
-@method
+@declare("method", pure=False)
 def __int__(self: Tensor) -> int:
     return int(_only_element(self))
 
 
-@method
+@declare("method", pure=False)
 def __float__(self: Tensor) -> float:
     return float(_only_element(self))
 
 
-@method
+@declare("method", pure=False)
 def __index__(self: Tensor) -> int:
     if self.dtype.is_floating_point or self.numel() != 1:
         raise TypeError("only integer tensors of a single element can be converted to an index")
     return int(item(self))
 
 
-@method
+@declare("method", pure=False)
 def __format__(self: Tensor, specification: str) -> str:
     return (
         object.__format__(self, specification) if self._shape else format(item(self), specification)

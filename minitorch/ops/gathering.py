@@ -11,7 +11,7 @@ from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 from minitorch.ops import arguments, writing
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
 from minitorch.ops.shape import broadcast_tensors

@@ -15,7 +15,7 @@ from minitorch.core.layouts import strided
 from minitorch.core.storage import new_counter, unblock
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import attribute, method
+from minitorch.ops.declaration import attribute, declare
 
 __all__: list[str] = []
 
@@ -32,7 +32,7 @@ def set_requires_grad(self: Tensor, wanted: bool) -> None:
         )
 
 
-@method
+@declare("method", pure=False)
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
     """Set `requires_grad`, and return the tensor."""
     set_requires_grad(self, requires_grad)
@@ -103,6 +103,7 @@ def _set_data(self: Tensor, new: Tensor) -> None:
 
 
 @attribute(_set_data)
+@declare("", pure=False)
 def data(self: Tensor) -> Tensor:
     """The same memory, out of autograd's sight: writes to it do not even count as changes."""
     alias = self._alias()
@@ -110,7 +111,7 @@ def data(self: Tensor) -> Tensor:
     return alias
 
 
-@method
+@declare("method", pure=False)
 def detach_(self: Tensor) -> Tensor:
     """Forget this tensor's history."""
     if self._base is not None:
@@ -119,7 +120,7 @@ def detach_(self: Tensor) -> Tensor:
     return self
 
 
-@method
+@declare("method", pure=False)
 def backward(
     self: Tensor,
     gradient: Tensor | None = None,
@@ -137,14 +138,14 @@ def _edge_for(op: str, self: Tensor) -> Any:
     return edge
 
 
-@method
+@declare("method", pure=False)
 def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call `hook(grad)` when backward has this tensor's gradient. It may return another."""
     node, port = _edge_for("register_hook", self)
     return graph.hooks_of(node).of_ports.setdefault(port, Hooks()).add(hook)
 
 
-@method
+@declare("method", pure=False)
 def register_post_accumulate_grad_hook(
     self: Tensor, hook: Callable[[Tensor], Any]
 ) -> RemovableHandle:
@@ -155,7 +156,7 @@ def register_post_accumulate_grad_hook(
     return node.after_hooks.add(hook)
 
 
-@method
+@declare("method", pure=False)
 def retain_grad(self: Tensor) -> None:
     """Have backward fill `.grad` although this tensor is not a leaf."""
     node, port = _edge_for("retain_grad", self)

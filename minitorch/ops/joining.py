@@ -8,7 +8,7 @@ from minitorch.core import shapes
 from minitorch.core.dtypes import promote_types
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [

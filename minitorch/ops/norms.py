@@ -7,9 +7,10 @@ from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.forms import declare, guarded_power, widened_float
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
+from minitorch.ops.precision import guarded_power, widened_float
 from minitorch.planning import autocast
 
 __all__ = ["cdist", "dist", "norm", "renorm"]
@@ -34,7 +35,7 @@ def _power_norm(sizes: Tensor, ord: float, dims: Shape, keepdim: bool) -> Tensor
     return result * unit.reshape(result._shape)
 
 
-@declare("out")
+@declare("function, out")
 def vector_norm(
     x: Tensor, ord: float = 2, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
 ) -> Tensor:
@@ -59,7 +60,7 @@ def vector_norm(
     return result if result.dtype is x.dtype else result.to(x.dtype)
 
 
-@declare("out")
+@declare("function, out")
 def matrix_norm(
     A: Tensor,
     ord: float | str = "fro",

@@ -11,7 +11,7 @@ from minitorch.core.layouts import opaque, strided
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, whole_storage
 from minitorch.kernels import copying
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.sparse import sparse_coo_tensor
 
 
@@ -50,13 +50,13 @@ def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Te
     return values._alias_as(cls).requires_grad_(requires_grad)
 
 
-@method
+@declare("method", pure=False, overridable=False)
 def __getstate__(self: Tensor) -> Any:
     attributes, slots = user_attributes(self) or None, _user_slots(self)
     return (attributes, slots) if slots else attributes
 
 
-@method
+@declare("method", pure=False)
 def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
     if not is_bare(self):
         return rebuild_tensor, (type(self), self.detach(), self.requires_grad), self.__getstate__()
@@ -82,12 +82,12 @@ def copy_with(tensor: Tensor, values: Tensor, memo: dict[Any, Any] | None = None
     return result
 
 
-@method
+@declare("method", pure=False, overridable=False)
 def __copy__(self: Tensor) -> Tensor:
     return copy_with(self, self.data)
 
 
-@method
+@declare("method", pure=False)
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only leaf tensors can be copied. Use detach().clone().")

@@ -6,9 +6,10 @@ from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
 from minitorch.core.promotion import require_within, result_type
 from minitorch.core.tensor import Tensor
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import as_float, declare, widened
 from minitorch.ops.generated import functions as table
+from minitorch.ops.precision import as_float, widened
 
 __all__ = [
     "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "exp2", "fmax", "fmin", "frac", "logit",

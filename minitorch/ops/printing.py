@@ -9,7 +9,7 @@ from minitorch.core import dtypes
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 
 __all__ = ["set_printoptions"]
 
@@ -125,7 +125,7 @@ def _suffixes(tensor: Tensor) -> list[str]:
     return suffixes
 
 
-@method
+@declare("method", pure=False)
 def __repr__(self: Tensor) -> str:
     kind = type(self).__name__
     text = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("

@@ -7,7 +7,7 @@ from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import operator, reflected
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -178,6 +178,7 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     return (input * other.roll(-1, dim) - input.roll(-1, dim) * other).roll(-1, dim)
 
 
+@declare("function")
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias"""
     arguments.tensor("linear", "input", input)

@@ -11,8 +11,9 @@ from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.creation import Options, empty_like, like, sizes_of
-from minitorch.ops.forms import declare, widened_float
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.precision import widened_float
 from minitorch.ops.sorting import searchsorted
 
 __all__ = [

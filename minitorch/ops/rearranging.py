@@ -9,7 +9,7 @@ from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.creation import arange
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat, stack
 

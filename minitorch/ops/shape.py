@@ -14,8 +14,7 @@ from minitorch.core.shapes import Size
 from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import attribute, method
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -104,6 +103,7 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     return input.expand(size)
 
 
+@declare("function")
 def broadcast_shapes(*sizes: int | Sequence[int]) -> Size:
     """The shape that these broadcast to."""
     op = "broadcast_shapes"
@@ -193,12 +193,14 @@ def t(input: Tensor) -> Tensor:
 
 
 @attribute()
+@declare("")
 def T(self: Tensor) -> Tensor:
     """A view with the dimensions reversed."""
     return self.permute(range(self.ndim)[::-1]) if self.ndim > 2 else t(self)
 
 
 @attribute()
+@declare("")
 def mT(self: Tensor) -> Tensor:
     """A view with the last two dimensions swapped."""
     if self.ndim == 1:
@@ -267,9 +269,7 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 @declare("function, method")
-def tensor_tensor_split(
-    input: Tensor, indices_or_sections: Any, dim: int = 0
-) -> tuple[Tensor, ...]:
+def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
     """Views of so many pieces of nearly one size along `dim`, or of those between the indices."""
     dim = _cuttable_dim("tensor_split", input, dim)
     total, given = input._shape[dim], indices_or_sections
@@ -285,9 +285,6 @@ def tensor_tensor_split(
     return tuple([sliced(input, dim, slice(*pair)) for pair in bounds])
 
 
-tensor_split = tensor_tensor_split  # `method` drops the first "tensor_"
-
-
 @declare("function, method, out")
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
@@ -295,14 +292,7 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return tuple([input.select(dim, position) for position in positions])
 
 
-@method
-def __len__(self: Tensor) -> int:
-    if not self._shape:
-        raise TypeError("len() of a 0-d tensor")
-    return self._shape[0]
-
-
-@method
+@declare("method")
 def __iter__(self: Tensor) -> Iterator[Tensor]:
     if not self._shape:
         raise TypeError("iteration over a 0-d tensor")

@@ -10,7 +10,7 @@ from typing import Any
 
 from minitorch.core.buffers import Coo
 from minitorch.core.tensor import Tensor, whole_storage
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 
 
 def can_move(tensor: Tensor) -> bool:
@@ -19,7 +19,7 @@ def can_move(tensor: Tensor) -> bool:
     return tensor.is_cpu and not tensor.is_pinned() and not is_part
 
 
-@method
+@declare("method", pure=False)
 def is_shared(self: Tensor) -> bool:
     """Whether other processes can share this tensor's memory."""
     from minitorch.ops import shared_memory
@@ -27,7 +27,7 @@ def is_shared(self: Tensor) -> bool:
     return shared_memory.segment_of(self._storage.keeper) is not None
 
 
-@method
+@declare("method", pure=False)
 def share_memory_(self: Tensor) -> Tensor:
     """Move the storage, with all its views, into memory that child processes share.
 

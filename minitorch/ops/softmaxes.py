@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["log_softmax", "softmax"]

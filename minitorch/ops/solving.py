@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import named_results
-from minitorch.ops.forms import declare
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["det", "inverse", "logdet", "slogdet"]
@@ -20,7 +20,7 @@ def _square(op: str, A: Tensor) -> Tensor:
     return A
 
 
-@declare("out")
+@declare("function, out")
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """The X of A X = B, or of X A = B if not `left`. B holds vectors or matrices."""
     if A.dtype is not B.dtype:
@@ -39,7 +39,7 @@ def inverse(input: Tensor) -> Tensor:
     return table._inverse(_square("linalg.inv", input))
 
 
-@declare("out")
+@declare("function, out")
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangular L with L @ L.mT == A, or with `upper` its transpose."""
     _square("linalg.cholesky", A)

@@ -10,8 +10,8 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import named_results
 from minitorch.ops.creation import arange
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import declare
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_1d

@@ -11,9 +11,8 @@ from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.sparse import coo
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.products import mm
 from minitorch.planning.sparse import StorageFallbackWarning
@@ -111,7 +110,7 @@ def _copy_of_indices(self: Tensor, parts: Coo) -> Tensor:
     return (from_gpu_array if self.is_cuda else from_array)(parts.indices.copy())
 
 
-@method
+@declare("method", pure=False)
 def is_coalesced(self: Tensor) -> bool:
     """Whether the indices are known to be sorted and distinct."""
     return _parts("is_coalesced", self).coalesced
@@ -151,19 +150,19 @@ def values(self: Tensor) -> Tensor:
     return result
 
 
-@method
+@declare("method", pure=False)
 def _nnz(self: Tensor) -> int:
     """The number of stored entries."""
     return len(_parts("_nnz", self).values)
 
 
-@method
+@declare("method")
 def tensor_sparse_dim(self: Tensor) -> int:
     """The number of indexed dimensions."""
     return len(coo.parts(self).indices) if self.is_sparse else 0
 
 
-@method
+@declare("method")
 def dense_dim(self: Tensor) -> int:
     """The number of dimensions that are not indexed."""
     return self.ndim - tensor_sparse_dim(self)

@@ -7,10 +7,11 @@ from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import named_results
-from minitorch.ops.forms import as_float, declare, widened_float
+from minitorch.ops.declaration import declare
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
+from minitorch.ops.precision import as_float, widened_float
 from minitorch.ops.sorting import picked
 
 __all__ = [

@@ -6,7 +6,7 @@ from minitorch.core import dtypes
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import construct
 
 Subclass = TypeVar("Subclass", bound=Tensor)
@@ -26,7 +26,7 @@ def _recast(fresh: Tensor, cls: type[Subclass]) -> Subclass:
     return result
 
 
-@method
+@declare("method", pure=False, overridable=False)
 def as_subclass(self: Tensor, cls: type[Subclass]) -> Subclass:
     """A view of the whole tensor that is an instance of `cls`. Gradients flow through it."""
     _require_subclass("as_subclass", cls)

@@ -9,9 +9,8 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.binding import method
+from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_array, tensor
-from minitorch.ops.forms import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.shape import sliced
 
@@ -144,7 +143,7 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
         )
 
 
-@method
+@declare("method", pure=False)
 def __contains__(self: Tensor, element: Any) -> bool:
     if not isinstance(element, Tensor) and not arguments.is_number(element):
         raise RuntimeError(f"in: expected a tensor or a number, but got {type(element).__name__}")

@@ -1,12 +1,13 @@
 """Activations. With `inplace`, the result is written over the input."""
 
-import warnings
 from typing import Any
 
 from minitorch import ops
+from minitorch.core import gate
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments, writing
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.generated.nn import softsign, tanhshrink
 from minitorch.planning import autocast
@@ -20,16 +21,19 @@ __all__ = [
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
+@declare("function")
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """max(x, 0)"""
     return table.relu_(input) if inplace else table.relu(input)
 
 
+@declare("function")
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     """x clamped to [0, 6]"""
     return (table.hardtanh_ if inplace else table.hardtanh)(input, 0, 6)
 
 
+@declare("function")
 def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
@@ -39,11 +43,13 @@ def hardtanh(
     return (table.hardtanh_ if inplace else table.hardtanh)(input, min_val, max_val)
 
 
+@declare("function")
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x if x > 0 else negative_slope * x"""
     return (table.leaky_relu_ if inplace else table.leaky_relu)(input, negative_slope)
 
 
+@declare("function")
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learned slope: one for all, or one for each channel."""
     input, weight = autocast.lower(
@@ -59,16 +65,19 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return table._prelu(input, weight.reshape(shape))
 
 
+@declare("function")
 def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
     """x if x > threshold else value"""
     return (table.threshold_ if inplace else table.threshold)(input, threshold, value)
 
 
+@declare("function")
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x if x > 0 else alpha * (exp(x) - 1)"""
     return (table.elu_ if inplace else table.elu)(input, alpha)
 
 
+@declare("function")
 def selu(input: Tensor, inplace: bool = False) -> Tensor:
     """The scaled `elu` that keeps a mean of 0 and a variance of 1."""
     if inplace:
@@ -76,6 +85,7 @@ def selu(input: Tensor, inplace: bool = False) -> Tensor:
     return (table.elu(widened(input), SELU_ALPHA) * SELU_SCALE).to(input.dtype)
 
 
+@declare("function")
 def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """x if x > 0 else alpha * (exp(x / alpha) - 1)"""
     if alpha == 0:
@@ -83,6 +93,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     return (table._celu_ if inplace else table._celu)(input, alpha)
 
 
+@declare("function")
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """x times the normal distribution's CDF at x, or with "tanh" an approximation of it."""
     if approximate not in ("none", "tanh"):
@@ -91,31 +102,37 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     return table._gelu(input) if approximate == "none" else table._gelu_tanh(input)
 
 
+@declare("function")
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """x * sigmoid(x)"""
     return table.silu_(input) if inplace else table.silu(input)
 
 
+@declare("function")
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """x * tanh(softplus(x))"""
     return table.mish_(input) if inplace else table.mish(input)
 
 
+@declare("function")
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """relu6(x + 3) / 6"""
     return table.hardsigmoid_(input) if inplace else table.hardsigmoid(input)
 
 
+@declare("function")
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """x * hardsigmoid(x)"""
     return table.hardswish_(input) if inplace else table.hardswish(input)
 
 
+@declare("function")
 def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """0 if |x| <= lambd else x"""
     return input.masked_fill(input.abs() <= lambd, 0)
 
 
+@declare("function")
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """x moved towards 0 by `lambd`, and no further."""
     if lambd < 0:
@@ -123,6 +140,7 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return table._softshrink(input, lambd)
 
 
+@declare("function")
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half along `dim`, gated by the sigmoid of the second."""
     if not input.ndim or input.size(dim) % 2:
@@ -133,10 +151,11 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
 def _softmax_dim(op: str, input: Tensor, dim: int | None) -> int:
     if dim is None:
         dim = 0 if input.ndim in (0, 1, 3) else 1
-        warnings.warn(f"{op}: an implicit dimension is deprecated. Pass dim={dim}.", stacklevel=3)
+        gate.warn(f"{op}: an implicit dimension is deprecated. Pass dim={dim}.", stacklevel=3)
     return dim
 
 
+@declare("function")
 def softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
@@ -144,6 +163,7 @@ def softmax(
     return ops.softmax(input, _softmax_dim("softmax", input, dim), dtype)
 
 
+@declare("function")
 def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
@@ -151,6 +171,7 @@ def softmin(
     return ops.softmax(-input, _softmax_dim("softmin", input, dim), dtype)
 
 
+@declare("function")
 def log_softmax(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
 ) -> Tensor:
@@ -158,6 +179,7 @@ def log_softmax(
     return ops.log_softmax(input, _softmax_dim("log_softmax", input, dim), dtype)
 
 
+@declare("function")
 def gumbel_softmax(
     logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1
 ) -> Tensor:

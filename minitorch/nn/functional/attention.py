@@ -10,6 +10,7 @@ from minitorch.nn.functional.common import widened
 from minitorch.nn.functional.dropouts import dropout
 from minitorch.ops import arguments
 from minitorch.ops.composites.sequences import attention_weights
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -62,6 +63,7 @@ def _as_heads(tensor: Tensor, shape: Shape) -> Tensor:
     return tensor.reshape(math.prod(shape[:-3]), math.prod(shape[-3:-2]), *shape[-2:])
 
 
+@declare("function")
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,

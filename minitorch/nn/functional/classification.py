@@ -6,6 +6,7 @@ from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments
 from minitorch.ops.composites.softmax import require_classes
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -61,6 +62,7 @@ def _soft_cross_entropy(
     return -(input.log_softmax(dim) * target).sum(dim)
 
 
+@declare("function")
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -102,6 +104,7 @@ def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
     return table._index(rows, (table._arange(0, 1, len(rows), dtypes.int64, rows.device), classes))
 
 
+@declare("function")
 @rounds_once
 def nll_loss(
     input: Tensor,
@@ -131,6 +134,7 @@ def nll_loss(
     return _per_sample(losses, input) if reduction == "none" else reduced(losses, reduction)
 
 
+@declare("function")
 @rounds_once
 def multi_margin_loss(
     input: Tensor,
@@ -157,6 +161,7 @@ def multi_margin_loss(
     return reduced(losses.reshape(target._shape), reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def multilabel_margin_loss(
     input: Tensor,
@@ -181,6 +186,7 @@ def multilabel_margin_loss(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@declare("function")
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last dimension with 1 at each class number. By default it just fits the largest."""
     if arguments.tensor("one_hot", "tensor", tensor).dtype is not dtypes.int64:

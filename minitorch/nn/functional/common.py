@@ -9,7 +9,7 @@ from minitorch.core.modes import mode
 from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.forms import widened as widened
+from minitorch.ops.precision import widened as widened
 
 Ints = int | Sequence[int]
 Parameters = ParamSpec("Parameters")

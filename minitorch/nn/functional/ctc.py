@@ -8,6 +8,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import reduced, rounds_once
 from minitorch.nn.functional.padding import pad
+from minitorch.ops.declaration import declare
 from minitorch.planning import autocast
 
 __all__ = ["ctc_loss"]
@@ -41,6 +42,7 @@ def _log_likelihoods(log_probs: Tensor, states: Tensor, steps: Tensor, lengths: 
     return pad(paths, (1, 0), value=IMPOSSIBLE).gather(1, last_two).logsumexp(1)
 
 
+@declare("function")
 @rounds_once
 def ctc_loss(
     log_probs: Tensor,

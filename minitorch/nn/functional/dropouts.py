@@ -6,7 +6,7 @@ from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.activations import SELU_ALPHA, SELU_SCALE
 from minitorch.ops import arguments
-from minitorch.ops.binding import named
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -34,6 +34,7 @@ def _one_for_each_channel(op: str, input: Tensor, leading: int) -> Tensor:
     return input.new_empty(input._shape[:leading] + (1,) * (input.ndim - leading))
 
 
+@declare("function")
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zero each element with probability `p`, and scale the others by 1 / (1 - p)."""
     if not _is_active("dropout", input, p, training):
@@ -44,6 +45,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
 def _channel_dropout(rank: int) -> Callable[..., Tensor]:
     op = f"dropout{rank}d"
 
+    @declare("function", name=op)
     def channel_dropout(
         input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
     ) -> Tensor:
@@ -55,7 +57,7 @@ def _channel_dropout(rank: int) -> Callable[..., Tensor]:
         is_batched = rank == 2 or input.ndim == rank + 2  # dropout2d takes 3D input as (N, C, L)
         return _dropped(input, _one_for_each_channel(op, input, 1 + is_batched), p, inplace)
 
-    return named(op, channel_dropout)
+    return channel_dropout
 
 
 dropout1d, dropout2d, dropout3d = map(_channel_dropout, (1, 2, 3))
@@ -72,6 +74,7 @@ def _saturated(input: Tensor, like: Tensor, p: float, inplace: bool) -> Tensor:
     return scaled.add_((kept - 1 + p) * (depth * scale))
 
 
+@declare("function")
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
@@ -81,6 +84,7 @@ def alpha_dropout(
     return _saturated(input, input, p, inplace)
 
 
+@declare("function")
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:

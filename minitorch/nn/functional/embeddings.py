@@ -1,13 +1,13 @@
 """Looking up rows of a table, singly or in bags."""
 
 import math
-import warnings
 
 from minitorch import ops
-from minitorch.core import dtypes
+from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["embedding", "embedding_bag"]
@@ -27,6 +27,7 @@ def _limit_norms(weight: Tensor, indices: Tensor, max_norm: float, norm_type: fl
     weight[indices] = ops.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows)
 
 
+@declare("function")
 def embedding(
     input: Tensor,
     weight: Tensor,
@@ -79,6 +80,7 @@ def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     return grid.max(1).values.masked_fill(is_empty, 0)
 
 
+@declare("function")
 def embedding_bag(
     input: Tensor,
     weight: Tensor,
@@ -98,7 +100,7 @@ def embedding_bag(
     """
     op = "embedding_bag"
     if input.is_floating_point() and weight.dtype is dtypes.int64:
-        warnings.warn(f"{op}: the order (weight, input) is deprecated. Swap them.", stacklevel=2)
+        gate.warn(f"{op}: the order (weight, input) is deprecated. Swap them.", stacklevel=2)
         input, weight = weight, input
     if mode not in ("sum", "mean", "max") or (mode == "max" and (sparse or scale_grad_by_freq)):
         raise ValueError(

@@ -14,6 +14,7 @@ from minitorch.core.windows import FILL, Averaging, AxisTable
 from minitorch.nn.functional.common import Ints
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["interpolate", "upsample"]
@@ -102,6 +103,7 @@ def _check_mode(mode: str, shape: Shape, align_corners: bool | None, antialias: 
         )
 
 
+@declare("function")
 def interpolate(
     input: Tensor,
     size: Ints | None = None,

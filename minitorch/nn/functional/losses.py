@@ -4,13 +4,13 @@
 """
 
 import math
-import warnings
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import dtypes, gate, shapes
 from minitorch.core.tensor import Tensor
 from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -24,7 +24,7 @@ __all__ = [
 def _warn_if_broadcast(op: str, input: Tensor, target: Tensor) -> None:
     if arguments.tensor(op, "input", input)._shape != arguments.tensor(op, "target", target)._shape:
         shapes.broadcast(op, input._shape, target._shape)
-        warnings.warn(
+        gate.warn(
             f"Using a target size {target._shape} that differs from the input size {input._shape}: "
             f"{op} will broadcast them, which is rarely meant. Give both the same shape.",
             stacklevel=4,
@@ -53,6 +53,7 @@ def _weighted(op: str, losses: Tensor, weight: Tensor | None, reduction: str) ->
     return reduced(losses * weight, reduction)
 
 
+@declare("function")
 @rounds_once
 def mse_loss(
     input: Tensor,
@@ -68,6 +69,7 @@ def mse_loss(
     return _weighted("mse_loss", table._mse_loss(input, target), weight, reduction)
 
 
+@declare("function")
 @rounds_once
 def l1_loss(
     input: Tensor,
@@ -84,6 +86,7 @@ def l1_loss(
     return _weighted("l1_loss", (input - target).abs(), weight, reduction)
 
 
+@declare("function")
 @rounds_once
 def huber_loss(
     input: Tensor,
@@ -102,6 +105,7 @@ def huber_loss(
     return reduced(_scaled("huber_loss", losses, weight), reduction)
 
 
+@declare("function")
 @rounds_once
 def smooth_l1_loss(
     input: Tensor,
@@ -131,6 +135,7 @@ def _require_probabilities(op: str, name: str, tensor: Tensor) -> None:
     bounds.require_within(tensor.detach().to_dense(), 0, 1, error)
 
 
+@declare("function")
 @rounds_once
 def binary_cross_entropy(
     input: Tensor,
@@ -155,6 +160,7 @@ def binary_cross_entropy(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def binary_cross_entropy_with_logits(
     input: Tensor,
@@ -182,6 +188,7 @@ def binary_cross_entropy_with_logits(
     return reduced(_scaled(op, losses, weight), reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def kl_div(
     input: Tensor,
@@ -204,6 +211,7 @@ def kl_div(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def poisson_nll_loss(
     input: Tensor,
@@ -224,6 +232,7 @@ def poisson_nll_loss(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def gaussian_nll_loss(
     input: Tensor,
@@ -246,6 +255,7 @@ def gaussian_nll_loss(
     return reduced(losses + 0.5 * math.log(math.tau) if full else losses, reduction)
 
 
+@declare("function")
 @rounds_once
 def soft_margin_loss(
     input: Tensor,
@@ -259,6 +269,7 @@ def soft_margin_loss(
     return reduced(-table.logsigmoid(input * target), reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def multilabel_soft_margin_loss(
     input: Tensor,
@@ -274,6 +285,7 @@ def multilabel_soft_margin_loss(
     return reduced(losses.mean(-1), reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def hinge_embedding_loss(
     input: Tensor,
@@ -289,6 +301,7 @@ def hinge_embedding_loss(
     return reduced(apart + input.masked_fill(target == -1, 0), reduction, size_average, reduce)
 
 
+@declare("function")
 @rounds_once
 def margin_ranking_loss(
     input1: Tensor,

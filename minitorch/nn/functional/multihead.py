@@ -13,6 +13,7 @@ from minitorch.nn.functional.common import widened
 from minitorch.nn.functional.dropouts import dropout
 from minitorch.nn.functional.padding import pad
 from minitorch.ops.composites.sequences import attention_weights
+from minitorch.ops.declaration import declare
 from minitorch.ops.products import linear
 
 __all__ = ["multi_head_attention_forward"]
@@ -87,6 +88,7 @@ def _extended(heads: Tensor, learned: Tensor | None, with_zero: bool) -> Tensor:
     return pad(heads, (0, 0, 0, 1)) if with_zero else heads
 
 
+@declare("function")
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

@@ -9,6 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import rounds_once, widened
 from minitorch.nn.functional.padding import pad
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
@@ -58,6 +59,7 @@ def _check_statistics(
     _check_parameters(op, input, _channels(op, input), running_mean=mean, running_var=variance)
 
 
+@declare("function")
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -86,6 +88,7 @@ def batch_norm(
     return table._batch_norm(input, weight, bias, running_mean, running_var, *options)[0]
 
 
+@declare("function")
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -104,6 +107,7 @@ def group_norm(
     return table._group_norm(input, weight, bias, groups, float(eps))[0]
 
 
+@declare("function")
 def instance_norm(
     input: Tensor,
     running_mean: Tensor | None = None,
@@ -146,6 +150,7 @@ def _trailing_shape(op: str, input: Tensor, normalized_shape: Sequence[int]) -> 
     return shape
 
 
+@declare("function")
 def layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -159,6 +164,7 @@ def layer_norm(
     return table._layer_norm(input, weight, bias, len(shape), float(eps))[0]
 
 
+@declare("function")
 def rms_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -176,6 +182,7 @@ def rms_norm(
     return (output if weight is None else output * weight).to(input.dtype)
 
 
+@declare("function")
 @rounds_once
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0

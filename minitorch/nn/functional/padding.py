@@ -11,6 +11,7 @@ from minitorch.core.windows import FILL, AxisTable
 from minitorch.nn.functional.common import as_batch, batched_like
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -75,6 +76,7 @@ def _constant(input: Tensor, margins: Margins, value: float) -> Tensor:
     return input.clone() if padded is input else padded
 
 
+@declare("function")
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:

@@ -11,6 +11,7 @@ from minitorch.core.windows import FILL, AxisTable, Window
 from minitorch.nn.functional.common import Ints, as_batch
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = ["channel_shuffle", "fold", "pixel_shuffle", "pixel_unshuffle", "unfold"]
@@ -41,6 +42,7 @@ def _taps(window: Window) -> tuple[AxisTable, ...]:
     return tuple(tables)
 
 
+@declare("function")
 def unfold(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
@@ -55,6 +57,7 @@ def unfold(
     return grid.reshape(*leading[:-1], leading[-1] * kernel_h * kernel_w, down * across)
 
 
+@declare("function")
 def fold(
     input: Tensor,
     output_size: Ints,
@@ -90,6 +93,7 @@ def _rearranged(input: Tensor, split: Shape, order: Shape, merged: Shape) -> Ten
     return parts.clone(memory_format=contiguous_format).reshape(leading + merged)
 
 
+@declare("function")
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """(..., C * r * r, H, W) to (..., C, H * r, W * r)"""
     r = arguments.integer("pixel_shuffle", "upscale_factor", upscale_factor)
@@ -102,6 +106,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return _rearranged(input, (c, r, r, h, w), (0, 3, 1, 4, 2), (c, h * r, w * r))
 
 
+@declare("function")
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """(..., C, H * r, W * r) to (..., C * r * r, H, W)"""
     r = arguments.integer("pixel_unshuffle", "downscale_factor", downscale_factor)
@@ -114,6 +119,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     return _rearranged(input, (c, h, r, w, r), (0, 2, 4, 1, 3), (c * r * r, h, w))
 
 
+@declare("function")
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Interleave the channels of `groups` groups."""
     if input.ndim < 3 or groups < 1 or input._shape[1] % groups:

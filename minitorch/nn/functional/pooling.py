@@ -14,7 +14,7 @@ from minitorch.core.windows import Averaging, AxisTable, Window
 from minitorch.nn.functional.common import Ints, as_batch, batched_like, rounds_once
 from minitorch.nn.functional.tables import cached, require_room
 from minitorch.ops import arguments
-from minitorch.ops.binding import named
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -74,6 +74,7 @@ def _window(
 def _max_pool(rank: int) -> Callable[..., Any]:
     op = f"max_pool{rank}d"
 
+    @declare("function", name=op)
     def max_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -94,12 +95,13 @@ def _max_pool(rank: int) -> Callable[..., Any]:
             return output, batched_like(table._pooled_pixels(taps, window), input)
         return output
 
-    return named(op, max_pool)
+    return max_pool
 
 
 def _avg_pool(rank: int) -> Callable[..., Tensor]:
     op = f"avg_pool{rank}d"
 
+    @declare("function", name=op)
     def avg_pool(
         input: Tensor,
         kernel_size: Ints,
@@ -118,12 +120,13 @@ def _avg_pool(rank: int) -> Callable[..., Tensor]:
         averaging = Averaging(*window[:2], window, bool(count_include_pad), divisor_override)
         return batched_like(table._avg_pool(images, averaging), input)
 
-    return named(op, avg_pool)
+    return avg_pool
 
 
 def _lp_pool(rank: int) -> Callable[..., Tensor]:
     op, avg_pool, max_pool = f"lp_pool{rank}d", _avg_pool(rank), _max_pool(rank)
 
+    @declare("function", name=op)
     @rounds_once
     def lp_pool(
         input: Tensor,
@@ -139,7 +142,7 @@ def _lp_pool(rank: int) -> Callable[..., Tensor]:
         sums = means * math.prod(arguments.integers(op, "kernel_size", kernel_size, rank))
         return sums.masked_fill(sums == 0, 0) ** (1 / norm_type)  # no gradient at the root of 0
 
-    return named(op, lp_pool)
+    return lp_pool
 
 
 def _adaptive_sizes(op: str, sizes: Shape, output_size: OutputSize) -> Shape:
@@ -153,6 +156,7 @@ def _adaptive_sizes(op: str, sizes: Shape, output_size: OutputSize) -> Shape:
 def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
     op = f"adaptive_avg_pool{rank}d"
 
+    @declare("function", name=op)
     def adaptive_avg_pool(input: Tensor, output_size: OutputSize) -> Tensor:
         """The means of `output_size` even shares of the input. None keeps a size."""
         images = _images(op, input, rank, "float")
@@ -160,7 +164,7 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
         averaging = Averaging(sizes, _adaptive_sizes(op, sizes, output_size))
         return batched_like(table._avg_pool(images, averaging), input)
 
-    return named(op, adaptive_avg_pool)
+    return adaptive_avg_pool
 
 
 @cached
@@ -175,6 +179,7 @@ def _shares(size: int, outputs: int) -> AxisTable:
 def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
     op, max_pool = f"adaptive_max_pool{rank}d", _max_pool(rank)
 
+    @declare("function", name=op)
     def adaptive_max_pool(
         input: Tensor, output_size: OutputSize, return_indices: bool = False
     ) -> Any:
@@ -197,12 +202,13 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
         origins = np.ravel_multi_index(np.ix_(*(axis.indices[:, 0] for axis in tables)), sizes)
         return values, from_array(origins.ravel()).to(winners.device)[winners]
 
-    return named(op, adaptive_max_pool)
+    return adaptive_max_pool
 
 
 def _max_unpool(rank: int) -> Callable[..., Tensor]:
     op = f"max_unpool{rank}d"
 
+    @declare("function", name=op)
     def max_unpool(
         input: Tensor,
         indices: Tensor,
@@ -228,7 +234,7 @@ def _max_unpool(rank: int) -> Callable[..., Tensor]:
         placed = canvas.scatter(-1, indices.flatten(-rank), input.flatten(-rank))
         return placed.reshape(leading + sizes)
 
-    return named(op, max_unpool)
+    return max_unpool
 
 
 _RANKS = (1, 2, 3)

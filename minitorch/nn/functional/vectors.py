@@ -6,7 +6,8 @@ from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import writing
-from minitorch.ops.forms import as_float
+from minitorch.ops.declaration import declare
+from minitorch.ops.precision import as_float
 from minitorch.ops.products import linear
 from minitorch.planning import autocast
 
@@ -21,6 +22,7 @@ def _unit_vectors(input: Tensor, p: float, dim: int, eps: float) -> Tensor:
     return input / input.norm(p, dim, keepdim=True).clamp_min(eps)
 
 
+@declare("function")
 def normalize(
     input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
@@ -28,6 +30,7 @@ def normalize(
     return writing.store("normalize", _unit_vectors(input, p, dim, eps), out)
 
 
+@declare("function")
 @rounds_once
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along `dim`. A length counts as at least `eps`."""
@@ -39,6 +42,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return (units[0] * units[1]).sum(dim)
 
 
+@declare("function")
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
@@ -46,6 +50,7 @@ def pairwise_distance(
     return (x1 - x2 + float(eps)).norm(p, -1, keepdim=keepdim)
 
 
+@declare("function")
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input1 @ weight[k] @ input2 + bias[k], for each output feature k"""
     left, right = input1._shape, input2._shape
@@ -59,6 +64,7 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     return output if bias is None else output + bias
 
 
+@declare("function")
 @rounds_once
 def cosine_embedding_loss(
     input1: Tensor,
@@ -83,6 +89,7 @@ def cosine_embedding_loss(
     return reduced(losses, reduction, size_average, reduce)
 
 
+@declare("function")
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -111,6 +118,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp_min(0), reduction)
 
 
+@declare("function")
 @rounds_once
 def triplet_margin_loss(
     anchor: Tensor,

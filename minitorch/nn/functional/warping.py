@@ -9,11 +9,13 @@ from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import rounds_once
 from minitorch.nn.functional.tables import require_room
+from minitorch.ops.declaration import declare
 from minitorch.planning import autocast
 
 __all__ = ["affine_grid", "grid_sample"]
 
 
+@declare("function")
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The grid that the matrices `theta` make of an output of `size`, (N, C, *spatial)."""
     rank = len(size) - 2
@@ -57,6 +59,7 @@ def _taps(positions: Tensor, size: int, mode: str) -> list[tuple[Tensor, Tensor,
     ]
 
 
+@declare("function")
 @rounds_once
 def grid_sample(
     input: Tensor,

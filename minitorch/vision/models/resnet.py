@@ -9,7 +9,7 @@ from typing import Any
 
 from minitorch import nn
 from minitorch.core.tensor import Tensor
-from minitorch.ops.binding import named
+from minitorch.ops.declaration import named
 from minitorch.vision.models.weights import published
 
 __all__ = [
