@@ -53,6 +53,8 @@ if platform.machine() == "x86_64":
 else:
     # GCC's first scheduling pass hoists loads until the widest tile spills. Clang ignores the flag.
     KERNEL_FLAGS += ["-fno-schedule-insns", "-Wno-ignored-optimization-argument"]
+# The linker sends our calls of these through native/core/shutdown.cpp.
+WRAPPED = "PyEval_RestoreThread PyObject_Vectorcall PyObject_CallObject PyObject_GetAttrString"
 # For tests: keep each build's vector width but not its instructions, so that any CPU runs it.
 PORTABLE_VECTORS = bool(os.environ.get("MINITORCH_PORTABLE_VECTORS"))
 
@@ -141,7 +143,8 @@ class BuildNative(build_ext):
         library = Path(self.get_ext_fullpath(extension.name))
         library.parent.mkdir(parents=True, exist_ok=True)
         macos = platform.system() == "Darwin"
-        shared = ["-bundle", "-undefined", "dynamic_lookup"] if macos else ["-shared"]
+        wraps = [f"-Wl,--wrap={name}" for name in WRAPPED.split()]
+        shared = ["-bundle", "-undefined", "dynamic_lookup"] if macos else ["-shared", *wraps]
         objects = [str(unit.output) for unit in units]
         subprocess.run([*compiler, *shared, *objects, "-o", str(library)], check=True)
 

@@ -223,11 +223,12 @@ void add_body(py::module_& module, const char* name) {
 const Submodule body_module("core", [](py::module_& m) {
   py::class_<Step, std::shared_ptr<Step>>(m, "Step");
   py::class_<Body, std::shared_ptr<Body>>(m, "Body").def(
-      "__call__", [](const Body& body, py::args args) {
+      "__call__", [](const std::shared_ptr<Body>& body, py::args args) {
+        expect(bool(body), "the body exists");
         const std::string roles;
         const Call call(Py_None, items_of(args.ptr()), nullptr, &roles);
         Results results;
-        body.run(call, results);
+        body->run(call, results);
         return packed(results);
       });
   add_body<Steps, std::vector<Ref<Spec>>, size_t, std::vector<std::shared_ptr<Step>>,

@@ -11,8 +11,9 @@ namespace {
 constexpr int kDeepest = 6;
 
 // A dtype's limits lie at powers of two, so sign, length and being such a power decide whether a
-// number fits. Floats near the limits of the float dtypes count by value. 0, 1 and 2 are classes.
+// number fits. Numbers near the limits of the float dtypes count by value. 0, 1 and 2 are classes.
 uint64_t class_of(bool is_negative, uint64_t size) {
+  if (size > 1 << 15 && size <= 1 << 16) return size << 1 | is_negative;
   return std::bit_width(size) << 2 | std::has_single_bit(size) << 1 | is_negative;
 }
 uint64_t class_of(double value) {
@@ -105,6 +106,8 @@ void Call::add_value(PyObject* value, int depth) {
     for (PyObject* bound : {bounds->start, bounds->stop, bounds->step}) add_value(bound, depth + 1);
   } else if (Tensor::is(value)) {
     note_class(value);
+    // A composed op calls methods, and a subclass may have its own.
+    if (number_) add(operand), add_identity(reinterpret_cast<PyObject*>(Py_TYPE(value)));
     add_tensor(*reinterpret_cast<Tensor*>(value));
   } else if (Spec::is(value) || PyType_Check(value) ||
              PyObject_TypeCheck(value, reinterpret_cast<PyTypeObject*>(constant.ptr()))) {

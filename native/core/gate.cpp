@@ -23,12 +23,16 @@ std::shared_ptr<const Plan> make_plan(const Primitive& primitive, const Call& ca
 }
 
 PyObject* call_primitive(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
-  return guarded([&] {
+  if (Py_EnterRecursiveCall("")) return nullptr;
+  PyObject* const result = guarded([&] {
     expect(!keywords, "a primitive's arguments are positional");
     Results results;
     run_primitive(Primitive::of(self), {args, size_t(PyVectorcall_NARGS(count))}, results);
     return packed(results);
   });
+  if (!result) spoil_recording();  // the caller may go on, and what failed may have been a value
+  Py_LeaveRecursiveCall();
+  return result;
 }
 
 // A Python function that calls other ops: the front of a table's entry, a composed op, or a
@@ -86,6 +90,7 @@ PyObject* call_composed(PyObject* self, PyObject* const* args, size_t count, PyO
   if (Py_EnterRecursiveCall("")) return nullptr;
   PyObject* const result = guarded(
       [&] { return run_composed(*reinterpret_cast<Composed*>(self), {args, all}, keywords); });
+  if (!result) spoil_recording();
   Py_LeaveRecursiveCall();
   return result;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `make sanitize`: the runtime under TSan, then the kernels' tests under ASan and UBSan.
+# `make sanitize`: the runtime under TSan, then the core and the kernels under ASan and UBSan.
 # With Clang, whose ASan also checks masked vector loads and stores. Arguments go to pytest.
 set -euo pipefail
 out=$PWD/build/sanitize
@@ -24,4 +24,4 @@ ASAN_OPTIONS+=:redzone=256:malloc_fill_byte=255:max_malloc_fill_size=100000000
 export UBSAN_OPTIONS=print_stacktrace=1
 # --capture=sys leaves the sanitizers' own stderr alone, or a report would die with the process.
 LD_PRELOAD=$preload pytest --capture=sys -o "pythonpath='$out/lib' . tests" \
-  tests/native tests/table/test_formulas.py tests/table/test_requests.py "$@"
+  tests/core tests/native tests/table/test_formulas.py tests/table/test_requests.py "$@"
