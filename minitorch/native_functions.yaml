@@ -471,6 +471,7 @@
 - func: erfinv(Tensor self) -> Tensor
   doc: The inverse of `erf`.
   variants: function, method, inplace, out
+  rule: pointwise.floating
   dispatch: {Strided: special.erfinv, CUDA: special.erfinv}
   derivatives: {self: grad * 0.886226925452758 * exp(result * result)}
 

@@ -77,9 +77,9 @@ def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tens
         if all(isinstance(side, Tensor) for side in pair):
             return [side.detach() for side in pair]
         if all(isinstance(side, np.ndarray) for side in pair):
-            return [ops.tensor(side) for side in pair]
+            return [ops.tensor(side, device="cpu") for side in pair]
     if all(isinstance(side, _NUMBER) for side in pair):
-        return [ops.tensor(np.array(side, _number_type(side))) for side in pair]
+        return [ops.tensor(np.array(side, _number_type(side)), device="cpu") for side in pair]
     raise TypeError(
         f"assert_close cannot compare a {type(actual).__name__} with a {type(expected).__name__}"
     )

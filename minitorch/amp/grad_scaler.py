@@ -156,4 +156,4 @@ class GradScaler:
 
 
 def _float32(value: float | Tensor) -> Tensor:
-    return ops.full((), float(value), dtype=dtypes.float32)
+    return ops.full((), float(value), dtype=dtypes.float32, device="cpu")

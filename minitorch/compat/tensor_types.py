@@ -77,7 +77,8 @@ def _meaning(op: str, given: Any) -> tuple[devices.Device, dtypes.dtype]:
 def tensor_type(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
     """The name of the tensor's type or, given a dtype, a type or its name, the tensor as that."""
     if dtype is None:
-        return f"torch.{'cuda.' * self.is_cuda}{'sparse.' * self.is_sparse}{_NAMES[self.dtype]}"
+        place = "" if self.is_cpu else f"{self.device.type}."
+        return f"torch.{place}{'sparse.' * self.is_sparse}{_NAMES[self.dtype]}"
     return self.to(*_meaning("type", dtype), non_blocking=non_blocking)
 
 

@@ -74,8 +74,13 @@ def current_gpu() -> device:
     return device("cuda", gpu.index)
 
 
+def of_key(key: int) -> device:
+    """Where an op with this dispatch key puts its results."""
+    return meta if key & keys.META else current_gpu() if key & keys.CUDA else cpu
+
+
 def resolve(op: str, requested: Device) -> device:
-    """`cpu`, `meta` or `current_gpu()`; for None, the default. A device that is not there raises."""
+    """`cpu`, `meta` or `current_gpu()`; for None, the default. A missing device raises."""
     if requested is None:
         return mode.device or cpu
     named = requested if isinstance(requested, device) else device(requested)

@@ -74,7 +74,7 @@ def trunc_normal_(
     # Rejection sampling. Normal draws are too wasteful when few of them land in [a, b].
     draw = draw_normally if (high - low) / 2 > 0.3 else draw_evenly
     result, rejected = draw()
-    while rejected.any():
+    while not tensor.is_meta and rejected.any():
         values, rejected_again = draw()
         result, rejected = ops.where(rejected, values, result), rejected & rejected_again
     return tensor.copy_(result)
@@ -107,7 +107,7 @@ def _require_rank(op: str, tensor: Tensor, fits: bool, wanted: str) -> None:
 def eye_(tensor: Tensor) -> Tensor:
     """Make a matrix the identity."""
     _require_rank("eye_", tensor, tensor.ndim == 2, "2")
-    return tensor.copy_(ops.eye(*tensor.shape))
+    return tensor.copy_(ops.eye(*tensor.shape, device=tensor.device))
 
 
 @no_grad()
@@ -118,7 +118,8 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
     if outputs % groups:
         raise ValueError(f"dirac_: {outputs} output channels do not divide into {groups} groups")
     centre = [size // 2 for size in kernel]
-    tensor.zero_()[..., *centre] = ops.cat([ops.eye(outputs // groups, inputs)] * groups)
+    identity = ops.eye(outputs // groups, inputs, device=tensor.device)
+    tensor.zero_()[..., *centre] = ops.cat([identity] * groups)
     return tensor
 
 
@@ -208,8 +209,8 @@ def sparse_(
     _require_rank("sparse_", tensor, tensor.ndim == 2, "2")
     rows, columns = tensor.shape
     tensor.normal_(0, std, generator=generator)
-    for column in range(columns):
-        tensor[ops.randperm(rows)[: math.ceil(sparsity * rows)], column] = 0
+    for column in range(0 if tensor.is_meta else columns):
+        tensor[ops.randperm(rows, device="cpu")[: math.ceil(sparsity * rows)], column] = 0
     return tensor
 
 

@@ -98,7 +98,7 @@ def tensor_where(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
 def _fill_value(op: str, like: Tensor, value: Any) -> Operand:
     if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"{op}: the value must be a number or 0-d, but has shape {value.shape}")
-    if isinstance(value, Tensor) and value.requires_grad:
+    if isinstance(value, Tensor) and (value.requires_grad or value.is_meta):
         return value.to(like.dtype)
     value = arguments.number(op, "value", value)
     arguments.check_fits(op, value, like.dtype)

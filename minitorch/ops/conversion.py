@@ -152,7 +152,7 @@ def cuda(
 @declare("method")
 def pin_memory(self: Tensor, device: Any = None) -> Tensor:
     """The tensor in memory that the GPU can read by itself. With no GPU, the tensor as it is."""
-    if self.is_cuda:
+    if not self.is_cpu:
         raise RuntimeError(f"pin_memory: only CPU tensors can be pinned, not one on {self.device}")
     if is_pinned(self) or self.layout is not strided or gpu.missing():
         return self

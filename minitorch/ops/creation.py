@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from minitorch.core import devices, dtypes, keys, layouts
+from minitorch.core import devices, dtypes, layouts
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import Number
 from minitorch.core.layouts import strided
@@ -55,7 +55,7 @@ class Options:
         return table._empty(shape, self.dtype, strides, self.device)
 
     def empty_like(self, input: Tensor) -> Tensor:
-        if input._key & keys.CUDA == self.device.key:
+        if input.device is self.device:
             return table._empty_like(input, self.dtype, self.memory_format)
         if input.is_sparse:
             return table._empty_like(input, self.dtype, None).to(self.device)
@@ -63,7 +63,7 @@ class Options:
         return table._empty(input._shape, self.dtype, strides, self.device)
 
     def finish(self, tensor: Tensor) -> Tensor:
-        if tensor._key & keys.CUDA != self.device.key:
+        if tensor.device is not self.device:
             tensor = tensor.to(self.device)
         if self.pin_memory:
             tensor = tensor.pin_memory()
@@ -79,13 +79,14 @@ class Options:
 
 def inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
     """The options of a factory whose dtype and device default to those of `self`."""
-    if self._key & keys.CUDA and options.get("device") is None:
+    if options.get("device") is None:
         options = options | {"device": self.device}
     return options | {"dtype": options.get("dtype") or self.dtype}
 
 
 def like(op: str, input: Tensor, options: dict[str, Any]) -> Options:
-    if arguments.tensor(op, "input", input)._key & keys.CUDA and options.get("device") is None:
+    arguments.tensor(op, "input", input)
+    if options.get("device") is None:
         options = options | {"device": input.device}
     return Options(op, input.dtype, **options)
 
@@ -229,10 +230,16 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     return new.finish(table._arange(start, step, count, new.dtype, new.device))
 
 
+def _lacks_values(*bounds: Any) -> bool:
+    return any(isinstance(bound, Tensor) and bound.is_meta for bound in bounds)
+
+
 @declare("function")
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
     new = Options("linspace", **options)
+    if _lacks_values(start, end):
+        return empty(steps, dtype=new.dtype, device=devices.meta)
     start, end = (arguments.real("linspace", "start and end", x) for x in (start, end))
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
@@ -250,11 +257,13 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
 def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
     """`base` to the power of each value of `linspace`."""
     new = Options("logspace", **options)
+    if _lacks_values(start, end):
+        return linspace(start, end, steps, **options)
     if not new.dtype.is_floating_point:
         start, end = int(start), int(end)
     exponents = linspace(start, end, steps, dtype=dtypes.float64, device=new.device)
     values = base**exponents
-    if steps and not new.dtype.is_floating_point:
+    if steps and not new.dtype.is_floating_point and not values.is_meta:
         for extreme in values.aminmax():
             arguments.check_fits("logspace", extreme.item(), new.dtype)
     return new.finish(values.to(new.dtype))

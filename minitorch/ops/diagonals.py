@@ -96,7 +96,7 @@ def fill_diagonal_(self: Tensor, fill_value: Any, wrap: bool = False) -> Tensor:
     if self.ndim < 2 or (self.ndim > 2 and len(set(self._shape)) > 1):
         raise RuntimeError(f"fill_diagonal_ needs a matrix or a cube, not {list(self._shape)}")
     side = min(self._shape)
-    rows = arange(len(self) if wrap else side)
+    rows = arange(len(self) if wrap else side, device="cpu")
     rows = rows[rows % (side + 1) < side]
     self[(rows, *[rows % (side + 1)] * (self.ndim - 1))] = fill_value
     return self

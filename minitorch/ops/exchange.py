@@ -98,7 +98,7 @@ def nbytes(self: Tensor) -> int:
 def tensor(data: Any, **options: Any) -> Tensor:
     """A new tensor with a copy of `data`: a number, nested lists, an array or a tensor."""
     if isinstance(data, Tensor):
-        new = like("tensor", data, options)
+        new = like("tensor", data, options | {"device": _or_default(options.get("device"))})
         return new.finish(table._to_copy(data.detach(), new.dtype, None))
     array = _numbers(data, options.get("dtype"))
     inferred = None if options.get("dtype") else _infer_dtype(data, array)
@@ -109,6 +109,11 @@ def tensor(data: Any, **options: Any) -> Tensor:
         for extreme in (array.min(), array.max()):
             arguments.check_fits("tensor", extreme.item(), new.dtype)
     return new.finish(from_array(copying.copied(array, new.dtype.numpy)))
+
+
+def _or_default(device: devices.Device) -> devices.Device:
+    """None if no default is set either, so that a tensor stays where it is."""
+    return mode.device if device is None else device
 
 
 def as_array(data: Any) -> np.ndarray:
@@ -192,7 +197,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     if isinstance(data, np.ndarray) and (dtype is None or dtypes.is_supported(data.dtype)):
         data = from_numpy(data)
     if isinstance(data, Tensor):
-        return data.to(device=device, dtype=dtype)
+        return data.to(device=_or_default(device), dtype=dtype)
     return tensor(data, dtype=dtype, device=device)
 
 
@@ -206,6 +211,7 @@ def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
     if len(args) == 1 and isinstance(args[0], Tensor):
         return args[0].to(device, dtype).expand_as(args[0])
+    device = devices.cpu if device is None else device  # as in PyTorch, whatever the default is
     is_data = len(args) == 1 and (_is_nested(args[0]) or isinstance(args[0], np.ndarray))
     if is_data and not isinstance(args[0], Size):
         return as_tensor(args[0], dtype, device)
@@ -230,7 +236,7 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
         raise TypeError(
             f"can't convert a tensor of layout {self.layout} to NumPy. Call to_dense() first."
         )
-    if self._key & keys.CUDA:
+    if self._key & keys.DEVICES:
         if force:
             return _values(self)
         raise TypeError(
@@ -338,6 +344,6 @@ def __index__(self: Tensor) -> int:
 
 @declare("method", pure=False)
 def __format__(self: Tensor, specification: str) -> str:
-    return (
-        object.__format__(self, specification) if self._shape else format(item(self), specification)
-    )
+    if self._shape or self.is_meta:
+        return object.__format__(self, specification)
+    return format(item(self), specification)

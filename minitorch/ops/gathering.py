@@ -308,6 +308,8 @@ def index_put_(
 ) -> Tensor:
     """self[indices] = values, or with `accumulate` += for each time that a position appears."""
     _require_same_dtype("index_put", self, values)
+    if self.is_meta and writing.has_meta_mask(indices):
+        return writing.write_somewhere(self, values)
     positions: list[Tensor] = []
     for index in arguments.sequence("index_put", "indices", indices, arguments.tensor):
         positions += nonzero(index, as_tuple=True) if index.dtype is dtypes.bool_ else [index]
@@ -334,6 +336,8 @@ def masked_scatter_(self: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """Write the first elements of `source`, one by one, where `mask` is true."""
     _require_same_dtype("masked_scatter", self, source)
     mask = arguments.mask("masked_scatter", "mask", mask).expand(self._shape)
+    if mask.is_meta:
+        return writing.write_somewhere(self, source)
     count = int(mask.sum())
     if source.numel() < count:
         raise RuntimeError(f"masked_scatter: {source.numel()} elements cannot fill {count} places")

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import layouts
+from minitorch.core import devices, dtypes, layouts
 from minitorch.core.layouts import opaque, strided
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, whole_storage
 from minitorch.kernels import copying
+from minitorch.ops.creation import empty_strided
 from minitorch.ops.declaration import declare
 from minitorch.ops.sparse import sparse_coo_tensor
 
@@ -46,6 +47,10 @@ def rebuild_on_gpu(values: Tensor) -> Tensor:
     return values.cuda()
 
 
+def rebuild_on_meta(dtype: dtypes.dtype, shape: Shape, strides: Shape) -> Tensor:
+    return empty_strided(shape, strides, dtype=dtype, device=devices.meta)
+
+
 def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
     return values._alias_as(cls).requires_grad_(requires_grad)
 
@@ -62,6 +67,8 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
         return rebuild_tensor, (type(self), self.detach(), self.requires_grad), self.__getstate__()
     if self.is_cuda:
         return rebuild_on_gpu, (self.cpu(),)
+    if self.is_meta:
+        return rebuild_on_meta, (self.dtype, self._shape, self.stride())
     if self.is_sparse:
         return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
     values = self.to_dense()

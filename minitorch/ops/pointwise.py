@@ -91,9 +91,9 @@ def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor
     if dtype.category != dtypes.INTEGER:
         raise NotImplementedError(f"a bit shift needs integers, not {dtype}")
     require_within("a bit shift", dtype, (input,))
-    bits = as_tensor(other, dtypes.int64)
+    bits = as_tensor(other, dtypes.int64, getattr(other, "device", "cpu"))
     bits = bits.masked_fill((bits < 0) | (bits > 64), 64)
-    result = as_tensor(input, dtypes.int64)
+    result = as_tensor(input, dtypes.int64, getattr(input, "device", "cpu"))
     for part in (bits // 2, bits - bits // 2):  # 2 ** bits at once could overflow
         result = (table.mul if left else table.floor_divide)(result, 2**part)
     return result.to(dtype)

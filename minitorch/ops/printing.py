@@ -86,6 +86,8 @@ def _nested(cells: np.ndarray, width: int, gaps: list[bool], indent: int) -> str
 
 
 def _body(tensor: Tensor, indent: int) -> str:
+    if tensor.is_meta:
+        return "..."
     if not tensor.numel():
         return "[]"
     values, edge = host_values(tensor.detach().to_dense()), _options.edgeitems
@@ -107,12 +109,12 @@ def _sparse_body(tensor: Tensor, indent: int) -> str:
 
 def _suffixes(tensor: Tensor) -> list[str]:
     """What the elements alone do not tell."""
-    suffixes = [f"device='{tensor.device}'"] if tensor.is_cuda else []
+    suffixes = [] if tensor.is_cpu else [f"device='{tensor.device}'"]
     implied = [dtypes.get_default_dtype(), dtypes.int64, dtypes.bool_]
     if tensor.is_sparse:
         suffixes += [f"size={tensor._shape}", f"nnz={tensor._nnz()}"]
-    elif not tensor.numel():
-        suffixes += [f"size={tensor._shape}"] if tensor.ndim != 1 else []
+    elif not tensor.numel() or tensor.is_meta:
+        suffixes += [f"size={tensor._shape}"] if tensor.ndim != 1 or tensor.is_meta else []
         implied = implied[:1]
     if tensor.dtype not in implied:
         suffixes.append(f"dtype={tensor.dtype}")

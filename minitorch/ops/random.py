@@ -207,7 +207,7 @@ def normal(
         result = result.to(mean.dtype)
     new.device = result.device
     if isinstance(std, Tensor):
-        if not (std >= 0).all():
+        if not std.is_meta and not (std >= 0).all():
             raise RuntimeError(f"normal: std must not be negative, but holds {std.min().item()}")
         result.normal_(generator=generator).mul_(std.detach())
     else:

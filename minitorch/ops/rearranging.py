@@ -56,7 +56,9 @@ def repeat_interleave(
     before, size, after = input._shape[:dim], input._shape[dim], input._shape[dim + 1 :]
     if isinstance(repeats, Tensor) and repeats.dtype.category != dtypes.INTEGER:
         raise NotImplementedError(f"{op}: repeats must be integers, not {repeats.dtype}")
-    if not isinstance(repeats, Tensor) or repeats._shape in ((), (1,)):
+    if isinstance(repeats, Tensor) and repeats.is_meta and output_size is not None:
+        result = input.index_select(dim, repeats.new_empty(output_size))
+    elif not isinstance(repeats, Tensor) or repeats._shape in ((), (1,)):
         (count,) = arguments.size(op, (repeats,))
         copies = input.unsqueeze(dim + 1).expand(*before, size, count, *after)
         result = copies.clone(memory_format=contiguous_format).flatten(dim, dim + 1)

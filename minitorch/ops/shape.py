@@ -66,7 +66,8 @@ def as_strided(
         offset = arguments.integer(op, "storage_offset", storage_offset)
     available = input.untyped_storage().nbytes() // input.dtype.itemsize
     malformed = len(size) != len(stride) or min((*size, *stride, offset)) < 0
-    if malformed or (0 not in size and offset + shapes.span(size, stride) > available):
+    has_memory = 0 not in size and not input.is_meta
+    if malformed or (has_memory and offset + shapes.span(size, stride) > available):
         raise RuntimeError(
             f"as_strided: size {list(size)}, stride {list(stride)} and offset {offset} are out of "
             f"bounds for a storage of {available} elements"

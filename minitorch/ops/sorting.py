@@ -169,7 +169,8 @@ def searchsorted(
         raise RuntimeError(f"searchsorted: side={side!r} must be 'left' or 'right', as `right` is")
     right = right or side == "right"
     dtype = comparison_type("searchsorted", sorted_sequence, input)
-    rows, values = sorted_sequence.detach().to(dtype), as_tensor(input, dtype)
+    place = (input if isinstance(input, Tensor) else sorted_sequence).device
+    rows, values = sorted_sequence.detach().to(dtype), as_tensor(input, dtype, place)
     if not rows._shape or (rows.ndim > 1 and rows._shape[:-1] != values._shape[:-1]):
         raise RuntimeError(
             f"searchsorted: the sorted tensor {list(rows._shape)} must be a vector, or differ from "

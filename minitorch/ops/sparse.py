@@ -39,8 +39,11 @@ def sparse_coo_tensor(
     op = "sparse_coo_tensor"
     if values is None:  # a size alone
         indices, values, size = [[]] * len(indices), [], indices
-    indices = as_tensor(indices, dtypes.int64)
-    values = as_tensor(values, dtype, device).to_dense(masked_grad=False)
+    indices = as_tensor(
+        indices, dtypes.int64, indices.device if isinstance(indices, Tensor) else "cpu"
+    )
+    place = values.device if device is None and isinstance(values, Tensor) else device
+    values = as_tensor(values, dtype, place).to_dense(masked_grad=False)
     if device is None and indices.is_cuda:
         values = values.cuda()
     indices = indices.to_dense().cpu()  # to be checked

@@ -181,7 +181,8 @@ def quantile(
             "quantile: interpolation must be linear, lower, higher, midpoint or nearest, "
             f"not {interpolation!r}"
         )
-    if not input.numel() or shares.ndim > 1 or not ((shares >= 0) & (shares <= 1)).all():
+    are_shares = shares.is_meta or ((shares >= 0) & (shares <= 1)).all()
+    if not input.numel() or shares.ndim > 1 or not are_shares:
         raise RuntimeError(
             f"quantile needs some elements, and a number or a vector q in [0, 1], but got shape "
             f"{list(input._shape)} and q={q}"
@@ -221,6 +222,8 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """How many elements fall in each of `bins` equal parts of [min, max], or of their own range."""
     values = widened_float("histc", input.detach()).flatten()
+    if input.is_meta and bins > 0:
+        return input.new_empty(bins)
     if min == max and values.numel():
         min, max = values.min().item(), values.max().item()
     if min == max:

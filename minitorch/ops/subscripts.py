@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes
+from minitorch.core import devices, dtypes
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments
+from minitorch.ops import arguments, writing
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_array, tensor
 from minitorch.ops.generated import functions as table
@@ -26,7 +26,8 @@ def _normalise(item: Any) -> Any:
         array = as_array(item)
         is_wide_unsigned = array.dtype.kind == "u" and array.itemsize > 1
         is_empty = not array.size and array.dtype != bool  # NumPy reads [] as floats
-        item = tensor(array.astype(np.int64) if is_wide_unsigned or is_empty else array)
+        array = array.astype(np.int64) if is_wide_unsigned or is_empty else array
+        item = tensor(array, device="cpu")
     if not isinstance(item, Tensor):
         if not hasattr(item, "__index__"):
             raise IndexError(
@@ -115,6 +116,9 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 
 @declare("method")
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
+    if self.device is devices.meta and writing.has_meta_mask(index):
+        writing.write_somewhere(self, value)
+        return
     if self.is_opaque or self.is_sparse:  # it has no views to write through
         dense = self.to_dense(masked_grad=False)
         dense[index] = value

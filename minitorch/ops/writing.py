@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from minitorch.core import devices, keys
+from minitorch.core import devices, dtypes, keys
 from minitorch.core.modes import mode
 from minitorch.core.nested import key_of, tensors_in
 from minitorch.core.requests import WRITE, Request
@@ -18,6 +18,17 @@ def assign(op: str, target: Tensor, compute: Callable[[Tensor], Tensor]) -> Tens
     """The in-place form of a composed op. `compute` gets a copy, which it may save for backward."""
     result = compute(target.clone() if mode.grad_enabled else target)
     return _deliver(op, result, target)
+
+
+def has_meta_mask(indices: Any) -> bool:
+    """Whether only values could tell how many positions these indices name."""
+    return any(x.is_meta and x.dtype in (dtypes.bool_, dtypes.uint8) for x in tensors_in(indices))
+
+
+def write_somewhere(target: Tensor, values: Any) -> Tensor:
+    """A write through such a mask. Nothing shows of it but the version and the history."""
+    term = values.sum().to(target.dtype) if isinstance(values, Tensor) else target.new_empty(())
+    return target.add_(term.to(devices.meta))
 
 
 def write_out(op: Op, args: tuple[Any, ...], out: Any, count: int) -> Any:
@@ -54,8 +65,8 @@ def store(op: str, result: Tensor, out: Tensor | None) -> Tensor:
 
 
 def _check_device(op: str, out: Tensor, key: int) -> None:
-    if (out._key ^ key) & keys.CUDA:
-        raise devices.mismatch(op, devices.current_gpu(), devices.cpu)
+    if (out._key ^ key) & keys.DEVICES:
+        raise devices.mismatch(op, out.device, devices.of_key(key))
 
 
 def _deliver(op: str, result: Tensor, target: Tensor) -> Tensor:

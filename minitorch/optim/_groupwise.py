@@ -48,7 +48,10 @@ def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
 def counter(value: float = 0.0) -> Tensor:
     """A running number, such as the count of steps, as PyTorch's state dicts hold it."""
     return ops.full(
-        (), value, dtype=dtypes.promote_types(dtypes.get_default_dtype(), dtypes.float32)
+        (),
+        value,
+        dtype=dtypes.promote_types(dtypes.get_default_dtype(), dtypes.float32),
+        device="cpu",
     )
 
 

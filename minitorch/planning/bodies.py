@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING, Any
 
 from minitorch import _native
-from minitorch.core import devices, keys, shapes, trace
+from minitorch.core import keys, shapes, trace
 from minitorch.core.nested import map_tensors
 from minitorch.core.requests import Request
 from minitorch.core.specs import Spec
@@ -14,7 +14,7 @@ from minitorch.core.tensor import Tensor, from_blocked
 from minitorch.kernels.drafts import Draft
 from minitorch.kernels.native import formulas
 from minitorch.kernels.protocol import Route
-from minitorch.planning import routes
+from minitorch.planning import meta, routes
 from minitorch.planning.calls import Call
 from minitorch.planning.routing import traced, unrecorded, with_fallback
 from minitorch.planning.sparse import refuse_filling
@@ -85,32 +85,21 @@ def _steps(call: Call) -> Body | None:
 def _without_values(call: Call) -> Body:
     """On the meta device a plan is its rule, with no run."""
     op = call.op
-    if call.writes or op.returns_mutated or not call.requests:
-        draft = _draft(call)[0]
-        draft.results[:1] = [call.slot_of_target(0)] if call.writes else []
-        return _finished(call, draft)
-    if not op.name.startswith("to_"):
-        _require_one_device(call)
-    if None in call.proposed() and "Composite" in op.kernels:
-        return _in_python(call, unrecorded(op))
-    if None in call.proposed():
-        raise NotImplementedError(
-            f"{op.name} cannot run on the meta device, for only values tell what it returns"
-        )
+    meta.check_operands(call)
+    is_in_place = call.writes or op.returns_mutated
+    # An optimizer's step has no results, but it counts on the CPU.
+    if not is_in_place and (None in call.proposed() or not call.requests):
+        if "Composite" in op.kernels:
+            return _in_python(call, unrecorded(op))
+        if call.requests and call.proposed()[0] is None:
+            raise meta.needs_values(op.name)
     draft = _draft(call)[0]
-    for index, spec in enumerate(draft.promised):
+    if call.writes:
+        draft.results[0] = call.slot_of_target(0)
+    for index, spec in enumerate(() if is_in_place else draft.promised):
         if spec and draft.is_wanted(index):
-            draft.result(
-                index, Spec(spec.shape, spec.strides, spec.dtype, devices.meta, spec.layout)
-            )
+            draft.result(index, meta.moved(spec))
     return _finished(call, draft)
-
-
-def _require_one_device(call: Call) -> None:
-    """A 0-d tensor on the CPU counts as a number, and an index may stay there."""
-    for tensor in call.tensors:
-        if tensor.device is not devices.meta and tensor.ndim and tensor.dtype.is_floating_point:
-            raise devices.mismatch(call.op.name, devices.meta, tensor.device)
 
 
 def _as_route(call: Call, body: Body) -> Route:

@@ -91,6 +91,12 @@ def check_target(op: str, target: Spec, shape: Shape, dtype: dtypes.dtype) -> No
         )
 
 
+def floating(self: Spec) -> Spec:
+    """For a function of one operand that is no formula."""
+    dtype = self.dtype if self.dtype.is_floating_point else dtypes.get_default_dtype()
+    return specs.like(self, None, dtype, specs.order_of(self))
+
+
 def subtract(self: Spec | Number, other: Spec | Number, alpha: Number) -> None:
     for operand in (self, other):
         if operand.dtype is dtypes.bool_ if isinstance(operand, Spec) else type(operand) is bool:

@@ -24,4 +24,8 @@ def restore(elements: Tensor, location: Any, map_location: Any) -> Tensor:
         map_location = None
     if map_location is None and str(location).startswith("cuda") and not gpu.missing():
         map_location = "cuda"
-    return elements.to(devices.resolve("map_location", map_location))
+    return (
+        elements
+        if map_location is None
+        else elements.to(devices.resolve("map_location", map_location))
+    )

@@ -82,6 +82,9 @@ class Pickler(_PythonPickler):
 
     def _reduce_values(self, tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
         values = tensor.detach()
+        if tensor.is_meta:
+            geometry = tensor._shape, tensor.stride()
+            return rebuild.meta_tensor, (tensor.dtype, *geometry, tensor.requires_grad)
         if tensor.is_sparse:
             parts = (values._indices(), values._values(), values.shape, values.is_coalesced())
             return rebuild.sparse, (tensor.layout, parts)

@@ -115,6 +115,12 @@ def _require(condition: bool, problem: str) -> None:
         raise CheckpointError(f"the file is damaged: {problem}")
 
 
+def _check_geometry(offset: int, size: Shape, stride: Shape) -> None:
+    _require(isinstance(size, tuple) and isinstance(stride, tuple), "a tensor has no size")
+    are_sizes = all(type(n) is int and 0 <= n < 2**63 for n in (offset, *size, *stride))
+    _require(are_sizes and len(size) == len(stride), "a tensor's size or stride is invalid")
+
+
 def tensor(
     stored: Stored | Part,
     offset: int,
@@ -125,9 +131,7 @@ def tensor(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
     _require(isinstance(stored, Stored | Part), "a tensor has no storage")
-    _require(isinstance(size, tuple) and isinstance(stride, tuple), "a tensor has no size")
-    are_sizes = all(type(n) is int and 0 <= n < 2**63 for n in (offset, *size, *stride))
-    _require(are_sizes and len(size) == len(stride), "a tensor's size or stride is invalid")
+    _check_geometry(offset, size, stride)
     if isinstance(stored, Part):
         part, stored = stored, stored.whole
         is_inside = offset + shapes.span(size, stride) <= part.length
@@ -138,10 +142,16 @@ def tensor(
     return stored.view(offset, tuple(size), tuple(stride)).requires_grad_(requires_grad)
 
 
+def meta_tensor(dtype: dtypes.dtype, size: Shape, stride: Shape, requires_grad: bool) -> Tensor:
+    _require(isinstance(dtype, dtypes.dtype), "a tensor has no dtype")
+    _check_geometry(0, size, stride)
+    return pickling.rebuild_on_meta(dtype, size, stride).requires_grad_(requires_grad)
+
+
 def early_tensor(stored: Stored | Part | None, offset: int, size: Shape, stride: Shape) -> Tensor:
     """Before PyTorch 0.4 there were no scalars: a tensor without dimensions was empty."""
     if stored is None:
-        return empty(0)
+        return empty(0, device="cpu")
     return tensor(stored, offset, size, stride) if size else tensor(stored, 0, (0,), (1,))
 
 
@@ -178,7 +188,9 @@ def parameter_class() -> type[Tensor]:
 def subclass(
     make: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], attributes: Any
 ) -> Tensor:
-    _require(make in (tensor, sparse) and type(args) is tuple, "a tensor has no values")
+    _require(
+        make in (tensor, sparse, meta_tensor) and type(args) is tuple, "a tensor has no values"
+    )
     values = make(*args)
     return _dressed(values, cls, values.requires_grad, attributes or {})
 
@@ -215,6 +227,7 @@ def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
 NAMES: dict[Any, tuple[str, str]] = {
     tensor: ("torch._utils", "_rebuild_tensor_v2"),
     early_tensor: ("torch._utils", "_rebuild_tensor"),
+    meta_tensor: ("torch._utils", "_rebuild_meta_tensor_no_storage"),
     parameter: ("torch._utils", "_rebuild_parameter"),
     parameter_with_state: ("torch._utils", "_rebuild_parameter_with_state"),
     sparse: ("torch._utils", "_rebuild_sparse_tensor"),

@@ -96,15 +96,16 @@ def _run_in_turn(layers: list[Callable[[Any], Any]], value: Any) -> Any:
 
 
 class _Replay:
-    """A function, and what it needs to do the same again: autocast and the random state."""
+    """A function, and what it needs to do the same again: the modes and the random state."""
 
     def __init__(self, function: Callable[..., Any], preserve_rng_state: bool) -> None:
-        self.function, self.autocast = function, mode.autocast
+        self.function, self.autocast, self.device = function, mode.autocast, mode.device
         generators = (default_generator, gpu_generator) if preserve_rng_state else ()
         self.random_states = {generator: generator.get_state() for generator in generators}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        with ModeChange(grad_enabled=True, autocast=self.autocast), self._same_random_numbers():
+        modes = ModeChange(grad_enabled=True, autocast=self.autocast, device=self.device)
+        with modes, self._same_random_numbers():
             return self.function(*args, **kwargs)
 
     @contextlib.contextmanager

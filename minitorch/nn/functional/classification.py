@@ -91,7 +91,7 @@ def cross_entropy(
 
 
 def _may_hold(classes: Tensor, number: int) -> bool:
-    if classes.is_cuda:  # looking would mean waiting
+    if not classes.is_cpu:  # on a GPU, looking would mean waiting
         return True
     values = classes.to_dense().numpy()
     return bool(values.size and values.min() <= number <= values.max())

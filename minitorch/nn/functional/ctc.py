@@ -20,8 +20,11 @@ IMPOSSIBLE = -1e30  # a log-probability of -inf would make gradients NaN
 
 def _states(targets: Tensor, lengths: Tensor, blank: int) -> Tensor:
     """Each target with a blank around every label, padded with more blanks."""
-    is_label = ops.arange(int(lengths.max())) < lengths.unsqueeze(1)
-    states = ops.full((len(lengths), 2 * is_label.size(1) + 1), blank)
+    is_label = ops.arange(int(lengths.max()), device="cpu") < lengths.unsqueeze(1)
+    states = lengths.new_full((len(lengths), 2 * is_label.size(1) + 1), blank)
+    if targets.is_meta:
+        return states.to(targets.device)
+    targets = targets.cpu()
     labels = targets if targets.ndim == 1 else targets[:, : is_label.size(1)][is_label]
     states[:, 1::2][is_label] = labels.long()
     return states
@@ -73,7 +76,7 @@ def ctc_loss(
             f"ctc_loss: input_lengths {steps.tolist()}, target_lengths {lengths.tolist()} and "
             f"blank {blank} do not fit log_probs {log_probs._shape} and targets {targets._shape}"
         )
-    states = _states(targets.cpu(), lengths, blank).to(scores.device)
+    states = _states(targets, lengths, blank).to(scores.device)
     longest_input, steps, lengths = int(steps.max()), steps.to(states), lengths.to(states)
     losses = -_log_likelihoods(scores[:longest_input], states, steps, lengths)
     # This adds zero, but gives PyTorch's gradient: that for the input of a log_softmax.

@@ -248,7 +248,7 @@ def gaussian_nll_loss(
         var = var.unsqueeze(-1)
     if var.ndim != input.ndim or not shapes.expands_to(var._shape, input._shape):
         raise ValueError(f"gaussian_nll_loss: var {var._shape} does not fit input {input._shape}")
-    if (var < 0).any():
+    if not var.is_meta and (var < 0).any():
         raise ValueError("gaussian_nll_loss: var has negative entries")
     var = var + (eps - var.detach()).relu()  # clamped, but with its gradient
     losses = 0.5 * (var.log() + (input - target).square() / var)

@@ -67,7 +67,10 @@ class _NormBase(_Affine):
         **named: Any,
     ) -> None:
         if self.track_running_stats and (local_metadata.get("version") or 1) < 2:  # had no count
-            state_dict.setdefault(prefix + "num_batches_tracked", self.num_batches_tracked)
+            count = self.num_batches_tracked
+            if count is None or count.is_meta:
+                count = ops.tensor(0, device="cpu")
+            state_dict.setdefault(prefix + "num_batches_tracked", count)
         super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest, **named)
 
     def extra_repr(self) -> str:
@@ -91,7 +94,7 @@ def count_batch(layer: _NormBase) -> float:
     count = layer.num_batches_tracked if layer.training and layer.track_running_stats else None
     if count is not None:
         table._increment_(count)
-        if layer.momentum is None:
+        if layer.momentum is None and not count.is_meta:
             return 1 / int(count)
     return layer.momentum or 0.0
 

@@ -14,6 +14,7 @@ from minitorch.nn.modules.hooks import ModuleHooks
 from minitorch.nn.modules.members import REGISTRIES
 from minitorch.nn.modules.state import ModuleState, _IncompatibleKeys
 from minitorch.ops.conversion import parse_to
+from minitorch.ops.creation import empty_like
 
 __all__ = ["Module", "_IncompatibleKeys"]
 
@@ -173,6 +174,10 @@ class Module(ModuleState, ModuleHooks):
         """Move to the GPU."""
         gpu = resolve_gpu("cuda", device)
         return self._apply(lambda tensor: tensor.to(gpu))
+
+    def to_empty(self, *, device: Device, recurse: bool = True) -> Self:
+        """Give every parameter and buffer new memory on `device`, without copying its values."""
+        return self._apply(lambda tensor: empty_like(tensor, device=device), recurse)
 
     def share_memory(self) -> Self:
         """Move the parameters and buffers into memory that child processes share."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -191,6 +192,14 @@ def _load_tensor(module: ModuleState, name: str, key: str, value: Any, assign: b
             f"but the model has {list(own.shape)}."
         )
     if not assign:
+        if value.is_meta and not own.is_meta:
+            return f"{key} is on the meta device in the checkpoint, so it has no values to load."
+        if own.is_meta and not value.is_meta:
+            warnings.warn(
+                f"load_state_dict: {key} is on the meta device, so copying into it is a no-op. "
+                "Pass assign=True, or call to_empty() first.",
+                stacklevel=2,
+            )
         with no_grad():
             own.copy_(value)
     elif isinstance(own, Parameter):

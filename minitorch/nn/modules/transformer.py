@@ -147,9 +147,9 @@ class TransformerDecoderLayer(_Layer):
 
 def _is_causal(mask: Mask, declared: bool | None) -> bool:
     """Unless told, recognise the causal mask: attention then skips half of its work."""
-    if declared is not None or mask is None:
+    if declared is not None or mask is None or mask.is_meta:
         return bool(declared)
-    causal = Transformer.generate_square_subsequent_mask(mask.size(-1)).to(mask.dtype)
+    causal = Transformer.generate_square_subsequent_mask(mask.size(-1), mask.device).to(mask.dtype)
     return not mask.requires_grad and mask.equal(causal)
 
 
@@ -196,7 +196,7 @@ class TransformerEncoder(_Stack):
 def _drops_padding(stack: TransformerEncoder, output: Tensor, padding: Tensor) -> bool:
     """Whether PyTorch would skip the padded positions here, and leave zeros in them."""
     is_inference = not (stack.layers[0].training or output.requires_grad or mode.autocast)
-    if not (stack.use_nested_tensor and is_inference and output.ndim == 3):
+    if not (stack.use_nested_tensor and is_inference and output.ndim == 3) or output.is_meta:
         return False
     return not (padding[:, :-1] & ~padding[:, 1:]).any()
 

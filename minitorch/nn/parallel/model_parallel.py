@@ -102,7 +102,9 @@ class ModelParallelLinear(Module):
     @no_grad()
     def reset_parameters(self) -> None:
         """Draw from `nn.Linear`'s distribution: a different share on each rank, and one bias."""
-        seed = self._gather(f"{self!r}.reset_parameters()", int(ops.randint(2**31, ())))[0]
+        seed = self._gather(
+            f"{self!r}.reset_parameters()", int(ops.randint(2**31, (), device="cpu"))
+        )[0]
         bound = 1 / math.sqrt(max(self.in_features, 1))
         own = Generator().manual_seed(seed + 1 + groups.get_rank())
         for parameter, generator in (self.weight, own), (self.bias, Generator().manual_seed(seed)):

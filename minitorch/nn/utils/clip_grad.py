@@ -56,7 +56,7 @@ def clip_grads_with_norm_(
 ) -> None:
     """Scale the gradients by max_norm / total_norm, if that shrinks them."""
     scale: Tensor | float
-    if isinstance(total_norm, Tensor) and total_norm.is_cuda:  # looking would mean waiting
+    if isinstance(total_norm, Tensor) and not total_norm.is_cpu:  # a GPU would have to wait
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1)
     elif (scale := float(max_norm) / (float(total_norm) + 1e-6)) >= 1:
         return

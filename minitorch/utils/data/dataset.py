@@ -168,6 +168,6 @@ def random_split(
             f"random_split: the lengths {list(lengths)} must add up to 1 or to the "
             f"dataset's length, {len(dataset)}"
         )
-    order = ops.randperm(len(dataset), generator=generator).tolist()
+    order = ops.randperm(len(dataset), generator=generator, device="cpu").tolist()
     bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
     return [Subset(dataset, order[start:stop]) for start, stop in bounds]

@@ -46,7 +46,7 @@ class DistributedSampler(Sampler[int]):
         order = np.arange(len(self.dataset))
         if self.shuffle:
             generator = Generator().manual_seed(self.seed + self.epoch)
-            order = ops.randperm(len(order), generator=generator).numpy()
+            order = ops.randperm(len(order), generator=generator, device="cpu").numpy()
         return iter(np.resize(order, self.total_size)[self.rank :: self.num_replicas].tolist())
 
     def __len__(self) -> int:

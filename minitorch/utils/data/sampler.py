@@ -15,7 +15,7 @@ _DRAWS_AT_ONCE = 32  # PyTorch's number: it shows when a sampler shares its gene
 
 def draw_seed(generator: Generator | None = None) -> int:
     """A seed for another generator."""
-    return ops.empty((), dtype=dtypes.int64).random_(generator=generator).item()
+    return ops.empty((), dtype=dtypes.int64, device="cpu").random_(generator=generator).item()
 
 
 def _require_count(owner: Any, name: str, value: Any) -> None:
@@ -80,9 +80,11 @@ class RandomSampler(Sampler[int]):
         # A last round that gives nothing still shuffles, which moves a caller's generator.
         for left in range(self.num_samples, -1, -step):
             if self.replacement:
-                yield from ops.randint(size, (min(left, step),), generator=generator).tolist()
+                yield from ops.randint(
+                    size, (min(left, step),), generator=generator, device="cpu"
+                ).tolist()
             elif left or self.generator:
-                yield from ops.randperm(size, generator=generator)[:left].tolist()
+                yield from ops.randperm(size, generator=generator, device="cpu")[:left].tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -95,7 +97,8 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in ops.randperm(len(self.indices), generator=self.generator).tolist():
+        order = ops.randperm(len(self.indices), generator=self.generator, device="cpu")
+        for position in order.tolist():
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -114,7 +117,7 @@ class WeightedRandomSampler(Sampler[int]):
     ) -> None:
         _require_count(self, "num_samples", num_samples)
         _require_flag(self, "replacement", replacement)
-        self.weights = ops.as_tensor(weights, dtype=dtypes.float64)
+        self.weights = ops.as_tensor(weights, dtypes.float64, getattr(weights, "device", "cpu"))
         if self.weights.ndim != 1:
             raise ValueError(
                 f"WeightedRandomSampler: weights must be 1-D, got shape {list(self.weights.shape)}"

@@ -28,8 +28,8 @@ class FakeData(VisionDataset):
         if index >= self.size:
             raise IndexError(f"FakeData: index {index} is out of range for {self.size} samples")
         generator = Generator().manual_seed(index + self.random_offset)
-        noise = ops.randn(*self.image_size, generator=generator)
-        target = ops.randint(self.num_classes, (), generator=generator).item()
+        noise = ops.randn(*self.image_size, generator=generator, device="cpu")
+        target = ops.randint(self.num_classes, (), generator=generator, device="cpu").item()
         return self._transformed(to_pil_image(noise), target)
 
     def __len__(self) -> int:

@@ -61,7 +61,7 @@ class ColorJitter(Transform):
     def get_params(brightness: Any, contrast: Any, saturation: Any, hue: Any) -> tuple[Any, ...]:
         """A random order, then a factor for each range that is not None."""
         ranges = brightness, contrast, saturation, hue
-        return ops.randperm(4), *(x and draws.uniform(*x) for x in ranges)
+        return ops.randperm(4, device="cpu"), *(x and draws.uniform(*x) for x in ranges)
 
     def forward(self, img: Image) -> Image:
         order, *factors = self.get_params(self.brightness, self.contrast, self.saturation, self.hue)
@@ -107,9 +107,9 @@ class RandomErasing(Transform):
             height, width = draws.rectangle(rows * columns, scale, ratio)
             if height < rows and width < columns:
                 if value is None:
-                    content = ops.randn(channels, height, width, dtype=dtypes.float32)
+                    content = ops.randn(channels, height, width, dtype=dtypes.float32, device="cpu")
                 else:
-                    content = ops.tensor(value).reshape(-1, 1, 1)
+                    content = ops.tensor(value, device="cpu").reshape(-1, 1, 1)
                 return *draws.corner(rows, columns, height, width), height, width, content
         return 0, 0, rows, columns, img
 

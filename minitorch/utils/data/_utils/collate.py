@@ -31,15 +31,15 @@ def _collate_tensors(batch: Sequence[Any], *, collate_fn_map: CollateMap | None 
 def _collate_arrays(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
     if batch[0].dtype.kind in "OSU":
         raise _cannot_collate(f"an array of {batch[0].dtype}")
-    return collate([ops.as_tensor(x) for x in batch], collate_fn_map=collate_fn_map)
+    return collate([ops.as_tensor(x, device="cpu") for x in batch], collate_fn_map=collate_fn_map)
 
 
 def _collate_numbers(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
-    return ops.tensor(batch)
+    return ops.tensor(batch, device="cpu")
 
 
 def _collate_floats(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
-    return ops.tensor(batch, dtype=dtypes.float64)
+    return ops.tensor(batch, dtype=dtypes.float64, device="cpu")
 
 
 def _collate_text(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Any:
@@ -120,7 +120,7 @@ def default_collate(batch: Sequence[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """One sample, with its NumPy numbers and arrays as tensors."""
     if isinstance(data, np.ndarray | np.generic):
-        return data if data.dtype.kind in "OSU" else ops.as_tensor(data)
+        return data if data.dtype.kind in "OSU" else ops.as_tensor(data, device="cpu")
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):

@@ -111,7 +111,7 @@ def gaussian_blur(img: Image, kernel_size: Size, sigma: Any = None) -> Image:
         return to_pil_image(gaussian_blur(pil_to_tensor(img), sizes, sigmas), img.mode)
     planes = pad(as_floats(img), [size // 2 for size in sizes], padding_mode="reflect")
     for dim, size, spread in zip((-1, -2), sizes, sigmas, strict=True):
-        offsets = ops.arange(size, dtype=planes.dtype) - size // 2
+        offsets = ops.arange(size, dtype=planes.dtype, device="cpu") - size // 2
         weights = (-0.5 * (offsets / spread) ** 2).softmax(0).tolist()
         planes = sum(w * planes.narrow(dim, at, img.shape[dim]) for at, w in enumerate(weights))
     return rounded_to(img.dtype, planes)
