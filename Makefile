@@ -23,7 +23,9 @@ test: lint
 
 test-all: test
 	$(BIN)/pytest -m slow
-	$(BIN)/python tests/conformance/operators.py --at-least 0.995
+	$(BIN)/python tests/conformance/operators.py
+	for way in replay meta default; do \
+		$(BIN)/python tests/conformance/every_operator.py $$way --given values || exit; done
 
 # The tests that start ranks, on Open MPI in place of MPICH. It has an environment of its own.
 OPENMPI ?= 5.0
