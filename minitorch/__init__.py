@@ -86,6 +86,7 @@ if _typing.TYPE_CHECKING:
         linalg,
         nn,
         optim,
+        overrides,
         profiler,
         serialization,
         sparse,
@@ -104,7 +105,7 @@ else:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             return getattr(__getattr__(_HOMES[name]), name)
-        is_public = name == "_dynamo" or (name.isidentifier() and not name.startswith("_"))
+        is_public = name in ("_C", "_dynamo") or (name.isidentifier() and not name.startswith("_"))
         if is_public and _importlib_util.find_spec(f"minitorch.{name}"):
             return _importlib.import_module(f"minitorch.{name}")
         raise AttributeError(f"module 'minitorch' has no attribute {name!r}", name=name)

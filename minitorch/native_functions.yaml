@@ -1012,6 +1012,11 @@
   derivatives:
     self: as_strided_backward(grad, self.spec, size, stride, shift)
 
+- func: _alias(Tensor(a) self) -> Tensor(a)
+  doc: A view of the whole tensor, which `as_subclass` gives another class.
+  rule: views.alias
+  derivatives: {self: grad}
+
 - func: detach(Data self) -> Data
   doc: The same memory with no history. Backward still notices writes to it.
   variants: function, method

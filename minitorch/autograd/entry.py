@@ -4,13 +4,21 @@ from collections.abc import Iterable, Sequence
 
 from minitorch.autograd.engine import BackwardPass
 from minitorch.autograd.graph import Edge
+from minitorch.core import gate
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
+from minitorch.core.torch_function import as_plain
 
 Tensors = Tensor | Iterable[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
 
 
+def _overridable(function: gate.Function) -> gate.Function:
+    """A mode or a subclass sees the whole pass as one call, and none of the ops in it."""
+    return gate.replayed(function, is_public=True, is_pure=False)
+
+
+@_overridable
 def backward(
     tensors: Tensors,
     grad_tensors: Seeds = None,
@@ -29,6 +37,7 @@ def backward(
     _run("backward", listed(tensors), grad_tensors, targets, retain_graph, create_graph)
 
 
+@_overridable
 def grad(
     outputs: Tensors,
     inputs: Tensors,
@@ -112,4 +121,4 @@ def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
             f"{op}: Mismatch in shape: the gradient has {list(seed.shape)} "
             f"and its tensor has {list(output.shape)}"
         )
-    return seed
+    return as_plain(seed)

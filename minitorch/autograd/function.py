@@ -16,6 +16,7 @@ from minitorch.core.modes import mode
 from minitorch.core.nested import as_tuple
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
+from minitorch.core.torch_function import as_plain, has_handler
 
 
 class FunctionCtx(Node):
@@ -87,7 +88,7 @@ def _backward(
             )
         if result is not None and not isinstance(result, Tensor):
             raise TypeError(f"{name} returned a {type(result).__name__} as a gradient")
-    return list(itertools.compress(results, is_tensor))
+    return list(map(as_plain, itertools.compress(results, is_tensor)))
 
 
 def _record(
@@ -121,7 +122,8 @@ def _result(ctx: FunctionCtx, output: Any, edge: Edge | None, inputs: tuple[Any,
             output._edge = None
         return output
     if output.requires_grad or _among(output, inputs):
-        output = output._alias()  # the tensor keeps its own history
+        # The tensor keeps its own history.
+        output = output._alias_as(type(output) if has_handler(type(output)) else Tensor)
     output._edge, output._base = edge, None
     for source in inputs:
         if isinstance(source, Tensor) and source._storage is output._storage:

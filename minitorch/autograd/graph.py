@@ -12,6 +12,7 @@ from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.core.callbacks import callback
 from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
+from minitorch.core.torch_function import as_plain
 
 Edge = tuple["Node", int]  # one output of a node
 Gradients = Sequence[Tensor | None]
@@ -106,7 +107,7 @@ def _as_many(node: Node, replacements: Gradients, grads: Gradients) -> Gradients
             f"a hook of {type(node).__name__} returned {len(replacements)} gradients in place of "
             f"{len(grads)}"
         )
-    return tuple(replacements)
+    return tuple(map(as_plain, replacements))
 
 
 def _checked_replacement(grad: Tensor, port: Any) -> Tensor:
@@ -119,7 +120,7 @@ def _checked_replacement(grad: Tensor, port: Any) -> Tensor:
             f"a hook changed its gradient from {port.dtype} {list(port.shape)} "
             f"to {grad.dtype} {list(grad._shape)}"
         )
-    return grad
+    return as_plain(grad)
 
 
 class saved_tensors_hooks(ModeChange):

@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group(required=True)
     action.add_argument("-o", "--output", type=Path, metavar="MODULE.py", help="write the ops here")
     action.add_argument("--check", action="store_true", help="only validate the table")
-    action.add_argument("--list", action="store_true", help="print ops against backends")
+    action.add_argument(
+        "--list", action="store_true", help="print each op, with its backends and what it does"
+    )
 
 
 def main(options: argparse.Namespace) -> int:

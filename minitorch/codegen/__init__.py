@@ -1,15 +1,25 @@
-"""The table's compiler: parse, check, emit. It imports nothing else of minitorch, so that
-setup.py can run it before anything is built."""
+"""The table's compiler: parse, check, emit. Importing it imports nothing else of minitorch,
+so that setup.py can run it before anything is built."""
 
 import zlib
 from pathlib import Path
 
-from . import check, clashes, emit_functions, emit_loops, emit_stubs, exports
+from . import check, clashes, emit_functions, emit_loops, emit_stubs, exports, users
 from .emit_reference import listing, reference
 from .faults import TableError
 from .symbols import BUILT_IN_TABLE
+from .users import define_ops
 
-__all__ = ["BUILT_IN_TABLE", "TableError", "build", "listing", "load", "reference", "user_module"]
+__all__ = [
+    "BUILT_IN_TABLE",
+    "TableError",
+    "build",
+    "define_ops",
+    "listing",
+    "load",
+    "reference",
+    "user_module",
+]
 
 _PACKAGE_INIT = '''\
 """{notice}"""
@@ -33,7 +43,7 @@ def load(table: Path) -> list[check.Op]:
     """Read and check a table. Raises TableError at the first mistake."""
     ops = check.load(table)
     if table.resolve() != BUILT_IN_TABLE:
-        clashes.check(ops)
+        clashes.check(ops, clashes.members_of_tensor())
     return ops
 
 
@@ -64,4 +74,4 @@ def build(package: Path, include: Path) -> None:
 
 def user_module(table: Path) -> str:
     """The source of a module with the ops of a user's table."""
-    return emit_functions.module(load(table), repr(_notice(table)))
+    return users.module(table, load(table), _notice(table))

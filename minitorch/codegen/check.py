@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -67,6 +68,10 @@ class Op:
         return f"{_node_stem(self.entry)}Backward{self.position}"
 
     @property
+    def has_users_rule(self) -> bool:
+        return bool(self.rule) and self.rule == self.entry.rule
+
+    @property
     def has_native_loop(self) -> bool:
         """Users' tables need no compiler, so their formulas run on NumPy."""
         entry = self.entry
@@ -89,16 +94,25 @@ def load(path: Path) -> list[Op]:
     """The ops of a table. Raises TableError at the first mistake."""
     if path.resolve() == symbols.BUILT_IN_TABLE:
         path = symbols.BUILT_IN_TABLE
-    entries = read_table(path)
+    entries, resolve = read_table(path), functools.partial(symbols.resolve, path)
+    if path == symbols.BUILT_IN_TABLE:
+        return checked(path, entries, resolve)
+    return checked(path, entries, resolve, _built_in_names(), symbols.composed_functions())
+
+
+def checked(
+    path: Path,
+    entries: list[Entry],
+    resolve: symbols.Resolver,
+    built_in: Iterable[str] = (),
+    composed: Iterable[str] = (),
+) -> list[Op]:
+    """Besides the table's own ops, its derivatives may call those `built_in` and `composed`."""
     own = {entry.schema.name for entry in entries}
-    shared = {name: f"from {m} import {name}" for name, m in symbols.derivative_helpers().items()}
-    if path != symbols.BUILT_IN_TABLE:
-        for name in _built_in_names():
-            shared[name] = f"from minitorch.ops.generated.functions import {name}"
-        shared |= {
-            name: f"from minitorch.ops import {name}" for name in symbols.composed_functions()
-        }
-    shared |= {name: f"from math import {name}" for name in CONSTANTS}
+    homes = symbols.derivative_helpers()
+    homes |= dict.fromkeys(built_in, "minitorch.ops.generated.functions")
+    homes |= dict.fromkeys(composed, "minitorch.ops") | dict.fromkeys(CONSTANTS, "math")
+    shared = {name: f"from {home} import {name}" for name, home in homes.items()}
 
     ops: list[Op] = []
     defined: dict[str, Entry] = {}
@@ -106,16 +120,16 @@ def load(path: Path) -> list[Op]:
     for entry in entries:
         _claim_names(entry, defined)
         _check_variants(entry)
-        kernels = _resolve_kernels(entry)
+        kernels = _resolve_kernels(entry, resolve)
         _check_storage(entry)
         if path != symbols.BUILT_IN_TABLE:  # whose entries have PyTorch's dtypes
             with entry.at("elementwise"):
                 entry = replace(entry, result=needed_result(entry))
         count = len(entry.schema.arguments)
         with entry.at("rule"):
-            rule = entry.rule and symbols.resolve(path, "rule", entry.rule, count)
+            rule = entry.rule and resolve("rule", entry.rule, count)
         with entry.at("check"):
-            check = entry.check and symbols.resolve(path, "check", entry.check, count)
+            check = entry.check and resolve("check", entry.check, count)
         backward = analyse(entry)
         imports = _check_derivatives(entry, backward, own, shared)
         stem = _node_stem(entry)
@@ -158,7 +172,7 @@ def _check_variants(entry: Entry) -> None:
             raise Fault("a Dim needs a tensor to be a dimension of")
 
 
-def _resolve_kernels(entry: Entry) -> dict[str, str]:
+def _resolve_kernels(entry: Entry, resolve: symbols.Resolver) -> dict[str, str]:
     schema = entry.schema
     kernels = {}
     for backends, kernel in entry.dispatch.items():
@@ -171,7 +185,7 @@ def _resolve_kernels(entry: Entry) -> dict[str, str]:
                 if entry.elementwise and backend != "Opaque":
                     raise Fault(f"the elementwise formula already gives the {backend} kernel")
                 count = len(schema.arguments)
-                kernels[backend] = symbols.resolve(entry.path, backend, kernel, count)
+                kernels[backend] = resolve(backend, kernel, count)
     with entry.at("elementwise"):
         if entry.elementwise:
             _check_elementwise(entry)

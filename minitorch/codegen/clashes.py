@@ -16,8 +16,9 @@ _LOCALS = {"operands", "spread"}
 _SUFFIXES = ("grad", *METADATA)  # of the variables that go with each argument
 
 
-def check(ops: list[Op]) -> None:
-    _check_methods(ops)
+def check(ops: list[Op], members: set[str]) -> None:
+    """`members` are the names that Tensor has."""
+    _check_methods(ops, members)
     fixed = {*_PYTHON_NAMES, *_bound(ast.parse(emit_functions.IMPORTS))}
     owners = dict.fromkeys(fixed, "the generated code")
     owners |= {name: "a derivative" for op in ops for name in op.imports}
@@ -63,15 +64,16 @@ def _check_arguments(op: Op, taken: set[str]) -> None:
 
 
 @functools.cache
-def _members_of_tensor() -> set[str]:
+def members_of_tensor() -> set[str]:
+    """Read from the source, since a table can be checked where nothing has been built."""
     return symbols.tensor_members().union(exports.methods(load(symbols.BUILT_IN_TABLE)))
 
 
-def _check_methods(ops: list[Op]) -> None:
+def _check_methods(ops: list[Op], members: set[str]) -> None:
     for op in ops:
         with op.entry.at("variants"):
             for name in exports.methods([op]):
-                if name in _members_of_tensor() or name.startswith("__"):
+                if name in members or name.startswith("__"):
                     raise Fault(f"Tensor has a method {name} already; give the op another name")
             if op.entry.operator:
                 raise Fault("Tensor's operators belong to the built-in table")

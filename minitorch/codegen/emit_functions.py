@@ -22,7 +22,8 @@ from minitorch.ops.declaration import add_method, declare
 from minitorch.ops.generated import functions as builtin
 from minitorch.planning.op import Backward, Op, Saved
 from minitorch.planning.recording import before_writing
-from minitorch.rules.pointwise import Typing"""
+from minitorch.rules.pointwise import Typing
+from minitorch.rules.users import on_meta_tensors"""
 
 
 def module(ops: list[Op], header: str) -> str:
@@ -74,6 +75,8 @@ def _variant_name(op: Op, overloaded: bool) -> str:
 
 def _roles(op: Op, values: list[Value]) -> str:
     """Each number that a formula takes is an operand, and no part of the key."""
+    if op.has_users_rule:  # which may read any of them
+        return "v" * len(values)
     is_formula = bool(op.entry.elementwise)
     return "".join("n" if is_formula else "v" if v.is_list else v.kind.role for v in values)
 
@@ -83,9 +86,12 @@ def _records(op: Op) -> list[str]:
     schema, arguments = entry.schema, list(entry.schema.arguments)
     names = [argument.name for argument in arguments]
     cast = tuple(i for i, a in enumerate(arguments) if a.type == "Tensor" and not a.mutated)
+    rule = op.rule and f"{op.function}__rule"
+    if op.has_users_rule:
+        rule = f"on_meta_tensors({op.name!r}, {len(schema.returns)}, {rule})"
     fields = {
         "kernels": op.kernels,
-        "rule": op.rule and f"{op.function}__rule",
+        "rule": rule,
         "check": op.check and f"{op.function}__check",
         "dtypes": entry.dtypes != "all" and not entry.elementwise and repr(entry.dtypes),
         "storage": {split_list(pattern): rule for pattern, rule in entry.storage.items()},

@@ -49,24 +49,33 @@ def functions_stub(ops: list[Op], header: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _loosely(name: str, result: str, function: ast.FunctionDef) -> str:
+    doc = ast.get_docstring(function)
+    return f"def {name}(self, *args: Any, **kwargs: Any) -> {result}: {doc!r}"
+
+
 def methods_stub(ops: list[Op], header: str) -> str:
     definitions = _definitions(ops, as_methods=True)
     members = [line for name in methods(ops) for line in definitions[name]]
     for name, value in operators(ops).items():
         other = ", other: Any" if "(" in value else ""
         members.append(f"def {name}(self{other}) -> Tensor: ...")
-    modules = set()
-    for module, function, mark in symbols.composed_methods():
-        name = symbols.method_name(function)
+    modules, names = set(), set(methods(ops))
+    for name, module, function, variants in symbols.composed_methods():
         annotation = ast.unparse(function.returns or ast.Name("Any"))
-        if mark == "attribute":
+        if "attribute" in variants:
             members.append(f"{name}: {_outside_the_class(annotation)}")
-        elif mark == "wrapped":  # a wrapper, which takes further keywords
-            result = "Tensor" if annotation == "Tensor" else "Any"
-            members.append(f"def {name}(self, *args: Any, **kwargs: Any) -> {result}: ...")
+        elif "out" in variants:  # which takes further keywords
+            members.append(_loosely(name, "Tensor" if annotation == "Tensor" else "Any", function))
         else:
             modules.add(module)
             members.append(f"{name} = {module}.{function.name}")
+        names.add(name)
+        if "inplace" in variants:
+            members.append(_loosely(f"{name}_", "Tensor", function))
+            names.add(f"{name}_")
+    for alias, name in symbols.aliases().items():
+        members += [f"{alias}{end} = {name}{end}" for end in ("", "_") if name + end in names]
     lines = [header, '# mypy: disable-error-code="override, misc"', "", "import builtins", IMPORTS]
     lines += [f"import {module}" for module in sorted(modules)]
     return "\n".join([*lines, "", "class TensorMethods:", *indent(members), ""])

@@ -15,6 +15,11 @@ def _names(op: Op) -> list[str]:
     return [name, f"{name}_"] if "inplace" in op.entry.variants else [name]
 
 
+def defined_names(ops: list[Op]) -> list[str]:
+    """The functions that the generated module has, its helpers included."""
+    return sorted({name for op in ops for name in _names(op)})
+
+
 def public_names(ops: list[Op], python_module: str | None = None) -> list[str]:
     """The functions of one `python_module`, or of all."""
     chosen = [op for op in ops if python_module in (None, op.entry.python_module)]

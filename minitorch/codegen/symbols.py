@@ -5,8 +5,9 @@ import contextlib
 import functools
 import importlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from .faults import Fault
 
@@ -25,6 +26,8 @@ FOLDERS = {
     "rule": "rules",
     "check": "ops.checks",
 }
+# From a key, the name under it and the number of arguments to an importable name.
+Resolver = Callable[[str, str, int], str]
 
 
 @functools.cache
@@ -44,9 +47,9 @@ def derivative_helpers() -> dict[str, str]:
 
 
 @functools.cache
-def composed_functions(files: str = "*.py") -> list[str]:
+def composed_functions() -> list[str]:
     """The public functions of ops/, which a user's derivatives may call."""
-    paths = (PACKAGE / "ops").glob(files)
+    paths = (PACKAGE / "ops").glob("*.py")
     statements = [node for path in paths for node in ast.parse(path.read_bytes()).body]
     exports = [s.value for s in statements if isinstance(s, ast.Assign) and _is_all(s.targets[0])]
     return [
@@ -58,32 +61,55 @@ def _is_all(target: ast.expr) -> bool:
     return isinstance(target, ast.Name) and target.id == "__all__"
 
 
-def composed_methods() -> Iterator[tuple[str, ast.FunctionDef, str]]:
-    """Each function that is marked as part of Tensor: its module, itself, and the mark."""
+class Method(NamedTuple):
+    """A function of ours that is declared as a part of Tensor."""
+
+    name: str
+    module: str
+    function: ast.FunctionDef
+    variants: tuple[str, ...]  # with "attribute" for a property
+
+
+def composed_methods() -> Iterator[Method]:
     for path in sorted([*PACKAGE.glob("ops/*.py"), *PACKAGE.glob("compat/*.py")]):
         for function in functions_in(path).values():
-            for decorator in function.decorator_list:
-                mark = ast.unparse(decorator).partition("(")[0]
-                if mark == "declare" and "method" in ast.unparse(decorator):
-                    mark = "wrapped" if "out" in ast.unparse(decorator) else "method"
-                if mark in ("method", "wrapped", "attribute"):
-                    yield f"minitorch.{path.parent.name}.{path.stem}", function, mark
+            variants = tuple(v for mark in function.decorator_list for v in _variants(mark))
+            name = (
+                function.name if "function" in variants else function.name.removeprefix("tensor_")
+            )
+            if {"method", "attribute"}.intersection(variants):
+                yield Method(name, f"minitorch.{path.parent.name}.{path.stem}", function, variants)
 
 
-def method_name(function: ast.FunctionDef) -> str:
-    is_function = any("'function" in ast.unparse(mark) for mark in function.decorator_list)
-    return function.name if is_function else function.name.removeprefix("tensor_")
+def _variants(decorator: ast.expr) -> list[str]:
+    match decorator:
+        case ast.Call(ast.Name("declare"), [ast.Constant(str(variants))]):
+            return variants.split(", ")
+        case ast.Call(ast.Name("attribute")):
+            return ["attribute"]
+    return []
+
+
+def aliases() -> dict[str, str]:
+    """The op that each second name stands for."""
+    body = ast.parse((PACKAGE / "ops" / "aliases.py").read_bytes()).body
+    statements = [s for s in body if isinstance(s, ast.Assign) and not _is_all(s.targets[0])]
+    return {
+        ast.unparse(target): ast.unparse(statement.value).rpartition(".")[2]
+        for statement in statements
+        for target in statement.targets
+    }
 
 
 def tensor_members() -> set[str]:
     """Tensor's methods and attributes, other than those of the table."""
     body = ast.parse((PACKAGE / "core" / "tensor.py").read_bytes()).body
     classes = [node for node in ast.walk(ast.Module(body, [])) if isinstance(node, ast.ClassDef)]
-    names = {alias + suffix for alias in composed_functions("aliases.py") for suffix in ("", "_")}
-    for _, function, _ in composed_methods():
-        names.add(method_name(function))
-        if any("inplace" in ast.unparse(mark) for mark in function.decorator_list):
-            names.add(f"{function.name}_")
+    names = {alias + suffix for alias in aliases() for suffix in ("", "_")}
+    for method in composed_methods():
+        names.add(method.name)
+        if "inplace" in method.variants:
+            names.add(f"{method.name}_")
     for statement in (statement for cls in classes for statement in cls.body):
         match statement:
             case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]):
@@ -117,6 +143,13 @@ def resolve(table: Path, role: str, name: str, argument_count: int) -> str:
             f"{what} {name} takes {len(taken)} arguments, but the schema has {argument_count}"
         )
     return f"minitorch.{ours}.{function}"
+
+
+def trusting(built_in: Collection[str]) -> Resolver:
+    """For a table that has been checked before. It imports none of the user's modules."""
+    return lambda role, name, count: (
+        resolve(BUILT_IN_TABLE, role, name, count) if name in built_in else name
+    )
 
 
 def _import_problem(folder: Path, module: str, function: str) -> str | None:

@@ -95,7 +95,10 @@ def split_list(text: str) -> tuple[str, ...]:
 
 
 def read_table(path: Path) -> list[Entry]:
-    content = path.read_bytes()
+    return parse_table(path, path.read_bytes())
+
+
+def parse_table(path: Path, content: bytes) -> list[Entry]:
     try:
         _check_extent(path, content)
         root = yaml.compose(content, _LOADER)

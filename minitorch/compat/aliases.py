@@ -8,6 +8,7 @@ from types import ModuleType
 
 # An alias covers its submodules too, and may stand for another alias.
 ALIASES = {
+    "minitorch._C": "minitorch.compat.internals",
     "minitorch._dynamo": "minitorch.compat.compiler",
     "minitorch.accelerator": "minitorch.compat.accelerator",
     "minitorch.backends": "minitorch.compat.backends",

@@ -4,7 +4,7 @@ import re
 import threading
 from typing import Any
 
-from minitorch.core import gpu, keys
+from minitorch.core import gate, gpu, keys
 from minitorch.core.constant import Constant
 from minitorch.core.modes import mode
 
@@ -88,6 +88,7 @@ def resolve(op: str, requested: Device) -> device:
         return cpu if named.type == "cpu" else meta
     if named.type != "cuda":
         raise RuntimeError(f"{op}: minitorch has no {named.type} backend; use 'cpu' or 'cuda'")
+    gate.never_replay()  # which GPU is in use, and on which thread, is in no key
     gpu.choose(op, named.index)
     return current_gpu()
 

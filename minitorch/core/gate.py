@@ -26,6 +26,7 @@ def replayed(
     or changes anything else is not pure, and runs each time.
     """
     gated = _native.core.composed(function, is_method, is_public, is_pure)
+    gated.is_overridable = is_public
     return cast(Function, functools.update_wrapper(gated, function))
 
 

@@ -55,6 +55,7 @@ def div_(self: Tensor, other: Operand, *, rounding_mode: str | None = None) -> T
 
 @declare("method")
 def __pos__(self: Tensor) -> Tensor:
+    """The tensor itself."""
     return self
 
 

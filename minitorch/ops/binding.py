@@ -17,7 +17,7 @@ def _foreign(other: Any) -> Any:
     """NumPy's arrays and bfloat16 scalars as operands. Anything else is not ours to handle."""
     if isinstance(other, np.ndarray):
         return from_array(other.copy())
-    overrides.refuse_protocols(type(other))
+    overrides.refuse_dispatch(type(other))
     return other.item() if isinstance(other, np.generic) and other.dtype.kind == "V" else None
 
 
@@ -27,11 +27,14 @@ def operator(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor
             return NotImplemented
         return op(self, other)
 
+    apply.__module__, apply.__doc__ = op.__module__, f"`{op.__name__.lstrip('_')}`, as an operator."
     return apply
 
 
 def reflected(op: Callable[[Any, Any], Tensor]) -> Callable[[Tensor, Any], Tensor]:
-    return operator(lambda self, other: op(other, self))
+    apply = operator(lambda self, other: op(other, self))
+    apply.__doc__ = f"`{op.__name__}`, as an operator with the tensor on its right."
+    return apply
 
 
 def overloaded(
@@ -56,8 +59,9 @@ def overloaded(
         )
 
     select.__name__ = select.__qualname__ = name
+    select.__module__ = overloads[0][1].__module__
     select.__doc__ = "\n\n".join(
-        f"{text}\n    {function.__doc__}" for _, function, text in overloads
+        f"{function.__doc__}\n\n    {text}" for _, function, text in overloads
     )
     return select
 

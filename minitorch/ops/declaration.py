@@ -107,6 +107,10 @@ def _with_out(function: Callable[..., Any]) -> Callable[..., Any]:
             result = _as_opaque(result)
         return result if out is None else _stored(op, result, out)
 
+    signature = inspect.signature(function)
+    out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Any)
+    parameters = sorted([*signature.parameters.values(), out], key=lambda parameter: parameter.kind)
+    vars(call)["__signature__"] = signature.replace(parameters=parameters)
     return call
 
 
@@ -133,4 +137,7 @@ def _in_place(function: Callable[..., Any]) -> Callable[..., Tensor]:
         return writing.assign(op, self, lambda x: function(x, *args, **kwargs))
 
     in_place.__doc__ = f"`{function.__name__}`, in place."
+    signature = inspect.signature(function)
+    parameters = [p for p in signature.parameters.values() if p.name != "out"]
+    vars(in_place)["__signature__"] = signature.replace(parameters=parameters)
     return named(op, in_place)

@@ -252,16 +252,19 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
 
 @declare("method", pure=False)
 def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    """`numpy`, for `np.asarray`."""
     return np.array(numpy(self), dtype, copy=copy)
 
 
 @declare("method", pure=False, overridable=False)
 def __array_wrap__(self: Tensor, array: np.ndarray, *context: Any) -> Tensor:
+    """The result of a NumPy function, as a tensor."""
     return from_numpy(array)
 
 
 @declare("method", pure=False)
 def __dlpack__(self: Tensor, **options: Any) -> Any:
+    """A DLPack capsule that shares the tensor's memory."""
     if self.requires_grad or self.layout is not strided or self.dtype is dtypes.bfloat16:
         raise BufferError(
             "DLPack takes strided tensors that need no gradient and are not bfloat16. "
@@ -272,6 +275,7 @@ def __dlpack__(self: Tensor, **options: Any) -> Any:
 
 @declare("method", pure=False, overridable=False)
 def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+    """The kind and the number of the device, as DLPack counts them."""
     return self._look().__dlpack_device__()
 
 
@@ -317,6 +321,7 @@ def _only_element(self: Tensor) -> Any:
 
 @declare("method", pure=False)
 def __bool__(self: Tensor) -> bool:
+    """Whether the only element is not zero."""
     if self.numel() != 1:
         amount = "more than one value" if self.numel() else "no values"
         raise RuntimeError(
@@ -327,16 +332,19 @@ def __bool__(self: Tensor) -> bool:
 
 @declare("method", pure=False)
 def __int__(self: Tensor) -> int:
+    """The only element, as an int."""
     return int(_only_element(self))
 
 
 @declare("method", pure=False)
 def __float__(self: Tensor) -> float:
+    """The only element, as a float."""
     return float(_only_element(self))
 
 
 @declare("method", pure=False)
 def __index__(self: Tensor) -> int:
+    """The only element of an integer tensor, as an index."""
     if self.dtype.is_floating_point or self.numel() != 1:
         raise TypeError("only integer tensors of a single element can be converted to an index")
     return int(item(self))
@@ -344,6 +352,7 @@ def __index__(self: Tensor) -> int:
 
 @declare("method", pure=False)
 def __format__(self: Tensor, specification: str) -> str:
+    """A 0-d tensor formats as its number, and any other as its text."""
     if self._shape or self.is_meta:
         return object.__format__(self, specification)
     return format(item(self), specification)

@@ -2,7 +2,7 @@
 
 import copy
 import copyreg
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from minitorch.core import devices, dtypes, layouts
 from minitorch.core.layouts import opaque, strided
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, whole_storage
+from minitorch.core.torch_function import without_overrides
 from minitorch.kernels import copying
 from minitorch.ops.creation import empty_strided
 from minitorch.ops.declaration import declare
 from minitorch.ops.sparse import sparse_coo_tensor
+
+Subclass = TypeVar("Subclass", bound=Tensor)
 
 
 def user_attributes(tensor: Tensor) -> dict[str, Any]:
@@ -31,6 +34,7 @@ def is_bare(tensor: Tensor) -> bool:
 
 
 # Pickles name these functions, so they keep their names and parameters.
+@without_overrides
 def rebuild_values(
     array: np.ndarray, layout: layouts.layout, format: str, order: Order = None
 ) -> Tensor:
@@ -39,30 +43,38 @@ def rebuild_values(
     return values.to_opaque(format) if layout is opaque else values
 
 
+@without_overrides
 def rebuild_sparse(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -> Tensor:
     return sparse_coo_tensor(indices, values, shape, is_coalesced=coalesced)
 
 
+@without_overrides
 def rebuild_on_gpu(values: Tensor) -> Tensor:
     return values.cuda()
 
 
+@without_overrides
 def rebuild_on_meta(dtype: dtypes.dtype, shape: Shape, strides: Shape) -> Tensor:
     return empty_strided(shape, strides, dtype=dtype, device=devices.meta)
 
 
-def rebuild_tensor(cls: type[Tensor], values: Tensor, requires_grad: bool) -> Tensor:
-    return values._alias_as(cls).requires_grad_(requires_grad)
+def rebuild_tensor(cls: type[Subclass], values: Tensor, requires_grad: bool) -> Subclass:
+    result = values._alias_as(cls)
+    result.requires_grad = requires_grad  # no op, for its class may need attributes to handle one
+    return result
 
 
 @declare("method", pure=False, overridable=False)
 def __getstate__(self: Tensor) -> Any:
+    """The attributes that the user has given the tensor."""
     attributes, slots = user_attributes(self) or None, _user_slots(self)
     return (attributes, slots) if slots else attributes
 
 
-@declare("method", pure=False)
+@declare("method", pure=False, overridable=False)
+@without_overrides
 def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
+    """How `pickle` stores the tensor: its values, class and attributes."""
     if not is_bare(self):
         return rebuild_tensor, (type(self), self.detach(), self.requires_grad), self.__getstate__()
     if self.is_cuda:
@@ -90,12 +102,15 @@ def copy_with(tensor: Tensor, values: Tensor, memo: dict[Any, Any] | None = None
 
 
 @declare("method", pure=False, overridable=False)
+@without_overrides
 def __copy__(self: Tensor) -> Tensor:
+    """Another tensor on the same memory, with the same attributes."""
     return copy_with(self, self.data)
 
 
 @declare("method", pure=False)
 def __deepcopy__(self: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """A copy of a leaf, with its gradient and its attributes."""
     if not self.is_leaf:
         raise RuntimeError("deepcopy: only leaf tensors can be copied. Use detach().clone().")
     if self.layout is strided:  # tensors that share a storage get copies that share one

@@ -113,29 +113,35 @@ def bitwise_right_shift(input: Tensor | Number, other: Tensor | Number) -> Tenso
 
 @declare("method")
 def __lshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    """`bitwise_left_shift`, as an operator."""
     return bitwise_left_shift(self, other)
 
 
 @declare("method")
 def __rshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    """`bitwise_right_shift`, as an operator."""
     return bitwise_right_shift(self, other)
 
 
 @declare("method")
 def __ilshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    """`<<`, in place."""
     return self.copy_(self << other)
 
 
 @declare("method")
 def __irshift__(self: Tensor, other: Tensor | int) -> Tensor:
+    """`>>`, in place."""
     return self.copy_(self >> other)
 
 
 @declare("method")
 def __rlshift__(self: Tensor, other: int) -> Tensor:
+    """`<<`, with the tensor on its right."""
     return bitwise_left_shift(other, self)
 
 
 @declare("method")
 def __rrshift__(self: Tensor, other: int) -> Tensor:
+    """`>>`, with the tensor on its right."""
     return bitwise_right_shift(other, self)

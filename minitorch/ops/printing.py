@@ -129,6 +129,7 @@ def _suffixes(tensor: Tensor) -> list[str]:
 
 @declare("method", pure=False)
 def __repr__(self: Tensor) -> str:
+    """The tensor as text."""
     kind = type(self).__name__
     text = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("
     indent = len(text)
@@ -140,4 +141,4 @@ def __repr__(self: Tensor) -> str:
             text, column = f"{text},\n{' ' * indent}{suffix}", indent + len(suffix)
         else:
             text += f", {suffix}"
-    return text + ")"
+    return f"Parameter({text}))" if vars(self).get("_is_param") else f"{text})"

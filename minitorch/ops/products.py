@@ -78,11 +78,13 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
 
 @declare("method")
 def __matmul__(self: Tensor, other: Tensor) -> Tensor:
+    """`matmul`, as an operator."""
     return matmul(self, other) if isinstance(other, Tensor) else operator(matmul)(self, other)
 
 
 @declare("method")
 def __rmatmul__(self: Tensor, other: Tensor) -> Tensor:
+    """`matmul`, as an operator with the tensor on its right."""
     return reflected(matmul)(self, other)
 
 

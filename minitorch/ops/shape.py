@@ -18,8 +18,8 @@ from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten", "movedim",
-    "narrow", "ravel", "split", "t", "tensor_split", "unbind", "unflatten",
+    "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten",
+    "movedim", "narrow", "ravel", "split", "t", "tensor_split", "unbind", "unflatten",
 ]  # fmt: skip
 
 
@@ -286,6 +286,9 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
     return tuple([sliced(input, dim, slice(*pair)) for pair in bounds])
 
 
+tensor_tensor_split = tensor_split  # stored pickles look for it under this name
+
+
 @declare("function, method, out")
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
@@ -293,8 +296,9 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     return tuple([input.select(dim, position) for position in positions])
 
 
-@declare("method")
+@declare("method", overridable=False)
 def __iter__(self: Tensor) -> Iterator[Tensor]:
+    """A view of each position along the first dimension."""
     if not self._shape:
         raise TypeError("iteration over a 0-d tensor")
     return (self.select(0, index) for index in range(self._shape[0]))
@@ -302,6 +306,7 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
 
 @declare("method")
 def __reversed__(self: Tensor) -> Tensor:
+    """A copy with the first dimension in reverse."""
     return self.flip((0,)) if self._shape else self
 
 

@@ -102,6 +102,7 @@ def _resolve(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
 
 @declare("method")
 def __getitem__(self: Tensor, index: Any) -> Tensor:
+    """Integers and slices give a view, and tensors and lists a copy of what they pick."""
     if type(index) is int:
         return table.select(self, 0, index)
     if type(index) is slice and self._shape:
@@ -116,6 +117,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 
 @declare("method")
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
+    """Write a tensor or a number to the elements that `index` picks."""
     if self.device is devices.meta and writing.has_meta_mask(index):
         writing.write_somewhere(self, value)
         return
@@ -149,6 +151,7 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
 
 @declare("method", pure=False)
 def __contains__(self: Tensor, element: Any) -> bool:
+    """Whether any element is equal to `element`."""
     if not isinstance(element, Tensor) and not arguments.is_number(element):
         raise RuntimeError(f"in: expected a tensor or a number, but got {type(element).__name__}")
     return bool((self == element).any())

@@ -10,6 +10,10 @@ def detach(self: Spec) -> View:
     return View(self, keeps_format=True)
 
 
+def alias(self: Spec) -> View:
+    return View(self)
+
+
 def _reshaped(op: str, self: Spec, size: Shape) -> tuple[Shape, Shape | None]:
     shape = shapes.infer_size(op, size, self.numel)
     if self.is_contiguous and self.numel:

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
+from minitorch.core.torch_function import without_modes
 from minitorch.serialization import archive, containers, legacy, locations
 from minitorch.serialization.atomic import replacing
 from minitorch.serialization.errors import CheckpointError
@@ -18,6 +19,7 @@ PathLike = str | os.PathLike[str]
 File = PathLike | IO[bytes]
 
 
+@without_modes
 def save(
     obj: Any,
     f: File,
@@ -46,6 +48,7 @@ def save(
         container.write(out, pickled.getvalue(), pickler)
 
 
+@without_modes
 def load(
     f: File,
     map_location: Any = None,

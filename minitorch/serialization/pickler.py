@@ -12,6 +12,7 @@ from minitorch.core.gpu_storage import host_values
 from minitorch.core.shapes import Size
 from minitorch.core.storage import Storage
 from minitorch.core.tensor import Tensor, whole_storage
+from minitorch.core.torch_function import without_overrides
 from minitorch.ops import pickling
 from minitorch.serialization import layers, names, rebuild
 
@@ -68,6 +69,7 @@ class Pickler(_PythonPickler):
             return make, args, state | extras, *rest
         return NotImplemented
 
+    @without_overrides
     def _reduce_tensor(self, tensor: Tensor) -> tuple[Any, ...]:
         attributes = pickling.user_attributes(tensor)
         if type(tensor) is not Tensor and type(tensor) is rebuild.parameter_class():

@@ -1,6 +1,9 @@
 """A user's table and NumPy kernels become ops with dispatch and autograd, with no compiler."""
 
+import ast
 import importlib
+import inspect
+import pickle
 import sys
 
 import pytest
@@ -18,6 +21,8 @@ def first_row(x): return x[0]
 def double_(x): x *= 2
 def polar(x, y): return np.hypot(x, y), np.arctan2(y, x)
 def shift(x, by): return x + sum(by)
+def head(x, share): return x[: int(len(x) * share)]
+def head_rule(x, share): return x.new_empty(int(len(x) * share), *x.shape[1:])
 """
 TABLE = """
 - func: soft_step(Tensor self, Tensor edge, *, float width=1.0) -> Tensor
@@ -63,6 +68,13 @@ TABLE = """
 
 - func: shift.by_list(Tensor self, int[2] by=[1, 2]) -> Tensor
   dispatch: {Strided: own_kernels.shift}
+
+- func: head(Tensor self, float share) -> Tensor
+  rule: own_kernels.head_rule
+  dispatch: {Strided: own_kernels.head}
+
+- func: swapped(Tensor(a) self, Dim dim0, Dim dim1) -> Tensor(a)
+  rule: views.transpose
 """
 
 
@@ -146,3 +158,51 @@ def test_a_built_in_method_cannot_be_replaced(tmp_path):
     )
     with pytest.raises(codegen.TableError, match="has a method exp already"):
         codegen.user_module(table)
+
+
+def test_a_module_holds_its_table_and_imports_one_name(own):
+    statements = ast.parse(inspect.getsource(own)).body
+    imports = [ast.unparse(s) for s in statements if isinstance(s, ast.Import | ast.ImportFrom)]
+    assert (own.TABLE, imports) == (TABLE, ["from minitorch.codegen import define_ops"])
+
+
+def test_a_module_of_another_format_says_what_to_do():
+    with pytest.raises(ImportError, match=r"own\.yaml .* `minitorch codegen`"):
+        codegen.define_ops({}, TABLE, version=2, name="own.yaml")
+
+
+def test_own_ops_pickle_show_their_source_and_keep_subclasses(own):
+    assert pickle.loads(pickle.dumps(own.soft_step)) is own.soft_step
+    assert "def soft_step(input, edge" in inspect.getsource(own.soft_step)
+    tagged = mt.ones(2).as_subclass(type("Tagged", (mt.Tensor,), {}))
+    assert type(own.cube(tagged)) is type(tagged.running_mean()) is type(tagged)
+
+
+def test_a_rule_gives_shapes_on_every_device(own):
+    for device in ("cpu", "meta"):
+        x = mt.empty(10, 3, device=device)
+        results = [own.head(x, 0.3), own.head(x, 0.4), own.swapped(x, 0, 1), own.cube(x)]
+        assert [result.shape for result in results] == [(3, 3), (4, 3), (3, 10), (10, 3)]
+        assert {result.device.type for result in results} == {device}
+    with pytest.raises(NotImplementedError, match="meta"):
+        own.same(x)
+
+
+def test_kernels_are_imported_when_they_first_run():
+    table = "- func: f(Tensor self) -> Tensor\n  dispatch: {Strided: absent_kernels.f}\n"
+    codegen.define_ops(ops := {}, table, version=1, name="ops.yaml")
+    with pytest.raises(ModuleNotFoundError, match="absent_kernels"):
+        ops["f"](mt.ones(1))
+
+
+def test_an_old_module_cannot_replace_a_newer_method():
+    table = "- func: exp(Tensor self) -> Tensor\n  variants: method\n  elementwise: self\n"
+    with pytest.raises(codegen.TableError, match="has a method exp already"):
+        codegen.define_ops({}, table, version=1, name="ops.yaml")
+
+
+def test_a_table_may_be_utf_16(tmp_path):
+    text = "- func: f(Tensor self) -> Tensor\n  doc: Größe\n  elementwise: self\n"
+    (tmp_path / "ops.yaml").write_text(text, encoding="utf-16")
+    exec(codegen.user_module(tmp_path / "ops.yaml"), ops := {})
+    assert ops["f"].__doc__.startswith("Größe")

@@ -208,6 +208,7 @@ def view(p, x=None):
         lambda t, x: x.unsqueeze(a),
         lambda t, x: x.squeeze(a),
         lambda t, x: x.expand(2, *x.shape),
+        lambda t, x: x.as_subclass(t.Tensor),
         lambda t, x: x.diagonal(0, a, b),
         lambda t, x: x.unfold(a, min(size, 2), 1 + start % 2),
     ]

@@ -88,8 +88,8 @@ def test_a_subclass_cannot_replace_what_ops_rely_on(name):
     assert parameter.share_memory_().tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("name", ["__torch_function__", "__torch_dispatch__"])
-def test_protocols_that_ops_would_ignore_are_refused(name):
+def test_a_protocol_that_ops_would_ignore_is_refused():
+    name = "__torch_dispatch__"
     mixin = type("Mixin", (), {name: None})
     with pytest.raises(NotImplementedError, match=name):
         type("Custom", (mixin, mt.nn.Parameter), {})

@@ -39,6 +39,7 @@ SAMPLES = {
     "_view": lambda t, x: x.view(10, -1),
     "reshape transpose": lambda t, x: x.transpose(1, 3).reshape(8, -1),
     "permute": lambda t, x: x.permute(2, 0, -1, 1),
+    "_alias": lambda t, x: x.as_subclass(t.Tensor),
     "expand unsqueeze": lambda t, x: x.unsqueeze(1).expand(3, -1, 2, -1, -1, -1),
     "squeeze _slice": lambda t, x: x[:1, 1::2, -1:].squeeze(),
     "select": lambda t, x: x.select(1, -2) * x.select(1, 0),

@@ -4,13 +4,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from minitorch.core import buffers
+from minitorch.core import buffers, gate
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import AxisTable
 
 Maker = TypeVar("Maker", bound=Callable[..., Any])
 
 _CACHED_BYTES = 2**25
+_REPLAYED_AXIS = 2**10
 _LONG_AXIS = 2**22
 
 
@@ -36,5 +37,7 @@ def cached(make: Maker) -> Maker:
 
 def require_room(input: Tensor, sizes: Sequence[int]) -> None:
     """Raise now if `input` cannot take these last sizes, before their tables fill the memory."""
+    if max(sizes) > _REPLAYED_AXIS:
+        gate.never_replay()  # for the gate would keep the tables, whatever their size
     if max(sizes) > _LONG_AXIS:
         buffers.empty((*input._shape[: -len(sizes)], *sizes), input.dtype.numpy)

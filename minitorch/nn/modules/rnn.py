@@ -16,6 +16,7 @@ from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 from minitorch.nn.utils.rnn import PackedSequence
 from minitorch.ops.composites import sequences
+from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
@@ -56,6 +57,7 @@ def _check_input(layer: str, input: Tensor, ranks: tuple[int, ...], features: in
         )
 
 
+@declare("")
 def _sweep(
     mode: str,
     rows: Tensor,
