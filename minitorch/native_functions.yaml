@@ -1307,6 +1307,25 @@
     weight: _outer_sum(grad, input, requests)
     bias: _row_sum(grad, requests)
 
+- func: _bilinear(Tensor left, Tensor right, Tensor weight) -> Tensor
+  doc: "`left[n] @ weight[k] @ right[n]`, for each row n and each matrix k."
+  autocast: lower
+  rule: matrices.bilinear
+  dispatch: {Strided: matrices.bilinear, Native: bilinear.bilinear}
+  derivatives:
+    left: _bilinear(grad, right, weight.permute(1, 0, 2))
+    right: _bilinear(grad, left, weight.permute(2, 0, 1))
+    weight: _triple_outer_sum(grad, left, right)
+
+- func: _triple_outer_sum(Tensor first, Tensor second, Tensor third) -> Tensor
+  doc: "The sum of the outer products of three matrices' rows: a bilinear weight's gradient."
+  rule: matrices.triple_outer_sum
+  dispatch: {Strided: matrices.triple_outer_sum, Native: bilinear.triple_outer_sum}
+  derivatives:
+    first: _bilinear(second, third, grad)
+    second: _bilinear(first, third, grad.permute(1, 0, 2))
+    third: _bilinear(first, second, grad.permute(2, 0, 1))
+
 - func: _qr(Tensor self, bool complete) -> (Tensor q, Tensor r)
   dtypes: float
   autocast: float32
@@ -1360,6 +1379,7 @@
   rule: layers.convolution
   dispatch:
     Strided: convolution.forward
+    Native: convolution.forward
     Blocked: convolution.forward
     Opaque: rules.convolution
     CUDA: convolution.forward
@@ -1383,6 +1403,7 @@
   rule: layers.convolution_transpose
   dispatch:
     Strided: convolution.input_gradient
+    Native: convolution.input_gradient
     Blocked: convolution.input_gradient
     Opaque: rules.convolution
     CUDA: convolution.input_gradient
@@ -1395,6 +1416,7 @@
   rule: layers.convolution_weight
   dispatch:
     Strided: convolution.weight_gradient
+    Native: convolution.weight_gradient
     Blocked: convolution.weight_gradient
     CUDA: convolution.weight_gradient
   derivatives:
@@ -1518,7 +1540,7 @@
   dtypes: float
   autocast: lower
   rule: layers.attention
-  dispatch: {Blocked: sequences.attention, Composite: sequences.attention}
+  dispatch: {Native: sequences.attention, Composite: sequences.attention}
   derivatives:
     query, key, value: >-
       _attention_backward(grad, query, key, value, mask, causal, scale, output, logsumexp, requests)
@@ -1527,7 +1549,7 @@
     _attention_backward(Tensor grad_output, Tensor query, Tensor key, Tensor value, Tensor? mask,
     bool causal, float scale, Tensor output, Data logsumexp)
     -> (Tensor grad_query, Tensor grad_key, Tensor grad_value)
-  dispatch: {Blocked: sequences.attention_backward, Composite: sequences.attention_backward}
+  dispatch: {Native: sequences.attention_backward, Composite: sequences.attention_backward}
 
 - func: >-
     _recurrent(Tensor input, Tensor h_0, Tensor? c_0, Tensor w_ih, Tensor w_hh, Tensor? b_ih,
@@ -1539,7 +1561,7 @@
   dtypes: float
   saves_views: input, h_0, c_0, w_ih, w_hh, b_ih, b_hh
   rule: layers.recurrent
-  dispatch: {Blocked: sequences.recurrent, Composite: sequences.recurrent}
+  dispatch: {Native: sequences.recurrent, Composite: sequences.recurrent}
   derivatives:
     input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-
       _recurrent_backward(*grads, workspace, input, h_0, c_0, w_ih, w_hh, b_ih, b_hh, mode,
@@ -1550,7 +1572,7 @@
     Tensor input, Tensor h_0, Tensor? c_0, Tensor w_ih, Tensor w_hh, Tensor? b_ih, Tensor? b_hh,
     str mode, int[] batch_sizes, bool reverse)
     -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)
-  dispatch: {Blocked: sequences.recurrent_backward, Composite: sequences.recurrent_backward}
+  dispatch: {Native: sequences.recurrent_backward, Composite: sequences.recurrent_backward}
 
 - func: >-
     _embedding(Tensor weight, Data indices, int? padding_idx, bool scale_grad_by_freq, bool sparse)
@@ -1632,25 +1654,25 @@
     float lr, float weight_decay, bool maximize, float momentum, float dampening, bool nesterov)
     -> ()
   doc: On the `first` step the momentum buffers are only written.
-  dispatch: {Blocked: optimizers.sgd, Composite: optimizers.sgd, Sparse: optimizers.sgd}
+  dispatch: {Native: optimizers.sgd, Composite: optimizers.sgd, Sparse: optimizers.sgd}
 
 - func: >-
     _adam_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] exp_avgs,
     Tensor(d!)[] exp_avg_sqs, Tensor(e!)[]? max_exp_avg_sqs, float lr, float weight_decay,
     bool maximize, float beta1, float beta2, float eps, bool decoupled) -> ()
-  dispatch: {Blocked: optimizers.adam, Composite: optimizers.adam}
+  dispatch: {Native: optimizers.adam, Composite: optimizers.adam}
 
 - func: >-
     _adadelta_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
     Tensor(c!)[] square_avgs, Tensor(d!)[] acc_deltas, float lr, float weight_decay, bool maximize,
     float rho, float eps) -> ()
-  dispatch: {Blocked: optimizers.adadelta, Composite: optimizers.adadelta}
+  dispatch: {Native: optimizers.adadelta, Composite: optimizers.adadelta}
 
 - func: >-
     _adagrad_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] sums,
     float lr, float weight_decay, bool maximize, float lr_decay, float eps) -> ()
   dispatch:
-    Blocked: optimizers.adagrad
+    Native: optimizers.adagrad
     Composite: optimizers.adagrad
     Sparse: optimizers.adagrad
 
@@ -1658,7 +1680,29 @@
     _rmsprop_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
     Tensor(c!)[] square_avgs, Tensor(d!)[]? grad_avgs, Tensor(e!)[]? momentum_buffers, float lr,
     float weight_decay, bool maximize, float alpha, float eps, float momentum) -> ()
-  dispatch: {Blocked: optimizers.rmsprop, Composite: optimizers.rmsprop}
+  dispatch: {Native: optimizers.rmsprop, Composite: optimizers.rmsprop}
+
+- func: >-
+    _adamax_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] exp_avgs,
+    Tensor(d!)[] exp_infs, float lr, float weight_decay, bool maximize, float beta1, float beta2,
+    float eps) -> ()
+  doc: One step of Adamax.
+  dispatch: {Native: optimizers.adamax, Composite: optimizers.adamax}
+
+- func: >-
+    _nadam_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps,
+    Tensor(c!)[] mu_products, Tensor(d!)[] exp_avgs, Tensor(e!)[] exp_avg_sqs, float lr,
+    float weight_decay, bool maximize, float beta1, float beta2, float eps, bool decoupled,
+    float momentum_decay) -> ()
+  doc: One step of NAdam.
+  dispatch: {Native: optimizers.nadam, Composite: optimizers.nadam}
+
+- func: >-
+    _radam_step(Tensor(a!)[] params, Tensor[] gradients, Tensor(b!)[] steps, Tensor(c!)[] exp_avgs,
+    Tensor(d!)[] exp_avg_sqs, float lr, float weight_decay, bool maximize, float beta1, float beta2,
+    float eps, bool decoupled) -> ()
+  doc: One step of RAdam.
+  dispatch: {Native: optimizers.radam, Composite: optimizers.radam}
 
 - func: >-
     _sparse_adam_step(Tensor(a!) param, Tensor gradient, Tensor(b!) exp_avg, Tensor(c!) exp_avg_sq,

@@ -21,6 +21,10 @@ _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 
+def _reshaped(tensor: Tensor, shape: list[int]) -> Tensor:
+    return tensor if tensor._shape == tuple(shape) else tensor.reshape(shape)
+
+
 class _Factor(NamedTuple):
     """A tensor with a different label on each dimension."""
 
@@ -37,7 +41,7 @@ class _Factor(NamedTuple):
     def grouped(self, *groups: list[Label]) -> Tensor:
         """With one dimension for each group of labels."""
         arranged = self.arranged([label for group in groups for label in group])
-        return arranged.reshape([math.prod(self.sizes(group)) for group in groups])
+        return _reshaped(arranged, [math.prod(self.sizes(group)) for group in groups])
 
     def summed_to(self, kept: Collection[Label]) -> "_Factor":
         dims = [dim for dim, label in enumerate(self.labels) if label not in kept]
@@ -52,9 +56,11 @@ def _product(a: _Factor, b: _Factor, kept: Collection[Label]) -> _Factor:
     inner = [label for label in shared if label not in kept]
     rows = [label for label in a.labels if label not in shared]
     columns = [label for label in b.labels if label not in shared]
-    left, right = a.grouped(batch, rows, inner), b.grouped(batch, inner, columns)
+    apart = [[label] for label in batch]  # merging these might take a copy
+    left, right = a.grouped(*apart, rows, inner), b.grouped(*apart, inner, columns)
     result = matmul(left, right) if inner else left * right
-    return _Factor(result.reshape(a.sizes(batch + rows) + b.sizes(columns)), batch + rows + columns)
+    shape = a.sizes(batch + rows) + b.sizes(columns)
+    return _Factor(_reshaped(result, shape), batch + rows + columns)
 
 
 def _labels(term: str, hidden: int) -> list[Label]:

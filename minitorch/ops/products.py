@@ -2,7 +2,7 @@
 
 import math
 
-from minitorch.core import shapes
+from minitorch.core import keys, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
@@ -37,7 +37,7 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
     _require_ranks("bmm", input, mat2, (3, 3))
-    if len(input) != len(mat2):
+    if input._shape[0] != mat2._shape[0]:
         raise RuntimeError(f"bmm: the batches of {list(input.shape)} and {list(mat2.shape)} differ")
     return writing.store("bmm", table._mm(input, mat2), out)
 
@@ -58,6 +58,32 @@ def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     return matmul(input, tensor, out=out)
 
 
+def _repeats_much(a: Tensor, b: Tensor, batch: shapes.Shape) -> bool:
+    """Whether a broadcast operand, and so its gradient, would outweigh all that is stored."""
+    (rows, depth), (height, columns), count = a._shape[-2:], b._shape[-2:], math.prod(batch)
+    stored = a._spec.numel + b._spec.numel + count * rows * columns
+    is_dense = not (a._spec.key | b._spec.key) & keys.SPARSE
+    return is_dense and depth == height and count * depth * (rows + columns) > 2 * stored + 4096
+
+
+def _folded(a: Tensor, b: Tensor, batch: shapes.Shape) -> Tensor:
+    """The product, with the dimensions that only one operand has among its rows or columns."""
+    rank = len(batch)
+    a, b = (x.reshape((1,) * (rank + 2 - x.ndim) + x._shape) for x in (a, b))
+    shared = [dim for dim in range(rank) if a._shape[dim] == b._shape[dim]]
+    of_a = [dim for dim in range(rank) if dim not in shared and b._shape[dim] == 1]
+    of_b = [dim for dim in range(rank) if dim not in shared and a._shape[dim] == 1]
+    common = [batch[dim] for dim in shared]
+    rows = [batch[dim] for dim in of_a] + [a._shape[-2]]
+    columns = [batch[dim] for dim in of_b] + [b._shape[-1]]
+    order, depth = shared + of_a + of_b, a._shape[-1]
+    left = a.permute(*order, -2, -1).reshape(*common, math.prod(rows), depth)
+    right = b.permute(*order, -1, -2).reshape(*common, math.prod(columns), depth)
+    product = table._mm(left, right.mT).reshape(common + rows + columns)
+    dims = [*shared, *of_a, rank, *of_b, rank + 1]
+    return product.permute([dims.index(dim) for dim in range(rank + 2)]).contiguous()
+
+
 @declare("function, method")
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector is a row or a column."""
@@ -72,7 +98,10 @@ def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor
         result = matmul(a.unsqueeze(0), b).squeeze(-2)
     else:
         batch = shapes.broadcast("matmul", a._shape[:-2], b._shape[:-2])
-        result = table._mm(a.expand(batch + a._shape[-2:]), b.expand(batch + b._shape[-2:]))
+        if _repeats_much(a, b, batch):
+            result = _folded(a, b, batch)
+        else:
+            result = table._mm(a.expand(batch + a._shape[-2:]), b.expand(batch + b._shape[-2:]))
     return writing.store("matmul", result, out)
 
 

@@ -10,7 +10,6 @@ from minitorch import ops
 from minitorch.autograd import enable_grad
 from minitorch.core import dtypes, keys
 from minitorch.core.modes import mode
-from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
 from minitorch.optim.optimizer import Closure, Group, Optimizer, State, parameters_of
 
@@ -21,6 +20,8 @@ _NOT_NEGATIVE = (
     "initial_accumulator_value",
 )  # fmt: skip
 _COUNTERS = {"step": 0.0, "mu_product": 1.0}  # the running numbers, and where they start
+# The gate compares each gradient's memory with that of everything that the same call writes.
+_MOST_TOGETHER = 32
 
 
 def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -55,22 +56,6 @@ def counter(value: float = 0.0) -> Tensor:
     )
 
 
-def descent(group: Group) -> tuple[float, float, bool]:
-    """The options with which every step op starts."""
-    return float(group["lr"]), float(group["weight_decay"]), bool(group["maximize"])
-
-
-def decayed(group: Group, p: Tensor, g: Tensor) -> Tensor:
-    """The gradient to descend. Weight decay joins it, or shrinks `p` at once if decoupled."""
-    lr, weight_decay, maximize = descent(group)
-    g = -g if maximize else g
-    if weight_decay and group.get("decoupled_weight_decay"):
-        p.mul_(1 - lr * weight_decay)
-    elif weight_decay:
-        g = g.add(p, alpha=weight_decay)
-    return g
-
-
 def step_groups(
     optimizer: Optimizer,
     closure: Closure | None,
@@ -94,15 +79,23 @@ def step_groups(
     # Every group is checked before any changes.
     batches = []
     for group in optimizer.param_groups:
-        params = [p for p in group["params"] if p._grad is not None]
-        gradients = [p._grad for p in params]
-        has_sparse = bool(key_of(params + gradients) & keys.SPARSE)
+        params, gradients, key = [], [], 0
+        for p in group["params"]:
+            if (g := p._grad) is not None:
+                params.append(p)
+                gradients.append(g)
+                key |= p._key | g._key
+        has_sparse = key & keys.SPARSE
         if has_sparse:
             _check_sparse(type(optimizer).__name__, group, params, takes_sparse, steps_sparse)
             gradients = list(map(_on_entries, gradients, params))
         if has_sparse or len(set(params)) < len(params):
             batches += [(group, [p], [g]) for p, g in zip(params, gradients, strict=True)]
-        elif params:
+            continue
+        while len(params) > _MOST_TOGETHER:
+            batches.append((group, params[:_MOST_TOGETHER], gradients[:_MOST_TOGETHER]))
+            del params[:_MOST_TOGETHER], gradients[:_MOST_TOGETHER]
+        if params:
             batches.append((group, params, gradients))
     was_enabled, mode.grad_enabled = mode.grad_enabled, False
     try:
@@ -140,7 +133,7 @@ def _check_sparse(
 
 def state_lists(optimizer: Optimizer, params: list[Tensor], *names: str | None) -> Any:
     """For each name, that state of every parameter, made on first use. None gives None."""
-    states = [optimizer.state[p] for p in params]
+    states = list(map(optimizer.state.__getitem__, params))
     try:
         return [name and [state[name] for state in states] for name in names]
     except KeyError:

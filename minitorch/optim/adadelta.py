@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -33,6 +33,16 @@ class Adadelta(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    state = state_lists(optimizer, params, "step", "square_avg", "acc_delta")
-    options: Any = *descent(group), float(group["rho"]), float(group["eps"])
-    table._adadelta_step(params, gradients, *state, *options)
+    steps, squares, deltas = state_lists(optimizer, params, "step", "square_avg", "acc_delta")
+    table._adadelta_step(
+        params,
+        gradients,
+        steps,
+        squares,
+        deltas,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        rho=float(group["rho"]),
+        eps=float(group["eps"]),
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT, parameters_of
 
 
@@ -40,6 +40,15 @@ class Adagrad(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    state = state_lists(optimizer, params, "step", "sum")
-    options: Any = *descent(group), float(group["lr_decay"]), float(group["eps"])
-    table._adagrad_step(params, gradients, *state, *options)
+    steps, sums = state_lists(optimizer, params, "step", "sum")
+    table._adagrad_step(
+        params,
+        gradients,
+        steps,
+        sums,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        lr_decay=float(group["lr_decay"]),
+        eps=float(group["eps"]),
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -37,8 +37,22 @@ def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
     largest = "max_exp_avg_sq" if group["amsgrad"] else None
-    state = state_lists(optimizer, params, "step", "exp_avg", "exp_avg_sq", largest)
-    beta1, beta2 = map(float, group["betas"])
-    decoupled = bool(group["decoupled_weight_decay"])
-    options: Any = *descent(group), beta1, beta2, float(group["eps"]), decoupled
-    table._adam_step(params, gradients, *state, *options)
+    steps, means, squares, maxima = state_lists(
+        optimizer, params, "step", "exp_avg", "exp_avg_sq", largest
+    )
+    beta1, beta2 = group["betas"]
+    table._adam_step(
+        params,
+        gradients,
+        steps,
+        means,
+        squares,
+        maxima,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        beta1=float(beta1),
+        beta2=float(beta2),
+        eps=float(group["eps"]),
+        decoupled=bool(group["decoupled_weight_decay"]),
+    )

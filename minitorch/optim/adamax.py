@@ -3,7 +3,8 @@
 from typing import Any
 
 from minitorch.core.tensor import Tensor
-from minitorch.optim._groupwise import Groupwise, decayed, options_of, state_lists, step_groups
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -32,10 +33,18 @@ class Adamax(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-    state = state_lists(optimizer, params, "step", "exp_avg", "exp_inf")
-    for p, g, step, m, u in zip(params, gradients, *state, strict=True):
-        t, g = step.add_(1).item(), decayed(group, p, g)
-        m.lerp_(g, 1 - beta1)
-        u.mul_(beta2).clamp_min_(g.abs() + group["eps"])
-        p.addcdiv_(m, u, value=-lr / (1 - beta1**t))
+    steps, means, maxima = state_lists(optimizer, params, "step", "exp_avg", "exp_inf")
+    beta1, beta2 = group["betas"]
+    table._adamax_step(
+        params,
+        gradients,
+        steps,
+        means,
+        maxima,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        beta1=float(beta1),
+        beta2=float(beta2),
+        eps=float(group["eps"]),
+    )

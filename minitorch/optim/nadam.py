@@ -3,7 +3,8 @@
 from typing import Any
 
 from minitorch.core.tensor import Tensor
-from minitorch.optim._groupwise import Groupwise, decayed, options_of, state_lists, step_groups
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -34,14 +35,23 @@ class NAdam(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-    state = state_lists(optimizer, params, "step", "mu_product", "exp_avg", "exp_avg_sq")
-    for p, g, step, mu_product, m, v in zip(params, gradients, *state, strict=True):
-        t, g = step.add_(1).item(), decayed(group, p, g)
-        mu, next_mu = (beta1 * (1 - 0.96 ** (n * group["momentum_decay"]) / 2) for n in (t, t + 1))
-        product = mu_product.mul_(mu).item()
-        m.lerp_(g, 1 - beta1)
-        v.mul_(beta2).addcmul_(g, g, value=1 - beta2)
-        spread = (v / (1 - beta2**t)).sqrt() + group["eps"]
-        p.addcdiv_(g, spread, value=-lr * (1 - mu) / (1 - product))
-        p.addcdiv_(m, spread, value=-lr * next_mu / (1 - product * next_mu))
+    steps, products, means, squares = state_lists(
+        optimizer, params, "step", "mu_product", "exp_avg", "exp_avg_sq"
+    )
+    beta1, beta2 = group["betas"]
+    table._nadam_step(
+        params,
+        gradients,
+        steps,
+        products,
+        means,
+        squares,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        beta1=float(beta1),
+        beta2=float(beta2),
+        eps=float(group["eps"]),
+        decoupled=bool(group["decoupled_weight_decay"]),
+        momentum_decay=float(group["momentum_decay"]),
+    )

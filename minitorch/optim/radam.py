@@ -1,10 +1,10 @@
 """Rectified Adam (Liu and others, 2019)."""
 
-import math
 from typing import Any
 
 from minitorch.core.tensor import Tensor
-from minitorch.optim._groupwise import Groupwise, decayed, options_of, state_lists, step_groups
+from minitorch.ops.generated import functions as table
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -34,17 +34,19 @@ class RAdam(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    lr, (beta1, beta2) = float(group["lr"]), map(float, group["betas"])
-    most = 2 / (1 - beta2) - 1  # the number of samples that v comes to stand for
-    state = state_lists(optimizer, params, "step", "exp_avg", "exp_avg_sq")
-    for p, g, step, m, v in zip(params, gradients, *state, strict=True):
-        t, g = step.add_(1).item(), decayed(group, p, g)
-        m.lerp_(g, 1 - beta1)
-        v.mul_(beta2).addcmul_(g, g, value=1 - beta2)
-        rate, n = lr / (1 - beta1**t), most - 2 * t * beta2**t / (1 - beta2**t)
-        if n > 5:
-            trust = (n - 4) * (n - 2) * most / ((most - 4) * (most - 2) * n)
-            rate *= math.sqrt(trust * (1 - beta2**t))
-            p.addcdiv_(m, v.sqrt() + group["eps"], value=-rate)
-        else:
-            p.add_(m, alpha=-rate)
+    steps, means, squares = state_lists(optimizer, params, "step", "exp_avg", "exp_avg_sq")
+    beta1, beta2 = group["betas"]
+    table._radam_step(
+        params,
+        gradients,
+        steps,
+        means,
+        squares,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        beta1=float(beta1),
+        beta2=float(beta2),
+        eps=float(group["eps"]),
+        decoupled=bool(group["decoupled_weight_decay"]),
+    )

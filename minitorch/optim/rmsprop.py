@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -36,11 +36,20 @@ def _update(
 ) -> None:
     mean = "grad_avg" if group["centered"] else None
     velocity = "momentum_buffer" if group["momentum"] > 0 else None
-    state = state_lists(optimizer, params, "step", "square_avg", mean, velocity)
-    options: Any = (
-        *descent(group),
-        float(group["alpha"]),
-        float(group["eps"]),
-        float(group["momentum"]),
+    steps, squares, means, velocities = state_lists(
+        optimizer, params, "step", "square_avg", mean, velocity
     )
-    table._rmsprop_step(params, gradients, *state, *options)
+    table._rmsprop_step(
+        params,
+        gradients,
+        steps,
+        squares,
+        means,
+        velocities,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        alpha=float(group["alpha"]),
+        eps=float(group["eps"]),
+        momentum=float(group["momentum"]),
+    )

@@ -5,7 +5,7 @@ from typing import Any
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, descent, options_of, step_groups
+from minitorch.optim._groupwise import Groupwise, options_of, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -40,16 +40,30 @@ class SGD(Groupwise):
 def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
-    momentum = float(group["momentum"])
-    options = *descent(group), momentum, float(group["dampening"]), bool(group["nesterov"])
-    if not momentum:
-        table._sgd_step(params, gradients, None, False, *options)
-        return
+    if not group["momentum"]:
+        return _descend(group, params, gradients, None)
     buffers = [optimizer.state[p].get("momentum_buffer") for p in params]
-    if not any(buffer is None for buffer in buffers):
-        table._sgd_step(params, gradients, buffers, False, *options)
-        return
+    if not [buffer for buffer in buffers if buffer is None]:
+        return _descend(group, params, gradients, buffers)
     for p, g, buffer in zip(params, gradients, buffers, strict=True):
         if first := buffer is None:
             buffer = optimizer.state[p]["momentum_buffer"] = ops.zeros_like(g if g.is_sparse else p)
-        table._sgd_step([p], [g], [buffer], first, *options)
+        _descend(group, [p], [g], [buffer], first)
+    return None
+
+
+def _descend(
+    group: Group, params: list[Tensor], gradients: list[Tensor], buffers: Any, first: bool = False
+) -> None:
+    table._sgd_step(
+        params,
+        gradients,
+        buffers,
+        first=first,
+        lr=float(group["lr"]),
+        weight_decay=float(group["weight_decay"]),
+        maximize=bool(group["maximize"]),
+        momentum=float(group["momentum"]),
+        dampening=float(group["dampening"]),
+        nesterov=bool(group["nesterov"]),
+    )

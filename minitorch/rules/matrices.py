@@ -41,6 +41,15 @@ def linear(input: Spec, weight: Spec, bias: Spec | None) -> Spec:
     return like(input, (*input.shape[:-1], weight.shape[0]))
 
 
+def bilinear(left: Spec, right: Spec, weight: Spec) -> Spec:
+    require_one_dtype("bilinear", left, input2=right, weight=weight)
+    return like(left, (left.shape[0], weight.shape[0]))
+
+
+def triple_outer_sum(first: Spec, second: Spec, third: Spec) -> Spec:
+    return like(first, (first.shape[1], second.shape[1], third.shape[1]))
+
+
 def _matrices(op: str, self: Spec) -> tuple[shapes.Shape, int, int]:
     if self.ndim < 2:
         raise RuntimeError(f"linalg.{op}: expected matrices, but got shape {list(self.shape)}")

@@ -6,33 +6,37 @@
 namespace minitorch {
 
 // A view of (batch, heads, rows, columns), with any strides.
+template <class T>
 struct Heads {
-  float* data = nullptr;  // null for an absent mask or a skipped gradient
+  T* data = nullptr;  // null for an absent mask or a skipped gradient
   int64_t batch_stride = 0, head_stride = 0, row_stride = 0, column_stride = 0;
-  bool add = false;  // for a gradient that is written
 };
 
 // Every view but the mask has a unit column stride.
+template <class T>
 struct Attention {
   int64_t batch, heads, queries, keys, key_width, value_width;
-  float scale;
+  T scale;
   bool causal;  // query i sees the keys up to i
-  Heads q, k, v, mask;
+  Heads<T> q, k, v, mask;
   // Forward writes these, and backward reads them. Both are zero for a query that sees no key.
-  Heads output;
+  Heads<T> output;
   // Contiguous (batch, heads, 2, queries): the largest score, and the rest of the sum. Added up, a
   // large mask would round the rest away.
-  float* logsumexp;
+  T* logsumexp;
 };
 
+template <class T>
 struct AttentionGradients {
-  Heads output, q, k, v;
+  Heads<T> output, q, k, v;
 };
 
-struct AttentionKernels {
-  void (*forward)(const Attention&);
-  void (*backward)(const Attention&, const AttentionGradients&);
+template <class T>
+struct AttentionPasses {
+  void (*forward)(const Attention<T>&);
+  void (*backward)(const Attention<T>&, const AttentionGradients<T>&);
 };
+struct AttentionKernels : AttentionPasses<float>, AttentionPasses<double> {};
 MT_KERNEL_TABLE(AttentionKernels, attention)
 
 }  // namespace minitorch

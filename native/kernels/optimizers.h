@@ -5,34 +5,46 @@
 
 namespace minitorch {
 
+// Each with its states. One in brackets is null where its option is off.
+enum class Optimizer {
+  sgd,       // [momentum_buffer]
+  adam,      // exp_avg, exp_avg_sq, [max_exp_avg_sq]
+  adadelta,  // square_avg, acc_delta
+  adagrad,   // sum
+  rmsprop,   // square_avg, [grad_avg], [momentum_buffer]
+  adamax,    // exp_avg, exp_inf
+  nadam,     // exp_avg, exp_avg_sq
+  radam,     // exp_avg, exp_avg_sq
+};
+constexpr int kMostOptimizerStates = 3;
+
+// An optimizer reads those that it has in PyTorch. A flag is 0 or 1.
+struct OptimizerOptions {
+  double lr, weight_decay, eps, momentum, dampening, beta1, beta2, rho, alpha, lr_decay;
+  double momentum_decay;
+  double maximize, nesterov, decoupled, first;
+};
+
+template <class T>
 struct Parameter {
-  float* value;
-  const float* grad;
-  float* state[3];  // as each optimizer lists them below; null where an option is off
+  T* value;
+  const T* grad;
+  T* state[kMostOptimizerStates];
   int64_t size;
-  double step;  // 1 on this parameter's first step
+  double step;        // 1 on this parameter's first step
+  double mu_product;  // NAdam's, up to this step
 };
 
-// What all the optimizers share.
-struct OptimizerStep {
-  const Parameter* parameters;
-  int64_t count;
-  double lr, weight_decay;
-  bool maximize;
-};
+// NAdam's momentum, which grows towards beta1.
+static inline double nadam_mu(const OptimizerOptions& o, double step) {
+  return o.beta1 * (1 - __builtin_pow(0.96, step * o.momentum_decay) / 2);
+}
 
-struct OptimizerKernels {
-  // momentum_buffer
-  void (*sgd)(const OptimizerStep&, double momentum, double dampening, bool nesterov);
-  // exp_avg, exp_avg_sq, max_exp_avg_sq
-  void (*adam)(const OptimizerStep&, double beta1, double beta2, double eps, bool decoupled);
-  // square_avg, acc_delta
-  void (*adadelta)(const OptimizerStep&, double rho, double eps);
-  // sum
-  void (*adagrad)(const OptimizerStep&, double lr_decay, double eps);
-  // square_avg, grad_avg, momentum_buffer
-  void (*rmsprop)(const OptimizerStep&, double alpha, double eps, double momentum);
+template <class T>
+struct OptimizerKernel {
+  void (*step)(Optimizer, const OptimizerOptions&, const Parameter<T>*, int64_t count);
 };
+struct OptimizerKernels : OptimizerKernel<float>, OptimizerKernel<double> {};
 MT_KERNEL_TABLE(OptimizerKernels, optimizers)
 
 }  // namespace minitorch

@@ -27,34 +27,39 @@ static constexpr int64_t workspace_width(CellKind cell, int64_t hidden) {
 
 // Rows are time-major, as in a packed sequence: step t has a row for each of the first
 // batch_sizes[t] sequences, and batch_sizes never grows. All arrays but the input are contiguous.
+template <class T>
 struct Recurrence {
   CellKind cell;
   bool reverse;
   int64_t steps, batch, rows, input_size, hidden;
   const int64_t* batch_sizes;
-  Matrix input;              // (rows, input_size)
-  const float *w_ih, *w_hh;  // (gates * hidden, input_size) and (gates * hidden, hidden)
-  float* workspace;          // (rows, workspace_width); forward can do without
+  MatrixOf<T> input;     // (rows, input_size)
+  const T *w_ih, *w_hh;  // (gates * hidden, input_size) and (gates * hidden, hidden)
+  T* workspace;          // (rows, workspace_width); forward can do without
 };
 
+template <class T>
 struct RecurrentForward {
-  const float *b_ih, *b_hh;           // (gates * hidden) or null
-  const float* initial[kMostStates];  // (batch, hidden)
-  float* output;                      // (rows, hidden)
-  float* last[kMostStates];           // (batch, hidden)
+  const T *b_ih, *b_hh;           // (gates * hidden) or null
+  const T* initial[kMostStates];  // (batch, hidden)
+  T* output;                      // (rows, hidden)
+  T* last[kMostStates];           // (batch, hidden)
 };
 
 // The gradient of each of the above. A null one that is read counts as zero.
+template <class T>
 struct RecurrentGradients {
-  const float* output;
-  const float* last[kMostStates];
-  Output input, initial[kMostStates], w_ih, w_hh, b_ih, b_hh;
+  const T* output;
+  const T* last[kMostStates];
+  OutputOf<T> input, initial[kMostStates], w_ih, w_hh, b_ih, b_hh;
 };
 
-struct RecurrentKernels {
-  void (*forward)(const Recurrence&, const RecurrentForward&);
-  void (*backward)(const Recurrence&, const RecurrentGradients&);
+template <class T>
+struct RecurrentPasses {
+  void (*forward)(const Recurrence<T>&, const RecurrentForward<T>&);
+  void (*backward)(const Recurrence<T>&, const RecurrentGradients<T>&);
 };
+struct RecurrentKernels : RecurrentPasses<float>, RecurrentPasses<double> {};
 MT_KERNEL_TABLE(RecurrentKernels, recurrent)
 
 }  // namespace minitorch

@@ -22,18 +22,19 @@ struct Floats {
   MT_INLINE static Vec multiply_add(Vec a, Vec b, Vec sum) { return a * b + sum; }
 };
 
-// Rows x (Vecs * kLanes) sums of the product A B, which start at zero. A tile stays in registers
+// Rows x Vecs vectors of sums of the product A B, which start at zero. A tile stays in registers
 // as long as it is a local variable, and any lambda that touches it is inlined.
 template <int Rows, int Vecs, class Arithmetic = Floats>
 struct Tile {
   using Scalar = typename Arithmetic::Scalar;
   using Vector = typename Arithmetic::Vector;
+  static constexpr int kWidth = sizeof(Vec) / sizeof(Scalar);
 
-  // Row k of B starts at data + k * stride, and its blocks of 16 columns lie `block_stride` apart.
+  // Row k of B starts at data + k * stride, and its blocks of 64 bytes lie `block_stride` apart.
   // The defaults describe a packed panel.
   struct Panel {
     const Scalar* data;
-    int64_t stride = Vecs * kLanes, block_stride = kBlock;
+    int64_t stride = Vecs * kWidth, block_stride = kVecsPerBlock * kWidth;
   };
 
   Vector sums[Rows][Vecs];
@@ -56,7 +57,7 @@ struct Tile {
   MT_INLINE void step(const Address& a, const Panel& b, int64_t k) {
     Vector right[Vecs];
     unroll<Vecs>([&](int vec) __attribute__((always_inline)) {
-      const int64_t column = vec / kVecsPerBlock * b.block_stride + vec % kVecsPerBlock * kLanes;
+      const int64_t column = vec / kVecsPerBlock * b.block_stride + vec % kVecsPerBlock * kWidth;
       right[vec] = Arithmetic::load_vector(b.data + k * b.stride + column);
     });
     unroll<Rows>([&](int row) __attribute__((always_inline)) {

@@ -19,6 +19,9 @@ OPTIMIZERS = [
     ("Adam", {"amsgrad": True, "eps": 0.25}),
     ("AdamW", {"eps": 0.25}),
     ("Adadelta", {"eps": 0.25}),
+    ("Adamax", {"eps": 0.25}),
+    ("NAdam", {"eps": 0.25}),
+    ("RAdam", {"eps": 0.25}),
     ("RMSprop", {"centered": True, "momentum": 0.5, "eps": 0.25}),
 ]
 TAKE_SPARSE = ("SGD", "Adagrad", "SparseAdam")

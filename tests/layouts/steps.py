@@ -346,6 +346,9 @@ def multiply(p):
     p.choice([
         lambda: p.call(lambda t, x, y: x @ y, x, p.like(x, (*batch, inner, outer))),
         lambda: p.call(lambda t, x: x.mT @ x, x),
+        lambda: p.call(
+            lambda t, x, w: F(t).bilinear(x.tanh(), x.cos(), w), x, p.like(x, (2, inner, inner))
+        ),
         lambda: p.call(lambda t, x, w: F(t).linear(x, w), x, p.like(x, (outer, inner))),
         lambda: p.call(
             lambda t, *xs: F(t).linear(*xs), x, p.like(x, (outer, inner)), p.like(x, (outer,))

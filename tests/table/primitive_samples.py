@@ -76,6 +76,9 @@ SAMPLES = {
     ),
     "_mm": lambda t, x: (x @ x.mT, x @ x[0, 0].T),
     "_linear _outer_sum _row_sum": lambda t, x: f(t).linear(x, x[0, 0], x[1, 0, :, 0]),
+    "_bilinear _triple_outer_sum": lambda t, x: f(t).bilinear(
+        x[0, 0], x[1, 1], x[0, 2, :, :, None] * x[1, 3, :, None]
+    ),
     "_convolution _convolution_backward": lambda t, x: f(t).conv2d(x, weights(t, x, 3, 5, 2, 3)),
     "_convolution_transpose _convolution_weight": lambda t, x: f(t).conv_transpose2d(
         x, weights(t, x, 5, 3, 2, 3), x[0, :3, 0, 0], stride=2

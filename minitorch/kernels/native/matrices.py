@@ -5,10 +5,11 @@ from typing import Any
 from minitorch import _native
 from minitorch.core import dtypes
 from minitorch.kernels.drafts import Draft, Place
+from minitorch.kernels.native.reals import are_real
 
 
 def _multiply(plan: Draft, a: Place, b: Place, bias: Place | None) -> Any:
-    if a.dtype is not dtypes.float32 or b.dtype is not dtypes.float32:
+    if not are_real(a, b, bias):
         return NotImplemented
     if output := plan.output():
         c = output.place

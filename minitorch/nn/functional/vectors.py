@@ -1,14 +1,16 @@
 """Lengths of vectors, distances and products between them, and the losses built on those."""
 
+import math
 from collections.abc import Callable
 
 from minitorch import ops
+from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import writing
 from minitorch.ops.declaration import declare
+from minitorch.ops.generated import functions as table
 from minitorch.ops.precision import as_float
-from minitorch.ops.products import linear
 from minitorch.planning import autocast
 
 __all__ = [
@@ -59,8 +61,9 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
             "bilinear: expected inputs (..., A) and (..., B) and a weight (K, A, B), "
             f"but got {left}, {right} and {weight._shape}"
         )
-    halfway = linear(input2, weight.flatten(0, 1)).unflatten(-1, weight._shape[:2])
-    output = (halfway * input1.unsqueeze(-2)).sum(-1)
+    a, b = (x.reshape(math.prod(left[:-1]), x._shape[-1]) for x in (input1, input2))
+    output = table._bilinear(a, b, weight).reshape(*left[:-1], weight._shape[0])
+    output = output.to(dtypes.promote_types(output.dtype, input1.dtype))  # despite autocast
     return output if bias is None else output + bias
 
 

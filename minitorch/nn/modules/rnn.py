@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch import ops
+from minitorch.core import gate
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
 from minitorch.core.shapes import Shape
@@ -230,6 +231,13 @@ def _suffixes(rnn: RNNBase) -> list[str]:
     return [f"_l{layer}{end}" for layer in range(rnn.num_layers) for end in directions]
 
 
+def _weights_of(rnn: RNNBase, suffix: str) -> list[Tensor | None]:
+    """Asking a module for what it lacks is slow."""
+    present = (True, True, rnn.bias, rnn.bias, rnn.proj_size)
+    pairs = zip(_WEIGHTS, present, strict=True)
+    return [getattr(rnn, name + suffix) if is_there else None for name, is_there in pairs]
+
+
 def _each(hx: Any, change: Callable[[Tensor], Tensor]) -> Any:
     return change(hx) if isinstance(hx, Tensor) else tuple(map(change, hx))
 
@@ -247,21 +255,36 @@ def _zero_state(rnn: RNNBase, input: Tensor, batch_sizes: Tensor | None) -> Any:
 
 
 def _run(rnn: RNNBase, rows: Tensor, batch_sizes: Shape, hx: Any) -> tuple[Tensor, Any]:
-    state, suffixes, finals = [hx] if isinstance(hx, Tensor) else hx, _suffixes(rnn), []
-    for layer in range(rnn.num_layers):
+    weights = [_weights_of(rnn, suffix) for suffix in _suffixes(rnn)]
+    chance = rnn.dropout if rnn.training else 0.0
+    return _run_stack(rnn.mode, rows, batch_sizes, hx, weights, _directions(rnn), chance)
+
+
+@gate.replayed
+def _run_stack(
+    mode: str,
+    rows: Tensor,
+    batch_sizes: Shape,
+    hx: Any,
+    weights: Sequence[Sequence[Tensor | None]],
+    directions: int,
+    dropout_chance: float,
+) -> tuple[Tensor, Any]:
+    """`weights` are those of each layer and direction."""
+    state, finals = [hx] if isinstance(hx, Tensor) else hx, []
+    for layer in range(len(weights) // directions):
         if layer:
-            rows = dropout(rows, rnn.dropout, rnn.training)
+            rows = dropout(rows, dropout_chance)
         outputs = []
-        for direction in range(_directions(rnn)):
-            position = layer * _directions(rnn) + direction
-            weights = [getattr(rnn, name + suffixes[position], None) for name in _WEIGHTS]
+        for direction in range(directions):
+            position = layer * directions + direction
             first = [tensor.select(0, position) for tensor in state]
-            output, last = _sweep(rnn.mode, rows, first, weights, batch_sizes, direction == 1)
+            output, last = _sweep(mode, rows, first, weights[position], batch_sizes, direction == 1)
             outputs.append(output)
             finals.append(last)
-        rows = ops.cat(outputs, 1) if rnn.bidirectional else outputs[0]
+        rows = ops.cat(outputs, 1) if directions > 1 else outputs[0]
     stacked = tuple(ops.stack(tensors) for tensors in zip(*finals, strict=True))
-    return rows, stacked if rnn.mode == "LSTM" else stacked[0]
+    return rows, stacked if mode == "LSTM" else stacked[0]
 
 
 def _run_packed(rnn: RNNBase, input: PackedSequence, hx: Any) -> tuple[PackedSequence, Any]:
@@ -368,13 +391,22 @@ class RNNCellBase(Module):
 
 
 def _step(cell: RNNCellBase, mode: str, input: Tensor, hx: Any) -> State:
-    _check_input(type(cell).__name__, input, (1, 2), cell.input_size)
-    shapes = [(*input._shape[:-1], cell.hidden_size)] * (1 + (mode == "LSTM"))
-    state = _initial_state(type(cell).__name__, hx, shapes, input)
-    if input.ndim == 1:
-        state = _step(cell, mode, input.unsqueeze(0), [s.unsqueeze(0) for s in state])
-        return [tensor.squeeze(0) for tensor in state]
     weights = (cell.weight_ih, cell.weight_hh, cell.bias_ih, cell.bias_hh, None)
+    sizes = cell.input_size, cell.hidden_size
+    return _advance(type(cell).__name__, mode, sizes, weights, input, hx)
+
+
+@gate.replayed
+def _advance(
+    name: str, mode: str, sizes: Shape, weights: Sequence[Tensor | None], input: Tensor, hx: Any
+) -> State:
+    _check_input(name, input, (1, 2), sizes[0])
+    shapes = [(*input._shape[:-1], sizes[1])] * (1 + (mode == "LSTM"))
+    state = _initial_state(name, hx, shapes, input)
+    if input.ndim == 1:
+        batch = [tensor.unsqueeze(0) for tensor in state]
+        state = _advance(name, mode, sizes, weights, input.unsqueeze(0), batch)
+        return [tensor.squeeze(0) for tensor in state]
     _, new = _sweep(mode, input, state, weights, input._shape[:1], False)
     return [s.to(state[1].dtype) for s in new] if mode == "LSTM" else new  # despite autocast
 

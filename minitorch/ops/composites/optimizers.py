@@ -17,6 +17,14 @@ def _descents(
         yield i, p, g.add(p, alpha=weight_decay) if weight_decay else g
 
 
+def _decay(params: Tensors, lr: float, weight_decay: float, decoupled: bool) -> float:
+    """The weight decay that joins the gradient. If it is decoupled, it shrinks `params` instead."""
+    if decoupled and weight_decay:
+        for p in params:
+            p.mul_(1 - lr * weight_decay)
+    return 0 if decoupled else weight_decay
+
+
 def sgd(
     params: Tensors,
     gradients: Tensors,
@@ -54,10 +62,9 @@ def adam(
     decoupled: bool,
 ) -> None:
     """p -= lr * m / (sqrt(v) + eps), for the unbiased running means m of g and v of g^2."""
-    for i, p, g in _descents(params, gradients, 0 if decoupled else weight_decay, maximize):
+    weight_decay = _decay(params, lr, weight_decay, decoupled)
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
         step = steps[i].add_(1).item()
-        if decoupled:
-            p.mul_(1 - lr * weight_decay)
         m = exp_avgs[i].lerp_(g, 1 - beta1)
         v = exp_avg_sqs[i].mul_(beta2).addcmul_(g, g, value=1 - beta2)
         if max_exp_avg_sqs is not None:
@@ -127,3 +134,82 @@ def rmsprop(
         if momentum_buffers is not None:
             change = momentum_buffers[i].mul_(momentum).add_(change)
         p.add_(change, alpha=-lr)
+
+
+def adamax(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    exp_avgs: Tensors,
+    exp_infs: Tensors,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    """p -= lr * m / u, for the unbiased running mean m of g and a fading maximum u of |g|."""
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        step = steps[i].add_(1).item()
+        m = exp_avgs[i].lerp_(g, 1 - beta1)
+        u = exp_infs[i].mul_(beta2).clamp_min_(g.abs() + eps)
+        p.addcdiv_(m, u, value=-lr / (1 - beta1**step))
+
+
+def nadam(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    mu_products: Tensors,
+    exp_avgs: Tensors,
+    exp_avg_sqs: Tensors,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decoupled: bool,
+    momentum_decay: float,
+) -> None:
+    """Adam, but m looks one step ahead, with a momentum mu that grows towards beta1."""
+    weight_decay = _decay(params, lr, weight_decay, decoupled)
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        t = steps[i].add_(1).item()
+        mu, next_mu = (beta1 * (1 - 0.96 ** (n * momentum_decay) / 2) for n in (t, t + 1))
+        product = mu_products[i].mul_(mu).item()
+        m = exp_avgs[i].lerp_(g, 1 - beta1)
+        v = exp_avg_sqs[i].mul_(beta2).addcmul_(g, g, value=1 - beta2)
+        spread = (v / (1 - beta2**t)).sqrt() + eps
+        p.addcdiv_(g, spread, value=-lr * (1 - mu) / (1 - product))
+        p.addcdiv_(m, spread, value=-lr * next_mu / (1 - product * next_mu))
+
+
+def radam(
+    params: Tensors,
+    gradients: Tensors,
+    steps: Tensors,
+    exp_avgs: Tensors,
+    exp_avg_sqs: Tensors,
+    lr: float,
+    weight_decay: float,
+    maximize: bool,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decoupled: bool,
+) -> None:
+    """Adam, damped while v rests on few samples; at first, plain momentum."""
+    most = 2 / (1 - beta2) - 1  # the number of samples that v comes to stand for
+    weight_decay = _decay(params, lr, weight_decay, decoupled)
+    for i, p, g in _descents(params, gradients, weight_decay, maximize):
+        t = steps[i].add_(1).item()
+        m = exp_avgs[i].lerp_(g, 1 - beta1)
+        v = exp_avg_sqs[i].mul_(beta2).addcmul_(g, g, value=1 - beta2)
+        rate, n = lr / (1 - beta1**t), most - 2 * t * beta2**t / (1 - beta2**t)
+        if n > 5:
+            trust = (n - 4) * (n - 2) * most / ((most - 4) * (most - 2) * n)
+            p.addcdiv_(m, v.sqrt() + eps, value=-rate * math.sqrt(trust * (1 - beta2**t)))
+        else:
+            p.add_(m, alpha=-rate)

@@ -6,53 +6,64 @@ namespace minitorch::MT_ISA {
 namespace {
 
 // One square of a matrix whose columns are contiguous.
-MT_INLINE void copy_square(const Matrix& from, int rows, int columns, float* to, int64_t stride) {
-  Vec square[kLanes];
-  const float* column = from.data;
-  unroll<kLanes>([&](int i) __attribute__((always_inline)) {
-    square[i] = i >= columns ? Vec{} : rows == kLanes ? load(column) : load_first(column, rows);
+template <class T>
+MT_INLINE void copy_square(const MatrixOf<T>& from, int rows, int columns, T* to, int64_t stride) {
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
+  Vector square[R::kCount];
+  const T* column = from.data;
+  unroll<R::kCount>([&](int i) __attribute__((always_inline)) {
+    square[i] = i >= columns        ? Vector{}
+                : rows == R::kCount ? R::load(column)
+                                    : R::load_first(column, rows);
     column += from.column_stride;
   });
-  transpose(square);
-  unroll<kLanes>([&](int i) __attribute__((always_inline)) {
-    if (i < rows) store(to, square[i]);
+  R::transpose(square);
+  unroll<R::kCount>([&](int i) __attribute__((always_inline)) {
+    if (i < rows) R::store(to, square[i]);
     to += stride;
   });
 }
 
 // Rows of a, which stay in L1, times every panel of b. Each panel is Vecs vectors wide.
-template <int Rows, int Vecs>
-[[gnu::noinline]] void multiply_strip(const Matrix& a, const Panels& b, const Target& c) {
-  const float* panel = b.data;
-  for (int64_t column = 0; column < b.columns; column += kPanelWidth, panel += b.panel_stride) {
-    Tile<Rows, Vecs> tile;
+template <int Rows, int Vecs, class T>
+[[gnu::noinline]] void multiply_strip(const MatrixOf<T>& a, const PanelsOf<T>& b,
+                                      const TargetOf<T>& c) {
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
+  const T* panel = b.data;
+  for (int64_t column = 0; column < b.columns;
+       column += kPanelWidthOf<T>, panel += b.panel_stride) {
+    Tile<Rows, Vecs, R> tile;
     tile.multiply(a.data, a.row_stride, a.column_stride, {panel, b.row_stride}, b.depth);
 
-    const Target to = c.from(0, column);
-    const int last_lanes = lanes_within(b.columns - column - (Vecs - 1) * kLanes);
-    const auto read = [&](const float* row, int vec) __attribute__((always_inline)) {
-      return vec < Vecs - 1 ? load(row + vec * kLanes) : load_first(row + vec * kLanes, last_lanes);
+    const TargetOf<T> to = c.from(0, column);
+    const int last_lanes = R::within(b.columns - column - (Vecs - 1) * R::kCount);
+    const auto read = [&](const T* row, int vec) __attribute__((always_inline)) {
+      return vec < Vecs - 1 ? R::load(row + vec * R::kCount)
+                            : R::load_first(row + vec * R::kCount, last_lanes);
     };
     if (to.bias) {
-      tile.for_each([&](int, int vec, Vec& sum)
+      tile.for_each([&](int, int vec, Vector& sum)
                         __attribute__((always_inline)) { sum += read(to.bias, vec); });
     }
     if (to.add) {
-      tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
+      tile.for_each([&](int row, int vec, Vector& sum) __attribute__((always_inline)) {
         sum += read(to.data + row * to.row_stride, vec);
       });
     }
-    tile.for_each([&](int row, int vec, Vec& sum) __attribute__((always_inline)) {
-      float* place = to.data + row * to.row_stride + vec * kLanes;
-      vec < Vecs - 1 ? store(place, sum) : store_first(place, sum, last_lanes);
+    tile.for_each([&](int row, int vec, Vector& sum) __attribute__((always_inline)) {
+      T* place = to.data + row * to.row_stride + vec * R::kCount;
+      vec < Vecs - 1 ? R::store(place, sum) : R::store_first(place, sum, last_lanes);
     });
   }
 }
 
 // Covers the rows with the tallest tile, and what is left with tiles of 4, 2 and 1. Eight rows at
 // most: more would evict each other from L1 when their stride is a power of two.
-template <int Vecs, int Rows = std::min(tile_rows(Vecs), 8)>
-void multiply_strips(const Matrix& a, int64_t rows, const Panels& b, const Target& c) {
+template <int Vecs, int Rows = std::min(tile_rows(Vecs), 8), class T>
+void multiply_strips(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
+                     const TargetOf<T>& c) {
   int64_t row = 0;
   for (; row + Rows <= rows; row += Rows) {
     multiply_strip<Rows, Vecs>(a.from(row, 0), b, c.from(row, 0));
@@ -64,10 +75,12 @@ void multiply_strips(const Matrix& a, int64_t rows, const Panels& b, const Targe
 }
 
 // One panel, with the narrowest tile that covers it.
-template <int Vecs = 1>
-void multiply_narrow(const Matrix& a, int64_t rows, const Panels& b, const Target& c) {
+template <int Vecs = 1, class T>
+void multiply_narrow(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
+                     const TargetOf<T>& c) {
+  using R = Reals<T>;
   if constexpr (Vecs < kTileVecs) {
-    if (b.columns > Vecs * kLanes) return multiply_narrow<Vecs + 1>(a, rows, b, c);
+    if (b.columns > Vecs * R::kCount) return multiply_narrow<Vecs + 1>(a, rows, b, c);
   }
   multiply_strips<Vecs>(a, rows, b, c);
 }
@@ -75,44 +88,101 @@ void multiply_narrow(const Matrix& a, int64_t rows, const Panels& b, const Targe
 constexpr int kDotRows = 4;
 
 // The dot products of up to kDotRows rows of `many` with Few rows of `few`.
-template <int Few>
-[[gnu::noinline]] void dot_tile(const Matrix& many, int64_t count, const Matrix& few, int64_t depth,
-                                float (*dots)[kDotRows]) {
-  const float* rows[kDotRows];
+template <int Few, class T>
+[[gnu::noinline]] void dot_tile(const MatrixOf<T>& many, int64_t count, const MatrixOf<T>& few,
+                                int64_t depth, T (*dots)[kDotRows]) {
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
+  const T* rows[kDotRows];
   unroll<kDotRows>([&](int64_t i) { rows[i] = many.from(std::min(i, count - 1), 0).data; });
-  Tile<kDotRows, Few> tile;
+  Tile<kDotRows, Few, R> tile;
   const auto step = [&](int64_t k, auto read) __attribute__((always_inline)) {
-    tile.for_each([&](int i, int j, Vec& sum) __attribute__((always_inline)) {
+    tile.for_each([&](int i, int j, Vector& sum) __attribute__((always_inline)) {
       sum += read(rows[i] + k) * read(few.data + j * few.row_stride + k);
     });
   };
   int64_t k = 0;
-  for (; k + kLanes <= depth; k += kLanes) step(k, [](const float* from) { return load(from); });
-  if (k < depth) step(k, [&](const float* from) { return load_first(from, depth - k); });
-  tile.for_each([&](int i, int j, Vec& sum)
-                    __attribute__((always_inline)) { dots[j][i] = sum_lanes(sum); });
+  for (; k + R::kCount <= depth; k += R::kCount)
+    step(k, [](const T* from) { return R::load(from); });
+  if (k < depth) step(k, [&](const T* from) { return R::load_first(from, depth - k); });
+  tile.for_each([&](int i, int j, Vector& sum)
+                    __attribute__((always_inline)) { dots[j][i] = R::sum(sum); });
+}
+
+// One dot product, in four chains of sums if it is long.
+template <class T>
+MT_INLINE T dot(const T* a, const T* b, int64_t depth) {
+  using R = Reals<T>;
+  typename R::Vector sums[4] = {};
+  int64_t k = 0;
+  for (; k + 4 * R::kCount <= depth; k += 4 * R::kCount) {
+    unroll<4>([&](int i) __attribute__((always_inline)) {
+      sums[i] += R::load(a + k + i * R::kCount) * R::load(b + k + i * R::kCount);
+    });
+  }
+  auto sum = k ? (sums[0] + sums[1]) + (sums[2] + sums[3]) : sums[0];
+  for (; k + R::kCount <= depth; k += R::kCount) sum += R::load(a + k) * R::load(b + k);
+  if (k < depth) sum += R::load_first(a + k, depth - k) * R::load_first(b + k, depth - k);
+  return R::sum(sum);
+}
+
+template <int Depth, class T>
+MT_INLINE void multiply_held_rows(const ProductOf<T>& p) {
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
+  if constexpr (Depth < kMostHeldRows) {
+    if (p.depth > Depth) return multiply_held_rows<Depth + 1>(p);
+  }
+  const int columns = p.columns;
+  Vector b[Depth] = {};
+  if (p.b.column_stride == 1) {
+    unroll<Depth>([&](int k) __attribute__((always_inline)) {
+      b[k] = R::load_first(p.b.from(k, 0).data, columns);
+    });
+  } else {
+    for (typename R::Integer column = 0; column < columns; ++column) {
+      unroll<Depth>([&](int k) __attribute__((always_inline)) {
+        b[k] = R::lane_numbers() == column ? R::broadcast(p.b.from(k, column).data) : b[k];
+      });
+    }
+  }
+  const MatrixOf<T> a = p.a;
+  const TargetOf<T> c = p.c;
+  const Vector bias = c.bias ? R::load_first(c.bias, columns) : Vector{};
+  for (int64_t row = 0, rows = p.rows; row < rows; ++row) {
+    Vector sum = {};
+    unroll<Depth>([&](int k) __attribute__((always_inline)) {
+      sum += R::broadcast(a.from(row, k).data) * b[k];
+    });
+    T* const to = c.data + row * c.row_stride;
+    sum += bias;
+    R::store_first(to, c.add ? sum + R::load_first(to, columns) : sum, columns);
+  }
 }
 
 }  // namespace
 
-void copy_padded(const Matrix& source, int64_t rows, int64_t columns, float* to,
+template <class T>
+void copy_padded(const MatrixOf<T>& source, int64_t rows, int64_t columns, T* to,
                  int64_t to_stride) {
-  const Matrix from = source;
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
+  const MatrixOf<T> from = source;
   if (from.column_stride == 1) {
     for (int64_t row = 0; row < rows; ++row, to += to_stride) {
-      const float* values = from.from(row, 0).data;
+      const T* values = from.from(row, 0).data;
       int64_t column = 0;
-      for (; column + kLanes <= columns; column += kLanes)
-        store(to + column, load(values + column));
-      if (column < columns) store(to + column, load_first(values + column, columns - column));
+      for (; column + R::kCount <= columns; column += R::kCount)
+        R::store(to + column, R::load(values + column));
+      if (column < columns) R::store(to + column, R::load_first(values + column, columns - column));
     }
   } else if (from.row_stride == 1) {
-    for (int64_t column = 0; column < columns; column += kLanes) {
-      for (int64_t row = 0; row < rows; row += kLanes) {
-        const int height = lanes_within(rows - row), width = lanes_within(columns - column);
-        float* corner = to + row * to_stride + column;
-        if (height == kLanes && width == kLanes) {
-          copy_square(from.from(row, column), kLanes, kLanes, corner, to_stride);
+    for (int64_t column = 0; column < columns; column += R::kCount) {
+      for (int64_t row = 0; row < rows; row += R::kCount) {
+        const int height = R::within(rows - row), width = R::within(columns - column);
+        T* corner = to + row * to_stride + column;
+        if (height == R::kCount && width == R::kCount) {
+          copy_square(from.from(row, column), R::kCount, R::kCount, corner, to_stride);
         } else {
           copy_square(from.from(row, column), height, width, corner, to_stride);
         }
@@ -120,54 +190,84 @@ void copy_padded(const Matrix& source, int64_t rows, int64_t columns, float* to,
     }
   } else {
     for (int64_t row = 0; row < rows; ++row, to += to_stride) {
-      if (columns % kLanes != 0) store(to + columns / kLanes * kLanes, Vec{});
+      if (columns % R::kCount != 0) R::store(to + columns / R::kCount * R::kCount, Vector{});
       for (int64_t column = 0; column < columns; ++column)
         to[column] = *from.from(row, column).data;
     }
   }
 }
 
-Panels pack(const Matrix& b, int64_t depth, int64_t columns, float* to) {
-  const int64_t width = packed_stride(columns);
+template <class T>
+PanelsOf<T> pack(const MatrixOf<T>& b, int64_t depth, int64_t columns, T* to) {
+  const int64_t width = packed_stride<T>(columns);
   // A row-major b is read a few rows at a time, in the order in which it lies.
   const int64_t band = b.column_stride == 1 ? 8 : depth;
   for (int64_t k = 0; k < depth; k += band) {
-    for (int64_t column = 0; column < columns; column += kPanelWidth) {
+    for (int64_t column = 0; column < columns; column += kPanelWidthOf<T>) {
       copy_padded(b.from(k, column), std::min(band, depth - k), std::min(width, columns - column),
                   to + column * depth + k * width, width);
     }
   }
-  return {to, depth, columns, width, depth * kPanelWidth};
+  return {to, depth, columns, width, depth * kPanelWidthOf<T>};
 }
 
-void multiply_panels(const Matrix& a, int64_t rows, const Panels& b, const Target& c) {
-  const int64_t whole = b.columns / kPanelWidth * kPanelWidth;
+template <class T>
+void multiply_panels(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
+                     const TargetOf<T>& c) {
+  const int64_t whole = b.columns / kPanelWidthOf<T> * kPanelWidthOf<T>;
   if (whole > 0) multiply_strips<kTileVecs>(a, rows, b.slice(0, whole), c);
   if (whole < b.columns) {
     multiply_narrow(a, rows, b.slice(whole, b.columns - whole), c.from(0, whole));
   }
 }
 
-void multiply_dots(const Product& p) {
+template <class T>
+void multiply_dots(const ProductOf<T>& p) {
+  if (p.rows * p.columns < kDotRows || p.depth <= 2 * Reals<T>::kCount) {  // no tile would pay
+    for (int64_t column = 0; column < p.columns; ++column) {
+      const T *const b = p.b.from(0, column).data, bias = p.c.bias ? p.c.bias[column] : 0;
+      for (int64_t row = 0; row < p.rows; ++row) {
+        T& to = p.c.data[row * p.c.row_stride + column];
+        to = dot(p.a.from(row, 0).data, b, p.depth) + bias + (p.c.add ? to : 0);
+      }
+    }
+    return;
+  }
   // The larger operand is read once, and the other again and again.
   const bool tall = p.rows >= p.columns;
-  const Matrix many = tall ? p.a : p.b.transposed(), few = tall ? p.b.transposed() : p.a;
+  const MatrixOf<T> many = tall ? p.a : p.b.transposed(), few = tall ? p.b.transposed() : p.a;
   const int64_t many_count = std::max(p.rows, p.columns), few_count = std::min(p.rows, p.columns);
   for (int64_t first = 0; first < many_count; first += kDotRows) {
     const int64_t count = std::min<int64_t>(kDotRows, many_count - first);
     for (int64_t pair = 0; pair < few_count; pair += 2) {
       const int width = pair + 1 < few_count ? 2 : 1;
-      const auto multiply_tile = width == 2 ? dot_tile<2> : dot_tile<1>;
-      float dots[2][kDotRows];
+      const auto multiply_tile = width == 2 ? dot_tile<2, T> : dot_tile<1, T>;
+      T dots[2][kDotRows];
       multiply_tile(many.from(first, 0), count, few.from(pair, 0), p.depth, dots);
       for (int j = 0; j < width; ++j) {
         for (int i = 0; i < count; ++i) {
-          const Target to = tall ? p.c.from(first + i, pair + j) : p.c.from(pair + j, first + i);
+          const TargetOf<T> to =
+              tall ? p.c.from(first + i, pair + j) : p.c.from(pair + j, first + i);
           *to.data = dots[j][i] + (to.bias ? *to.bias : 0) + (to.add ? *to.data : 0);
         }
       }
     }
   }
 }
+
+template <class T>
+void multiply_held(const ProductOf<T>& p) {
+  multiply_held_rows<1>(p);
+}
+
+#define MT_INSTANTIATE(T)                                                        \
+  template void copy_padded(const MatrixOf<T>&, int64_t, int64_t, T*, int64_t);  \
+  template PanelsOf<T> pack(const MatrixOf<T>&, int64_t, int64_t, T*);           \
+  template void multiply_panels(const MatrixOf<T>&, int64_t, const PanelsOf<T>&, \
+                                const TargetOf<T>&);                             \
+  template void multiply_dots(const ProductOf<T>&);                              \
+  template void multiply_held(const ProductOf<T>&);
+MT_INSTANTIATE(float)
+MT_INSTANTIATE(double)
 
 }  // namespace minitorch::MT_ISA

@@ -3,47 +3,67 @@
 #pragma once
 
 #include "kernels/matmul/matmul.h"
+#include "kernels/reals.h"
 #include "kernels/tile.h"
 
 namespace minitorch::MT_ISA {
 
-constexpr int kPanelWidth = kTileVecs * kLanes;
+template <class T>
+constexpr int kPanelWidthOf = kTileVecs * Reals<T>::kCount;
 
-// How many of the next `count` floats one vector holds.
-MT_INLINE int lanes_within(int64_t count) { return count < kLanes ? count : kLanes; }
-
-// A right operand as the tile reads it: in panels of kPanelWidth columns, whose rows are readable
-// up to a whole vector. With the default stride this is an ordinary row-major matrix.
-struct Panels {
-  const float* data;
+// A right operand as the tile reads it: in panels of kPanelWidthOf<T> columns, whose rows are
+// readable up to a whole vector. With the default stride this is an ordinary row-major matrix.
+template <class T>
+struct PanelsOf {
+  const T* data;
   int64_t depth, columns;
-  int64_t row_stride, panel_stride = kPanelWidth;
+  int64_t row_stride, panel_stride = kPanelWidthOf<T>;
 
   // `count` columns, from the start of a panel on.
-  MT_INLINE Panels slice(int64_t first, int64_t count) const {
-    return {data + first / kPanelWidth * panel_stride, depth, count, row_stride, panel_stride};
+  MT_INLINE PanelsOf slice(int64_t first, int64_t count) const {
+    return {data + first / kPanelWidthOf<T> * panel_stride, depth, count, row_stride, panel_stride};
   }
 };
 
 // Copies into row-major order, and pads each row with zeros to a whole vector.
-void copy_padded(const Matrix& from, int64_t rows, int64_t columns, float* to, int64_t to_stride);
+template <class T>
+void copy_padded(const MatrixOf<T>& from, int64_t rows, int64_t columns, T* to, int64_t to_stride);
 
-// The row stride that `pack` gives, and the floats that it needs.
+// The row stride that `pack` gives, and the elements that it needs.
+template <class T = float>
 static constexpr int64_t packed_stride(int64_t columns) {
-  return columns < kPanelWidth ? round_up(columns, kLanes) : kPanelWidth;
+  return columns < kPanelWidthOf<T> ? round_up(columns, Reals<T>::kCount) : kPanelWidthOf<T>;
 }
+template <class T = float>
 static constexpr int64_t packed_size(int64_t depth, int64_t columns) {
-  return depth * round_up(columns, columns < kPanelWidth ? kLanes : kPanelWidth);
+  return depth * (columns < kPanelWidthOf<T> ? packed_stride<T>(columns)
+                                             : round_up(columns, kPanelWidthOf<T>));
 }
 
 // Copies b so that each panel is contiguous.
-Panels pack(const Matrix& b, int64_t depth, int64_t columns, float* to);
+template <class T>
+PanelsOf<T> pack(const MatrixOf<T>& b, int64_t depth, int64_t columns, T* to);
 
 // c = a b, by register tiles.
-void multiply_panels(const Matrix& a, int64_t rows, const Panels& b, const Target& c);
+template <class T>
+void multiply_panels(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
+                     const TargetOf<T>& c);
 
 // The same by dot products, for a's rows and b's columns contiguous. It needs no packing and
 // wastes no lanes, so it wins when there are only a few of either.
-void multiply_dots(const Product&);
+template <class T>
+void multiply_dots(const ProductOf<T>&);
+
+// The same for a b of at most one vector's columns, and at most kMostHeldRows rows. It stays in
+// registers, so a product of 3 x 3 matrices takes a few dozen instructions.
+constexpr int kMostHeldRows = 4;
+template <class T>
+void multiply_held(const ProductOf<T>&);
+
+// Whole products of any size: on as many threads as they deserve, or without threads.
+template <class T>
+void multiply_batch(const ProductOf<T>&, const Batch&);
+template <class T>
+void multiply_alone(const ProductOf<T>&);
 
 }  // namespace minitorch::MT_ISA

@@ -13,9 +13,10 @@ namespace {
 
 // Costs count vector multiply-adds.
 constexpr double kNanosecondsPerCost = kLanes == 16 ? 0.3 : 0.15;
-constexpr double kMoveCost = 6.0 / kLanes;  // of fetching and packing one float
-constexpr int64_t kL1Floats = 4096;         // half of the smallest level-1 cache
-constexpr int64_t kMostDotVectors = 8;      // of the smaller operand
+constexpr double kMoveCost = 6;         // of fetching and packing one vector
+constexpr int64_t kL1Bytes = 16384;     // half of the smallest level-1 cache
+constexpr int64_t kMostDotVectors = 8;  // of the smaller operand
+constexpr int64_t kLongestDot = 2048;
 constexpr int64_t kStripRows = tile_rows(kTileVecs);
 constexpr int64_t kCopiedRows = 48;  // whole tiles, and whole squares to transpose
 
@@ -36,14 +37,18 @@ int64_t even_part(int64_t size, int64_t limit, int64_t unit) {
   return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
 }
 
-Blocking choose_blocking(const Product& p) {
+template <class T>
+Blocking choose_blocking(const ProductOf<T>& p) {
+  using R = Reals<T>;
   const bool few_rows = p.rows <= kMostDotVectors && p.b.row_stride == 1 && p.depth >= 16 * p.rows;
-  const bool few_columns = p.columns <= std::min<int64_t>(kMostDotVectors, kLanes / 2) &&
+  const bool few_columns = p.columns <= std::min<int64_t>(kMostDotVectors, R::kCount / 2) &&
                            p.a.column_stride == 1 && p.depth >= 16 * p.columns;
-  if (few_rows || few_columns) return {Method::dots, even_part(p.depth, 2048, kLanes), p.columns};
+  if (few_rows || few_columns)
+    return {Method::dots, even_part(p.depth, kLongestDot, R::kCount), p.columns};
 
-  if (p.b.column_stride == 1 && p.columns >= kLanes) {
-    const int64_t depth_in_l1 = kL1Floats / std::max(std::abs(p.b.row_stride), p.columns);
+  if (p.b.column_stride == 1 && p.columns >= R::kCount) {
+    const int64_t depth_in_l1 =
+        int64_t{kL1Bytes / sizeof(T)} / std::max(std::abs(p.b.row_stride), p.columns);
     // Long rows are streams, of which the prefetcher can follow about 16.
     if (p.depth <= depth_in_l1 || p.rows <= 2 * kStripRows) {
       return {Method::in_place, std::min(p.depth, std::max<int64_t>(depth_in_l1, 16)), p.columns};
@@ -52,31 +57,38 @@ Blocking choose_blocking(const Product& p) {
 
   // The packed block takes a quarter of L2. A transposed a needs a cache line for each step in
   // depth, so its blocks are shallower.
-  const int64_t depth =
-      even_part(p.depth, std::abs(p.a.column_stride) > kBlock ? 128 : 384, kLanes);
-  const int64_t panels = l2_cache_bytes() / 4 / sizeof(float) / (depth * kPanelWidth);
-  const int64_t widest = std::clamp<int64_t>(panels * kPanelWidth, kPanelWidth, 1024);
-  return {Method::packed, depth, even_part(p.columns, widest, kPanelWidth)};
+  const int64_t depth = even_part(p.depth,
+                                  std::abs(p.a.column_stride) > kBlock ? 128
+                                  : R::kIsFloat                        ? 384
+                                                                       : 256,
+                                  R::kCount);
+  const int64_t panels = l2_cache_bytes() / 4 / sizeof(T) / (depth * kPanelWidthOf<T>);
+  const int64_t widest = std::clamp<int64_t>(panels * kPanelWidthOf<T>, kPanelWidthOf<T>, 1024);
+  return {Method::packed, depth, even_part(p.columns, widest, kPanelWidthOf<T>)};
 }
 
 // A stride for copied rows, which keeps them out of each other's cache sets.
 int64_t copied_stride(int64_t depth) { return round_up(depth, 2 * kBlock) + kBlock; }
 
-int64_t scratch_floats(const Product& p, const Blocking& blocking) {
+template <class T>
+int64_t scratch_size(const ProductOf<T>& p, const Blocking& blocking) {
+  using R = Reals<T>;
   const int64_t stride = copied_stride(blocking.depth);
   if (blocking.method == Method::dots) return kMostDotVectors * stride;
-  if (blocking.method == Method::in_place) return packed_size(blocking.depth, kLanes);
-  return round_up(packed_size(blocking.depth, blocking.columns), kBlock) +
+  if (blocking.method == Method::in_place) return packed_size<T>(blocking.depth, R::kCount);
+  return round_up(packed_size<T>(blocking.depth, blocking.columns), kBlock) +
          std::min(p.rows, kCopiedRows) * stride;
 }
 
 // A copy of a, with contiguous rows.
-Matrix copy_rows(const Matrix& a, int64_t rows, int64_t depth, float* scratch) {
+template <class T>
+MatrixOf<T> copy_rows(const MatrixOf<T>& a, int64_t rows, int64_t depth, T* scratch) {
   copy_padded(a, rows, depth, scratch, copied_stride(depth));
   return {scratch, copied_stride(depth)};
 }
 
-void multiply_block_by_dots(Product p, float* scratch) {
+template <class T>
+void multiply_block_by_dots(ProductOf<T> p, T* scratch) {
   if (p.a.column_stride != 1) p.a = copy_rows(p.a, p.rows, p.depth, scratch);
   if (p.b.row_stride != 1) {
     p.b = copy_rows(p.b.transposed(), p.columns, p.depth, scratch).transposed();
@@ -84,22 +96,25 @@ void multiply_block_by_dots(Product p, float* scratch) {
   multiply_dots(p);
 }
 
-void multiply_block_in_place(const Product& p, float* scratch) {
-  const int64_t whole = p.columns / kLanes * kLanes;
+template <class T>
+void multiply_block_in_place(const ProductOf<T>& p, T* scratch) {
+  using R = Reals<T>;
+  const int64_t whole = p.columns / R::kCount * R::kCount;
   multiply_panels(p.a, p.rows, {p.b.data, p.depth, whole, p.b.row_stride}, p.c);
   if (whole == p.columns) return;
-  const Panels rest = pack(p.b.from(0, whole), p.depth, p.columns - whole, scratch);
+  const PanelsOf<T> rest = pack(p.b.from(0, whole), p.depth, p.columns - whole, scratch);
   multiply_panels(p.a, p.rows, rest, p.c.from(0, whole));
 }
 
-void multiply_block_packed(const Product& p, float* scratch) {
-  const Panels b = pack(p.b, p.depth, p.columns, scratch);
+template <class T>
+void multiply_block_packed(const ProductOf<T>& p, T* scratch) {
+  const PanelsOf<T> b = pack(p.b, p.depth, p.columns, scratch);
   // Each step of a tile over a transposed a touches another cache line. A copy pays if a few panels
   // reuse it, or if those lines are pages apart and so crowd each other out of the cache.
-  const int64_t panels = ceil_div(p.columns, kPanelWidth), step = std::abs(p.a.column_stride);
+  const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>), step = std::abs(p.a.column_stride);
   const bool copies = (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
   if (!copies) return multiply_panels(p.a, p.rows, b, p.c);
-  scratch += round_up(packed_size(p.depth, p.columns), kBlock);
+  scratch += round_up(packed_size<T>(p.depth, p.columns), kBlock);
   for (int64_t row = 0; row < p.rows; row += kCopiedRows) {
     const int64_t rows = std::min(kCopiedRows, p.rows - row);
     multiply_panels(copy_rows(p.a.from(row, 0), rows, p.depth, scratch), rows, b, p.c.from(row, 0));
@@ -111,8 +126,9 @@ struct Extent {
 };
 
 // The part of p from `start` on, of `size` at most. Parts after the first in depth add to it.
-MT_INLINE Product part_of(const Product& p, const Extent& start, const Extent& size) {
-  Target c = p.c.from(start.rows, start.columns);
+template <class T>
+MT_INLINE ProductOf<T> part_of(const ProductOf<T>& p, const Extent& start, const Extent& size) {
+  TargetOf<T> c = p.c.from(start.rows, start.columns);
   if (start.depth > 0) c = {c.data, c.row_stride, true};
   return {std::min(size.rows, p.rows - start.rows),
           std::min(size.depth, p.depth - start.depth),
@@ -122,10 +138,12 @@ MT_INLINE Product part_of(const Product& p, const Extent& start, const Extent& s
           c};
 }
 
-void multiply_piece(const Product& p, const Blocking& blocking, float* scratch) {
+template <class T>
+void multiply_piece(const ProductOf<T>& p, const Blocking& blocking, T* scratch) {
   for (int64_t column = 0; column < p.columns; column += blocking.columns) {
     for (int64_t k = 0; k < p.depth; k += blocking.depth) {
-      const Product block = part_of(p, {0, k, column}, {p.rows, blocking.depth, blocking.columns});
+      const ProductOf<T> block =
+          part_of(p, {0, k, column}, {p.rows, blocking.depth, blocking.columns});
       if (blocking.method == Method::packed) multiply_block_packed(block, scratch);
       if (blocking.method == Method::in_place) multiply_block_in_place(block, scratch);
       if (blocking.method == Method::dots) multiply_block_by_dots(block, scratch);
@@ -133,27 +151,30 @@ void multiply_piece(const Product& p, const Blocking& blocking, float* scratch) 
   }
 }
 
+template <class T>
 double cost_of(const Extent& e) {
   const double rows = e.rows, depth = e.depth, columns = e.columns;
-  return rows * depth * columns / kLanes + (rows + columns) * depth * kMoveCost +
-         rows * columns * kMoveCost / 2;
+  const double moved = (rows + columns) * depth + rows * columns / 2;
+  return (rows * depth * columns + moved * kMoveCost) / Reals<T>::kCount;
 }
 
 // The cheapest size for at most `pieces` pieces. Thin pieces fetch the same operands many times,
 // and cuts in depth leave partial results to be summed.
-Extent choose_piece(const Product& p, int64_t pieces) {
-  constexpr int64_t kMostPartialFloats = 1 << 20;
+template <class T>
+Extent choose_piece(const ProductOf<T>& p, int64_t pieces) {
+  using R = Reals<T>;
+  constexpr int64_t kMostPartialSums = 1 << 20;
   Extent best = {p.rows, p.depth, p.columns};
-  double least = cost_of(best);
-  for (int64_t across = 1; across <= std::min(pieces, ceil_div(p.columns, kLanes)); ++across) {
+  double least = cost_of<T>(best);
+  for (int64_t across = 1; across <= std::min(pieces, ceil_div(p.columns, R::kCount)); ++across) {
     for (int64_t down = pieces / across; down >= 1; down /= 2) {
       const int64_t layers = pieces / (across * down);
-      if (layers > 1 && layers * p.rows * p.columns > kMostPartialFloats) break;
+      if (layers > 1 && layers * p.rows * p.columns > kMostPartialSums) break;
       const Extent piece = {std::min(p.rows, round_up(ceil_div(p.rows, down), 2)),
                             std::min(p.depth, round_up(ceil_div(p.depth, layers), kBlock)),
                             std::min(p.columns, round_up(ceil_div(p.columns, across), kBlock))};
-      const double summing = 2 * kMoveCost * piece.rows * piece.columns + 4000;
-      const double cost = cost_of(piece) + (layers > 1 ? summing : 0);
+      const double summing = 2 * kMoveCost * piece.rows * piece.columns / R::kCount + 4000;
+      const double cost = cost_of<T>(piece) + (layers > 1 ? summing : 0);
       if (cost < least) {
         least = cost;
         best = piece;
@@ -164,24 +185,28 @@ Extent choose_piece(const Product& p, int64_t pieces) {
 }
 
 // c = the sum of `layers` contiguous matrices, each `layer_stride` after the last.
-void sum_layers(const float* partial, int64_t layers, int64_t layer_stride, int64_t rows,
-                int64_t columns, const Target& c) {
+template <class T>
+void sum_layers(const T* partial, int64_t layers, int64_t layer_stride, int64_t rows,
+                int64_t columns, const TargetOf<T>& c) {
+  using R = Reals<T>;
+  using Vector = typename R::Vector;
   parallel_ranges(rows, 1 + 0.1 * layers * columns, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      for (int64_t column = 0; column < columns; column += kLanes) {
-        const int lanes = lanes_within(columns - column);
-        const Target to = c.from(row, column);
-        Vec sum = to.bias ? load_first(to.bias, lanes) : Vec{};
+      for (int64_t column = 0; column < columns; column += R::kCount) {
+        const int lanes = R::within(columns - column);
+        const TargetOf<T> to = c.from(row, column);
+        Vector sum = to.bias ? R::load_first(to.bias, lanes) : Vector{};
         for (int64_t layer = 0; layer < layers; ++layer) {
-          sum += load_first(partial + layer * layer_stride + row * columns + column, lanes);
+          sum += R::load_first(partial + layer * layer_stride + row * columns + column, lanes);
         }
-        store_first(to.data, to.add ? load_first(to.data, lanes) + sum : sum, lanes);
+        R::store_first(to.data, to.add ? R::load_first(to.data, lanes) + sum : sum, lanes);
       }
     }
   });
 }
 
-Product item_of(Product p, const Batch& batch, int64_t item) {
+template <class T>
+ProductOf<T> item_of(ProductOf<T> p, const Batch& batch, int64_t item) {
   p.c = p.c.from(item * p.rows, 0);
   for (int dim = batch.rank - 1; dim >= 0; item /= batch.sizes[dim--]) {
     p.a.data += item % batch.sizes[dim] * batch.a_strides[dim];
@@ -191,7 +216,8 @@ Product item_of(Product p, const Batch& batch, int64_t item) {
 }
 
 // Restates a product, and what is left of its batch, in the form that runs best.
-void simplify(Product& p, Batch& batch) {
+template <class T>
+void simplify(ProductOf<T>& p, Batch& batch) {
   // Products that share b are one taller product.
   for (; batch.rank > 0; --batch.rank) {
     const int64_t size = batch.sizes[batch.rank - 1], a_stride = batch.a_strides[batch.rank - 1];
@@ -206,49 +232,94 @@ void simplify(Product& p, Batch& batch) {
     std::swap(batch.a_strides, batch.b_strides);
   }
   if (p.columns == 1) p.b.column_stride = 1;
+  if (p.depth == 1) p.a.column_stride = 1;
 }
 
-void multiply(const Product& product, const Batch& product_batch) {
-  Product p = product;
+// Calls visit(product) for the items in [first, end).
+template <class T, class Visit>
+MT_INLINE void for_each_item(const ProductOf<T>& p, const Batch& batch, int64_t first, int64_t end,
+                             const Visit& visit) {
+  if (batch.rank == 0) return visit(p);
+  const int64_t size = batch.sizes[batch.rank - 1];
+  const int64_t a_stride = batch.a_strides[batch.rank - 1],
+                b_stride = batch.b_strides[batch.rank - 1];
+  while (first < end) {
+    ProductOf<T> item = item_of(p, batch, first);
+    for (const int64_t stop = std::min(end, first - first % size + size); first < stop; ++first) {
+      visit(item);
+      item.a.data += a_stride, item.b.data += b_stride, item.c.data += p.rows * p.c.row_stride;
+    }
+  }
+}
+
+// Whole items, on this thread. Small ones ask the allocator for nothing.
+template <class T>
+void multiply_items(const ProductOf<T>& p, const Batch& batch, int64_t first, int64_t end) {
+  if (p.depth <= kMostHeldRows && p.columns <= Reals<T>::kCount) {
+    return for_each_item(p, batch, first, end, multiply_held<T>);
+  }
+  const bool has_vector = p.rows == 1 || p.columns == 1;
+  const bool fills_lanes = p.columns == 1 || p.depth >= Reals<T>::kCount;
+  if (has_vector && fills_lanes && p.a.column_stride == 1 && p.b.row_stride == 1 &&
+      p.depth <= kLongestDot) {
+    return for_each_item(p, batch, first, end, multiply_dots<T>);
+  }
+  const Blocking blocking = choose_blocking(p);
+  const auto run = [&](T* scratch) {
+    for_each_item(p, batch, first, end,
+                  [&](const ProductOf<T>& item) { multiply_piece(item, blocking, scratch); });
+  };
+  alignas(64) T local[kL1Bytes / sizeof(T)];
+  const size_t bytes = scratch_size(p, blocking) * sizeof(T);
+  bytes <= sizeof(local) ? run(local) : run(Scratch(bytes).as<T>());
+}
+
+template <class T>
+void multiply(const ProductOf<T>& product, const Batch& product_batch) {
+  ProductOf<T> p = product;
   Batch batch = product_batch;
   simplify(p, batch);
   int64_t items = 1;
   for (int dim = 0; dim < batch.rank; ++dim) items *= batch.sizes[dim];
   if (items == 0 || p.rows == 0 || p.columns == 0) return;
-  if (p.depth == 0) return sum_layers(nullptr, 0, 0, items * p.rows, p.columns, p.c);
+  if (p.depth == 0) return sum_layers<T>(nullptr, 0, 0, items * p.rows, p.columns, p.c);
+
+  const double item_time = 15 + kNanosecondsPerCost * cost_of<T>({p.rows, p.depth, p.columns});
+  const double time = items * item_time;
+  const int threads = threads_for(time);
+  if (threads == 1) return multiply_items(p, batch, 0, items);
+  if (items >= 4 * threads) {
+    return parallel_ranges(items, item_time, [&](int64_t first, int64_t end) {
+      multiply_items(p, batch, first, end);
+    });
+  }
 
   // Long work gets more pieces than threads, so that a slow core's share can be taken over.
-  const double time = items * (30 + kNanosecondsPerCost * cost_of({p.rows, p.depth, p.columns}));
-  const int threads = threads_for(time);
-  const int64_t turns = threads == 1 ? 1 : std::clamp<double>(time / threads / 500e3, 1, 8);
+  const int64_t turns = std::clamp<double>(time / threads / 500e3, 1, 8);
   const int64_t wanted = threads * (items % threads == 0 || items == 1 ? turns : 4);
   const Extent size = choose_piece(p, ceil_div(wanted, items));
   const int64_t down = ceil_div(p.rows, size.rows), across = ceil_div(p.columns, size.columns);
   const int64_t layers = ceil_div(p.depth, size.depth);
 
-  const Product first = part_of(p, {}, size);
+  const ProductOf<T> first = part_of(p, {}, size);
   const Blocking blocking = choose_blocking(first);
-  const int64_t slot_floats = round_up(scratch_floats(first, blocking), kBlock);
-  const int64_t layer_floats = layers > 1 ? round_up(items * p.rows * p.columns, kBlock) : 0;
-  const Scratch scratch((threads * slot_floats + layers * layer_floats) * sizeof(float));
-  float* const partial = scratch.as<float>() + threads * slot_floats;
+  const int64_t slot_size = round_up(scratch_size(first, blocking), kBlock);
+  const int64_t layer_size = layers > 1 ? round_up(items * p.rows * p.columns, kBlock) : 0;
+  const Scratch scratch((threads * slot_size + layers * layer_size) * sizeof(T));
+  T* const partial = scratch.as<T>() + threads * slot_size;
 
   const int64_t pieces = layers * down * across;
-  const int64_t group = ceil_div(items, 8 * threads);  // many small items go to a task together
-  parallel_for(threads, ceil_div(items, group) * pieces, [&](int64_t task, int slot) {
+  parallel_for(threads, items * pieces, [&](int64_t task, int slot) {
     const int64_t piece = task % pieces, layer = piece / (down * across);
     const Extent start = {piece / across % down * size.rows, layer * size.depth,
                           piece % across * size.columns};
-    Product whole = p;
-    if (layers > 1) whole.c = {partial + layer * layer_floats, p.columns};
-    const int64_t first_item = task / pieces * group;
-    for (int64_t item = first_item; item < std::min(items, first_item + group); ++item) {
-      Product part = part_of(item_of(whole, batch, item), start, size);
-      part.c.add = whole.c.add;
-      multiply_piece(part, blocking, scratch.as<float>() + slot * slot_floats);
-    }
+    ProductOf<T> whole = p;
+    if (layers > 1) whole.c = {partial + layer * layer_size, p.columns};
+    ProductOf<T> part = part_of(item_of(whole, batch, task / pieces), start, size);
+    part.c.add = whole.c.add;
+    multiply_piece(part, blocking, scratch.as<T>() + slot * slot_size);
   });
-  if (layers > 1) sum_layers(partial, layers, layer_floats, items * p.rows, p.columns, p.c);
+  if (layers > 1) sum_layers(partial, layers, layer_size, items * p.rows, p.columns, p.c);
 }
 
 // Products of a row of ones with short stretches of rows, and then the sums of those: the rounding
@@ -258,20 +329,39 @@ void column_sums(const Matrix& matrix, int64_t rows, int64_t columns, Output sum
   const float one = 1;
   const Matrix ones = {&one, 0, 0};
   if (rows <= 2 * kStretch) {
-    return multiply({1, rows, columns, ones, matrix, {sums.data, columns, sums.add}}, {});
+    return multiply<float>({1, rows, columns, ones, matrix, {sums.data, columns, sums.add}}, {});
   }
   const int64_t stretches = rows / kStretch, rest = rows % kStretch;
   const int64_t ones_stride = 0, matrix_stride = kStretch * matrix.row_stride;
   const Scratch memory(stretches * columns * sizeof(float));
   float* const partial = memory.as<float>();
-  multiply({1, kStretch, columns, ones, matrix, {partial, columns}},
-           {1, &stretches, &ones_stride, &matrix_stride});
+  multiply<float>({1, kStretch, columns, ones, matrix, {partial, columns}},
+                  {1, &stretches, &ones_stride, &matrix_stride});
   if (rest) column_sums(matrix.from(rows - rest, 0), rest, columns, {partial, true});
   column_sums({partial, columns}, stretches, columns, sums);
 }
 
 }  // namespace
 
-const MatmulKernels matmul = {multiply, column_sums};
+template <class T>
+void multiply_alone(const ProductOf<T>& product) {
+  ProductOf<T> p = product;
+  Batch none;
+  simplify(p, none);
+  if (p.depth == 0) return multiply(p, none);
+  if (p.rows > 0 && p.columns > 0) multiply_items(p, none, 0, 1);
+}
+template void multiply_alone(const ProductOf<float>&);
+template void multiply_alone(const ProductOf<double>&);
+
+template <class T>
+void multiply_batch(const ProductOf<T>& product, const Batch& batch) {
+  multiply(product, batch);
+}
+template void multiply_batch(const ProductOf<float>&, const Batch&);
+template void multiply_batch(const ProductOf<double>&, const Batch&);
+
+const MatmulKernels matmul = {multiply<float>, multiply<double>, multiply_alone<double>,
+                              column_sums};
 
 }  // namespace minitorch::MT_ISA
