@@ -86,7 +86,7 @@ def where(
 ) -> Any:
     """`input` where the condition holds and `other` elsewhere; alone, where it holds."""
     if input is None and other is None:
-        return table._nonzero(condition.reshape(condition.shape or 1)).unbind(1)
+        return condition.nonzero(as_tuple=True)
     return table._where(condition, input, other, out=out)
 
 

@@ -1,20 +1,16 @@
-"""Gathers and scatters, all by way of `_index` and `_index_put_`."""
+"""Gathers and scatters, by an index for each element or for each slice."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import dtypes, keys, shapes
 from minitorch.core.dtypes import Number
-from minitorch.core.layouts import strided
-from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels import bounds
 from minitorch.ops import arguments, writing
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
-from minitorch.ops.joining import cat
 from minitorch.ops.shape import broadcast_tensors
+from minitorch.planning import meta
 
 __all__ = [
     "argwhere", "gather", "index_add", "index_copy", "index_fill", "index_put", "index_select",
@@ -27,22 +23,6 @@ def _at_least_1d(tensor: Tensor) -> Tensor:
     return tensor if tensor._shape else tensor.unsqueeze(0)
 
 
-def _checked_index(op: str, index: Tensor, dim: int, size: int, error: type[Exception]) -> Tensor:
-    if arguments.tensor(op, "index", index).numel():
-        if index.dtype not in (dtypes.int64, dtypes.int32):
-            raise RuntimeError(f"{op}: expected dtype int32 or int64 for index, not {index.dtype}")
-        index = index if index.layout is strided else index.to_dense()
-        bounds.require_within(
-            index,
-            0,
-            size - 1,
-            lambda i: error(
-                f"{op}: index {i} is out of bounds for dimension {dim} with size {size}"
-            ),
-        )
-    return _at_least_1d(index if index.dtype is dtypes.int64 else index.long())
-
-
 def _require_same_dtype(op: str, target: Tensor, source: Tensor) -> None:
     if arguments.tensor(op, "source", source).dtype is not target.dtype:
         raise RuntimeError(
@@ -50,40 +30,18 @@ def _require_same_dtype(op: str, target: Tensor, source: Tensor) -> None:
         )
 
 
-def _checked_elementwise(op: str, input: Tensor, dim: int, index: Tensor) -> tuple[int, Tensor]:
-    """The `dim` and the `index` of an op that names a position for each element."""
-    dim, shape = arguments.dim(op, "dim", dim, input), input._shape or (1,)
-    index = _checked_index(op, index, dim, shape[dim], RuntimeError)
-    others = [d for d in range(index.ndim) if d != dim]
-    if index.ndim != len(shape) or any(index._shape[d] > shape[d] for d in others):
-        raise RuntimeError(
-            f"{op}: index {list(index._shape)} must have as many dimensions as the tensor "
-            f"{list(shape)}, and be no larger apart from dimension {dim}"
-        )
-    return dim, index
-
-
-def _counting(like: Tensor, shape: Shape, step: int = 1) -> Tensor:
-    return table._arange(0, step, math.prod(shape), dtypes.int64, like.device).reshape(shape)
-
-
-def _grid(dim: int, index: Tensor) -> list[Tensor]:
-    """An index for every dimension: `index` along `dim`, and each element's own place elsewhere."""
-    return [
-        index if d == dim else _counting(index, (size, *[1] * (index.ndim - d - 1)))
-        for d, size in enumerate(index._shape)
-    ]
-
-
 def pick(input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """`gather`, for a caller that knows its `dim` and `index` to be valid."""
-    if not input._shape:
-        return input.clone()
-    rows = input._shape[:-1]
-    if dim == len(rows) and index._shape[:-1] == rows and input.is_contiguous():
-        starts = _counting(index, (*rows, 1), input._shape[-1])  # one flat index is far quicker
-        return table._index(input.reshape(-1), [starts + index])
-    return table._index(input, _grid(dim, index))
+    """`gather`, for a caller that has checked its `dim`."""
+    return table._gather(input, dim, index, "gather")
+
+
+def coordinates(op: str, input: Tensor) -> Tensor:
+    """The position of each element that is not zero, as a row."""
+    if input._key & keys.META:
+        raise meta.needs_values(op)
+    # As a copy, a vast expanded tensor fails at once, and not after hours of counting.
+    mask = (input.detach().to_dense() if input.is_sparse else input).bool().contiguous()
+    return table._nonzero(mask, mask.sum().item())
 
 
 @declare("function, method, out")
@@ -91,8 +49,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
     """result[i][j] = input[i][index[i][j]] for `dim` 1, and likewise for the others."""
     if not index.numel():
         return input.flatten()[:0].reshape(index._shape)
-    result = pick(_at_least_1d(input), *_checked_elementwise("gather", input, dim, index))
-    return result if index._shape else result.squeeze(0)
+    return pick(input, arguments.dim("gather", "dim", dim, input), index)
 
 
 @declare("function, method, out")
@@ -100,7 +57,7 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened tensor."""
     if index.dtype is not dtypes.int64:
         raise RuntimeError(f"take: expected dtype int64 for index, not {index.dtype}")
-    return table._index(input.flatten(), [index.flatten()]).reshape(index._shape)
+    return table._index(input.flatten(), [index.flatten()], "take").reshape(index._shape)
 
 
 @declare("function, method, out")
@@ -122,27 +79,43 @@ def _from_the_front(index: Tensor, input: Tensor, dim: int) -> Tensor:
 
 
 def _put(
-    self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
+    op: str, self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
 ) -> Tensor:
     if self._shape:
-        return table._index_put_(self, indices, values, accumulate)
-    written = table._index_put_(self.reshape(1), indices, values, accumulate)
+        return table._index_put_(self, indices, values, accumulate, op)
+    written = table._index_put_(self.reshape(1), indices, values, accumulate, op)
     return self.copy_(written[0]) if self.is_sparse else self  # whose reshape is a copy
 
 
-def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulate: bool) -> Tensor:
-    if not arguments.tensor(op, "index", index).numel():
-        return self
-    grid = _grid(*_checked_elementwise(op, self, dim, index))
+def _source(op: str, self: Tensor, index: Tensor, src: Any) -> Tensor:
+    """The part of `src` that `index` covers, or a number as a 0-d tensor."""
     if not isinstance(src, Tensor):
-        return _put(self, grid, self.new_full((), src), accumulate)
+        return self.new_full((), src)
     _require_same_dtype(op, self, src)
+    if src._shape == index._shape:
+        return src
     src, shape = _at_least_1d(src), index._shape or (1,)
     if src.ndim != len(shape) or any(a < b for a, b in zip(src._shape, shape, strict=True)):
         raise RuntimeError(
             f"{op}: index {list(shape)} must be no larger than src {list(src._shape)}"
         )
-    return _put(self, grid, src[tuple(map(slice, shape))], accumulate)
+    return src[tuple(map(slice, shape))].reshape(index._shape)
+
+
+def _scatter(op: str, self: Tensor, dim: int, index: Tensor, src: Any, accumulate: bool) -> Tensor:
+    if not arguments.tensor(op, "index", index).numel():
+        return self
+    dim = arguments.dim(op, "dim", dim, self)
+    return table._scatter_(self, dim, index, _source(op, self, index, src), accumulate, op)
+
+
+def _reduced(
+    op: str, input: Tensor, dim: int, index: Tensor, src: Any, reduce: str, include_self: bool
+) -> Tensor:
+    if not arguments.tensor(op, "index", index).numel():
+        return input.clone()
+    dim, src = arguments.dim(op, "dim", dim, input), _source(op, input, index, src)
+    return table._scatter_reduce(input, dim, index, src.expand(index._shape), reduce, include_self)
 
 
 @declare("method")
@@ -161,11 +134,7 @@ def scatter_(
         raise RuntimeError(f"scatter: reduce must be 'add' or 'multiply', not {reduce!r}")
     if reduce != "multiply":
         return _scatter("scatter", self, dim, index, src, reduce == "add")
-    for position in range(_at_least_1d(index).size(dim)):  # no two of these meet
-        part = _at_least_1d(index).narrow(dim, position, 1)
-        factor = _at_least_1d(src).narrow(dim, position, 1) if isinstance(src, Tensor) else src
-        self.mul_(_scatter("scatter", self.new_ones(self._shape), dim, part, factor, False))
-    return self
+    return self.copy_(_reduced("scatter", self.clone(), dim, index, src, "prod", True))
 
 
 @declare("function, method, out")
@@ -188,40 +157,18 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return scatter_add_(input.clone(), dim, index, src)
 
 
-def _scatter_extremes(input: Tensor, places: Tensor, values: Tensor, largest: bool) -> Tensor:
-    """`input`, with the extreme of the values for each place. Ties share the gradient."""
-    order = values.argsort(descending=not largest)
-    order = order[values[order].isnan().argsort()]  # the last write wins, and so must NaN
-    result = table._index_put_(input.clone(), [places[order]], values.detach()[order], False)
-    if not values.requires_grad:
-        return result
-    won = values == result[places]
-    zero_with_slope = values.clone()
-    zero_with_slope.detach().zero_()  # a subtraction would leave NaN where an infinity wins
-    winners = places[won].bincount(minlength=len(input)).clamp(min=1)
-    shares = zero_with_slope.where(won, 0) / winners[places]
-    return table._index_put_(result, [places], shares, True)
-
-
 @declare("function, method, inplace, out")
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
     """Like `scatter`, but what meets is reduced by "sum", "prod", "mean", "amax" or "amin"."""
     op = "scatter_reduce"
-    if reduce in ("amax", "amin"):
-        _require_same_dtype(op, input, src)
-        everywhere = _counting(input, input._shape)
-        places = gather(everywhere, dim, index).flatten()
-        values = src[tuple(map(slice, index._shape))].flatten()
-        if include_self:
-            places, values = cat([everywhere.flatten(), places]), cat([input.flatten(), values])
-        result = _scatter_extremes(input.flatten(), places, values, reduce == "amax")
-        return result.reshape(input._shape)
-    if reduce not in ("sum", "prod", "mean"):
+    if reduce in ("prod", "amax", "amin"):
+        return _reduced(op, input, dim, index, src, reduce, bool(include_self))
+    if reduce not in ("sum", "mean"):
         raise RuntimeError(f"{op}: reduce must be sum, prod, mean, amax or amin, not {reduce!r}")
-    start = input if include_self else scatter(input, dim, index, int(reduce == "prod"))
-    result = scatter(start, dim, index, src, reduce="multiply" if reduce == "prod" else "add")
+    start = input.clone() if include_self else _scatter(op, input.clone(), dim, index, 0, False)
+    result = _scatter(op, start, dim, index, src, True)
     if reduce != "mean":
         return result
     counts = input.new_full(input._shape, int(include_self), dtype=dtypes.int64)
@@ -233,14 +180,18 @@ def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | Non
     dim = arguments.dim(op, "dim", dim, input)
     if arguments.tensor(op, "index", index).ndim > 1:
         raise IndexError(f"{op}: the index must be a vector, but has shape {list(index._shape)}")
-    size = (input._shape or (1,))[dim]
-    return [*[None] * dim, _checked_index(op, index, dim, size, IndexError)]
+    if index.dtype not in (dtypes.int64, dtypes.int32):
+        if index.numel():
+            raise RuntimeError(f"{op}: expected dtype int32 or int64 for index, not {index.dtype}")
+        index = index.long()
+    return [None] * dim + [_at_least_1d(index)]
 
 
 @declare("function, method, out")
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The positions `index` along `dim`."""
-    result = table._index(_at_least_1d(input), _along("index_select", input, dim, index))
+    indices = _along("index_select", input, dim, index)
+    result = table._index(_at_least_1d(input), indices, "index_select")
     return result if input._shape else result.squeeze(0)
 
 
@@ -253,7 +204,7 @@ def _put_slices(
     expected[len(indices) - 1] = index.numel()
     if list(source._shape or (1,)) != expected:
         raise RuntimeError(f"{op}: source must have shape {expected}, not {list(source._shape)}")
-    return _put(self, indices, source, add)
+    return _put(op, self, indices, source, add)
 
 
 @declare("method")
@@ -288,12 +239,12 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 @declare("method")
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Write `value` to the positions `index` along `dim`."""
-    index = _from_the_front(index, self, dim)
-    if isinstance(value, Tensor) and index.ndim == 1:  # its gradient counts each position once
-        index = index.unique()
-    return _put(
-        self, _along("index_fill", self, dim, index), self.new_empty(()).fill_(value), False
-    )
+    indices = _along("index_fill", self, dim, index)
+    if isinstance(value, Tensor) and value.requires_grad:  # which counts each position once
+        size = _at_least_1d(self).size(dim)
+        table._require_within(index.to_dense(), -size, size - 1, "index_fill")
+        indices[-1] = _from_the_front(index.long(), self, dim).unique()
+    return _put("index_fill", self, indices, self.new_empty(()).fill_(value), False)
 
 
 @declare("function, method, out")
@@ -312,7 +263,8 @@ def index_put_(
         return writing.write_somewhere(self, values)
     positions: list[Tensor] = []
     for index in arguments.sequence("index_put", "indices", indices, arguments.tensor):
-        positions += nonzero(index, as_tuple=True) if index.dtype is dtypes.bool_ else [index]
+        is_mask = index.dtype in (dtypes.bool_, dtypes.uint8)
+        positions += nonzero(index, as_tuple=True) if is_mask else [index]
     return table._index_put_(self, positions, values, accumulate)
 
 
@@ -354,12 +306,12 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
 @declare("function, method, out")
 def argwhere(input: Tensor) -> Tensor:
     """The position of each element that is not zero, as a row."""
-    return table._nonzero(input)
+    return coordinates("argwhere", input)
 
 
 @declare("function, method")
 def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None) -> Any:
     """The positions of the elements that are not zero: a row each, or a vector a dimension."""
     if as_tuple:
-        return table._nonzero(_at_least_1d(input)).unbind(1)
-    return writing.store("nonzero", table._nonzero(input), out)
+        return coordinates("nonzero", _at_least_1d(input)).unbind(1)
+    return writing.store("nonzero", coordinates("nonzero", input), out)

@@ -1,6 +1,7 @@
 """Seeds, and new random tensors."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -244,11 +245,8 @@ def multinomial(
         )
     wide = widened_float("multinomial", input.detach())
     totals = wide.sum(-1, dtype=dtypes.float64)
-    if not ((wide >= 0).all() and totals.isfinite().all() and (totals > 0).all()):
-        raise RuntimeError(
-            "multinomial: invalid distribution: the weights contain inf, nan or a negative number, "
-            "or a row sums to zero. From logits, take softmax first."
-        )
+    table._require_within(wide, 0.0, math.inf, "multinomial")
+    table._require_within(totals.log(), -1e3, 1e3, "multinomial")  # neither 0 nor inf
     if replacement and num_samples > 1:
         draws = input.new_empty(*input._shape[:-1], num_samples, dtype=dtypes.float64)
         draws.uniform_(generator=generator)

@@ -1,9 +1,8 @@
 """Sorting, and searching what is sorted. Every sort is stable, and NaN counts as the largest."""
 
-import itertools
 from typing import Any
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, gate
 from minitorch.core.dtypes import Number
 from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
@@ -12,9 +11,9 @@ from minitorch.ops.binding import named_results
 from minitorch.ops.creation import arange
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
-from minitorch.ops.gathering import pick
+from minitorch.ops.gathering import coordinates, pick
 from minitorch.ops.generated import functions as table
-from minitorch.ops.joining import atleast_1d
+from minitorch.ops.joining import atleast_1d, cat
 
 __all__ = [
     "argsort", "bucketize", "cummax", "cummin", "kthvalue", "mode", "searchsorted", "sort", "topk",
@@ -44,7 +43,7 @@ def picked(input: Tensor, dim: int, indices: Tensor, keepdim: bool) -> tuple[Ten
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = False) -> Tensor:
     """The positions that put the elements in order along `dim`."""
     dim, size = _dim_and_size("argsort", input, dim)
-    return table._argsort(input, dim, bool(descending), size).contiguous()
+    return table._argsort(input, dim, bool(descending), 0, size)
 
 
 @declare("function, method, out")
@@ -62,7 +61,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     k = arguments.integer("topk", "k", k)
     if not 0 <= k <= size:
         raise RuntimeError(f"topk: k={k} is out of range for dimension {dim} of size {size}")
-    indices = table._argsort(input, dim, bool(largest), k).contiguous()
+    indices = table._argsort(input, dim, bool(largest), 0, k)
     return _Top(pick(input, dim, indices), indices)
 
 
@@ -72,11 +71,10 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any
     dim, size = _dim_and_size("kthvalue", input, dim)
     if not size:
         raise IndexError(f"kthvalue: dimension {dim} of {list(input._shape)} has no elements")
+    k = arguments.integer("kthvalue", "k", k)
     if not 1 <= k <= size:
         raise RuntimeError(f"kthvalue: k={k} is out of range for dimension {dim} of size {size}")
-    indices = table._argsort(input, dim, False, k)
-    if input._shape:
-        indices = indices.narrow(dim, k - 1, 1).contiguous()
+    indices = table._argsort(input, dim, False, k - 1, k)
     return _Kth(*picked(input, dim, indices, keepdim))
 
 
@@ -119,6 +117,32 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Any:
     return _Mode(*picked(input, dim, indices, keepdim))
 
 
+# Only the number of runs depends on values, so the work before and after counting is replayed.
+@gate.replayed
+def _starts_of_runs(slices: Tensor) -> Tensor:
+    differs = slices[1:] != slices[:-1]
+    differs = differs.any(tuple(range(1, slices.ndim))) if slices.ndim > 1 else differs
+    return cat([differs.new_ones(min(len(slices), 1)), differs])
+
+
+@gate.replayed
+def _sorted_flat(input: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    ordered, sources = sort(input.detach().to_dense().flatten())
+    return ordered, sources, _starts_of_runs(ordered)
+
+
+@gate.replayed
+def _runs(
+    slices: Tensor, starts: Tensor, firsts: Tensor, with_inverse: bool, with_counts: bool
+) -> tuple[Tensor, Any, Any]:
+    firsts, inverse, counts = firsts[:, 0], None, None
+    if with_inverse:
+        inverse = starts.cumsum(0) - 1
+    if with_counts:
+        counts = cat([firsts, firsts.new_full((1,), len(slices))])[1:] - firsts
+    return slices[firsts], inverse, counts
+
+
 def _those_wanted(parts: Any, return_inverse: bool, return_counts: bool) -> Any:
     values, inverse, counts = parts
     extras = [inverse] * return_inverse + [counts] * return_counts
@@ -137,8 +161,16 @@ def unique(
 
     On request, also which of them each of the input's is, and how often each appears.
     """
-    dim = None if dim is None else input._existing_dim("unique", dim)
-    return _those_wanted(table._unique(input, dim), return_inverse, return_counts)
+    wanted = return_inverse, return_counts
+    if dim is not None:
+        return _those_wanted(table._unique(input, input._existing_dim("unique", dim)), *wanted)
+    ordered, sources, starts = _sorted_flat(input)
+    values, inverse, counts = _runs(ordered, starts, coordinates("unique", starts), *wanted)
+    if return_inverse:
+        unsorted = inverse.new_empty(input._shape)
+        table._scatter_(unsorted.view(-1), 0, sources, inverse, False, "")
+        inverse = unsorted
+    return _those_wanted((values, inverse, counts), *wanted)
 
 
 @declare("function, method, out")
@@ -147,11 +179,12 @@ def unique_consecutive(
 ) -> Any:
     """Like `unique`, but merges only equal neighbours, and keeps the order."""
     slices = input.detach().flatten() if dim is None else input.detach().movedim(dim, 0)
-    starts = slices.new_ones(len(slices), dtype=dtypes.bool_)
-    starts[1:] = (slices[1:] != slices[:-1]).any(tuple(range(1, slices.ndim)))
-    values, inverse = slices[starts].movedim(0, dim or 0), starts.cumsum(0) - 1
-    parts = values, inverse.reshape(input._shape if dim is None else -1), inverse.bincount()
-    return _those_wanted(parts, return_inverse, return_counts)
+    starts, wanted = _starts_of_runs(slices), (return_inverse, return_counts)
+    firsts = coordinates("unique_consecutive", starts)
+    values, inverse, counts = _runs(slices, starts, firsts, *wanted)
+    if return_inverse and dim is None:
+        inverse = inverse.reshape(input._shape)
+    return _those_wanted((values.movedim(0, dim) if dim else values, inverse, counts), *wanted)
 
 
 @declare("function, out")
@@ -169,19 +202,12 @@ def searchsorted(
         raise RuntimeError(f"searchsorted: side={side!r} must be 'left' or 'right', as `right` is")
     right = right or side == "right"
     dtype = comparison_type("searchsorted", sorted_sequence, input)
-    place = (input if isinstance(input, Tensor) else sorted_sequence).device
-    rows, values = sorted_sequence.detach().to(dtype), as_tensor(input, dtype, place)
-    if not rows._shape or (rows.ndim > 1 and rows._shape[:-1] != values._shape[:-1]):
-        raise RuntimeError(
-            f"searchsorted: the sorted tensor {list(rows._shape)} must be a vector, or differ from "
-            f"the values {list(values._shape)} only in its last dimension"
-        )
+    rows = sorted_sequence.detach().to(dtype)
+    values = input.to(dtype) if isinstance(input, Tensor) else as_tensor(input, dtype, rows.device)
     if sorter is not None:
         rows = rows.gather(-1, sorter)
-    places = rows.new_empty(values._shape, dtype=dtypes.int32 if out_int32 else dtypes.int64)
-    for row in itertools.product(*map(range, rows._shape[:-1])):
-        places[row] = table._searchsorted(rows[row], values[row], right)
-    return places
+    places = table._searchsorted(rows, values, bool(right))
+    return places.int() if out_int32 else places
 
 
 @declare("function, out")

@@ -1,114 +1,166 @@
-"""`x[...]` and `x[...] = y`. Integers and slices make a view; tensors then index that view."""
+"""`x[...]` and `x[...] = y`. Integers and slices make a view; tensors then index that view.
+
+The gate replays a subscript that comes again. In a loop over positions none does, so this code
+calls the primitives directly: their plans serve any position.
+"""
 
 import operator
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from minitorch.core import devices, dtypes
-from minitorch.core.tensor import Tensor
+from minitorch.core import dtypes, gate, keys
+from minitorch.core.requests import WRITE_ONE
+from minitorch.core.tensor import Tensor, from_array
 from minitorch.ops import arguments, writing
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_array, tensor
+from minitorch.ops.gathering import coordinates
 from minitorch.ops.generated import functions as table
-from minitorch.ops.shape import sliced
 
 _SEQUENCES = list | tuple | range | deque | np.ndarray
 _CONVERTED = bool | np.bool_ | _SEQUENCES
+_NESTED = slice | _SEQUENCES | Tensor | type(None) | type(Ellipsis)
+_select, _slice = table.SELECT_OP.call, table._SLICE_OP.call  # type: ignore[attr-defined]
 
 
 def _normalise(item: Any) -> Any:
-    """An int, a slice, None, Ellipsis, an int64 tensor or a mask."""
-    if type(item) in (int, slice) or item is None or item is Ellipsis:
-        return item
-    if isinstance(item, _CONVERTED):
-        array = as_array(item)
-        is_wide_unsigned = array.dtype.kind == "u" and array.itemsize > 1
-        is_empty = not array.size and array.dtype != bool  # NumPy reads [] as floats
-        array = array.astype(np.int64) if is_wide_unsigned or is_empty else array
-        item = tensor(array, device="cpu")
+    """An int, an integer tensor or a mask, for what is no slice, None or Ellipsis."""
     if not isinstance(item, Tensor):
-        if not hasattr(item, "__index__"):
-            raise IndexError(
-                "only integers, slices, ellipsis, None and integer or boolean tensors are valid "
-                f"indices (got {type(item).__name__})"
-            )
-        return operator.index(item)
-    if item.dtype.is_floating_point:
-        raise IndexError(
-            f"tensors used as indices must be long, int, byte or bool, not {item.dtype}"
-        )
-    if item.is_sparse:
+        if isinstance(item, np.integer):
+            return int(item)
+        if not isinstance(item, _CONVERTED):
+            if not hasattr(item, "__index__"):
+                raise IndexError(
+                    "only integers, slices, ellipsis, None and integer or boolean tensors are "
+                    f"valid indices (got {type(item).__name__})"
+                )
+            return operator.index(item)
+        array = as_array(item)
+        holds_positions = array.dtype.kind in "iu" and array.dtype != np.uint8
+        is_empty = not array.size and array.dtype != bool  # NumPy reads [] as floats
+        is_long = holds_positions or is_empty
+        item = from_array(array.astype(np.int64, "C")) if is_long else tensor(array, device="cpu")
+    dtype = item.dtype
+    if dtype.is_floating_point:
+        raise IndexError(f"tensors used as indices must be long, int, byte or bool, not {dtype}")
+    if item._key & keys.SPARSE:
         item = item.to_dense()
-    if item.dtype in (dtypes.bool_, dtypes.uint8):
+    if dtype is dtypes.bool_ or dtype is dtypes.uint8:
         return item.bool()
-    return item.long() if item._shape else item.item()
+    return item if item._shape else item.item()
 
 
 def _is_tuple_in_disguise(index: list[Any]) -> bool:
     """PyTorch reads a short list that holds slices, sequences or tensors as a tuple."""
-    kinds = slice | _SEQUENCES | Tensor | type(None) | type(Ellipsis)
-    return len(index) < 32 and any(isinstance(item, kinds) for item in index)
+    return len(index) < 32 and any(type(x) is not int and isinstance(x, _NESTED) for x in index)
 
 
-def _dims_taken(item: Any) -> int:
-    if isinstance(item, Tensor):
-        return item.ndim if item.dtype is dtypes.bool_ else 1
-    return item is not None and item is not Ellipsis
+def _dims_taken(items: Sequence[Any]) -> int:
+    count = 0
+    for item in items:
+        if type(item) is int or type(item) is slice:
+            count += 1
+        elif item is not None and item is not Ellipsis:
+            item = _normalise(item)
+            count += item.ndim if isinstance(item, Tensor) and item.dtype is dtypes.bool_ else 1
+    return count
 
 
 def _sliced(view: Tensor, dim: int, item: slice) -> Tensor:
     if item.step is not None and item.step <= 0:
         raise ValueError(f"step must be greater than zero, not {item.step}. To reverse, use flip.")
-    return sliced(view, dim, item)
+    start, stop, step = item.indices(view._shape[dim])
+    length = (stop - start - 1) // step + 1 if start < stop else 0
+    return _slice(view, dim, start, length, step, WRITE_ONE)
 
 
-def _resolve(self: Tensor, index: Any) -> tuple[Tensor, list[Tensor | None]]:
+def _resolve(self: Tensor, items: Any) -> tuple[Tensor, list[Tensor | None]]:
     """The view that the basic indices select, and the tensor indices into it."""
-    is_tuple = isinstance(index, tuple) or (
-        isinstance(index, list) and _is_tuple_in_disguise(index)
-    )
-    items = [_normalise(item) for item in (index if is_tuple else (index,))]
-    spare = len(self._shape) - sum(map(_dims_taken, items))
-    if spare < 0:
-        raise IndexError(f"too many indices for tensor of dimension {self.ndim}")
-    view, dim = self, 0
-    indices: dict[int, Tensor] = {}
+    if not isinstance(items, tuple):
+        items = items if isinstance(items, list) and _is_tuple_in_disguise(items) else (items,)
+    view, dim, seen = self, 0, 0
+    indices: list[Tensor | None] = []
     for item in items:
-        if type(item) is int:
-            view = table.select(view, dim, item)
-        elif type(item) is slice:
-            is_whole = item.start is None and item.stop is None and item.step is None
-            view, dim = view if is_whole else _sliced(view, dim, item), dim + 1
-        elif item is None:
-            view, dim = view.unsqueeze(dim), dim + 1
-        elif item is Ellipsis:
-            dim, spare = dim + spare, 0
-        elif item.dtype is dtypes.int64:
-            indices[dim], dim = item, dim + 1
-        else:
-            if not item._shape:
+        kind, seen = type(item), seen + 1
+        if kind is not int and kind is not slice:
+            if item is None:
+                view, dim = view.unsqueeze(dim), dim + 1
+                continue
+            if item is Ellipsis:
+                dim = max(dim, len(view._shape) - _dims_taken(items[seen:]))
+                continue
+            kind = type(item := _normalise(item))
+            if kind is not int and not item._shape:
                 view, item = view.unsqueeze(dim), item.reshape(1)
-            if item._shape != view._shape[dim : dim + item.ndim]:
-                raise IndexError(
-                    f"The shape of the mask {list(item._shape)} does not match the shape of the "
-                    f"indexed tensor {list(view._shape)} from dimension {dim}"
-                )
-            for positions in table._nonzero(item).unbind(1):
-                indices[dim], dim = positions, dim + 1
-    return view, [indices.get(dim) for dim in range(max(indices, default=-1) + 1)]
+        if dim >= len(view._shape):
+            raise IndexError(f"too many indices for tensor of dimension {self.ndim}")
+        if kind is int:
+            view = _select(view, dim, item, WRITE_ONE)
+        elif kind is slice:
+            if item.start is not None or item.stop is not None or item.step is not None:
+                view = _sliced(view, dim, item)
+            dim += 1
+        else:
+            indices += [None] * (dim - len(indices))
+            if item.dtype is dtypes.bool_:
+                _check_mask(view, dim, item)
+                indices += coordinates("index", item).unbind(1)
+            else:
+                indices.append(item)
+            dim = len(indices)
+    return view, indices
+
+
+def _check_mask(view: Tensor, dim: int, mask: Tensor) -> None:
+    if mask._shape != view._shape[dim : dim + len(mask._shape)]:
+        raise IndexError(
+            f"The shape of the mask {list(mask._shape)} does not match the shape of the "
+            f"indexed tensor {list(view._shape)} from dimension {dim}"
+        )
+
+
+def _is_mask_of(self: Tensor, index: Any) -> bool:
+    """Whether it is a plain mask over the leading dimensions, which can then be taken as one."""
+    return (
+        isinstance(index, Tensor)
+        and index.dtype is dtypes.bool_
+        and index._key & ~keys.CUDA == dtypes.bool_.key
+        and index._shape == self._shape[: len(index._shape) or 1]
+        and index.device is self.device
+    )
+
+
+def _rows_and_positions(self: Tensor, mask: Tensor, count: int) -> tuple[Tensor, list[Tensor]]:
+    rows = self.reshape(mask.numel(), *self._shape[mask.ndim :])
+    return rows, [table._nonzero(mask.reshape(-1), count).squeeze(1)]
+
+
+@gate.replayed
+def _masked(self: Tensor, mask: Tensor, count: int) -> Tensor:
+    return table._index(*_rows_and_positions(self, mask, count))
 
 
 @declare("method")
 def __getitem__(self: Tensor, index: Any) -> Tensor:
     """Integers and slices give a view, and tensors and lists a copy of what they pick."""
-    if type(index) is int:
-        return table.select(self, 0, index)
-    if type(index) is slice and self._shape:
+    kind = type(index)
+    if kind is np.int64:
+        kind, index = int, int(index)
+    if kind is int and self._shape:
+        return _select(self, 0, index, WRITE_ONE)
+    if kind is slice and self._shape:
         return _sliced(self, 0, index)
-    if isinstance(index, Tensor) and index.dtype is dtypes.bool_ and index._shape == self._shape:
-        self, index = self.reshape(-1), index.reshape(-1)  # one vector of positions, not several
+    if kind is not tuple and isinstance(index, Tensor):
+        if index.dtype is dtypes.int64 and index._shape:
+            return table._index(self, (index,))
+        if index.dtype is dtypes.int64 and self._shape:
+            return _select(self, 0, index.item(), WRITE_ONE)
+        if _is_mask_of(self, index):
+            mask = index.contiguous()
+            return _masked(self, mask, mask.sum().item())
     view, indices = _resolve(self, index)
     if indices:
         return table._index(view, indices)
@@ -118,16 +170,27 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
 @declare("method")
 def __setitem__(self: Tensor, index: Any, value: Any) -> None:
     """Write a tensor or a number to the elements that `index` picks."""
-    if self.device is devices.meta and writing.has_meta_mask(index):
+    if self._key & keys.META and writing.has_meta_mask(index):
         writing.write_somewhere(self, value)
         return
-    if self.is_opaque or self.is_sparse:  # it has no views to write through
+    if self._key & keys.LAYOUTS:  # it has no views to write through
         dense = self.to_dense(masked_grad=False)
         dense[index] = value
         self.copy_(dense)
         return
-    view, indices = _resolve(self, index)
-    if arguments.is_number(value) and not isinstance(value, Tensor):
+    indices: Sequence[Tensor | None]
+    if type(index) is int and self._shape:
+        view, indices = _select(self, 0, index, WRITE_ONE), ()
+    elif type(index) is tuple or not _is_mask_of(self, index):
+        view, indices = _resolve(self, index)
+    elif type(value) in arguments.NUMBERS and not self._spec.may_overlap:
+        self.masked_fill_(index.view(index._shape + (1,) * (self.ndim - index.ndim)), value)
+        return
+    elif self.is_contiguous():
+        view, indices = _rows_and_positions(self, index, index.sum().item())
+    else:
+        view, indices = _resolve(self, index)
+    if not isinstance(value, Tensor) and arguments.is_number(value):
         if not indices:
             view.fill_(value)
             return

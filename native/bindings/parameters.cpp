@@ -36,15 +36,6 @@ Rows coalesced_rows_of(py::handle table, py::handle indices) {
   return p;
 }
 
-// values = table[indices]
-void gather(py::handle table, py::handle indices, py::handle values) {
-  const Rows p = rows_of(table, indices);
-  const float* source = input(table, "table", {p.size, p.width});
-  float* target = writable(values, "values", {p.count, p.width});
-  py::gil_scoped_release unlocked;
-  rows_kernels().gather(p, source, target);
-}
-
 // table[indices] += scale * values, where a repeated index adds each time.
 void scatter_add(py::handle table, py::handle indices, py::handle values, float scale) {
   const Rows p = rows_of(table, indices);
@@ -95,7 +86,6 @@ void sparse_adam(py::handle table, py::handle indices, py::handle grad, double s
 }
 
 const Submodule rows_module("rows", [](py::module_& m) {
-  m.def("gather", gather);
   m.def("scatter_add", scatter_add);
   m.def("coalesce", coalesce);
   m.def("adagrad", sparse_adagrad);

@@ -34,13 +34,6 @@ void for_each_row(const Rows& p, const Body& body, const Tables*... tables) {
                   });
 }
 
-void gather(const Rows& p, const float* table, float* values) {
-  const auto copy = [&](int64_t value, int64_t row) {
-    for_each_vector(0, p.width, [&](auto at) { at.store(values + value, at.load(table + row)); });
-  };
-  for_each_row(p, copy, table);
-}
-
 // Scatters neighbouring rows among the owners, except those that start in one cache line.
 int64_t owner_of(int64_t offset, int64_t owners) {
   const uint32_t hash = offset / kBlock * 0x9e3779b1u;
@@ -154,6 +147,6 @@ void adam(const Rows& p, const float* grad, bool maximize, float* table, float* 
 
 }  // namespace
 
-const RowsKernels rows = {gather, scatter_add, coalesce, adagrad, adam};
+const RowsKernels rows = {scatter_add, coalesce, adagrad, adam};
 
 }  // namespace minitorch::MT_ISA

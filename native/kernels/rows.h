@@ -1,4 +1,4 @@
-// Reading and updating chosen rows of a table: embeddings and their row-sparse gradients.
+// Updating chosen rows of a table, from row-sparse gradients.
 #pragma once
 
 #include "kernels/common.h"
@@ -12,7 +12,6 @@ struct Rows {
 };
 
 struct RowsKernels {
-  void (*gather)(const Rows&, const float* table, float* values);
   void (*scatter_add)(const Rows&, const float* values, float scale, float* table);
   // Returns how many distinct rows it wrote.
   int64_t (*coalesce)(const Rows&, const float* values, int64_t* distinct, float* sums);

@@ -303,7 +303,12 @@ def rearrange(p):
             lambda t, x, i, y: x.scatter_add(dim, i, y),
             x, p.indices(size, *other), p.like(x, other),
         ),
+        lambda: p.call(
+            lambda t, x, i, y: x.detach().scatter_reduce(dim, i, y.detach(), "amax"),
+            x, p.indices(size, *other), p.like(x, other),
+        ),
         lambda: p.call(lambda t, x: x.sort(dim=dim, stable=True), x),
+        lambda: p.call(lambda t, x: t.unique((x > 0).long(), return_inverse=True, dim=dim), x),
         lambda: p.call(lambda t, x: x.nonzero(), x),
         lambda: p.call(lambda t, x: t.unique(x.detach(), return_inverse=True), x),
         lambda: p.call(lambda t, x: t.bucketize(x.detach(), t.arange(-2, 3)), x),
@@ -509,6 +514,16 @@ def embed(p, weight=None):
         return F(t).embedding(index, weight, sparse=sparse)
 
     p.call(lambda t, w, i: look_up(t, w, i, sparse), weight, index, model=look_up)
+
+
+@step(2)
+def embed_bags(p):
+    weight, mode = p.leaf((9, 4)), p.choice(["sum", "mean", "max"])
+
+    def pool(t, weight, index):
+        return F(t).embedding_bag(index, weight, t.tensor([0, 2, 2]), mode=mode)
+
+    p.call(pool, weight, p.indices(9, 5))
 
 
 # ---- Sparse tensors. PyTorch's side is their dense values. ----

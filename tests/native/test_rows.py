@@ -14,15 +14,6 @@ counts = st.sampled_from([0, 1, 20, 5000])
 
 
 @given(sizes, widths, counts, generators, thread_counts)
-def test_gather(isa, size, width, count, rng, thread_count):
-    table, indices = normal(rng, size, width), rng.integers(0, size, count)
-    values = dirty(count, width)
-    with threads(thread_count):
-        rows.gather(table, indices, values)
-    assert np.array_equal(values, table[indices])
-
-
-@given(sizes, widths, counts, generators, thread_counts)
 def test_scatter_add_sums_in_order(isa, size, width, count, rng, thread_count):
     table, indices = normal(rng, size, width), rng.integers(0, size, count)
     values, expected = normal(rng, count, width), table.copy()
@@ -95,7 +86,6 @@ def test_a_bad_index_is_refused_before_any_write(index):
     table, values = np.zeros((4, 3), np.float32), np.ones((2, 3), np.float32)
     indices = np.array([0, index])
     for call in [
-        lambda: rows.gather(table, indices, values),
         lambda: rows.scatter_add(table, indices, values, 1),
         lambda: rows.coalesce(4, indices, values, indices.copy(), values.copy()),
         lambda: rows.adagrad(table, indices, values, 1, table.copy(), 1, False, 0, 0),

@@ -10,6 +10,11 @@ def f(t):
     return t.nn.functional
 
 
+def spots(t, x):
+    """Positions along dimension 1, of which some repeat and some are missing."""
+    return t.arange(x.numel()).reshape(x.shape) % 7 % 4
+
+
 def assigned(t, x):
     y = x.clone()
     y[:, t.tensor([4, 0])] = x[:, :2] * 2
@@ -48,9 +53,25 @@ SAMPLES = {
     "_as_strided": lambda t, x: x[1].as_strided((3, 4), (2, 1), 125),
     "_index": lambda t, x: x[:, t.from_numpy(ROWS), :, t.from_numpy(ROWS)],
     "_index_put_": assigned,
+    "_gather": lambda t, x: x.gather(1, spots(t, x)),
+    "_scatter_": lambda t, x: (x.scatter_add(1, spots(t, x), x * 2), x.scatter(1, spots(t, x), 3)),
+    "_scatter_reduce": lambda t, x: [
+        x.scatter_reduce(1, spots(t, x), x.cos(), reduce, include_self=include_self)
+        for reduce, include_self in [("prod", False), ("amax", True), ("amin", False)]
+    ],
+    "_bag_sums _require_within": lambda t, x: f(t).embedding_bag(
+        t.from_numpy(ROWS).flatten()[:3],
+        x.flatten(1),
+        t.tensor([0, 1, 1]),
+        mode="sum",
+        per_sample_weights=x[0, 0, 0, :3],
+    ),
+    "_bag_winners": lambda t, x: f(t).embedding_bag(
+        t.from_numpy(ROWS).flatten(), x.flatten(1), t.tensor([0, 1, 1]), mode="max"
+    ),
     "_nonzero": lambda t, x: x[x > 0],
     "_argsort": lambda t, x: x.sort(1).values,
-    "_unique": lambda t, x: x * t.tensor([3, 1, 3, 0, 1, 3]).unique(return_inverse=True)[1],
+    "_unique": lambda t, x: x * t.tensor([3, 1, 3, 0, 1, 3]).unique(return_inverse=True, dim=0)[1],
     "_searchsorted": lambda t, x: x * t.bucketize(t.arange(6), t.tensor([1, 4])),
     "sum": lambda t, x: (x.sum(), x.sum((2, 3)), x.sum(0), x.sum((0, 2, 3), keepdim=True)),
     "mean": lambda t, x: (x.mean(), x.mean((2, 3), keepdim=True), x.mean(1)),

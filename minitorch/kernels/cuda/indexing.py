@@ -19,39 +19,32 @@ def _checked(op: str, self: Tensor, indices: Sequence[Tensor | None]) -> list[Ar
     """The indices on the GPU. They may come from the CPU. CuPy wraps one that is out of range."""
     if not self._key & keys.CUDA:
         raise devices.mismatch(op, self.device, devices.current_gpu())
-    shapes = [index._shape for index in indices if index is not None]
-    try:
-        is_used = math.prod(np.broadcast_shapes(*shapes)) > 0
-    except ValueError:
-        raise IndexError(f"{op}: indices of shapes {shapes} do not broadcast together") from None
+    is_used = all(index is None or index.numel() for index in indices)
     for dim, (index, size) in enumerate(zip(indices, self._shape, strict=False)):
         if index is not None and is_used:
-            _require_in_range(index, dim, size)
+            _require_in_range(op, index, dim, size)
     return [None if index is None else copies.on_gpu(index)._look() for index in indices]
 
 
-def _require_in_range(index: Tensor, dim: int, size: int) -> None:
-    def error(value: object) -> IndexError:
-        return IndexError(f"index {value} is out of bounds for dimension {dim} with size {size}")
-
+def _require_in_range(op: str, index: Tensor, dim: int, size: int) -> None:
     if not size:  # there is nothing to wrap to
-        raise IndexError(f"any index is out of bounds for dimension {dim} with size 0")
-    bounds.require_within(index, -size, size - 1, error)
+        raise bounds.stray_value(op, int(index.max()), dim, size)
+    bounds.require_within(index, -size if op in bounds.WRAPPING else 0, size - 1, op, dim)
 
 
 @any_device
 @on_tensors
-def index(self: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    positions, array = _checked("index", self, indices), self._look()
-    return from_gpu_array(indexing.index(gpu.as_bits(array), positions).view(array.dtype))
+def index(self: Tensor, indices: Sequence[Tensor | None], caller: str) -> Tensor:
+    positions, array = _checked(caller, self, indices), self._look()
+    return from_gpu_array(indexing.index(gpu.as_bits(array), positions, caller).view(array.dtype))
 
 
 @any_device
 @on_tensors
 def index_put_(
-    self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool
+    self: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool, caller: str
 ) -> None:
-    subscript = indexing.subscript(_checked("index_put_", self, indices))
+    subscript = indexing.subscript(_checked(caller, self, indices))
     if values.numel() > 1 and not values._key & keys.CUDA:
         raise devices.mismatch("index_put_", self.device, values.device)
     target, source = self._look(), copies.on_gpu(values)._look()
@@ -80,20 +73,18 @@ def add_at(target: Array, subscript: tuple[object, ...], values: Array) -> None:
         elementwise.copy(target, sums)
 
 
-def embedding(
-    weight: Array, indices: Array, padding_idx: int | None, scale: bool, sparse: bool
-) -> Array:
-    return gpu.as_bits(weight).take(indices, 0).view(weight.dtype)
+@on_tensors
+def embedding(weight: Tensor, indices: Tensor, *options: object) -> Tensor:
+    return index(weight, [indices], "embedding")
 
 
-def nonzero(self: Array) -> Array:
-    return indexing.nonzero(self if self.itemsize != 2 else copies.copied(self, np.dtype(bool)))
+@on_tensors
+def require_within(self: Tensor, low: float, high: float, caller: str) -> None:
+    bounds.require_within(self, low, high, caller)
 
 
-def unique(self: Array, dim: int | None) -> tuple[Array, ...]:
+def unique(self: Array, dim: int) -> tuple[Array, ...]:
     """Slices are ranked one column at a time. CuPy would subtract each pair, from Python."""
-    if dim is None:
-        return indexing.unique(self, None)
     slices = cupy.moveaxis(self, dim, 0)
     ranks = cupy.zeros(len(slices), np.int64)
     for column in slices.reshape(len(slices), math.prod(slices.shape[1:])).T:
@@ -101,11 +92,3 @@ def unique(self: Array, dim: int | None) -> tuple[Array, ...]:
         _, ranks, _ = indexing.unique(ranks * len(slices) + places, None)
     _, firsts, counts = cupy.unique(ranks, return_index=True, return_counts=True)
     return self.take(firsts, dim), ranks, counts
-
-
-def argsort(self: Array, dim: int, descending: bool, count: int) -> Array:
-    """Always a whole sort: CuPy's partition makes the host wait."""
-    if self.ndim and self.size:
-        ranks = indexing.stable_order(cupy.moveaxis(self, dim, -1), descending)
-        return cupy.moveaxis(ranks[..., :count], -1, dim)
-    return cupy.zeros([count if d == dim else n for d, n in enumerate(self.shape)], np.int64)

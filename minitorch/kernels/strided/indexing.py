@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes, keys
+from minitorch.core import dtypes, gpu, keys
+from minitorch.kernels.bounds import stray_value
 
 Indices = Sequence[np.ndarray | None]
 
@@ -14,24 +15,24 @@ def subscript(indices: Indices) -> tuple[Any, ...]:
     return tuple([slice(None) if index is None else index for index in indices])
 
 
-def index(self: np.ndarray, indices: Indices) -> np.ndarray:
+def index(self: np.ndarray, indices: Indices, caller: str) -> np.ndarray:
     if len(indices) == 1 and indices[0] is not None and self.flags.c_contiguous and self.size:
         return self.take(indices[0], axis=0)  # several times quicker
     return self[subscript(indices)]
 
 
-def index_put_(self: np.ndarray, indices: Indices, values: np.ndarray, accumulate: bool) -> None:
-    try:
-        if accumulate and dtypes.FROM_NUMPY[self.dtype].key & keys.HALF:
-            sums = self.astype(np.float32)
-            np.add.at(sums, subscript(indices), values.astype(np.float32))
-            self[...] = sums
-        elif accumulate:
-            np.add.at(self, subscript(indices), values)
-        else:
-            self[subscript(indices)] = values
-    except ValueError as error:  # NumPy checks before it writes
-        raise RuntimeError(f"index_put_: {error}") from None
+def index_put_(
+    self: np.ndarray, indices: Indices, values: np.ndarray, accumulate: bool, caller: str
+) -> None:
+    if not accumulate:
+        self[subscript(indices)] = values
+        return
+    is_narrow = dtypes.FROM_NUMPY[self.dtype].key & keys.HALF
+    sums = self.astype(np.float32) if is_narrow else self
+    terms = sums[subscript(indices)]
+    terms[...] = values  # `at` reads past the end of values that it should broadcast
+    np.add.at(sums, subscript(indices), terms)
+    self[...] = sums
 
 
 def embedding(
@@ -40,37 +41,40 @@ def embedding(
     return weight[indices]
 
 
-def nonzero(self: np.ndarray) -> np.ndarray:
-    # A mask is quicker to search, and a vast expanded tensor fails here and not hours later.
-    mask = self.astype(bool, order="C", copy=False)
+def require_within(self: np.ndarray, low: Any, high: Any, caller: str) -> None:
+    strays = self[~((self >= low) & (self <= high))]
+    if strays.size:
+        raise stray_value(caller, strays[0], 0, high + 1)
+
+
+def nonzero(mask: np.ndarray, count: int) -> np.ndarray:
     return np.argwhere(mask).astype(np.int64, copy=False)
 
 
-def argsort(self: np.ndarray, dim: int, descending: bool, count: int) -> np.ndarray:
-    if not self.ndim:
-        return np.zeros((), np.int64)
-    rows = np.moveaxis(self, dim, -1)
-    length = rows.shape[-1]
-    if 0 < count <= length // 8:  # a few of many: find them first, and sort only those
-        split = np.argpartition(rows, length - count if descending else count - 1)
-        chosen = np.sort(split[..., -count:] if descending else split[..., :count])
-        ranks = stable_order(np.take_along_axis(rows, chosen, -1), descending)
-        return np.moveaxis(np.take_along_axis(chosen, ranks, -1), -1, dim)
-    return np.moveaxis(stable_order(rows, descending)[..., :count], -1, dim)
-
-
-def stable_order(rows: np.ndarray, descending: bool) -> np.ndarray:
-    if not descending:
-        return np.argsort(rows, kind="stable")
-    return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]
+def argsort(self: np.ndarray, dim: int, descending: bool, start: int, stop: int) -> np.ndarray:
+    xp = gpu.module_of(self)
+    if not self.ndim or not self.size:
+        shape = [stop - start if d == dim else size for d, size in enumerate(self.shape)]
+        return xp.zeros(shape, np.int64)
+    rows = xp.moveaxis(self, dim, -1)
+    if descending:
+        order = rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]
+    else:
+        order = np.argsort(rows, kind="stable")
+    return xp.moveaxis(order[..., start:stop], -1, dim)
 
 
 def unique(self: np.ndarray, dim: int | None) -> tuple[np.ndarray, ...]:
     values, inverse, counts = np.unique(
         self, return_inverse=True, return_counts=True, axis=dim, equal_nan=False
     )
-    return values, inverse.reshape(self.shape if dim is None else -1), counts
+    return values, inverse.reshape(-1), counts
 
 
 def searchsorted(boundaries: np.ndarray, values: np.ndarray, right: bool) -> np.ndarray:
-    return np.searchsorted(boundaries, values, "right" if right else "left")
+    if boundaries.ndim == 1:
+        return np.searchsorted(boundaries, values, "right" if right else "left")
+    places = gpu.module_of(values).empty(values.shape, np.int64)
+    for row in np.ndindex(boundaries.shape[:-1]):
+        places[row] = searchsorted(boundaries[row], values[row], right)
+    return places

@@ -1,11 +1,9 @@
 """Losses over the scores of classes, which lie along dimension 1 (or 0 for a single sample)."""
 
-from minitorch.core import devices, dtypes
+from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
-from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments
-from minitorch.ops.composites.softmax import require_classes
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
@@ -90,18 +88,8 @@ def cross_entropy(
     return _per_sample(loss, input) if reduction == "none" else loss
 
 
-def _may_hold(classes: Tensor, number: int) -> bool:
-    if not classes.is_cpu:  # on a GPU, looking would mean waiting
-        return True
-    values = classes.to_dense().numpy()
-    return bool(values.size and values.min() <= number <= values.max())
-
-
 def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
-    require_classes(op, classes, rows._shape[1])
-    if classes.device is not rows.device:
-        raise devices.mismatch(op, rows.device, classes.device)
-    return table._index(rows, (table._arange(0, 1, len(rows), dtypes.int64, rows.device), classes))
+    return table._gather(rows, 1, classes.unsqueeze(1), op).squeeze(1)
 
 
 @declare("function")
@@ -121,15 +109,12 @@ def nll_loss(
     dtypes.require(op, input.dtype, "float")
     rows, classes = _as_rows(op, input, arguments.tensor(op, "target", target))
     _check_weight(op, weight, rows._shape[1], input)
-    if weight is None and not _may_hold(classes, ignore_index):
-        losses, shares = -_at_classes(op, rows, classes), None
-    else:
-        ignored = classes == ignore_index
-        classes = classes.masked_fill(ignored, 0)
-        scores = _at_classes(op, rows, classes)
-        shares = (scores.new_ones(()) if weight is None else weight[classes]).where(~ignored, 0)
-        losses = (-scores * shares).masked_fill(ignored, 0)
-    if reduction == "mean" and shares is not None:
+    ignored = classes == ignore_index
+    classes = classes.masked_fill(ignored, 0)
+    losses = -_at_classes(op, rows, classes)
+    shares = ~ignored if weight is None else weight[classes].masked_fill(ignored, 0)
+    losses = (losses if weight is None else losses * shares).masked_fill(ignored, 0)
+    if reduction == "mean":
         return losses.sum() / shares.sum()
     return _per_sample(losses, input) if reduction == "none" else reduced(losses, reduction)
 
@@ -192,11 +177,8 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     if arguments.tensor("one_hot", "tensor", tensor).dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot: expected int64, but got {tensor.dtype}. Use .long().")
     count = int(tensor.max()) + 1 if num_classes == -1 and tensor.numel() else num_classes
-
-    def error(number: object) -> RuntimeError:
-        return RuntimeError(f"one_hot: class number {number} does not fit num_classes={count}")
-
-    bounds.require_within(tensor.to_dense(), 0, count - 1, error)
     if count < 1:
-        raise error(0)
-    return tensor.new_zeros((*tensor._shape, int(count))).scatter_(-1, tensor.unsqueeze(-1), 1)
+        raise RuntimeError(f"one_hot: class number 0 does not fit num_classes={count}")
+    result = tensor.new_zeros((*tensor._shape, int(count)))
+    places = tensor.to_dense().unsqueeze(-1)
+    return table._scatter_(result, tensor.ndim, places, places.new_ones(()), False, "one_hot")

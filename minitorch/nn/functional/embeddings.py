@@ -1,11 +1,8 @@
 """Looking up rows of a table, singly or in bags."""
 
-import math
-
 from minitorch import ops
 from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
-from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
@@ -50,34 +47,25 @@ def embedding(
     return table._embedding(weight, input, padding, scale_grad_by_freq, sparse)
 
 
-def _bag_bounds(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> Tensor:
-    """Where each bag starts in the flattened input, and then where the last one ends."""
+def _bags(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:
+    """The bag of each entry, and their number. What follows the last bag is in one more."""
     if input.ndim == 2 and offsets is None:
-        return ops.arange(len(input) + 1, device=input.device) * input._shape[1]
+        numbers = ops.arange(len(input), device=input.device)
+        return numbers.unsqueeze(1).expand(input._shape).flatten(), len(input)
     if input.ndim != 1 or offsets is None or offsets.ndim != 1:
         raise ValueError(
             "embedding_bag: expected a 2D input with no offsets, or a 1D input with 1D offsets, "
             f"but got input {input._shape} and offsets {getattr(offsets, '_shape', None)}"
         )
     dtypes.require("embedding_bag", offsets.dtype, "integral")
-    bounds = offsets.long()
-    if not include_last_offset:
-        bounds = ops.cat([bounds, bounds.new_full((1,), len(input) if len(bounds) else 0)])
-    if not len(bounds) or bounds[0] or bounds[-1] > len(input) or (bounds[1:] < bounds[:-1]).any():
-        raise RuntimeError(
-            f"embedding_bag: offsets must start at 0, never fall, and not pass {len(input)}, "
-            f"but got {offsets}"
-        )
-    return bounds
-
-
-def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
-    """The first largest value wins, and an empty bag gives zeros. `bags` is sorted."""
-    slots = ops.arange(len(bags), device=bags.device) - table._searchsorted(bags, bags, False)
-    longest = int(slots.max()) + 1 if len(slots) else 1
-    grid = rows.new_full((count, longest, rows._shape[1]), -math.inf).index_put((bags, slots), rows)
-    is_empty = bags.new_ones(count, 1, dtype=dtypes.bool_).index_fill(0, bags, False)
-    return grid.max(1).values.masked_fill(is_empty, 0)
+    if include_last_offset and not len(offsets):
+        raise RuntimeError("embedding_bag: with include_last_offset, offsets cannot be empty")
+    starts, length, caller = offsets.to_dense().long(), len(input), "embedding_bag offsets"
+    ends = ops.cat([starts, starts.new_full((1,), length)])[1:]
+    table._require_within(starts[:1], 0, 0, caller)
+    table._require_within(ends - starts, 0, length, caller)
+    marks = starts.new_zeros(length + 1).index_put_((starts[1:],), starts.new_ones(()), True)
+    return marks[:length].cumsum(0), len(starts) - include_last_offset
 
 
 @declare("function")
@@ -116,28 +104,26 @@ def embedding_bag(
                 f"input {input._shape}"
             )
 
-    def look_up(indices: Tensor, scales: Tensor | None) -> Tensor:
-        rows = embedding(indices, weight, None, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return rows if scales is None else rows * scales.unsqueeze(-1).to(rows.dtype)
-
-    is_rectangle = input.ndim == 2 and input.numel() and offsets is None and padding_idx is None
-    if is_rectangle and mode != "max":
-        rows = look_up(input, per_sample_weights)
-        return rows.sum(1) if mode == "sum" else rows.mean(1)
-
-    bounds = _bag_bounds(input, offsets, include_last_offset)
-    indices, count = input.flatten(), len(bounds) - 1
-    members = ops.arange(int(bounds[-1]), device=input.device)
-    if padding_idx is not None:
-        members = members[indices[members] != _padding_row(op, weight, padding_idx)]
-    bags = table._searchsorted(bounds[1:], members, True)
-    scales = None if per_sample_weights is None else per_sample_weights.flatten()[members]
-    rows = look_up(indices[members], scales)
+    bags, count = _bags(input, offsets, bool(include_last_offset))
+    rows, padding = input.flatten(), _padding_row(op, weight, padding_idx)
+    if padding is not None:
+        bags = bags.masked_fill(rows == padding, count)
+    if max_norm is not None:
+        _limit_norms(weight.detach(), rows, max_norm, norm_type)
+    if sparse or scale_grad_by_freq:  # only a lookup has these gradients
+        weight = table._embedding(weight, rows, padding, scale_grad_by_freq, sparse)
+        rows = ops.arange(len(rows), device=rows.device)
     if mode == "max":
-        return _largest_in_bags(rows, bags, count)
-    terms = widened(rows)
-    sums = terms.new_zeros(count, rows._shape[1]).index_add_(0, bags, terms)
-    if mode == "sum":
-        return sums.to(rows.dtype)
-    sizes = bags.new_zeros(count).index_add_(0, bags, ops.ones_like(bags))
-    return (sums / sizes.clamp_min(1).unsqueeze(1)).to(rows.dtype)
+        winners = table._bag_winners(weight, rows, bags, count + 1)[:count]
+        rows = weight if len(weight) else weight.new_zeros(1, weight._shape[1])
+        return rows.gather(0, winners.clamp_min(0)).masked_fill(winners < 0, 0)
+    scales = None if per_sample_weights is None else per_sample_weights.flatten()
+    has_leftovers = padding is not None or include_last_offset or not count
+    sums = table._bag_sums(weight, rows, bags, scales, count + bool(has_leftovers))
+    sums = sums[:count] if has_leftovers else sums
+    if mode == "mean" and input.ndim == 2 and padding is None:
+        sums = sums / max(input._shape[1], 1)
+    elif mode == "mean":
+        sizes = bags.new_zeros(count + 1).index_put_((bags,), bags.new_ones(()), True)
+        sums = sums / sizes[:count].clamp_min(1).unsqueeze(1)
+    return sums.to(weight.dtype)

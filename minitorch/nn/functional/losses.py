@@ -7,7 +7,6 @@ import math
 
 from minitorch.core import dtypes, gate, shapes
 from minitorch.core.tensor import Tensor
-from minitorch.kernels import bounds
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
@@ -126,13 +125,7 @@ def smooth_l1_loss(
 
 
 def _require_probabilities(op: str, name: str, tensor: Tensor) -> None:
-    def error(value: float) -> RuntimeError:
-        return RuntimeError(
-            f"{op}: all elements of {name} should be between 0 and 1, but one is {value}. "
-            f"For raw scores, use {op}_with_logits."
-        )
-
-    bounds.require_within(tensor.detach().to_dense(), 0, 1, error)
+    table._require_within(tensor.detach().to_dense(), 0.0, 1.0, f"{op} {name}")
 
 
 @declare("function")

@@ -3,7 +3,8 @@
 from minitorch.core import dtypes, shapes
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
-from minitorch.kernels import bounds
+from minitorch.kernels.bounds import stray_value
+from minitorch.ops.generated import functions as table
 
 
 def uniform(self: Tensor, a: float, b: float, generator: Generator | None) -> None:
@@ -32,10 +33,6 @@ def bernoulli(self: Tensor, p: Tensor | float, generator: Generator | None) -> N
     ):
         raise RuntimeError(f"bernoulli_: p must be floats that broadcast to {list(self._shape)}")
     if isinstance(p, Tensor):
-        bounds.require_within(p.detach().to_dense(), 0, 1, _not_a_probability)
+        table._require_within(p.detach().to_dense(), 0.0, 1.0, "bernoulli_")
     elif not 0 <= p <= 1:
-        raise _not_a_probability(p)
-
-
-def _not_a_probability(p: float) -> RuntimeError:
-    return RuntimeError(f"bernoulli_: expected p to be in [0, 1], but got {p}")
+        raise stray_value("bernoulli_", p, 0, 0)

@@ -1,4 +1,4 @@
-"""For the derivatives of views, indexing and joining."""
+"""For the derivatives of views and joining."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,7 +11,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
 
 
-def _running_sum(requests: Requests) -> Tensor | None:
+def running_sum(requests: Requests) -> Tensor | None:
     """The gradient gathered so far, if part of it may be added to in place."""
     target = requests[0].target
     return target if target is not None and target.layout is strided else None
@@ -21,44 +21,13 @@ def into_view(
     grad: Tensor, shape: Shape, view: Callable[[Tensor], Tensor], requests: Requests
 ) -> Tensor:
     """For a view of distinct elements. Many pieces of one tensor share one gradient buffer."""
-    whole = _running_sum(requests)
+    whole = running_sum(requests)
     if whole is None:
         whole = grad.new_zeros(shape, layout=strided)
         view(whole).copy_(grad)
     else:
         view(whole).add_(grad)
     return whole
-
-
-def index_backward(
-    grad: Tensor, shape: Shape, indices: Sequence[Tensor | None], requests: Requests
-) -> Tensor:
-    whole = _running_sum(requests)
-    return table._index_put_(grad.new_zeros(shape) if whole is None else whole, indices, grad, True)
-
-
-def embedding_backward(
-    grad: Tensor,
-    shape: Shape,
-    indices: Tensor,
-    padding_idx: int | None,
-    scale_grad_by_freq: bool,
-    sparse: bool,
-    requests: Requests,
-) -> Tensor:
-    rows = indices.to_dense().reshape(-1).long()
-    values = grad.to_dense(masked_grad=False).reshape(len(rows), shape[1])
-    if padding_idx is not None and not sparse:
-        values = values.masked_fill((rows == padding_idx).unsqueeze(1), 0)
-    elif padding_idx is not None:
-        (kept,) = (rows != padding_idx).nonzero(as_tuple=True)
-        rows, values = rows[kept], values[kept]
-    if scale_grad_by_freq:
-        _, inverse, counts = table._unique(rows, None)
-        values = values / counts[inverse].unsqueeze(1)
-    if sparse:  # one entry for each lookup, in their order
-        return table._sparse_coo(rows.unsqueeze(0), values.clone(), shape, False)
-    return index_backward(values, shape, [rows], requests)
 
 
 def permute_backward(grad: Tensor, dims: Shape) -> Tensor:
