@@ -1,5 +1,7 @@
 """Products that are rearranged or cut up, so that memory follows their operands."""
 
+import math
+
 import pytest
 from oracle import check
 
@@ -32,3 +34,12 @@ def test_bilinear_in_blocks_of_rows(monkeypatch, weight, rows):
 
 def test_bilinear_on_integers():
     check(lambda t, *xs: t.nn.functional.bilinear(*xs), (5, 3), (5, 4), (2, 3, 4), dtype="int64")
+
+
+@pytest.mark.parametrize("mask", [None, (1, 5), (2, 1, 1, 5), (3, 5), (6, 1, 5)])
+def test_heads_that_share_their_keys(mask):
+    def attend(t, q, k, v):
+        offsets = mask and t.arange(math.prod(mask), dtype=q.dtype).reshape(mask).cos()
+        return t.nn.functional.scaled_dot_product_attention(q, k, v, offsets, enable_gqa=True)
+
+    check(attend, (2, 6, 3, 4), (2, 2, 5, 4), (2, 2, 5, 7))

@@ -42,6 +42,14 @@ def _shared_heads(heads: Tensor, query: Tensor) -> Tensor:
     return repeated.flatten(-4, -3)
 
 
+def _group_of(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> int:
+    """How many heads of the query may pass for one longer head, which spares copying the keys."""
+    heads, shared = query.size(-3), key.size(-3)
+    is_same_for_all = mask is None or math.prod(mask._shape[-3:-1]) == 1
+    is_even = shared and shared == value.size(-3) and not heads % shared
+    return heads // shared if is_same_for_all and is_even else 1
+
+
 def _additive_mask(mask: Tensor, query: Tensor, scores: Shape) -> Tensor:
     if not shapes.expands_to(mask._shape, scores):
         raise RuntimeError(f"{_OP}: attn_mask {mask._shape} does not broadcast to {scores}")
@@ -84,6 +92,11 @@ def scaled_dot_product_attention(
         arguments.tensor(_OP, name, operand)
     query, key, value, attn_mask = autocast.lower(query, key, value, attn_mask)
     _check_operands(query, key, value)
+    if enable_gqa and not is_causal and (group := _group_of(query, key, value, attn_mask)) > 1:
+        *outer, heads, length, width = query._shape
+        longer = query.reshape(*outer, heads // group, group * length, width)
+        output = scaled_dot_product_attention(longer, key, value, attn_mask, dropout_p, scale=scale)
+        return output.reshape(*output._shape[:-3], heads, length, value._shape[-1])
     if enable_gqa:
         key, value = _shared_heads(key, query), _shared_heads(value, query)
     batch = query._shape[:-2]
