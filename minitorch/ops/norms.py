@@ -10,10 +10,10 @@ from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
-from minitorch.ops.precision import guarded_power, widened_float
+from minitorch.ops.precision import guarded_power, require_float, widened, widened_float
 from minitorch.planning import autocast
 
-__all__ = ["cdist", "dist", "norm", "renorm"]
+__all__ = ["cdist", "dist", "norm", "pdist", "renorm"]
 
 # With more points than this, Euclidean distances go through a matrix product.
 _FEW_POINTS = 25
@@ -42,13 +42,15 @@ def vector_norm(
     """sum(|x| ** ord) ** (1 / ord) over `dim`. Order 0 counts, and inf takes the largest."""
     op = "vector_norm"
     x, ord = _converted(op, x, dtype), arguments.number(op, "ord", ord)
-    values, dims = widened_float(op, x), arguments.dims(op, "dim", dim, x)
+    require_float(op, x)
+    dims = arguments.dims(op, "dim", dim, x)
+    if ord == 2 and not x.is_sparse:
+        return table._norm(x, dims, bool(keepdim))
     if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
         raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")
-    if ord == 2 and values.is_sparse:
+    values = widened(x)
+    if ord == 2:
         result = guarded_power(values.square().sum(dims, keepdim), 0.5)
-    elif ord == 2:
-        result = table._norm(values, dims) if keepdim else table._norm(values, dims).squeeze(dims)
     elif ord == 0:
         result = values.masked_fill(values.isnan(), 1).sign().abs().sum(dims, keepdim)
     elif ord == 1:
@@ -103,7 +105,9 @@ def norm(
         return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
     if isinstance(p, str) and p != "fro":
         raise RuntimeError(f"norm: p must be a number, 'fro' or 'nuc', not {p!r}")
-    return vector_norm(input, 2 if p in (None, "fro") else p, dim, keepdim, dtype=dtype)
+    return vector_norm(
+        input, 2 if p is None or isinstance(p, str) else p, dim, keepdim, dtype=dtype
+    )
 
 
 @declare("function, method, out")
@@ -169,4 +173,24 @@ def cdist(
         a, b = _near_origin(a, b)
         squares = a.square().sum(-1, True) + b.square().sum(-1, True).mT
         return guarded_power(squares.sub(a @ b.mT, alpha=2).clamp(min=0), 0.5).to(x1.dtype)
-    return vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, -1).to(x1.dtype)
+    rank = max(a.ndim, b.ndim)
+    a, b = (x if x.ndim == rank else x[(None,) * (rank - x.ndim)] for x in (a, b))
+    return table._distance(a.unsqueeze(-2), b.unsqueeze(-3), float(p)).to(x1.dtype)
+
+
+@declare("function")
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The `p`-norm distance between each row and each later one, row by row."""
+    (input,) = autocast.float32(arguments.tensor("pdist", "input", input))
+    require_float("pdist", input)
+    if input.ndim != 2 or not p >= 0:
+        raise RuntimeError(
+            f"pdist needs a matrix and p >= 0, but got shape {list(input._shape)} and p={p}"
+        )
+    count = input._shape[0]
+    distances = cdist(input, input, p, "donot_use_mm_for_euclid_dist")
+    # Among all the distances, a pair follows the one before it, except at the start of a row.
+    rows = table._arange(0, 1, max(count - 1, 0), dtypes.int64, input.device)
+    steps = rows.new_ones(count * (count - 1) // 2)
+    steps.scatter_(0, rows * count - rows.cumsum(0), rows + 2)
+    return distances.flatten().index_select(0, steps.cumsum(0) - 1)

@@ -9,10 +9,14 @@ def widened(input: Tensor) -> Tensor:
     return input.float() if input.dtype in (dtypes.float16, dtypes.bfloat16) else input
 
 
-def widened_float(op: str, input: Tensor) -> Tensor:
-    """`widened`, for an op that refuses integers and bools."""
+def require_float(op: str, input: Tensor) -> None:
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"{op} needs a floating-point tensor, not {input.dtype}. Use .float().")
+
+
+def widened_float(op: str, input: Tensor) -> Tensor:
+    """`widened`, for an op that refuses integers and bools."""
+    require_float(op, input)
     return widened(input)
 
 

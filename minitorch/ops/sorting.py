@@ -8,12 +8,11 @@ from minitorch.core.promotion import comparison_type
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.binding import named_results
-from minitorch.ops.creation import arange
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
 from minitorch.ops.gathering import coordinates, pick
 from minitorch.ops.generated import functions as table
-from minitorch.ops.joining import atleast_1d, cat
+from minitorch.ops.joining import cat
 
 __all__ = [
     "argsort", "bucketize", "cummax", "cummin", "kthvalue", "mode", "searchsorted", "sort", "topk",
@@ -78,31 +77,22 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any
     return _Kth(*picked(input, dim, indices, keepdim))
 
 
-def _running_extreme(op: str, input: Tensor, dim: int, beats: Any) -> tuple[Tensor, Tensor]:
-    """Each round doubles how far back every position has looked. The later of equals wins."""
-    dim, size = _dim_and_size(op, input, dim)
-    best = atleast_1d(input.detach()).movedim(dim, -1).clone()
-    places, reach = arange(size, device=input.device).expand(best._shape).contiguous(), 1
-    while reach < size:
-        earlier, later = best[..., :-reach], best[..., reach:]
-        wins = (beats(earlier, later) | earlier.isnan()) & ~later.isnan()
-        for part in (best, places):
-            part[..., reach:] = part[..., :-reach].where(wins, part[..., reach:])
-        reach *= 2
-    indices = places.movedim(-1, dim).reshape(input._shape).contiguous()
+def _running_extreme(op: str, input: Tensor, dim: int, largest: bool) -> tuple[Tensor, Tensor]:
+    dim = arguments.dim(op, "dim", dim, input)
+    indices = table._leaders(input, dim, largest)
     return pick(input, dim, indices), indices
 
 
 @declare("function, method, out")
 def cummax(input: Tensor, dim: int) -> Any:
     """The largest element so far along `dim`, and its position."""
-    return _Highest(*_running_extreme("cummax", input, dim, table.gt))
+    return _Highest(*_running_extreme("cummax", input, dim, True))
 
 
 @declare("function, method, out")
 def cummin(input: Tensor, dim: int) -> Any:
     """The smallest element so far along `dim`, and its position."""
-    return _Lowest(*_running_extreme("cummin", input, dim, table.lt))
+    return _Lowest(*_running_extreme("cummin", input, dim, False))
 
 
 @declare("function, method, out")

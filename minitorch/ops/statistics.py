@@ -11,7 +11,7 @@ from minitorch.ops.declaration import declare
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
-from minitorch.ops.precision import as_float, widened_float
+from minitorch.ops.precision import as_float, require_float, widened_float
 from minitorch.ops.sorting import picked
 
 __all__ = [
@@ -37,16 +37,16 @@ def _spread(
         dim, unbiased = None, dim
     if correction is None:
         correction = unbiased is None or unbiased
-    values, dims = widened_float(op, input), arguments.dims(op, "dim", dim, input)
+    require_float(op, input)
+    dims, keepdim = arguments.dims(op, "dim", dim, input), bool(keepdim)
     freedom = math.prod([input._shape[d] for d in dims]) - correction
     if freedom <= 0:
         message = f"{op}(): degrees of freedom is <= 0: there are too few elements to reduce"
         gate.warn(message, stacklevel=4)
-    spread = table._variance(values, dims, float(max(freedom, 0)), op.startswith("std"))
-    spread = (spread if keepdim else spread.squeeze(dims)).to(input.dtype)
+    spread = table._variance(input, dims, keepdim, float(max(freedom, 0)), op.startswith("std"))
     if not op.endswith("_mean"):
         return spread
-    return spread, values.mean(dims, keepdim, dtype=dtypes.float64).to(input.dtype)
+    return spread, input.mean(dims, keepdim, dtype=dtypes.float64).to(input.dtype)
 
 
 @declare("function, method, out")
@@ -110,13 +110,10 @@ def corrcoef(input: Tensor) -> Tensor:
 @declare("function, method, out")
 def logsumexp(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
     """log(sum(exp(x))) over `dim`, without overflow."""
-    input = as_float(input)
-    values = widened_float("logsumexp", input)
-    if not values.numel():
-        return input.sum(dim, keepdim).log()
-    shift = values.detach().amax(dim, keepdim=True).nan_to_num(0.0, 0.0, 0.0)
-    total = (values - shift).exp().sum(dim, keepdim)
-    return (total.log() + shift.reshape(total._shape)).to(input.dtype)
+    dims = arguments.dims("logsumexp", "dim", dim, input)
+    return table._logsumexp(
+        as_float(input), dims, arguments.boolean("logsumexp", "keepdim", keepdim)
+    )
 
 
 @declare("function, method, out")

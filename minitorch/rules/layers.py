@@ -77,26 +77,35 @@ def channel_norm(input: Spec, *options: object) -> tuple[Spec, None, None]:
     return like(input, order=channels_last(input)), None, None
 
 
+def channel_norm_backward(grad: Spec, input: Spec, *options: object) -> tuple[Loose, None, None]:
+    return Loose(channel_norm(input)[0]), None, None
+
+
+def layer_norm_backward(grad: Spec, input: Spec, *options: object) -> tuple[Loose, None, None]:
+    return Loose(like(input)), None, None
+
+
 def layer_norm(input: Spec, *options: object) -> tuple[Spec, None, None]:
     return like(input), None, None
 
 
 def cross_entropy(
-    logits: Spec,
+    scores: Spec,
     target: Spec,
     weight: Spec | None,
     ignore_index: int,
     smoothing: float,
     reduction: str,
+    are_logits: bool,
 ) -> tuple[Spec, None, None]:
     if target.dtype is not dtypes.int64:
         raise RuntimeError(f"cross_entropy: expected int64 class numbers, but got {target.dtype}")
-    if weight is not None and weight.shape != logits.shape[1:]:
+    if weight is not None and weight.shape != scores.shape[1:2]:
         raise RuntimeError(
-            f"cross_entropy: weight {weight.shape} must cover {logits.shape[1]} classes"
+            f"cross_entropy: weight {weight.shape} must cover {scores.shape[1]} classes"
         )
-    require_one_dtype("cross_entropy", logits, weight=weight)
-    return like(logits, target.shape if reduction == "none" else ()), None, None
+    require_one_dtype("cross_entropy", scores, weight=weight)
+    return like(scores, target.shape if reduction == "none" else ()), None, None
 
 
 def attention(query: Spec, key: Spec, value: Spec, *options: object) -> tuple[Loose, None]:

@@ -27,10 +27,6 @@ def outer_sum(self: Spec, other: Spec) -> Spec:
     return like(self, (self.shape[-1], other.shape[-1]))
 
 
-def row_sum(self: Spec) -> Spec:
-    return like(self, self.shape[-1:])
-
-
 def linear(input: Spec, weight: Spec, bias: Spec | None) -> Spec:
     if weight.ndim != 2 or input.shape[-1:] != weight.shape[1:]:
         raise RuntimeError(

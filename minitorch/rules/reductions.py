@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, shapes
 from minitorch.core.shapes import Shape
-from minitorch.core.specs import Spec, like
+from minitorch.core.specs import Spec, like, order_of
+from minitorch.rules import Loose
 
 
 def _reduced(self: Spec, dims: Sequence[int], keepdim: bool, dtype: dtypes.dtype | None) -> Spec:
@@ -30,8 +31,12 @@ def mean(self: Spec, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> S
     return _reduced(self, dim, keepdim, dtype)
 
 
-def kept(self: Spec, dim: Shape, *options: object) -> Spec:
-    return _reduced(self, dim, True, None)
+def measure(self: Spec, dim: Shape, keepdim: bool, *options: object) -> Spec:
+    return _reduced(self, dim, keepdim, None)
+
+
+def gradient(grad: Spec, input: Spec, *options: object) -> Loose:
+    return Loose(like(input, order=order_of(input)))
 
 
 def extreme(self: Spec, dim: Shape | int | None, keepdim: bool) -> Spec:
@@ -65,13 +70,17 @@ def truth(self: Spec, dim: Shape, keepdim: bool) -> Spec:
     return _reduced(self, dim, keepdim, self.dtype if self.dtype is dtypes.uint8 else dtypes.bool_)
 
 
-def joint_norm(tensors: Sequence[Spec]) -> Spec:
-    return like(tensors[0], ())
+def distance(a: Spec, b: Spec, p: float) -> Spec:
+    return like(a, shapes.broadcast("cdist", a.shape[:-1], b.shape[:-1]))
 
 
 def scan(self: Spec, dim: int, dtype: dtypes.dtype | None) -> Spec:
     return like(self, None, _accumulated(self, dtype))
 
 
-def softmax(self: Spec, dim: int) -> Spec:
+def leaders(self: Spec, *options: object) -> Spec:
+    return like(self, None, dtypes.int64)
+
+
+def same_shape(self: Spec, *options: object) -> Spec:
     return like(self)

@@ -35,23 +35,7 @@ void multiply(py::handle left, py::handle right, py::handle bias, py::handle res
   matmul_kernels().multiply(p, {rank, shape.data(), a_strides.data(), b_strides.data()});
 }
 
-// matrix (M, N) with any strides; result (N,).
-void column_sums(py::handle value, py::handle result) {
-  const py::array array = array_of(value, "matrix", py::dtype::of<float>(), Access::read);
-  require(array.ndim() == 2, "matrix must have two dimensions");
-  const int64_t rows = array.shape(0), columns = array.shape(1);
-  const Matrix matrix = matrix_of(array, strides_of(array));
-  const Output sums = output(result, "result", {columns});
-  if (!sums.data) return;
-
-  py::gil_scoped_release unlocked;
-  matmul_kernels().column_sums(matrix, rows, columns, sums);
-}
-
-const Submodule matmul_module("matmul", [](py::module_& m) {
-  m.def("multiply", multiply);
-  m.def("column_sums", column_sums);
-});
+const Submodule matmul_module("matmul", [](py::module_& m) { m.def("multiply", multiply); });
 
 }  // namespace
 }  // namespace minitorch

@@ -1,9 +1,8 @@
-// Kernels that normalize: batch, group and layer norm, softmax and cross entropy. Below, `weight`
-// and `bias` may be None, and each argument named grad_* is a write request.
+// Batch and group norm on blocked data. Below, `weight` and `bias` may be None, and each argument
+// named grad_* is a write request.
 #include "kernels/normalization.h"
 
 #include "bindings/images.h"
-#include "kernels/softmax.h"
 
 namespace minitorch {
 namespace {
@@ -111,26 +110,6 @@ void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle
   normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);
 }
 
-// x and y are (rows, columns), weight and bias (columns,), mean and invstd (rows,).
-void layer_forward(py::handle x, py::handle weight, py::handle bias, py::handle y, py::handle mean,
-                   py::handle invstd, double eps) {
-  const Shape shape = shape_of_rank(x, "input", 2);
-  const NormForward arrays =
-      forward_arrays({shape, {shape[1]}, {shape[0]}}, x, weight, bias, y, mean, invstd, eps);
-  py::gil_scoped_release unlocked;
-  layer_norm_kernels().forward(shape[0], shape[1], arrays);
-}
-
-void layer_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
-                    py::handle invstd, py::handle grad_input, py::handle grad_weight,
-                    py::handle grad_bias) {
-  const Shape shape = shape_of_rank(x, "input", 2);
-  const NormBackward arrays = backward_arrays({shape, {shape[1]}, {shape[0]}}, grad, x, weight,
-                                              mean, invstd, grad_input, grad_weight, grad_bias);
-  py::gil_scoped_release unlocked;
-  layer_norm_kernels().backward(shape[0], shape[1], arrays);
-}
-
 // x is blocked, and `sums` is a write request for (N, channels).
 void spatial_sum(py::handle x, py::handle sums) {
   if (sums.is_none()) return;
@@ -147,83 +126,7 @@ const Submodule normalization_module("normalization", [](py::module_& m) {
   m.def("batch_backward", batch_backward);
   m.def("group_forward", group_forward);
   m.def("group_backward", group_backward);
-  m.def("layer_forward", layer_forward);
-  m.def("layer_backward", layer_backward);
   m.def("spatial_sum", spatial_sum);
-});
-
-// x and y are (rows, columns). With `logarithm` this is log_softmax.
-void softmax_forward(py::handle x, py::handle y, bool logarithm) {
-  const Shape shape = shape_of_rank(x, "input", 2);
-  const float* source = input(x, "input", shape);
-  float* target = writable(y, "output", shape);
-  py::gil_scoped_release unlocked;
-  softmax_kernels().forward({shape[0], shape[1], logarithm}, source, target);
-}
-
-void softmax_backward(py::handle grad, py::handle y, py::handle grad_input, bool logarithm) {
-  const Shape shape = shape_of_rank(y, "output", 2);
-  const float *source = input(grad, "grad", shape), *result = input(y, "output", shape);
-  const Output target = output(grad_input, "grad_input", shape);
-  if (!target.data) return;
-  py::gil_scoped_release unlocked;
-  softmax_kernels().backward({shape[0], shape[1], logarithm}, source, result, target);
-}
-
-CrossEntropy describe_loss(py::handle logits, py::handle targets, py::handle weight,
-                           int64_t ignore_index, float smoothing) {
-  const Shape shape = shape_of_rank(logits, "logits", 2);
-  const CrossEntropy p = {shape[0],
-                          shape[1],
-                          input(logits, "logits", shape),
-                          input<int64_t>(targets, "targets", {shape[0]}),
-                          optional_input(weight, "weight", {shape[1]}),
-                          ignore_index,
-                          smoothing};
-  for (int64_t row = 0; row < p.rows; ++row) {
-    const int64_t target = p.targets[row];
-    if (target == ignore_index || (target >= 0 && target < p.columns)) continue;
-    throw py::index_error("cross_entropy: Target " + std::to_string(target) +
-                          " is out of bounds for " + std::to_string(p.columns) + " classes");
-  }
-  return p;
-}
-
-// logits is (rows, columns), targets int64 (rows,) and weight (columns,). Writes losses (rows,),
-// zero where ignored, and for the backward pass logsumexp (rows, 2), as two terms of a sum.
-// Returns the losses' mean or sum, and its divisor.
-std::pair<float, float> cross_entropy_forward(py::handle logits, py::handle targets,
-                                              py::handle weight, int64_t ignore_index,
-                                              float smoothing, bool mean, py::handle losses,
-                                              py::handle logsumexp) {
-  const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
-  float* target = writable(losses, "losses", {p.rows});
-  auto* totals = reinterpret_cast<LogSumExp*>(writable(logsumexp, "logsumexp", {p.rows, 2}));
-  py::gil_scoped_release unlocked;
-  const auto [loss, divisor] = softmax_kernels().cross_entropy_forward(p, mean, target, totals);
-  return {loss, divisor};
-}
-
-// grad is (rows,), or () for a reduced loss.
-void cross_entropy_backward(py::handle logits, py::handle targets, py::handle weight,
-                            int64_t ignore_index, float smoothing, py::handle grad, float divisor,
-                            py::handle logsumexp, py::handle grad_logits) {
-  const CrossEntropy p = describe_loss(logits, targets, weight, ignore_index, smoothing);
-  const bool reduced = shape_of(grad, "grad").empty();
-  const LossGradient source = {input(grad, "grad", reduced ? Shape{} : Shape{p.rows}),
-                               reduced ? 0 : 1, divisor};
-  auto* totals = reinterpret_cast<const LogSumExp*>(input(logsumexp, "logsumexp", {p.rows, 2}));
-  const Output target = output(grad_logits, "grad_logits", {p.rows, p.columns});
-  if (!target.data) return;
-  py::gil_scoped_release unlocked;
-  softmax_kernels().cross_entropy_backward(p, source, totals, target);
-}
-
-const Submodule softmax_module("softmax", [](py::module_& m) {
-  m.def("forward", softmax_forward);
-  m.def("backward", softmax_backward);
-  m.def("cross_entropy_forward", cross_entropy_forward);
-  m.def("cross_entropy_backward", cross_entropy_backward);
 });
 
 }  // namespace

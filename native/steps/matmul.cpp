@@ -5,11 +5,6 @@
 namespace minitorch {
 namespace {
 
-const Spec& floats(const Place& place) {
-  expect(place.spec->element == Element::float32, "an operand is float32");
-  return *place.spec;
-}
-
 // The last two dimensions.
 template <class T>
 MatrixOf<T> matrix_of(const T* data, const Spec& spec) {
@@ -52,30 +47,8 @@ class Multiply : public RealStep {
   bool add_;
 };
 
-// matrix (M, N) with any strides; sums (N,).
-class ColumnSums : public Step {
- public:
-  ColumnSums(const Place& matrix, const Place& sums, bool add) : spec_(floats(matrix)), add_(add) {
-    expect(spec_.rank() == 2 && floats(sums).shape == Shape{spec_.shape[1]} &&
-               sums.spec->is_contiguous,
-           "there is a contiguous sum for each column of a matrix");
-    matrix_ = reads(matrix), sums_ = writes(sums);
-  }
-
-  void run(const Frame& frame) const override {
-    matmul_kernels().column_sums(matrix_of(frame.at<float>(matrix_), spec_), spec_.shape[0],
-                                 spec_.shape[1], {frame.at<float>(sums_), add_});
-  }
-
- private:
-  const Spec& spec_;
-  int matrix_, sums_;
-  bool add_;
-};
-
 const Submodule matmul_steps("steps", [](py::module_& m) {
   add_step<Multiply, Place, Place, std::optional<Place>, Place, bool>(m, "multiply");
-  add_step<ColumnSums, Place, Place, bool>(m, "column_sums");
 });
 
 }  // namespace

@@ -320,9 +320,9 @@ def reduce(p):
     name = p.choice([
         "sum", "sum", "sum", "mean", "mean", "prod", "amax", "amin", "max", "min", "argmax",
         "argmin", "all", "any", "cumsum", "cumprod", "softmax", "log_softmax", "logsumexp", "var",
-        "norm",
+        "norm", "cummax", "logcumsumexp",
     ])  # fmt: skip
-    x = p.pick(floating=name in ("mean", "softmax", "log_softmax", "logsumexp", "var", "norm"))
+    x = p.pick(floating=name in ("mean", "var", "norm") or "softmax" in name or "exp" in name)
     arguments = [2, p.dim(x)] if name == "norm" else [p.dim(x)]
     if name in ("sum", "mean", "amax", "amin") and x.ndim > 2 and p.chance(0.6):
         arguments = [p.choice([(), (0,)]) + tuple(range(2, x.ndim))]
@@ -338,6 +338,12 @@ def reduce(p):
         into_out(p, lambda t, x, **out: getattr(t, name)(x, *arguments, **options, **out), x)
     else:
         p.call(lambda t, x: getattr(x, name)(*arguments, **options), x)
+
+
+@step(1)
+def measure_distances(p):
+    x = p.pick([2, 3, 4])
+    p.call(lambda t, x, y: t.cdist(x, y, 1), x, p.like(x))
 
 
 # ---- Matrices ----

@@ -217,6 +217,7 @@ OTHER_CALLS = {
     "Tensor.as_subclass": [lambda x: x.as_subclass(mt.Tensor), image()],
     "Tensor.copy_": [image(), floats(4, 1)],
     "Tensor.fill_diagonal_": [MATRIX, 2],
+    "pdist": [MATRIX],
     "Tensor.random_": [image(), 9],
     "Tensor.type": [image(), torch.float64],
     "Tensor.type_as": [image(), ROWS],

@@ -107,24 +107,7 @@ def test_group_norm_in_many_waves(isa):
         check_group_norm(Case(np.random.default_rng(0), (9, 70, 40, 40), True, ["add"] * 3), 7)
 
 
-@given(
-    st.integers(0, 200),
-    st.sampled_from([1, 7, 16, 100, 128, 1500]),
-    st.booleans(),
-    kinds,
-    generators,
-    thread_counts,
-)
-def test_layer_norm(isa, rows, columns, affine, kinds, rng, count):
-    case = Case(rng, (rows, columns), affine, kinds)
-    y, saved = dirty(rows, columns), dirty(2, rows)
-    with threads(count):
-        normalization.layer_forward(case.x, case.weight, case.bias, y, *saved, EPS)
-        normalization.layer_backward(case.grad, case.x, case.weight, *saved, *case.requests)
-    case.check(y, F.layer_norm(case.leaves[0], [columns], *case.leaves[1:], EPS))
-
-
-@pytest.mark.parametrize("norm", ["batch", "group", "layer"])
+@pytest.mark.parametrize("norm", ["batch", "group"])
 def test_statistics_when_the_mean_dwarfs_the_spread(isa, norm):
     values = 10_000 + normal(np.random.default_rng(0), 1, 1, 100_000)
     values[0, 0, 0] += 50
@@ -132,10 +115,8 @@ def test_statistics_when_the_mean_dwarfs_the_spread(isa, norm):
     if norm == "batch":
         scalings = dirty(1, 3, 16)
         normalization.batch_forward(x, None, None, scalings, mean, invstd, 0, None, None, 0, True)
-    elif norm == "group":
-        normalization.group_forward(x, None, None, x.copy(), mean[None], invstd[None], 0, 1)
     else:
-        normalization.layer_forward(values[0], None, None, values[0].copy(), mean, invstd, 0)
+        normalization.group_forward(x, None, None, x.copy(), mean[None], invstd[None], 0, 1)
     assert mean[0] == pytest.approx(values.mean(dtype=np.float64), rel=1e-7)
     assert invstd[0] == pytest.approx(1 / values.std(dtype=np.float64), rel=1e-5)
 

@@ -99,6 +99,15 @@ def test_normalization_of_large_values(name, isa):
     check_digits(NORMALIZATIONS[name], DATA["huge"], 1e-5)
 
 
+@pytest.mark.parametrize("name", ["batch", "group", "instance"])
+def test_blocked_normalization_of_large_values(name, isa):
+    def normalized(t, x):
+        return NORMALIZATIONS[name](t, through_convolution(t, x))
+
+    check_digits(normalized, DATA["timestamps"], 1e-5, grad=False)
+    check_digits(normalized, DATA["huge"], 1e-5)
+
+
 def test_running_variance_of_instance_norm_ignores_an_offset():
     def tracked(t, x):
         mean, variance = x.new_zeros(16), x.new_ones(16)

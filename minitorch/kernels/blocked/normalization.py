@@ -1,10 +1,7 @@
-"""Batch and group norm on blocked data, and layer norm on plain rows."""
+"""Batch and group norm on blocked data."""
 
-import math
 from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from minitorch import _native
 from minitorch.core import buffers
@@ -53,19 +50,6 @@ def _backward(
     return input_grad, weight_grad, bias_grad
 
 
-def _as_image(rows: Tensor) -> Tensor:
-    """(rows, channels) as one image with a pixel for each row."""
-    return from_array(rows._look().T[None])
-
-
-def _as_rows(image: Tensor) -> Tensor:
-    """The inverse of `_as_image`, for a new blocked tensor."""
-    if lanes := image._blocked():
-        lanes.order = (0, 2, 1)
-        image = from_blocked(lanes)
-    return from_array(image._look()[0].T)
-
-
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -77,15 +61,14 @@ def batch_norm(
     eps: float,
 ) -> Any:
     """Measures the statistics. The result is a recipe, for the next op to run in its own pass."""
-    image = _as_image(input) if len(input._shape) == 2 else input
-    if not _suits(image):
+    if not _suits(input):
         return NotImplemented
     means = variances = None
     if running_mean is not None and running_var is not None:
         means, variances = running_mean._look(), running_var._look()
         if not (means.flags.carray and variances.flags.carray):
             return NotImplemented
-    source = operands.blocked(image)
+    source = operands.blocked(input)
     scalings = buffers.empty((source.shape[1], 3, BLOCK))
     mean, invstd = buffers.empty(input._shape[1:2]), buffers.empty(input._shape[1:2])
     options = (eps, means, variances, momentum, training)
@@ -93,8 +76,8 @@ def batch_norm(
         source, optional(weight), optional(bias), scalings, mean, invstd, *options
     )
     recipe = Normalized(frozen(source), scalings)
-    output = from_blocked(Blocked(image._shape, order=image._channels_last(), recipe=recipe))
-    return output if image is input else _as_rows(output), from_array(mean), from_array(invstd)
+    output = from_blocked(Blocked(input._shape, order=input._channels_last(), recipe=recipe))
+    return output, from_array(mean), from_array(invstd)
 
 
 def batch_norm_backward(
@@ -107,15 +90,9 @@ def batch_norm_backward(
     eps: float,
     requests: Requests,
 ) -> Any:
-    is_rows = len(input._shape) == 2
-    if is_rows:
-        grad, input = _as_image(grad), _as_image(input)
     if not _suits(input):
         return NotImplemented
-    grads = _backward(
-        _kernels.batch_backward, grad, input, weight, mean, invstd, training, requests
-    )
-    return (_as_rows(grads[0]), *grads[1:]) if is_rows and grads[0] is not None else grads
+    return _backward(_kernels.batch_backward, grad, input, weight, mean, invstd, training, requests)
 
 
 def group_norm(
@@ -147,47 +124,3 @@ def group_norm_backward(
         return NotImplemented
     channels = input._shape[1]
     return _backward(_kernels.group_backward, grad, input, weight, mean, invstd, channels, requests)
-
-
-def _matrix_shape(input: Tensor, rank: int) -> tuple[int, int]:
-    return math.prod(input._shape[:-rank]), math.prod(input._shape[-rank:])
-
-
-def _flat(parameter: Tensor | None) -> np.ndarray | None:
-    return None if parameter is None else contiguous(parameter).reshape(-1)
-
-
-def layer_norm(
-    input: Tensor, weight: Tensor | None, bias: Tensor | None, rank: int, eps: float
-) -> Any:
-    if 0 in input._shape:
-        return NotImplemented
-    shape = _matrix_shape(input, rank)
-    output, values = operands.new_plain(input._shape)
-    means, invstds = buffers.empty(shape[:1]), buffers.empty(shape[:1])
-    rows = contiguous(input).reshape(shape)
-    _kernels.layer_forward(
-        rows, _flat(weight), _flat(bias), values.reshape(shape), means, invstds, eps
-    )
-    return output, from_array(means), from_array(invstds)
-
-
-def layer_norm_backward(
-    grad: Tensor,
-    input: Tensor,
-    weight: Tensor | None,
-    mean: Tensor,
-    invstd: Tensor,
-    rank: int,
-    eps: float,
-    requests: Requests,
-) -> Any:
-    if 0 in input._shape:
-        return NotImplemented
-    shape = _matrix_shape(input, rank)
-    outputs = [operands.plain_output(requests[0], input._shape, shape)]
-    outputs += [operands.plain_output(r, input._shape[-rank:], shape[1:]) for r in requests[1:]]
-    results, targets = zip(*outputs, strict=True)
-    grads, rows = contiguous(grad).reshape(shape), contiguous(input).reshape(shape)
-    _kernels.layer_backward(grads, rows, _flat(weight), _flat(mean), _flat(invstd), *targets)
-    return results

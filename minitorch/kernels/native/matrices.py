@@ -3,7 +3,6 @@
 from typing import Any
 
 from minitorch import _native
-from minitorch.core import dtypes
 from minitorch.kernels.drafts import Draft, Place
 from minitorch.kernels.native.reals import are_real
 
@@ -29,11 +28,3 @@ def outer_sum(plan: Draft, self: Place, other: Place) -> Any:
 
 def linear(plan: Draft, input: Place, weight: Place, bias: Place | None) -> Any:
     return _multiply(plan, input, weight.permuted((1, 0)), bias)
-
-
-def row_sum(plan: Draft, self: Place) -> Any:
-    if self.dtype is not dtypes.float32:
-        return NotImplemented
-    if output := plan.output():
-        plan.add(_native.steps.column_sums(plan.rows(self), *output))
-    return None

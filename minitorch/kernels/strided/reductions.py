@@ -1,7 +1,7 @@
 """Reductions over `dim`, a sorted tuple, and scans along one dimension."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,6 @@ from minitorch.core.shapes import Shape
 
 # How many numbers are added one by one, before their sums are added in the same way.
 _STRETCH = 32
-# How many float32 squares `einsum` adds up, in a few running sums.
-_SQUARES_AT_ONCE = 1024
-# A float32 sum of squares below this may have lost some to underflow.
-_LEAST_SQUARES = 1e-25
-# A float32 mean may be this many times the spread, before its error shows in the variance.
-_LARGEST_OFFSET = 100
 
 
 def _array(values: Any) -> np.ndarray:
@@ -88,81 +82,19 @@ def prod(self: np.ndarray, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None
     return _accumulated(np.multiply.reduce, self, dtype, axis=dim, keepdims=keepdim)
 
 
-def _tries_float32(self: np.ndarray) -> bool:
-    """It is quicker, but its result needs a look, which on a GPU would mean waiting."""
-    return self.dtype == np.float32 and self.ndim > 0 and isinstance(self, np.ndarray)
+def variance(self: np.ndarray, dim: Shape, keepdim: bool, freedom: float, root: bool) -> np.ndarray:
+    deviations = _array(self - mean(self, dim, True, dtypes.float64))
+    if self.dtype == np.float64:  # take out the mean's rounding error too
+        deviations -= mean(deviations, dim, True, None)
+    deviations *= deviations
+    spread = sum_(deviations, dim, keepdim, None) / freedom
+    return _array(np.sqrt(spread) if root else spread).astype(self.dtype, copy=False)
 
 
-def _in_range(squares: Any) -> Any:
-    """Which sums of float32 squares have lost nothing to overflow or underflow."""
-    return (squares > _LEAST_SQUARES) & (squares < np.inf)
-
-
-def _mended(
-    result: np.ndarray,
-    is_sound: np.ndarray,
-    wide: Callable[[np.ndarray, Shape], np.ndarray],
-    self: np.ndarray,
-    dim: Shape,
-) -> np.ndarray:
-    """`result`, with `wide` of the same elements of `self` wherever it is not sound."""
-    if not is_sound.all():
-        vectors = np.moveaxis(self, dim, range(-len(dim), 0))[~is_sound.squeeze(dim)]
-        result[~is_sound] = wide(vectors, tuple(range(1, vectors.ndim))).reshape(-1)
-    return result
-
-
-def variance(self: np.ndarray, dim: Shape, freedom: float, root: bool) -> np.ndarray:
-    def finished(squares: np.ndarray) -> np.ndarray:
-        return _array(np.sqrt(squares / freedom) if root else squares / freedom)
-
-    def wide(values: np.ndarray, dim: Shape) -> np.ndarray:
-        deviations = _array(values - mean(values, dim, True, dtypes.float64))
-        if values.dtype == np.float64:  # take out the mean's rounding error too
-            deviations -= mean(deviations, dim, True, None)
-        deviations *= deviations
-        return finished(sum_(deviations, dim, True, None))
-
-    if not _tries_float32(self):
-        return wide(self, dim).astype(self.dtype, copy=False)
-    count = math.prod([self.shape[d] for d in dim])
-    centre = _grouped_sum(self, dim) / count
-    deviations = self - centre
-    squares = _grouped_sum(np.square(deviations, out=deviations), dim)
-    is_sound = _in_range(squares) & (squares > np.square(centre) * (count / _LARGEST_OFFSET**2))
-    return _mended(finished(squares), is_sound, wide, self, dim)
-
-
-def _wide_squares(values: np.ndarray) -> np.ndarray:
-    wide = values.astype(np.float64, copy=False)
-    return _array(wide * wide)
-
-
-def _wide_norm(values: np.ndarray, dim: Shape) -> np.ndarray:
-    return _array(np.sqrt(sum_(_wide_squares(values), dim, True, None)))
-
-
-def norm(self: np.ndarray, dim: Shape) -> np.ndarray:
-    if not _tries_float32(self):
-        return _wide_norm(self, dim).astype(self.dtype, copy=False)
-    squares = _grouped_sum(np.square(self), dim)
-    return _mended(np.sqrt(squares), _in_range(squares), _wide_norm, self, dim)
-
-
-def _square_sum(array: np.ndarray) -> Any:
-    """Of all the elements, with no temporary of their size."""
-    flat = array.reshape(-1)
-    whole = flat.size - flat.size % _SQUARES_AT_ONCE
-    matrices = flat[:whole].reshape(-1, _SQUARES_AT_ONCE), flat[None, whole:]
-    return sum(np.einsum("ij,ij->i", m, m).sum(dtype=np.float64) for m in matrices if m.size)
-
-
-def joint_norm(tensors: Sequence[np.ndarray]) -> np.ndarray:
-    """As `norm`, it takes float64 where float32 fails."""
-    squares = sum(map(_square_sum, tensors)) if isinstance(tensors[0], np.ndarray) else 0
-    if not _in_range(squares):
-        squares = sum(_wide_squares(array).sum() for array in tensors)
-    return _array(np.sqrt(squares)).astype(tensors[0].dtype)
+def norm(self: np.ndarray, dim: Shape, keepdim: bool) -> np.ndarray:
+    wide = self.astype(np.float64, copy=False)
+    squares = sum_(_array(wide * wide), dim, keepdim, None)
+    return _array(np.sqrt(squares)).astype(self.dtype, copy=False)
 
 
 def cumsum(self: np.ndarray, dim: int, dtype: dtypes.dtype | None) -> np.ndarray:

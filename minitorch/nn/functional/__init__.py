@@ -32,4 +32,5 @@ from minitorch.ops.generated.nn import (
     threshold_,
 )
 from minitorch.ops.generated.public import relu_, sigmoid, tanh
+from minitorch.ops.norms import pdist
 from minitorch.ops.products import linear

@@ -11,8 +11,8 @@ from minitorch.planning import autocast
 __all__ = ["cross_entropy", "multi_margin_loss", "multilabel_margin_loss", "nll_loss", "one_hot"]
 
 
-def _as_rows(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """Scores as (rows, classes), and the class of each row."""
+def _as_batch(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Scores (N, classes, ...) and class numbers (N, ...)."""
     shape = input._shape
     if target.dtype is not dtypes.int64:
         if target.dtype is not dtypes.uint8:
@@ -28,14 +28,22 @@ def _as_rows(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
             f"{op}: input (N, C, ...) needs a target (N, ...) with the same batch size, "
             f"but got input {shape} and target {target._shape}"
         )
-    if len(shape) == 2:
-        return input, target
-    return input.permute(0, *range(2, len(shape)), 1).flatten(0, -2), target.flatten()
+    return input, target
 
 
-def _per_sample(losses: Tensor, input: Tensor) -> Tensor:
-    """Undo `_as_rows`."""
-    return losses.reshape(input._shape[:1] + input._shape[2:] if input.ndim > 1 else ())
+def _class_loss(
+    op: str,
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    smoothing: float,
+    reduction: str,
+) -> Tensor:
+    options = int(ignore_index), smoothing, reduction, op == "cross_entropy"
+    scores, classes = _as_batch(op, input, target)
+    loss = table._cross_entropy(scores, classes, weight, *options)[0]
+    return loss.squeeze(0) if reduction == "none" and input.ndim == 1 else loss
 
 
 def _check_weight(op: str, weight: Tensor | None, classes: int, input: Tensor) -> None:
@@ -83,9 +91,7 @@ def cross_entropy(
                 f"must be floating-point (it is {target.dtype}) and takes no ignore_index"
             )
         return reduced(_soft_cross_entropy(input, target, weight, smoothing), reduction)
-    rows, classes = _as_rows(op, input, target)
-    loss = table._cross_entropy(rows, classes, weight, int(ignore_index), smoothing, reduction)[0]
-    return _per_sample(loss, input) if reduction == "none" else loss
+    return _class_loss(op, input, target, weight, ignore_index, smoothing, reduction)
 
 
 def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
@@ -93,7 +99,6 @@ def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:
 
 
 @declare("function")
-@rounds_once
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -107,16 +112,10 @@ def nll_loss(
     op, reduction = "nll_loss", chosen_reduction(size_average, reduce, reduction)
     input, weight = autocast.float32(arguments.tensor(op, "input", input), weight)
     dtypes.require(op, input.dtype, "float")
-    rows, classes = _as_rows(op, input, arguments.tensor(op, "target", target))
-    _check_weight(op, weight, rows._shape[1], input)
-    ignored = classes == ignore_index
-    classes = classes.masked_fill(ignored, 0)
-    losses = -_at_classes(op, rows, classes)
-    shares = ~ignored if weight is None else weight[classes].masked_fill(ignored, 0)
-    losses = (losses if weight is None else losses * shares).masked_fill(ignored, 0)
-    if reduction == "mean":
-        return losses.sum() / shares.sum()
-    return _per_sample(losses, input) if reduction == "none" else reduced(losses, reduction)
+    if input.ndim:
+        _check_weight(op, weight, input._shape[min(input.ndim - 1, 1)], input)
+    target = arguments.tensor(op, "target", target)
+    return _class_loss(op, input, target, weight, ignore_index, 0.0, reduction)
 
 
 @declare("function")
@@ -136,7 +135,8 @@ def multi_margin_loss(
     if p not in (1, 2):
         raise ValueError(f"{op}: p must be 1 or 2, but is {p}")
     input, weight = autocast.float32(input, weight)
-    rows, classes = _as_rows(op, input if input.ndim else input.reshape(1), target)
+    rows, classes = _as_batch(op, input if input.ndim else input.reshape(1), target)
+    rows, classes = rows.movedim(1, -1).flatten(0, -2), classes.flatten()
     _check_weight(op, weight, rows._shape[1], input)
     gaps = margin - _at_classes(op, rows, classes).unsqueeze(1) + rows
     is_rival = (gaps > 0).scatter(1, classes.unsqueeze(1), False)

@@ -5,9 +5,8 @@ import math
 from minitorch import ops
 from minitorch.autograd import no_grad
 from minitorch.autograd.entry import Tensors, listed
-from minitorch.core.dtypes import float32
+from minitorch.core import gate
 from minitorch.core.tensor import Tensor
-from minitorch.ops.generated import functions as table
 
 
 def _values(tensor: Tensor) -> Tensor:
@@ -26,6 +25,11 @@ def _gradient_values(parameters: Tensors) -> list[Tensor]:
     return found
 
 
+@gate.replayed
+def _norm_of_norms(parts: list[Tensor], order: float) -> Tensor:
+    return ops.stack([part.norm(order) for part in parts]).norm(order)
+
+
 @no_grad()
 def get_total_norm(
     tensors: Tensors,
@@ -36,12 +40,7 @@ def get_total_norm(
     """The norm of the tensors' norms: that of one vector with all of their elements."""
     order = float(norm_type)
     parts = [values for values in map(_values, listed(tensors)) if values.numel()]
-    if not parts:
-        total = ops.zeros(())
-    elif order == 2 and all(part.dtype is float32 for part in parts):
-        total = table._joint_norm(parts)
-    else:
-        total = ops.stack([part.norm(order) for part in parts]).norm(order)
+    total = _norm_of_norms(parts, order) if parts else ops.zeros(())
     if error_if_nonfinite and not math.isfinite(total):
         raise RuntimeError(
             f"the total norm of order {order} is non-finite ({float(total)}), so it cannot be "

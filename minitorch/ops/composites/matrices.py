@@ -11,7 +11,3 @@ def outer_sum(self: Tensor, other: Tensor, requests: Requests) -> Tensor:
     rows = math.prod(self._shape[:-1])
     left, right = (x if x.ndim == 2 else x.reshape(rows, x._shape[-1]) for x in (self, other))
     return table._mm(left.transpose(0, 1), right, requests)
-
-
-def row_sum(self: Tensor) -> Tensor:
-    return self.sum(tuple(range(self.ndim - 1))) if self.ndim > 1 else self.clone()

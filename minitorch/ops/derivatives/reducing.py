@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Averaging
 from minitorch.ops.generated import functions as table
 
 
-def _kept(reduced: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
+def with_kept_dims(reduced: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
     """A reduction's result as `keepdim` would give it."""
     kept = tuple([1 if dim in dims else size for dim, size in enumerate(shape)])
     return reduced if reduced._shape == kept else reduced.reshape(kept)
@@ -18,7 +19,7 @@ def _kept(reduced: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
 def spread(grad: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
     if grad.is_sparse:
         grad = grad.to_dense(masked_grad=False)
-    return (_kept(grad, shape, dims) if grad._shape else grad).expand(shape)
+    return (with_kept_dims(grad, shape, dims) if grad._shape else grad).expand(shape)
 
 
 def mean_backward(grad: Tensor, shape: Shape, dims: Shape) -> Tensor:
@@ -33,35 +34,13 @@ def channel_sums(grad: Tensor) -> Tensor:
     return grad.sum([0, *range(2, grad.ndim)])
 
 
-def share_among_ties(grad: Tensor, input: Tensor, extreme: Tensor, dims: Sequence[int]) -> Tensor:
-    extreme = _kept(extreme, input._shape, dims)
-    ties = (input == extreme) | (input.isnan() & extreme.isnan())
-    return (_kept(grad, input._shape, dims) / ties.sum(dims, keepdim=True)).where(ties, 0)
-
-
-def root_backward(grad: Tensor, terms: Tensor, root: Tensor) -> Tensor:
-    """For root = sqrt(sum(terms^2)). Where that is 0, so is the gradient."""
-    is_zero = root == 0
-    return (terms / root.masked_fill(is_zero, 1)).mul_(grad.masked_fill(is_zero, 0))
-
-
-def variance_backward(
-    grad: Tensor, input: Tensor, result: Tensor, dims: Shape, freedom: float, root: bool
-) -> Tensor:
-    deviations = input - input.detach().mean(dims, True)
-    deviations -= deviations.mean(dims, True)  # the error of rounding the first mean
-    if root:
-        return root_backward(grad / freedom, deviations, result)
-    return deviations.mul_(2 * grad / freedom)
-
-
 def to_winners(grad: Tensor, shape: Shape, dim: int, indices: Tensor) -> Tensor:
     return grad.new_zeros(shape).scatter_(
-        dim, _kept(indices, shape, [dim]), _kept(grad, shape, [dim])
+        dim, with_kept_dims(indices, shape, [dim]), with_kept_dims(grad, shape, [dim])
     )
 
 
-def _shifted(x: Tensor, dim: int, by: int, fill: float) -> Tensor:
+def shifted(x: Tensor, dim: int, by: int, fill: float) -> Tensor:
     """x[i - by] along `dim`, and `fill` where that does not exist."""
     count = min(abs(by), x._shape[dim])
     filler = x.new_full(x.narrow(dim, 0, count)._shape, fill)
@@ -71,20 +50,26 @@ def _shifted(x: Tensor, dim: int, by: int, fill: float) -> Tensor:
 
 def prod_backward(grad: Tensor, input: Tensor, dims: Shape) -> Tensor:
     """The product of all the others, without dividing: an element may be zero."""
-    result = _kept(grad, input._shape, dims)
+    result = with_kept_dims(grad, input._shape, dims)
     for dim in dims:
-        before = _shifted(input, dim, 1, 1).cumprod(dim)
-        after = _shifted(input.flip(dim), dim, 1, 1).cumprod(dim).flip(dim)
+        before = shifted(input, dim, 1, 1).cumprod(dim)
+        after = shifted(input.flip(dim), dim, 1, 1).cumprod(dim).flip(dim)
         result, input = result * before * after, input.prod(dim, keepdim=True)
     return result
 
 
 def cumprod_backward(grad: Tensor, input: Tensor, products: Tensor, dim: int) -> Tensor:
-    """products[i - 1] * s[i], where s[i] = grad[i] + input[i + 1] * s[i + 1], found by doubling."""
+    """It does not divide either."""
     if not input._shape:
         return grad
-    sums, factors, reach = grad, _shifted(input.to(grad.dtype), dim, -1, 0), 1
-    while reach < input._shape[dim]:
-        sums = sums + factors * _shifted(sums, dim, -reach, 0)
-        factors, reach = factors * _shifted(factors, dim, -reach, 0), 2 * reach
-    return _shifted(products, dim, 1, 1) * sums
+    factors = shifted(input.to(grad.dtype), dim, -1, 0)
+    return shifted(products, dim, 1, 1) * table._trailing_sums(grad, factors, dim)
+
+
+def logcumsumexp_backward(grad: Tensor, input: Tensor, totals: Tensor, dim: int) -> Tensor:
+    """The sum of grad[j] * exp(input[i] - totals[j]) from j = i on, with no power above 1."""
+    if not input._shape:
+        return grad
+    totals = totals.clamp(min=dtypes.finfo(totals.dtype).min)
+    factors = (totals - shifted(totals, dim, -1, math.inf)).exp()
+    return (input - totals).exp() * table._trailing_sums(grad, factors, dim)

@@ -322,25 +322,6 @@ void multiply(const ProductOf<T>& product, const Batch& product_batch) {
   if (layers > 1) sum_layers(partial, layers, layer_size, items * p.rows, p.columns, p.c);
 }
 
-// Products of a row of ones with short stretches of rows, and then the sums of those: the rounding
-// error of one long running sum would grow with its length.
-void column_sums(const Matrix& matrix, int64_t rows, int64_t columns, Output sums) {
-  constexpr int64_t kStretch = 32;
-  const float one = 1;
-  const Matrix ones = {&one, 0, 0};
-  if (rows <= 2 * kStretch) {
-    return multiply<float>({1, rows, columns, ones, matrix, {sums.data, columns, sums.add}}, {});
-  }
-  const int64_t stretches = rows / kStretch, rest = rows % kStretch;
-  const int64_t ones_stride = 0, matrix_stride = kStretch * matrix.row_stride;
-  const Scratch memory(stretches * columns * sizeof(float));
-  float* const partial = memory.as<float>();
-  multiply<float>({1, kStretch, columns, ones, matrix, {partial, columns}},
-                  {1, &stretches, &ones_stride, &matrix_stride});
-  if (rest) column_sums(matrix.from(rows - rest, 0), rest, columns, {partial, true});
-  column_sums({partial, columns}, stretches, columns, sums);
-}
-
 }  // namespace
 
 template <class T>
@@ -361,7 +342,6 @@ void multiply_batch(const ProductOf<T>& product, const Batch& batch) {
 template void multiply_batch(const ProductOf<float>&, const Batch&);
 template void multiply_batch(const ProductOf<double>&, const Batch&);
 
-const MatmulKernels matmul = {multiply<float>, multiply<double>, multiply_alone<double>,
-                              column_sums};
+const MatmulKernels matmul = {multiply<float>, multiply<double>, multiply_alone<double>};
 
 }  // namespace minitorch::MT_ISA

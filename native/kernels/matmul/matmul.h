@@ -53,7 +53,6 @@ struct MatmulKernels {
   void (*multiply)(const Product&, const Batch&);
   void (*multiply_doubles)(const ProductOf<double>&, const Batch&);
   void (*multiply_doubles_alone)(const ProductOf<double>&);  // without threads
-  void (*column_sums)(const Matrix&, int64_t rows, int64_t columns, Output sums);
 };
 MT_KERNEL_TABLE(MatmulKernels, matmul)
 
