@@ -43,7 +43,7 @@ void locate(const Tile& t, const T* extremes, int64_t* __restrict positions) {
       const T* x = input.get(run, strip).data;
       if (t.is_across) {
         for (int64_t i = 0, here = begin + strip; i < size; ++i) {
-          positions[i] = ties(x[i], extremes[i]) & (here < positions[i]) ? here : positions[i];
+          positions[i] = (ties(x[i], extremes[i]) & (here < positions[i])) ? here : positions[i];
         }
         continue;
       }

@@ -84,7 +84,7 @@ template <class T, class Merge>
 struct Leader : Forwards<T> {
   int64_t advance(T x, T, int64_t here) {
     best = Merge::of(best, x);
-    return position = (x == best) | (x != x) ? here : position;
+    return position = ((x == best) | (x != x)) ? here : position;
   }
   T best = Merge::template kNeutral<T>;
   int64_t position = 0;

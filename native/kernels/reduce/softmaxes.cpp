@@ -65,7 +65,7 @@ void softmax(const Tile& t) {
   get(t, kFactor, scales, 1);
   const bool is_gradient = t.operands[kFactor].data;  // which is 0 beside an infinity
   for (int i = 0; i < t.lines; ++i)
-    scales[i] /= is_gradient & (peaks[i] == kInfinity) ? 1 : sums[i];
+    scales[i] /= (is_gradient & (peaks[i] == kInfinity)) ? 1 : sums[i];
   if (holds_powers) {
     map<T>(t, kResult, [](auto y, auto scale) { return y * scale; }, int{kResult}, +scales);
   } else {
