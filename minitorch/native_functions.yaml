@@ -803,7 +803,7 @@
 
 - func: _arange(Scalar start, Scalar step, int count, ScalarType dtype, Device device) -> Data
   rule: copies.arange
-  dispatch: {Strided: copies.arange, CUDA: copies.arange}
+  dispatch: {Strided: copies.arange, Native: copies.arange, CUDA: copies.arange}
 
 - func: clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor
   doc: A copy with memory of its own, in the same layout and format.
@@ -894,6 +894,30 @@
   derivatives:
     tensors: cat_backward(grad, tensors.shapes, dim)
 
+- func: _stack(Tensor[] tensors, int dim) -> Tensor
+  doc: Tensors of one shape and dtype, joined along a new dimension.
+  half: keep
+  rule: copies.stack
+  dispatch: {Native: copies.cat, Composite: copies.stack}
+  derivatives:
+    tensors: grad.unbind(dim)
+
+- func: _rearrange(Tensor self, object runs, Scalar fill) -> Tensor
+  doc: Padding, cropping and rolling. `runs` has the core.windows.Run records of each dimension.
+  half: keep
+  rule: copies.rearrange
+  dispatch: {Native: copies.rearrange, Composite: copies.rearrange}
+  derivatives:
+    self: rearrange_backward(grad, self.shape, runs)
+
+- func: _triangle(Tensor self, int diagonal, bool upper) -> Tensor
+  doc: A copy of matrices with zeros on one side of a diagonal.
+  half: keep
+  rule: copies.triangle
+  dispatch: {Native: copies.triangle, Composite: copies.triangle}
+  derivatives:
+    self: _triangle(grad, diagonal, upper)
+
 - func: _channels(Tensor self, int first, int count) -> Tensor
   doc: Some channels of a blocked tensor, still blocked.
   half: keep
@@ -906,7 +930,7 @@
   half: keep
   memory_format: follow
   rule: copies.flip
-  dispatch: {Strided: copies.flip}
+  dispatch: {Strided: copies.flip, Native: copies.flip}
   derivatives: {self: grad.flip(dims)}
 
 - func: to_opaque(Tensor self, str format="plain") -> Tensor
@@ -984,13 +1008,12 @@
   variants: function, method
   rule: views.select
   derivatives:
-    self: "into_view(grad, self.shape, lambda whole: whole.select(dim, index), requests)"
+    self: select_backward(grad, self.shape, dim, index, requests)
 
 - func: _slice(Tensor(a) self, int dim, Position start, int length, int step) -> Tensor(a)
   rule: views.slice_
   derivatives:
-    self: >-
-      into_view(grad, self.shape, lambda whole: _slice(whole, dim, start, length, step), requests)
+    self: slice_backward(grad, self.shape, dim, start, step, requests)
 
 - func: diagonal(Tensor(a) self, int offset=0, Dim dim1=0, Dim dim2=1) -> Tensor(a)
   doc: A view of a diagonal of two dimensions, as a new last one.
@@ -1544,13 +1567,19 @@
   doc: Also gives the tap of its window that each maximum came from.
   memory_format: follow
   rule: layers.max_pool
-  dispatch: {Strided: pooling.max_pool, Blocked: pooling.max_pool}
+  dispatch:
+    Strided: pooling.max_pool
+    Native: images.max_pool
+    Blocked: pooling.max_pool
   derivatives:
     input: _max_pool_backward(grad, taps, window, requests)
 
 - func: _max_pool_backward(Tensor grad_output, Data taps, object window) -> Tensor
   rule: layers.max_pool_backward
-  dispatch: {Strided: pooling.max_pool_backward, Blocked: pooling.max_pool_backward}
+  dispatch:
+    Strided: pooling.max_pool_backward
+    Native: images.max_pool_backward
+    Blocked: pooling.max_pool_backward
   derivatives:
     grad_output: grad.flatten(2).gather(2, _pooled_pixels(taps, window).flatten(2)).reshape(taps.shape)
 
@@ -1563,27 +1592,39 @@
   doc: "`averaging` is a core.windows.Averaging."
   memory_format: follow
   rule: layers.avg_pool
-  dispatch: {Strided: pooling.avg_pool, Blocked: pooling.avg_pool}
+  dispatch:
+    Strided: pooling.avg_pool
+    Native: images.avg_pool
+    Blocked: pooling.avg_pool
   derivatives:
     input: _avg_pool_backward(grad, averaging, requests)
 
 - func: _avg_pool_backward(Tensor grad_output, object averaging) -> Tensor
   rule: layers.avg_pool_backward
-  dispatch: {Strided: pooling.avg_pool_backward, Blocked: pooling.avg_pool_backward}
+  dispatch:
+    Strided: pooling.avg_pool_backward
+    Native: images.avg_pool_backward
+    Blocked: pooling.avg_pool_backward
   derivatives:
     grad_output: _avg_pool(grad, averaging)
 
 - func: _resample(Tensor input, object tables, Scalar fill) -> Tensor
-  doc: Padding and interpolation. `tables` has a core.windows.AxisTable for each spatial axis.
+  doc: Interpolation, and padding of blocked data. `tables` has a core.windows.AxisTable for each spatial axis.
   memory_format: follow
   rule: layers.resample
-  dispatch: {Strided: resample.resample, Blocked: resample.resample}
+  dispatch:
+    Strided: resample.resample
+    Native: images.resample
+    Blocked: resample.resample
   derivatives:
     input: _resample_backward(grad, tables, requests)
 
 - func: _resample_backward(Tensor grad_output, object tables) -> Tensor
   rule: layers.resample_backward
-  dispatch: {Strided: resample.resample_backward, Blocked: resample.resample_backward}
+  dispatch:
+    Strided: resample.resample_backward
+    Native: images.resample_backward
+    Blocked: resample.resample_backward
   derivatives:
     grad_output: _resample(grad, tables, 0)
 
@@ -1719,7 +1760,7 @@
   dtypes: float
   half: keep
   check: random.uniform
-  dispatch: {Strided: random.uniform_, CUDA: random.uniform_}
+  dispatch: {Native: random.uniform_, CUDA: random.uniform_}
   derivatives: {self: zeros_like(grad)}
 
 - func: >-
@@ -1730,7 +1771,7 @@
   dtypes: float
   half: keep
   check: random.normal
-  dispatch: {Strided: random.normal_, CUDA: random.normal_}
+  dispatch: {Native: random.normal_, CUDA: random.normal_}
   derivatives: {self: zeros_like(grad)}
 
 - func: exponential_(Tensor(a!) self, float lambd=1.0, *, Generator? generator=None) -> Tensor(a!)
@@ -1739,37 +1780,37 @@
   dtypes: float
   half: keep
   check: random.exponential
-  dispatch: {Strided: random.exponential_, CUDA: random.exponential_}
+  dispatch: {Native: random.exponential_, CUDA: random.exponential_}
   derivatives: {self: zeros_like(grad)}
 
 - func: bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)
   doc: Fill with 1 at each element's probability `p`, and 0 otherwise.
   variants: method
-  check: random.bernoulli
-  dispatch: {Strided: random.bernoulli_each_, CUDA: random.bernoulli_}
+  rule: random.bernoulli_each
+  dispatch: {Native: random.bernoulli_each_, CUDA: random.bernoulli_each_}
   derivatives: {self: zeros_like(grad), p: zeros_like(grad)}
 
 - func: bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)
   doc: Fill with 1 at probability `p`, and 0 otherwise.
   variants: method
   check: random.bernoulli
-  dispatch: {Strided: random.bernoulli_, CUDA: random.bernoulli_}
+  dispatch: {Native: random.bernoulli_, CUDA: random.bernoulli_}
   derivatives: {self: zeros_like(grad)}
 
-- func: _random_(Tensor(a!) self, int low, int high, Generator? generator) -> Tensor(a!)
+- func: _random_(Tensor(a!) self, Scalar low, Scalar high, Generator? generator) -> Tensor(a!)
   doc: Fill with whole numbers drawn evenly from [low, high).
-  dispatch: {Strided: random.random_, CUDA: random.random_}
+  dispatch: {Native: random.random_, CUDA: random.random_}
   derivatives: {self: zeros_like(grad)}
 
 - func: _randperm(int n, Generator? generator, Device device) -> Data
   rule: random.randperm
-  dispatch: {Strided: random.randperm, CUDA: random.randperm}
+  dispatch: {Native: random.randperm, CUDA: random.randperm}
 
 - func: _dropout_mask(Data like, float keep) -> Data
   doc: 1 / keep at probability `keep` and 0 otherwise, with the shape, dtype and format of `like`.
   half: keep
   rule: random.dropout_mask
-  dispatch: {Strided: random.dropout_mask, Blocked: random.dropout_mask, CUDA: random.dropout_mask}
+  dispatch: {Native: random.dropout_mask, Blocked: random.dropout_mask, CUDA: random.dropout_mask}
 
 # ---- Optimizer steps, each over all the parameters of a group ----
 # A list of state is None when its option is off. `steps` are 0-d tensors, which the op advances.

@@ -33,6 +33,6 @@ KINDS = {
     "ScalarType": Kind("dtype", "scalar_type"),
     "MemoryFormat": Kind("memory_format", "order_name"),
     "Device": Kind("Any", "device"),  # arrives resolved, and has a part in the dispatch key
-    "Generator": Kind("Generator", "generator", role="x"),
+    "Generator": Kind("Generator", "generator"),
     "object": Kind("Any"),  # a record that an op's Python wrapper hands to its kernels
 }

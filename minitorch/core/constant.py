@@ -1,4 +1,4 @@
-"""The base of named singletons, such as dtypes and layouts."""
+"""The base of what a key knows by its identity: above all named singletons, such as dtypes."""
 
 from minitorch.core.callbacks import lend
 

@@ -1,6 +1,5 @@
 """The state of a random stream: PyTorch's 32-bit Mersenne Twister, or a counter for the GPU."""
 
-import math
 import operator
 import os
 import threading
@@ -8,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from minitorch import _native
 from minitorch.core import devices
+from minitorch.core.constant import Constant
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
 
@@ -40,10 +41,16 @@ def _checked_bytes(state: Tensor, count: int) -> np.ndarray:
     return host_values(state).copy()
 
 
-class Generator:
+def shortest_wait(dtype: np.dtype) -> float:
+    """Callers divide by an exponential number, so it must not round to zero, as float16's would."""
+    return 2.0**-24 if dtype == np.float16 else 0.0
+
+
+class Generator(Constant):
     """A stream of random numbers. The same seed gives the same numbers as in PyTorch."""
 
     device = devices.cpu
+    __repr__ = object.__repr__
 
     def __new__(cls, device: devices.Device = "cpu") -> "Generator":
         return super().__new__(
@@ -52,18 +59,15 @@ class Generator:
 
     def __init__(self, device: devices.Device = "cpu") -> None:
         self.lock = threading.RLock()
+        self.stream = _native.steps.Stream()  # plans hold it, so it is never replaced
         self.manual_seed(DEFAULT_SEED)
 
     def manual_seed(self, seed: int) -> "Generator":
         """Restart the stream from `seed`."""
         seed = _checked_seed(seed)
-        words = [seed & 0xFFFFFFFF]
-        for i in range(1, WORDS):
-            words.append((1812433253 * (words[-1] ^ words[-1] >> 30) + i) & 0xFFFFFFFF)
         with self.lock:
             self._seed = seed
-            self.state = np.array([*words, WORDS], np.uint32)  # the words, then the position
-            self.spare_normal = math.nan  # Box-Muller makes two at a time
+            self.stream.seed(seed & 0xFFFFFFFF)
         return self
 
     def seed(self) -> int:
@@ -78,10 +82,9 @@ class Generator:
         """The position in the stream, as a uint8 tensor."""
         record = np.zeros(1, _STATE)
         with self.lock:
-            position, has_normal = int(self.state[WORDS]), not math.isnan(self.spare_normal)
-            normal = self.spare_normal if has_normal else 0
+            words, position, normal = self.stream.get()
             left = WORDS + 1 - position
-            record[0] = self._seed, left, 1, position, self.state[:WORDS], normal, has_normal
+            record[0] = self._seed, left, 1, position, words, normal or 0, normal is not None
         return from_array(record.view(np.uint8))
 
     def set_state(self, new_state: Tensor) -> "Generator":
@@ -91,11 +94,12 @@ class Generator:
             raise RuntimeError("set_state: these bytes are not a state that get_state returned")
         with self.lock:
             self._seed = int(record["seed"])
-            self.state = np.append(record["words"], WORDS + 1 - record["left"]).astype(np.uint32)
-            self.spare_normal = float(record["normal"]) if record["has_normal"] else math.nan
+            words, position = record["words"].astype(np.uint32), WORDS + 1 - int(record["left"])
+            normal = float(record["normal"]) if record["has_normal"] else None
+            self.stream.set(words.tolist(), position, normal)
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
         return type(self), (), self.get_state()
 
     def __setstate__(self, state: Tensor) -> None:
@@ -133,6 +137,7 @@ class GpuGenerator(Generator):
 
 def _renew_locks() -> None:
     default_generator.lock, gpu_generator.lock = threading.RLock(), threading.RLock()
+    default_generator.stream.renew_lock_after_fork()
 
 
 default_generator, gpu_generator = Generator(), GpuGenerator()

@@ -1,5 +1,7 @@
 """A layout is what a tensor promises; a format is how its memory lies."""
 
+import math
+
 from minitorch.core import keys
 from minitorch.core.constant import Constant
 
@@ -36,3 +38,12 @@ CHANNELS_LAST = {4: channels_last.order, 5: channels_last_3d.order}
 BLOCK = 16
 PLAIN = "plain"
 BLOCKED_FORMATS = {3: "nCw16c", 4: "nChw16c", 5: "nCdhw16c"}  # by the tensor's rank
+
+
+# Images of no more channels than this would be mostly padding if they were blocked.
+FEW_CHANNELS = 4
+
+
+def wastes_blocks(shape: tuple[int, ...]) -> bool:
+    """Whether blocked images of this shape would take a megabyte or more, mostly for padding."""
+    return shape[1] <= FEW_CHANNELS and shape[0] * math.prod(shape[2:]) >= 2**14

@@ -3,12 +3,12 @@
 from typing import Any
 
 from minitorch.core import dtypes, shapes
-from minitorch.core.devices import Device
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.creation import Options, arange, empty
 from minitorch.ops.declaration import declare
+from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
 from minitorch.planning import autocast
 
@@ -24,26 +24,28 @@ __all__ = [
 ]
 
 
-def _above(op: str, shape: tuple[int, ...], diagonal: int, device: Device = None) -> Tensor:
+def _above(shape: tuple[int, int], diagonal: int) -> Tensor:
     """Which places of a matrix lie above a diagonal."""
+    return arange(shape[1]) > arange(diagonal, diagonal + shape[0]).unsqueeze(1)
+
+
+def _triangle(op: str, input: Tensor, diagonal: int, upper: bool) -> Tensor:
+    shape, diagonal = input._shape, arguments.integer(op, "diagonal", diagonal)
     if len(shape) < 2:
         raise RuntimeError(f"{op} needs at least 2 dimensions, but got shape {list(shape)}")
-    limits = arange(diagonal, diagonal + shape[-2], device=device)
-    return arange(shape[-1], device=device) > limits.unsqueeze(1)
+    return table._triangle(input, min(max(diagonal, -shape[-2]), shape[-1]), upper)
 
 
 @declare("function, method, inplace, out")
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros above the given diagonal."""
-    last = arguments.integer("tril", "diagonal", diagonal)
-    return input.masked_fill(_above("tril", input._shape, last, input.device), 0).contiguous()
+    return _triangle("tril", input, diagonal, False)
 
 
 @declare("function, method, inplace, out")
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """A copy with zeros below the given diagonal."""
-    first = arguments.integer("triu", "diagonal", diagonal)
-    return input.masked_fill(~_above("triu", input._shape, first - 1, input.device), 0).contiguous()
+    return _triangle("triu", input, diagonal, True)
 
 
 def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
@@ -54,13 +56,13 @@ def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
 @declare("function")
 def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `tril` keeps."""
-    return _positions("tril_indices", ~_above("tril_indices", (row, col), offset), options)
+    return _positions("tril_indices", ~_above((row, col), offset), options)
 
 
 @declare("function")
 def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `triu` keeps."""
-    return _positions("triu_indices", _above("triu_indices", (row, col), offset - 1), options)
+    return _positions("triu_indices", _above((row, col), offset - 1), options)
 
 
 @declare("function, method, out")

@@ -17,6 +17,13 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _promoted(parts: Sequence[Tensor], given: Sequence[Tensor]) -> Sequence[Tensor]:
+    if len(found := {tensor.dtype for tensor in given}) == 1:
+        return parts
+    dtype = functools.reduce(promote_types, found)
+    return [tensor.to(dtype) for tensor in parts]
+
+
 @declare("function")
 def cat(
     tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None
@@ -39,9 +46,7 @@ def cat(
                 f"cat: Sizes of tensors must match except in dimension {dim}, "
                 f"but got {list(first)} and {list(shape)}"
             )
-    dtype = functools.reduce(promote_types, {tensor.dtype for tensor in given})
-    parts = [tensor if tensor.dtype is dtype else tensor.to(dtype) for tensor in parts or given]
-    return writing.store("cat", table._cat(parts, dim), out)
+    return writing.store("cat", table._cat(_promoted(parts or given, given), dim), out)
 
 
 @declare("function")
@@ -60,10 +65,7 @@ def stack(
                 f"and {list(tensor._shape)} at entry {index}"
             )
     dim = shapes.wrap_dim("stack", dim if axis is None else axis, len(shape) + 1)
-    if dim == len(shape) or shape == (0,) or len(shape) > 3:
-        return cat([tensor.unsqueeze(dim) for tensor in given], dim, out=out)
-    joined = cat(given, dim).reshape(*shape[:dim], len(given), *shape[dim:])  # no view of each
-    return writing.store("stack", joined, out)
+    return writing.store("stack", table._stack(_promoted(given, given), dim), out)
 
 
 def _with_rank(op: str, tensors: Sequence[Tensor], rank: int) -> list[Tensor]:

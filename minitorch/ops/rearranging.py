@@ -7,6 +7,7 @@ from typing import Any
 from minitorch.core import dtypes
 from minitorch.core.layouts import contiguous_format
 from minitorch.core.tensor import Tensor
+from minitorch.core.windows import Run, whole
 from minitorch.ops import arguments
 from minitorch.ops.creation import arange
 from minitorch.ops.declaration import declare
@@ -86,10 +87,14 @@ def roll(input: Tensor, shifts: Any, dims: Any = None) -> Tensor:
         raise RuntimeError(f"roll: shifts {list(shifts)} and dims {list(dims)} must pair up")
     if not input.numel():
         return input.clone()
+    totals = [0] * input.ndim
     for shift, dim in zip(shifts, dims, strict=True):
-        size = input.size(dim)
-        input = cat(input.split([size - shift % size, shift % size], dim)[::-1], dim)
-    return input
+        totals[input._existing_dim("roll", dim)] += shift
+    runs = [
+        (Run(size - shift, shift), Run(0, size - shift)) if (shift := total % size) else whole(size)
+        for size, total in zip(input._shape, totals, strict=True)
+    ]
+    return table._rearrange(input, tuple(runs), 0)
 
 
 @declare("function, method, out")

@@ -16,6 +16,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.pieces import cut
 
 __all__ = [
     "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten",
@@ -253,11 +254,7 @@ def split(
         sizes = tuple([min(sizes[0], total - start) for start in starts])
     if sum(sizes) != total or min(sizes, default=0) < 0:
         raise RuntimeError(f"split: sizes {given} must sum to {total}, the size of dimension {dim}")
-    pieces, start = [], 0
-    for size in sizes:
-        pieces.append(table._slice(tensor, dim, start, size, 1))
-        start += size
-    return tuple(pieces)
+    return cut(tensor, dim, sizes)
 
 
 @declare("function, method, out")
@@ -282,8 +279,11 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
         size, longer = divmod(total, given)
         pieces = _one_for_each_piece("tensor_split", range(given))[1:]
         cuts = tuple([piece * size + min(piece, longer) for piece in pieces])
-    bounds = itertools.pairwise((0, *cuts, total))
-    return tuple([sliced(input, dim, slice(*pair)) for pair in bounds])
+    parts = list(itertools.starmap(slice, itertools.pairwise((0, *cuts, total))))
+    sizes = [len(range(total)[part]) for part in parts]
+    if sum(sizes) == total:  # or else some overlap
+        return cut(input, dim, sizes)
+    return tuple([sliced(input, dim, part) for part in parts])
 
 
 tensor_tensor_split = tensor_split  # stored pickles look for it under this name
@@ -292,8 +292,8 @@ tensor_tensor_split = tensor_split  # stored pickles look for it under this name
 @declare("function, method, out")
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each position along `dim`."""
-    positions = _one_for_each_piece("unbind", range(input.size(dim)))
-    return tuple([input.select(dim, position) for position in positions])
+    _one_for_each_piece("unbind", range(input.size(dim)))
+    return cut(input, arguments.dim("unbind", "dim", dim, input))
 
 
 @declare("method", overridable=False)
@@ -301,6 +301,8 @@ def __iter__(self: Tensor) -> Iterator[Tensor]:
     """A view of each position along the first dimension."""
     if not self._shape:
         raise TypeError("iteration over a 0-d tensor")
+    if self.requires_grad:
+        return iter(cut(self, 0))
     return (self.select(0, index) for index in range(self._shape[0]))
 
 

@@ -7,6 +7,8 @@ from minitorch.core.dtypes import Number
 from minitorch.core.promotion import overflow
 from minitorch.core.shapes import Shape
 from minitorch.core.specs import Spec, like
+from minitorch.core.windows import Runs
+from minitorch.rules import views
 
 Format = layouts.memory_format | None
 
@@ -72,8 +74,25 @@ def cat(tensors: Sequence[Spec], dim: int) -> Spec:
     """Channels-last only if all are."""
     shape = tensors[0].shape
     shape = (*shape[:dim], sum([tensor.shape[dim] for tensor in tensors]), *shape[dim + 1 :])
-    orders = set(map(specs.channels_last, tensors))
+    orders = set(map(specs.channels_last, set(tensors)))
     return like(tensors[0], shape, None, orders.pop() if len(orders) == 1 else None)
+
+
+def stack(tensors: Sequence[Spec], dim: int) -> Spec:
+    old, orders = tensors[0].shape, set()
+    if len(old) > 3 or dim == len(old) == 3:
+        orders = {specs.channels_last(views.unsqueeze(each, dim).spec) for each in set(tensors)}
+    shape = (*old[:dim], len(tensors), *old[dim:])
+    return like(tensors[0], shape, None, orders.pop() if len(orders) == 1 else None)
+
+
+def rearrange(self: Spec, runs: Runs, fill: Number) -> Spec:
+    shape = tuple([sum([run.length for run in along]) for along in runs])
+    return like(self, shape, None, specs.channels_last(self))
+
+
+def triangle(self: Spec, diagonal: int, upper: bool) -> Spec:
+    return like(self)
 
 
 def channels(self: Spec, first: int, count: int) -> Spec:

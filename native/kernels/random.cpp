@@ -40,6 +40,11 @@ void twist(uint32_t* words) {
 // each. The words may be read two vectors past their end.
 template <class Consume>
 void draw(TwisterState& state, int64_t count, int width, const Consume& consume) {
+  if (count > 0 && state.position + count * width + 2 * kLanes <= kTwisterWords) {
+    consume(state.words + state.position, 0, count);
+    state.position += count * width;
+    return;
+  }
   // The sequence is laid out straight, so that no vector and no pair of words wraps around.
   constexpr int kRounds = 4, kSpan = kRounds * kTwisterWords;
   alignas(64) uint32_t words[kTwisterWords + kSpan + 2 * kLanes];
@@ -94,8 +99,10 @@ MT_INLINE Vec fused_multiply_add(Vec x, float factor, float term) {
 void uniform(TwisterState& state, double* out, int64_t count, double low, double high) {
   draw(state, count, 2, [=](const uint32_t* raw, int64_t first, int64_t items) {
     for (int64_t i = 0; i < items; ++i) {
-      const int64_t upper = temper(raw[2 * i]) & kDoubleHighBits;
-      const double unit = (upper << 32 | temper(raw[2 * i + 1])) * 0x1p-53;
+      // As signed 32-bit integers, the halves become doubles a vector at a time.
+      const int32_t upper = temper(raw[2 * i]) & kDoubleHighBits;
+      const int32_t lower = temper(raw[2 * i + 1]) ^ 0x80000000u;
+      const double unit = (upper + 0.5) * 0x1p-21 + lower * 0x1p-53;
       const double value = __builtin_fma(unit, high - low, low);
       out[first + i] = value == high ? low : value;
     }

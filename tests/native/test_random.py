@@ -3,43 +3,46 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from native_arrays import dirty, threads
+from native_arrays import threads
 from native_checks import thread_counts
 
-from minitorch._native import random
+import minitorch as mt
 
-DTYPES = {np.float32: torch.float32, np.float64: torch.float64}
+DTYPES = ("float32", "float64")
 sizes = st.integers(0, 40) | st.integers(0, 9000) | st.sampled_from([312, 624, 1248, 2496])
 starts = st.tuples(st.integers(0, 2**32 - 1), st.integers(0, 700))
 
 
-def state_of(generator):
-    _, words, position, *_ = generator.get_state()
-    return np.append(words, position).astype(np.uint32)
+def stream(t, seed, skipped):
+    generator = t.Generator().manual_seed(seed)
+    t.rand(skipped, generator=generator)
+    return generator
 
 
-def twin_streams(seed, skipped):
-    state, oracle = state_of(np.random.RandomState(seed)), torch.Generator().manual_seed(seed)
-    random.words(state, np.empty(skipped, np.uint32))
-    torch.rand(skipped, generator=oracle)
-    return state, oracle
+def drawn(start, draw):
+    """What `draw(library, generator)` gives here and in PyTorch. The streams stay in step."""
+    ours, theirs = stream(mt, *start), stream(torch, *start)
+    results = draw(mt, ours).numpy(), draw(torch, theirs).numpy()
+    assert np.array_equal(mt.rand(5, generator=ours), torch.rand(5, generator=theirs))
+    return results
 
 
-def assert_in_step(state, oracle):
-    following = dirty(5)
-    random.uniform(state, following, 0, 1)
-    assert np.array_equal(following, torch.rand(5, generator=oracle))
+def fill(name, size, dtype, *parameters, step=1):
+    def draw(t, generator):
+        target = t.zeros(size * step, dtype=getattr(t, dtype))[::step]
+        return getattr(target, name)(*parameters, generator=generator)
+
+    return draw
 
 
 @given(st.integers(0, 2**32 - 1), st.lists(sizes, max_size=4))
 def test_words_and_state_match_numpy(isa, seed, counts):
-    oracle = np.random.RandomState(seed)
-    state = state_of(oracle)
+    oracle, generator = np.random.RandomState(seed), mt.Generator().manual_seed(seed)
     for count in counts:
-        out = np.empty(count, np.uint32)
-        random.words(state, out)
-        assert np.array_equal(out, oracle.randint(0, 2**32, count, np.uint32))
-        assert np.array_equal(state, state_of(oracle))
+        low_bits = mt.randint(2**27, (count,), generator=generator)
+        assert np.array_equal(low_bits, oracle.randint(0, 2**32, count, np.uint32) % 2**27)
+        words, position, _ = generator.stream.get()
+        assert np.array_equal(words, oracle.get_state()[1]) and position == oracle.get_state()[2]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -47,55 +50,61 @@ def test_words_and_state_match_numpy(isa, seed, counts):
     starts, sizes, st.sampled_from([(0, 1), (-0.037, 0.037), (0.1, 7.3), (1e6, 1e6 + 1), (2, 2)])
 )
 def test_uniform_is_exact(isa, dtype, start, size, bounds):
-    (state, oracle), out = twin_streams(*start), np.empty(size, dtype)
-    random.uniform(state, out, *bounds)
-    expected = torch.empty(size, dtype=DTYPES[dtype]).uniform_(*bounds, generator=oracle)
-    assert np.array_equal(out, expected)
-    assert_in_step(state, oracle)
+    assert np.array_equal(*drawn(start, fill("uniform_", size, dtype, *bounds)))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @given(starts, sizes, st.sampled_from([(0, 1), (0.3, 0.7)]), thread_counts)
 def test_normal(isa, dtype, start, size, moments, count):
-    (state, oracle), out = twin_streams(*start), np.empty(16 + size, dtype)
     with threads(count):
-        random.normal(state, out, *moments)
-    expected = torch.empty(out.size, dtype=DTYPES[dtype]).normal_(*moments, generator=oracle)
+        results = drawn(start, fill("normal_", 16 + size, dtype, *moments))
     # In float32 each library has its own logarithm and sine, and values reach 5.
-    np.testing.assert_allclose(out, expected, rtol=0, atol=1e-6 if dtype is np.float32 else 0)
-    assert_in_step(state, oracle)
+    np.testing.assert_allclose(*results, rtol=0, atol=1e-6 if dtype == "float32" else 0)
 
 
-@given(starts, sizes, st.floats(0, 1))
-def test_bernoulli_compares_uniform_doubles(isa, start, size, p):
-    (state, oracle), out = twin_streams(*start), dirty(size)
-    random.bernoulli(state, out, p, 2.5)
-    assert np.array_equal(out, 2.5 * (torch.rand(size, dtype=torch.float64, generator=oracle) < p))
-    assert_in_step(state, oracle)
+@given(starts, sizes, st.sampled_from(["normal_", "exponential_"]), thread_counts)
+def test_scattered_targets(isa, start, size, name, count):
+    with threads(count):
+        results = drawn(start, fill(name, size, "float64", 0.5, step=2))
+    np.testing.assert_allclose(*results, rtol=1e-14, atol=1e-14)
+
+
+@given(starts, sizes, st.floats(0, 1), st.sampled_from([*DTYPES, "bool"]))
+def test_bernoulli_compares_uniform_doubles(isa, start, size, p, dtype):
+    def draw(t, generator):
+        if t is mt:
+            return fill("bernoulli_", size, dtype, p)(t, generator)
+        return t.rand(size, dtype=t.float64, generator=generator) < p
+
+    assert np.array_equal(*drawn(start, draw))
 
 
 def test_bernoulli_counts_the_last_bit(isa):
-    draws = torch.rand(40, dtype=torch.float64, generator=twin_streams(1, 3)[1]).numpy()
+    draws = torch.rand(40, dtype=torch.float64, generator=stream(torch, 1, 3)).numpy()
     for p in [*draws, *np.nextafter(draws, 1)]:
-        out = dirty(40)
-        random.bernoulli(twin_streams(1, 3)[0], out, p, 1)
-        assert np.array_equal(out, draws < p)
+        assert np.array_equal(mt.empty(40).bernoulli_(p, generator=stream(mt, 1, 3)), draws < p)
 
 
-@given(starts, sizes)
-def test_permutation_is_exact(isa, start, size):
-    (state, oracle), out = twin_streams(*start), np.empty(size, np.int64)
-    random.permutation(state, out)
-    assert np.array_equal(out, torch.randperm(size, generator=oracle))
-    assert_in_step(state, oracle)
+@given(starts, sizes, st.sampled_from([(0, 7), (-5, 2**28), (-(2**62), 2**62 + 3)]))
+def test_integers_and_permutations_are_exact(isa, start, size, bounds):
+    assert np.array_equal(*drawn(start, fill("random_", size, "int64", *bounds)))
+    assert np.array_equal(*drawn(start, lambda t, g: t.randperm(size, generator=g)))
 
 
-def test_bad_arguments_leave_the_state_alone():
-    state = state_of(np.random.RandomState(0))
-    with pytest.raises(ValueError, match="16 or more"):
-        random.normal(state, dirty(15), 0, 1)
-    with pytest.raises(ValueError, match="between 0 and 1"):
-        random.bernoulli(state, dirty(4), np.nan, 1)
-    with pytest.raises(ValueError, match="at most 624"):
-        random.uniform(np.full(625, 625, np.uint32), dirty(4), 0, 1)
-    assert np.array_equal(state, state_of(np.random.RandomState(0)))
+def test_replayed_calls_follow_their_own_generator():
+    generators = [mt.Generator(), mt.Generator()]
+    for seed in range(4):
+        for offset, generator in enumerate(generators):
+            expected = torch.rand(3, generator=stream(torch, seed + offset, 0))
+            assert np.array_equal(
+                mt.rand(3, generator=generator.manual_seed(seed + offset)), expected
+            )
+
+
+def test_a_bad_probability_leaves_the_target_and_the_stream_alone():
+    generator, target = mt.Generator(), mt.zeros(3)
+    before = generator.get_state()
+    for p in (np.nan, mt.tensor([1.0, 1.0, 1.5])):
+        with pytest.raises(RuntimeError, match=r"in \[0, 1\], but got (nan|1\.5)"):
+            target.bernoulli_(p, generator=generator)
+    assert not target.any() and mt.equal(generator.get_state(), before)

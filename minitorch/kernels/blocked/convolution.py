@@ -8,20 +8,20 @@ import numpy as np
 from minitorch import _native
 from minitorch.core import dtypes, trace
 from minitorch.core.buffers import FLOAT32
+from minitorch.core.layouts import FEW_CHANNELS
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Window
 from minitorch.kernels.blocked.operands import (
     blocked,
     blocked_output,
+    compact,
     contiguous,
     optional,
     plain_output,
 )
 from minitorch.kernels.marks import any_dtype
 
-# An input with no more channels than this is read as it is, and not padded to 16.
-MOST_PLAIN_CHANNELS = 4
 PASSES = ("forward", "input_gradient", "weight_gradient", "both_gradients")
 SUM_DTYPES = {dtypes.float32: FLOAT32, dtypes.int16: np.dtype(np.int32)}
 
@@ -49,7 +49,7 @@ class Problem:
         self.weight_shape = (out_channels, in_channels // groups, *window.kernel)
         self.options = (window.stride, window.padding, window.dilation, groups)
         self.sums = SUM_DTYPES[dtype]
-        is_float, is_narrow = dtype is dtypes.float32, in_channels <= MOST_PLAIN_CHANNELS
+        is_float, is_narrow = dtype is dtypes.float32, in_channels <= FEW_CHANNELS
         self.reads_plain = is_float and is_narrow and groups == 1
         self.is_depthwise = is_float and groups == in_channels > 1
         self.winograd_passes = {
@@ -103,7 +103,7 @@ def forward(
     order = input._channels_last() or weight._channels_last()
     result, output = blocked_output(requests[0], problem.output_shape, order, problem.sums)
     problem.run("forward", problem.source(input), contiguous(weight), optional(bias), output)
-    return result
+    return compact(result)
 
 
 @any_dtype
@@ -121,7 +121,7 @@ def input_gradient(
     order = grad._channels_last() or weight._channels_last()
     result, output = blocked_output(requests[0], problem.input_shape, order, problem.sums)
     problem.run("input_gradient", blocked(grad), contiguous(weight), optional(bias), output)
-    return result
+    return compact(result)
 
 
 @any_dtype

@@ -4,6 +4,7 @@ import numpy as np
 
 from minitorch.core import buffers
 from minitorch.core.buffers import FLOAT32, Blocked
+from minitorch.core.layouts import wastes_blocks
 from minitorch.core.requests import Request
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
@@ -22,6 +23,13 @@ def blocked(tensor: Tensor) -> np.ndarray:
 def contiguous(tensor: Tensor) -> np.ndarray:
     array = tensor._look()
     return array if array.flags.c_contiguous else copying.copied(array)
+
+
+def compact(result: Tensor | None) -> Tensor | None:
+    """The same tensor, made plain if it would otherwise keep a lot of padding alive."""
+    if result is not None and wastes_blocks(result._shape):
+        result._look()
+    return result
 
 
 def optional(tensor: Tensor | None) -> np.ndarray | None:

@@ -4,13 +4,16 @@ from typing import Any
 
 from minitorch.core import buffers
 from minitorch.core.buffers import Blocked
+from minitorch.core.requests import WRITE_ONE
 from minitorch.core.tensor import Tensor, from_blocked
-from minitorch.kernels.strided import random
+from minitorch.kernels.blocked import operands
+from minitorch.kernels.protocol import Op
 
 
-def dropout_mask(like: Tensor, keep: float) -> Any:
+def dropout_mask(like: Tensor, keep: float, *, op: Op) -> Any:
     if not (lanes := like._blocked()):
         return NotImplemented
+    plain = op.compute(operands.new_plain(like._shape, like._order())[0], keep, WRITE_ONE)
     mask = Blocked(lanes.shape, order=lanes.order)
-    buffers.pack(random.dropout_mask(like, keep)._look(), mask)
+    buffers.pack(plain._look(), mask)
     return from_blocked(mask)

@@ -6,17 +6,17 @@ import numpy as np
 
 from minitorch.core import devices, gpu
 from minitorch.core.buffers import FLOAT32
-from minitorch.core.generator import Generator, GpuGenerator, gpu_generator
+from minitorch.core.generator import Generator, GpuGenerator, gpu_generator, shortest_wait
 from minitorch.core.gpu import Array, cupy
 from minitorch.core.gpu_storage import new_on_gpu
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor
-from minitorch.kernels.cuda import elementwise
+from minitorch.kernels import bounds
+from minitorch.kernels.cuda import copies, elementwise
 from minitorch.kernels.cuda.launching import Kernel
 from minitorch.kernels.elementwise import Formula
 from minitorch.kernels.marks import on_tensors
 from minitorch.kernels.strided import vocabulary
-from minitorch.kernels.strided.random import shortest_wait
 from minitorch.rules.pointwise import Typing
 
 FLOAT64, BITS = np.dtype(np.float64), np.dtype(np.uint64)
@@ -86,6 +86,12 @@ def exponential_(self: Array, lambd: float, generator: Generator | None) -> None
 
 def bernoulli_(self: Array, p: Array | float, generator: Generator | None) -> None:
     _fill(self, _CHANCE, _uniform(self, generator), p, 1)
+
+
+@on_tensors
+def bernoulli_each_(self: Tensor, p: Tensor, generator: Generator | None) -> None:
+    bounds.require_within(p, 0, 1, "bernoulli_")
+    bernoulli_(self._look(), copies.on_gpu(p)._look(), generator)
 
 
 def random_(self: Array, low: int, high: int, generator: Generator | None) -> None:

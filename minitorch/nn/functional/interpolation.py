@@ -10,9 +10,9 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.core.windows import FILL, Averaging, AxisTable
+from minitorch.core.windows import FILL, Averaging, AxisTable, cached
 from minitorch.nn.functional.common import Ints
-from minitorch.nn.functional.tables import cached, require_room
+from minitorch.nn.functional.tables import require_room
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
@@ -134,10 +134,10 @@ def interpolate(
         raise RuntimeError(f"{op}: sizes must be positive, but got {sizes} to resize to {outputs}")
     if input.dtype is not dtypes.uint8 or mode == "area":
         dtypes.require(op, input.dtype, "float")
+    require_room(input, outputs)
     if mode == "area":
         return table._avg_pool(input, Averaging(sizes, outputs))
 
-    require_room(input, outputs)
     real = np.float64 if input.dtype is dtypes.float64 else np.float32
     options = (bool(align_corners), bool(antialias), real)
     tables = tuple(

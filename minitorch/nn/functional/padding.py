@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minitorch import ops
-from minitorch.core import layouts
 from minitorch.core.tensor import Tensor
-from minitorch.core.windows import FILL, AxisTable
+from minitorch.core.windows import AxisTable, Run, among_fill, cached, whole
 from minitorch.nn.functional.common import as_batch, batched_like
-from minitorch.nn.functional.tables import cached, require_room
+from minitorch.nn.functional.tables import require_room
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
@@ -17,63 +15,46 @@ from minitorch.planning import autocast
 
 __all__ = ["pad"]
 
-Margins = list[tuple[int, int]]  # (before, after) for each of the last dimensions, in their order
+Margins = list[tuple[int, int]]  # (before, after) for each dimension
 
 
 def _kept(size: int, before: int, after: int) -> int:
     return size + min(before, 0) + min(after, 0)
 
 
-@cached
-def _padded_axis(mode: str, size: int, before: int, after: int) -> AxisTable:
-    positions = np.arange(-before, size + after)
-    widest = max(before, after)
-    if mode == "constant":
-        sources = np.where((positions >= 0) & (positions < size), positions, FILL)
-    elif mode == "replicate":
-        sources = positions.clip(0, size - 1)
-    elif mode == "reflect" and widest < size:
-        sources = size - 1 - abs(size - 1 - abs(positions))
-    elif mode == "circular" and widest <= (kept := _kept(size, before, after)):
-        first = max(-before, 0)  # cropping comes first
-        sources = first + (positions - first) % max(kept, 1)
-    else:
+def _runs(mode: str, size: int, before: int, after: int) -> tuple[Run, ...]:
+    first, kept, widest = max(-before, 0), _kept(size, before, after), max(before, after)
+    if mode == "constant" or before == after == 0:
+        return among_fill(before, Run(first, kept), after)
+    if (mode == "reflect" and widest >= size) or (mode == "circular" and widest > kept):
         raise RuntimeError(
             f"pad: {mode} padding ({before}, {after}) is too wide for a dimension of size {size}"
         )
-    return AxisTable(size, sources[:, None])
+    # A crop that goes beyond the input shortens the other side's margin.
+    left, right = before + min(kept, 0), after + min(kept, 0)
+    edges = {
+        "replicate": (Run(0, left, 0), Run(size - 1, right, 0)),
+        "reflect": (Run(before, left, -1), Run(size - 2 + min(kept, 0), right, -1)),
+        "circular": (Run(first + kept - before, left), Run(first, right)),  # cropping comes first
+    }[mode]
+    return tuple([run for run in (edges[0], Run(first, kept), edges[1]) if run.length > 0])
 
 
-def _resampled(input: Tensor, margins: Margins, mode: str, value: float) -> Tensor:
-    axes = list(zip(input._shape[-len(margins) :], margins, strict=True))
-    require_room(input, [size + before + after for size, (before, after) in axes])
-    tables = tuple([_padded_axis(mode, size, *margin) for size, margin in axes])
-    return table._resample(input, tables, value)
+@cached
+def _table(size: int, runs: tuple[Run, ...]) -> AxisTable:
+    parts = [run.start + run.step * np.arange(run.length) for run in runs]
+    return AxisTable(size, np.concatenate([np.arange(0), *parts])[:, None])
 
 
-def _with_borders(input: Tensor, dim: int, before: int, after: int, value: float) -> Tensor:
-    if min(before, after) < 0:
-        input = input.narrow(dim, max(-before, 0), _kept(input._shape[dim], before, after))
-    shape = input._shape
-    first, last = (
-        [input.new_full((*shape[:dim], width, *shape[dim + 1 :]), value)] if width > 0 else []
-        for width in (before, after)
-    )
-    return ops.cat([*first, input, *last], dim)
-
-
-def _constant(input: Tensor, margins: Margins, value: float) -> Tensor:
-    """`margins` covers every dimension."""
-    padded, is_channels_last = input, input.layout is layouts.strided and input._channels_last()
-    if input._is_blocked and any(map(any, margins[2:])):
-        padded, margins = _resampled(input, margins[2:], "constant", value), margins[:2]
-    for dim, margin in enumerate(margins):
-        if any(margin):
-            padded = _with_borders(padded, dim, *margin, value)
-    if is_channels_last:
-        order = layouts.channels_last if input.ndim == 4 else layouts.channels_last_3d
-        padded = padded.contiguous(memory_format=order)
-    return input.clone() if padded is input else padded
+def _padded(input: Tensor, margins: Margins, mode: str, value: float) -> Tensor:
+    runs = [_runs(mode, size, *margin) for size, margin in zip(input._shape, margins, strict=True)]
+    if input._is_blocked and any(map(any, margins[2:])):  # and it stays so
+        require_room(input, [sum([run.length for run in along]) for along in runs[2:]])
+        input = table._resample(input, tuple(map(_table, input._shape[2:], runs[2:])), value)
+        if not any(map(any, margins[:2])):
+            return input
+        runs[2:] = map(whole, input._shape[2:])
+    return table._rearrange(input, tuple(runs), value)
 
 
 @declare("function")
@@ -102,7 +83,7 @@ def pad(
     if mode == "constant":
         value = 0 if value is None else arguments.number("pad", "value", value)
         arguments.check_fits("pad", value, input.dtype)
-        return _constant(input, everywhere, value)
+        return _padded(input, everywhere, mode, value) if any(amounts) else input.clone()
 
     rank = len(margins)
     if (
@@ -118,4 +99,5 @@ def pad(
         raise RuntimeError(f"pad: mode {mode!r} takes no value, but got {value}")
     if mode == "replicate" or (mode == "reflect" and rank < 3):  # as PyTorch's autocast does
         (input,) = autocast.float32(input)
-    return batched_like(_resampled(as_batch("pad", input, rank), margins, mode, 0), input)
+    images = as_batch("pad", input, rank)
+    return batched_like(_padded(images, [(0, 0), (0, 0), *margins], mode, 0), input)

@@ -7,9 +7,9 @@ import numpy as np
 from minitorch.core.layouts import contiguous_format
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.core.windows import FILL, AxisTable, Window
+from minitorch.core.windows import FILL, AxisTable, Window, cached
 from minitorch.nn.functional.common import Ints, as_batch
-from minitorch.nn.functional.tables import cached, require_room
+from minitorch.nn.functional.tables import require_room
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table

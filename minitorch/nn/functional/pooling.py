@@ -10,9 +10,9 @@ import numpy as np
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.core.windows import Averaging, AxisTable, Window
+from minitorch.core.windows import Averaging, AxisTable, Window, cached
 from minitorch.nn.functional.common import Ints, as_batch, batched_like, rounds_once
-from minitorch.nn.functional.tables import cached, require_room
+from minitorch.nn.functional.tables import require_room
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
@@ -162,6 +162,7 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
         images = _images(op, input, rank, "float")
         sizes = images._shape[2:]
         averaging = Averaging(sizes, _adaptive_sizes(op, sizes, output_size))
+        require_room(images, averaging.output)
         return batched_like(table._avg_pool(images, averaging), input)
 
     return adaptive_avg_pool

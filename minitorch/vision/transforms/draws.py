@@ -1,4 +1,4 @@
-"""Single numbers from the default generator: what `rand(1)` and its kin give, without a tensor."""
+"""Single numbers from the default generator: what `rand(1)` and its kin give on the CPU."""
 
 import numbers
 from collections.abc import Sequence
@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import dtypes
-from minitorch.kernels.strided import random
+from minitorch.core import devices, dtypes
+from minitorch.ops.generated import functions as table
 
 
 def uniform(low: float, high: float) -> float:
     """`empty(1).uniform_(low, high)`"""
-    value = np.empty(1, dtypes.get_default_dtype().numpy)
-    random.uniform_(value, float(low), float(high), None)
-    return value.item()
+    value = table._empty((1,), dtypes.get_default_dtype(), None, devices.cpu)
+    return value.uniform_(float(low), float(high)).item()
 
 
 def happens(p: float) -> bool:
@@ -24,9 +23,8 @@ def happens(p: float) -> bool:
 
 def below(count: int) -> int:
     """`randint(count, (1,))`"""
-    value = np.empty(1, np.int64)
-    random.random_(value, 0, count, None)
-    return value.item()
+    value = table._empty((1,), dtypes.int64, None, devices.cpu)
+    return int(table._random_(value, 0, int(count), None).item())
 
 
 def corner(rows: int, columns: int, height: int, width: int) -> tuple[int, int]:
