@@ -25,7 +25,12 @@ void Plan::run(const Call& call, Results& results) const {
     if (results[0].get() == &source) return;
     if (results[0]->storage == source.storage) results[0]->mark_as_view_of(source);
   }
-  if (node) node->attach(results, target.has_value());
+  if (!node) return;
+  // A kernel may hand back an operand, whose own history must stay.
+  for (Ref<Tensor>& result : results) {
+    if (!target && std::ranges::count(call.tensors, result)) result = result->alias();
+  }
+  node->attach(results, target.has_value());
 }
 
 namespace {

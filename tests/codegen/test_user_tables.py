@@ -47,6 +47,10 @@ TABLE = """
 - func: same(Tensor self) -> Tensor
   dispatch: {Strided: own_kernels.same}
 
+- func: reversing(Tensor self) -> Tensor
+  dispatch: {Composite: own_kernels.same}
+  derivatives: {self: -grad}
+
 - func: first_row(Tensor(a) self) -> Tensor(a)
   dispatch: {Strided: own_kernels.first_row}
   derivatives:
@@ -206,3 +210,9 @@ def test_a_table_may_be_utf_16(tmp_path):
     (tmp_path / "ops.yaml").write_text(text, encoding="utf-16")
     exec(codegen.user_module(tmp_path / "ops.yaml"), ops := {})
     assert ops["f"].__doc__.startswith("Größe")
+
+
+def test_a_composite_that_returns_its_operand_leaves_its_history_alone(own):
+    x = mt.ones(2, requires_grad=True)
+    (own.reversing(x) + 3 * x).sum().backward()
+    assert x.is_leaf and x.grad.tolist() == [2, 2]
