@@ -15,7 +15,7 @@ from minitorch.autograd.engine import BackwardPass
 from minitorch.autograd.graph import Node
 from minitorch.core import gate, specs
 from minitorch.core.specs import Spec
-from minitorch.kernels.drafts import Place
+from minitorch.kernels.drafts import Argument, Place
 
 core = _native.core
 CPU = mt.device("cpu")
@@ -178,15 +178,25 @@ def drafted(monkeypatch):
             for dtype in (mt.float32, mt.float64):
                 x = mt.rand(IMAGE, dtype=dtype, requires_grad=True)
                 sum(y.sum() for y in tensors_of(mt, [sample(mt, x), x])).backward()
+        for optimizer in (mt.optim.SGD, mt.optim.Adam, mt.optim.NAdam, mt.optim.RMSprop):
+            optimizer([x]).step()
     gate.forget_plans()
     return calls
 
 
+def is_group(value):
+    return isinstance(value, list | tuple) and not isinstance(value, Place | Argument)
+
+
+def regrouped(value, items):
+    return items if isinstance(value, list) else tuple(items)
+
+
 def spoiled(value, rng, share):
     """Some of the places, numbers and lists in it are changed."""
-    if isinstance(value, list) or type(value) is tuple:
+    if is_group(value):
         items = [spoiled(item, rng, share) for item in value]
-        return type(value)(items[1:] if rng.random() < share / 4 else items)
+        return regrouped(value, items[1:] if rng.random() < share / 4 else items)
     if rng.random() > share:
         return value
     if type(value) is int:
@@ -211,8 +221,8 @@ def in_own_slots(value, slots):
     if isinstance(value, Place):
         slots.append(value.spec)
         return Place(len(slots) - 1, value.spec)
-    if isinstance(value, list) or type(value) is tuple:
-        return type(value)(in_own_slots(item, slots) for item in value)
+    if is_group(value):
+        return regrouped(value, [in_own_slots(item, slots) for item in value])
     return value
 
 
