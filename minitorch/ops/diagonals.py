@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import devices, dtypes, shapes
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
@@ -24,11 +24,6 @@ __all__ = [
 ]
 
 
-def _above(shape: tuple[int, int], diagonal: int) -> Tensor:
-    """Which places of a matrix lie above a diagonal."""
-    return arange(shape[1]) > arange(diagonal, diagonal + shape[0]).unsqueeze(1)
-
-
 def _triangle(op: str, input: Tensor, diagonal: int, upper: bool) -> Tensor:
     shape, diagonal = input._shape, arguments.integer(op, "diagonal", diagonal)
     if len(shape) < 2:
@@ -48,21 +43,26 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     return _triangle("triu", input, diagonal, True)
 
 
-def _positions(op: str, mask: Tensor, options: dict[str, Any]) -> Tensor:
-    new = Options(op, dtypes.int64, **options)
-    return new.finish(mask.nonzero().T.contiguous().to(new.dtype))
+def _positions(new: Options, rows: int, columns: int, diagonal: int, upper: bool) -> Tensor:
+    """Those above a diagonal, or all the others."""
+    lasts = arange(diagonal, diagonal + rows, device="cpu")
+    if new.device is devices.meta:
+        lower = int((lasts + 1).clamp(0, columns).sum())
+        return new.finish(new.empty(2, rows * columns - lower if upper else lower))
+    above = arange(columns, device="cpu") > lasts.unsqueeze(1)
+    return new.finish((above if upper else ~above).nonzero().T.contiguous().to(new.dtype))
 
 
 @declare("function")
 def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `tril` keeps."""
-    return _positions("tril_indices", ~_above((row, col), offset), options)
+    return _positions(Options("tril_indices", dtypes.int64, **options), row, col, offset, False)
 
 
 @declare("function")
 def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the places that `triu` keeps."""
-    return _positions("triu_indices", _above((row, col), offset - 1), options)
+    return _positions(Options("triu_indices", dtypes.int64, **options), row, col, offset - 1, True)
 
 
 @declare("function, method, out")

@@ -177,6 +177,23 @@ def test_numbers_indices_and_copies_may_come_from_the_cpu():
     assert mt.add(x, 1, out=meta(0)).shape == (4, 3)
 
 
+@pytest.mark.parametrize("offset", [-9, -1, 0, 2, 9])
+def test_the_indices_of_a_triangle(offset):
+    for indices in (mt.tril_indices, mt.triu_indices):
+        expected = indices(4, 5, offset)
+        with mt.device("meta"):
+            assert indices(4, 5, offset, device="cpu").equal(expected)
+            assert indices(4, 5, offset).shape == expected.shape
+
+
+@pytest.mark.parametrize("option", ["sparse", "scale_grad_by_freq", "max_norm", "padding_idx"])
+@pytest.mark.parametrize("kind", [nn.Embedding, nn.EmbeddingBag])
+def test_the_options_of_embeddings(kind, option):
+    layer = kind(5, 3, device="meta", **{option: 1})
+    layer(meta(2, 4).long()).sum().backward()
+    assert layer.weight.grad.is_meta and layer.weight.grad.shape == (5, 3)
+
+
 def test_only_strided_tensors_go_there():
     for convert in (meta(2).to_opaque, lambda: mt.ones(2).to_sparse().to("meta")):
         with pytest.raises(NotImplementedError, match="strided"):

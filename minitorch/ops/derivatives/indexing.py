@@ -82,6 +82,7 @@ def embedding_backward(
     requests: Requests,
 ) -> Tensor:
     rows, values = indices.to_dense(), grad.to_dense(masked_grad=False)
+    sparse = sparse and not grad.is_meta  # which has only strided tensors
     if sparse or scale_grad_by_freq:
         rows, values = rows.reshape(-1).long(), values.reshape(rows.numel(), shape[1])
     if padding_idx is not None and not sparse:
