@@ -881,12 +881,6 @@
     SparseCUDA: sparse.zero_
   derivatives: {self: zeros_like(grad)}
 
-- func: _increment_(Tensor(a!) self) -> Tensor(a!)
-  doc: Add 1 to a 0-d counter. Each batch norm does so in each step, and a formula is far slower.
-  half: keep
-  dispatch: {Strided: copies.increment_, CUDA: copies.increment_}
-  derivatives: {self: grad}
-
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
   half: keep
   rule: copies.cat

@@ -74,11 +74,7 @@ class Op:
     @property
     def has_native_loop(self) -> bool:
         """Users' tables need no compiler, so their formulas run on NumPy."""
-        entry = self.entry
-        on_floats = (
-            bool(entry.elementwise) and entry.result != "bool" and entry.dtypes != "integral"
-        )
-        return on_floats and entry.path == symbols.BUILT_IN_TABLE
+        return bool(self.entry.elementwise) and self.entry.path == symbols.BUILT_IN_TABLE
 
 
 def _node_stem(entry: Entry) -> str:

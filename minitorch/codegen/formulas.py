@@ -3,7 +3,7 @@
 import ast
 import math
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from .constants import folded, is_number
@@ -37,6 +37,8 @@ class Dialect:
     where: str  # on the condition and the two values
     indicator: str  # a condition as 1 or 0; it may read the dtype of {operand}
     typed: str = "{}"  # a value made of numbers alone, in the dtype of {operand}
+    compared: str = "{}"  # a side of a comparison
+    inverted: str = "(~{})"
 
 
 def _python_number(value: float) -> str:
@@ -46,7 +48,7 @@ def _python_number(value: float) -> str:
 
 
 def _cpp_number(value: float) -> str:
-    return "splat(kInfinity)" if value == math.inf else f"splat({float(value)!r}f)"
+    return f"number<V>({'kInfinity' if value == math.inf else repr(float(value))})"
 
 
 NUMPY = Dialect(
@@ -56,7 +58,15 @@ NUMPY = Dialect(
     "vocabulary.indicator({}, {operand})",
     "vocabulary.indicator({}, {operand})",
 )
-CPP = Dialect(_cpp_number, "{name}({arguments})", "({} ? {} : {})", "({} ? splat(1.0f) : Vec{{}})")
+# V is a vector of the type to compute in.
+CPP = Dialect(
+    _cpp_number,
+    "{name}({arguments})",
+    "({} ? {} : {})",
+    "({} ? number<V>(1) : V{{}})",
+    compared="ordered({})",
+    inverted="invert({})",
+)
 # Ordinary ops, for a derivative that must itself be differentiated.
 OPS = Dialect(
     lambda value: f"grad.new_tensor({_python_number(value)})",
@@ -89,7 +99,17 @@ def parse_expression(text: str) -> ast.expr:
 
 def cost(formula: ast.expr) -> int:
     """Roughly how many simple formulas this one takes the time of."""
-    return 1 + 3 * sum(isinstance(n, ast.Name) and n.id in COSTLY for n in ast.walk(formula))
+    return 1 + 3 * sum(name in COSTLY for name in functions_in(formula))
+
+
+def functions_in(formula: ast.expr) -> Iterator[str]:
+    """The name of each function that it calls, by that name or by an operator."""
+    for node in ast.walk(formula):
+        match node:
+            case ast.Call(ast.Name(name)):
+                yield name
+            case ast.BinOp(_, operator, _) if type(operator) in _AS_FUNCTIONS:
+                yield _AS_FUNCTIONS[type(operator)]
 
 
 def is_condition(node: ast.expr) -> bool:
@@ -133,8 +153,10 @@ class Translator:
                 return self.dialect.indicator.format(self._condition(node), operand=self.operand)
             case ast.UnaryOp(ast.Invert(), operand) if is_condition(operand):
                 raise Fault("`~` makes True -2 in Python, but False in a tensor; write `not`")
-            case ast.UnaryOp(ast.USub() | ast.Invert() as sign, operand):
-                return f"({'-' if isinstance(sign, ast.USub) else '~'}{self._value(operand)})"
+            case ast.UnaryOp(ast.Invert(), operand):
+                return self.dialect.inverted.format(self._value(operand))
+            case ast.UnaryOp(ast.USub(), operand):
+                return f"(-{self._value(operand)})"
             case ast.BinOp(left, operator, right) if type(operator) in _AS_FUNCTIONS:
                 return self._call(_AS_FUNCTIONS[type(operator)], [left, right])
             case ast.BinOp(left, op, right) if symbol := (_ARITHMETIC | _BITWISE).get(type(op)):
@@ -185,6 +207,7 @@ class Translator:
                 return f"({value} != {self._number(0)})"
             case ast.Compare(first, operators, [*middle, last]):
                 sides = [self._value(first), *map(self._twice, middle), self._value(last)]
+                sides = list(map(self.dialect.compared.format, sides))
                 parts = [
                     f"({left} {_COMPARISONS[type(operator)]} {right})"
                     for left, operator, right in zip(sides, operators, sides[1:], strict=False)

@@ -1,7 +1,7 @@
-"""A formula on blocked data, and on the dtypes that no native step takes.
+"""A formula on blocked data, and the formulas of users' tables.
 
-float32 and the 16-bit floats take the formula's native loop, other dtypes its NumPy twin. Either
-runs on blocked data as it lies, for a blocked array broadcasts like any other.
+Floats take the formula's native loop if it has one, and all else its NumPy twin. Either runs on
+blocked data as it lies, for a blocked array broadcasts like any other.
 """
 
 import functools
@@ -45,9 +45,11 @@ class Formula:
         self.name, self.functions, self.is_backward = typing.name, functions, is_backward
         self.typing, self.has_mask = typing, has_mask
         self.loop = None if loop is None else _native.elementwise.find(loop)
+        self.is_chained = bool(loop) and typing.result != "bool" and typing.accepts != "integral"
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
-        if self.loop is not None and isinstance(args[0], Tensor) and args[0]._is_blocked:
+        if self.is_chained and isinstance(args[0], Tensor) and args[0]._is_blocked:
+            assert self.loop is not None
             on_blocked = chains.backward if self.is_backward else chains.forward
             if (result := on_blocked(self.loop, self.has_mask, args, requests)) is not None:
                 return result
@@ -67,8 +69,9 @@ class Formula:
         ]
         outputs = [_output(request, tensors, shape, dtype, blocked) for request in requests]
         real_lanes = _real_lanes(shape, blocked)
-        if self.loop is not None and working is dtypes.float32:
-            self._run_native(operands, outputs, real_lanes)
+        if self.loop is not None and working.is_floating_point:
+            native = [output and output[1:] for output in outputs]
+            _native.elementwise.map(self.loop, operands, native, real_lanes, working.name)
         else:
             trace.name_algorithm("numpy", backend="strided")
             try:
@@ -77,21 +80,6 @@ class Formula:
                 raise AllocationError.of(error) from None
         results = tuple([output and output[0] for output in outputs])
         return results if self.is_backward else results[0]
-
-    def _run_native(
-        self, operands: list[Any], outputs: list[Output | None], real_lanes: np.ndarray | None
-    ) -> None:
-        for position, operand in enumerate(operands):
-            if isinstance(operand, np.ndarray) and operand.dtype != FLOAT32:
-                operands[position] = copying.copied(operand, FLOAT32)
-        direct = [
-            output and (output[1:] if output[1].dtype == FLOAT32 else _wide_buffer(output[1]))
-            for output in outputs
-        ]
-        _native.elementwise.map(self.loop, operands, direct, real_lanes)
-        for output, written in zip(outputs, direct, strict=True):
-            if output and written and written[0] is not output[1]:
-                _store(written[0], output)
 
     @np.errstate(all="ignore")
     def _run_numpy(
@@ -160,10 +148,6 @@ def _real_lanes(shape: Shape, blocked: bool) -> np.ndarray | None:
 def _lane_mask(channels: int, rank: int) -> np.ndarray:
     lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
     return lanes.astype(FLOAT32).reshape(-1, *[1] * (rank - 2), BLOCK)
-
-
-def _wide_buffer(like: np.ndarray) -> tuple[np.ndarray, bool]:
-    return buffers.empty(like.shape), False
 
 
 def _store(value: np.ndarray, output: Output) -> None:

@@ -32,9 +32,10 @@ class Typing:
         if not operands:
             return specs.dense((), dtype, devices.cpu)
         first = operands[0]
-        if first.is_contiguous and first.dtype is dtype and not first.key & keys.LAYOUTS:
-            if operands.count(first) == len(operands) and 1 not in first.shape and first.numel:
-                return first
+        is_usual = first.is_contiguous and first.dtype is dtype and not first.key & keys.LAYOUTS
+        are_alike = is_usual and operands.count(first) == len(operands)
+        if are_alike and 1 not in first.shape and first.numel:
+            return first
         shape = shapes.broadcast(self.name, *[operand.shape for operand in operands])
         device = max([operand.device for operand in operands], key=lambda device: device.key)
         return specs.dense(shape, dtype, device, result_order(operands, shape))

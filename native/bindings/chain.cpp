@@ -1,4 +1,4 @@
-// Turns a recipe, as `core/recipes.py` describes it, into a chain of steps.
+// Turns a recipe, as `core/recipes.py` describes it, into a chain of links.
 #include "kernels/chain.h"
 
 #include "bindings/formulas.h"
@@ -11,40 +11,42 @@ class Builder {
  public:
   Builder(Chain& chain, const BlockedImages& data) : chain_(chain), data_(data) {}
 
-  // Adds the steps that `value` takes, and returns the number of the last.
+  // Adds the links that `value` takes, and returns the number of the last.
   int add(py::handle value, int outputs = 1) {
-    require(++begun_ <= kMaxSteps, "the recipe has too many steps");
-    const Step step = step_for(value);
-    require(outputs == (step.loop ? step.loop->outputs : 1), "the number of outputs is wrong");
-    chain_.steps[chain_.count] = step;
+    require(++begun_ <= kMaxLinks, "the recipe has too many steps");
+    const Link link = link_for(value);
+    require(outputs == (link.loop ? link.loop->outputs : 1), "the number of outputs is wrong");
+    chain_.links[chain_.count] = link;
     return chain_.count++;
   }
 
  private:
-  Step step_for(py::handle value) {
-    if (is_number(value)) return {.kind = Step::Kind::number, .number = number_of(value)};
-    if (!PyTuple_Check(value.ptr())) return {.kind = Step::Kind::array, .array = array(value)};
+  Link link_for(py::handle value) {
+    if (is_number(value))
+      return {.kind = Link::Kind::number, .number = float(Number::of(value).real)};
+    if (!PyTuple_Check(value.ptr())) return {.kind = Link::Kind::array, .array = array(value)};
     require(PyTuple_GET_SIZE(value.ptr()) == 2, "a recipe is a pair");
     const py::handle first = PyTuple_GET_ITEM(value.ptr(), 0);
     const py::handle second = PyTuple_GET_ITEM(value.ptr(), 1);
     if (is_number(first)) return formula(loop_at(first.cast<int>()), second);
     if (py::isinstance<py::array_t<Mask>>(second)) {
       const Mask* mask = input<Mask>(second, "mask", data_.mask_shape());
-      return {.kind = Step::Kind::masked, .array = array(first), .mask = mask};
+      return {.kind = Link::Kind::masked, .array = array(first), .mask = mask};
     }
     const float* lanes = input(second, "scalings", data_.scalings_shape());
-    return {.kind = Step::Kind::normalized,
+    return {.kind = Link::Kind::normalized,
             .array = array(first),
             .scalings = reinterpret_cast<const Scaling*>(lanes)};
   }
 
-  Step formula(const Loop& loop, py::handle operands) {
+  Link formula(const Loop& loop, py::handle operands) {
     require(PyTuple_Check(operands.ptr()) && PyTuple_GET_SIZE(operands.ptr()) == loop.inputs,
             "the loop takes another number of operands");
-    Step step = {.kind = Step::Kind::formula, .loop = &loop};
+    require(loop.on_float32, "the loop takes no floats");
+    Link link = {.kind = Link::Kind::formula, .loop = &loop};
     for (int i = 0; i < loop.inputs; ++i)
-      step.operands[i] = add(PyTuple_GET_ITEM(operands.ptr(), i));
-    return step;
+      link.operands[i] = add(PyTuple_GET_ITEM(operands.ptr(), i));
+    return link;
   }
 
   const float* array(py::handle value) const { return input(value, "operand", data_.shape); }

@@ -1,4 +1,4 @@
-// All the steps run on a short strip of pixels before any goes on to the next, so the values
+// All the links run on a short strip of pixels before any goes on to the next, so the values
 // between them never leave the level-1 cache.
 #include "kernels/chain.h"
 
@@ -42,13 +42,14 @@ class Walk {
   explicit Walk(const Chain& chain) : chain_(chain) {
     for (int k = 0; k < chain.count; ++k) {
       values_[k] = buffers_[k];
-      const Step& step = chain.steps[k];
-      if (step.kind == Step::Kind::number) store(buffers_[k], filled_pixel(step.number));
+      const Link& link = chain.links[k];
+      if (link.kind == Link::Kind::number) store(buffers_[k], filled_pixel(link.number));
     }
   }
 
   // Pixels [begin, end) of the arrays, which all belong to this channel block.
   void run(int64_t block, int64_t begin, int64_t end) {
+    is_padded_ = chain_.images.channels < (block + 1) * kBlock;
     store(real_lanes_, filled_pixel(1, chain_.images.channels - block * kBlock));
     for (int64_t first = begin; first < end; first += kStrip) {
       run_strip(block, first, std::min(kStrip, end - first));
@@ -65,49 +66,58 @@ class Walk {
         outputs[i] = chain_.outputs[i];
         if (outputs[i].data) outputs[i].data += offset;
       }
-      switch (const Step& step = chain_.steps[k]; step.kind) {
-        case Step::Kind::number:
+      switch (const Link& link = chain_.links[k]; link.kind) {
+        case Link::Kind::number:
           break;
-        case Step::Kind::array:
-          values_[k] = step.array + offset;
+        case Link::Kind::array:
+          values_[k] = link.array + offset;
           break;
-        case Step::Kind::masked:
-          apply_mask(step.array + offset, step.mask + first, pixels, outputs[0]);
+        case Link::Kind::masked:
+          apply_mask(link.array + offset, link.mask + first, pixels, outputs[0]);
           break;
-        case Step::Kind::normalized:
-          normalize(step.array + offset, step.scalings[block], pixels, outputs[0]);
+        case Link::Kind::normalized:
+          normalize(link.array + offset, link.scalings[block], pixels, outputs[0]);
           break;
-        case Step::Kind::formula:
-          run_formula(step, pixels, outputs);
+        case Link::Kind::formula:
+          run_formula(link, pixels, outputs);
       }
+    }
+    if (is_padded_ && chain_.links[chain_.count - 1].kind == Link::Kind::formula) {
+      for (const Output& output : outputs) clear_padding(output.data, output.data ? pixels : 0);
     }
     if (chain_.mask) pack_mask(outputs[0].data, pixels, chain_.mask + first);
   }
 
-  void run_formula(const Step& step, int64_t pixels, const Output* outputs) {
+  void run_formula(const Link& link, int64_t pixels, const Output* outputs) {
     Strip strip;
     strip.blocks = pixels;
     int count = 0;
     const auto push = [&](const float* data, bool advances) {
-      strip.data[count] = const_cast<float*>(data);
-      strip.step[count++] = advances ? kBlock : 0;
+      strip.data[count] = reinterpret_cast<char*>(const_cast<float*>(data));
+      strip.step[count++] = advances ? kBlockBytes : 0;
     };
-    for (int i = 0; i < step.loop->outputs; ++i) {
+    for (int i = 0; i < link.loop->outputs; ++i) {
       strip.add[i] = outputs[i].add;
       push(outputs[i].data, outputs[i].data);
     }
-    for (int i = 0; i < step.loop->inputs; ++i) {
-      const int k = step.operands[i];
-      push(values_[k], chain_.steps[k].kind != Step::Kind::number);
+    for (int i = 0; i < link.loop->inputs; ++i) {
+      const int k = link.operands[i];
+      push(values_[k], chain_.links[k].kind != Link::Kind::number);
     }
-    push(real_lanes_, false);
-    step.loop->run(strip);
+    link.loop->on_float32(strip);
+  }
+
+  void clear_padding(float* data, int64_t pixels) const {
+    for (int64_t at = 0; at < pixels * kBlock; at += kLanes) {
+      store(data + at, load(real_lanes_ + at % kBlock) != 0.0f ? load(data + at) : Vec{});
+    }
   }
 
   const Chain& chain_;
-  const float* values_[kMaxSteps];
+  bool is_padded_;
+  const float* values_[kMaxLinks];
   alignas(64) float real_lanes_[kBlock];
-  alignas(64) float buffers_[kMaxSteps][kStrip * kBlock];
+  alignas(64) float buffers_[kMaxLinks][kStrip * kBlock];
 };
 
 void run(const Chain& chain) {
@@ -116,9 +126,9 @@ void run(const Chain& chain) {
   double cost = 2;
   bool blocks_differ = p.channels % kBlock;
   for (int k = 0; k < chain.count; ++k) {
-    const Step& step = chain.steps[k];
-    cost += step.kind == Step::Kind::formula ? step.loop->cost : 1;
-    blocks_differ |= step.kind == Step::Kind::normalized;
+    const Link& link = chain.links[k];
+    cost += link.kind == Link::Kind::formula ? link.loop->cost : 1;
+    blocks_differ |= link.kind == Link::Kind::normalized;
   }
   const int64_t stretch = blocks_differ ? p.pixels : pixels;
   parallel_ranges(pixels, 0.05 * cost * kBlock, [&](int64_t begin, int64_t end) {

@@ -1,4 +1,5 @@
-// Several elementwise steps over blocked arrays of one shape, in one pass over memory.
+// Several elementwise operations, the links, over blocked arrays of one shape, in one pass over
+// memory.
 #pragma once
 
 #include "kernels/elementwise.h"
@@ -6,16 +7,16 @@
 
 namespace minitorch {
 
-constexpr int kMaxSteps = 24;
+constexpr int kMaxLinks = 24;
 
 // Yields one value for each element.
-struct Step {
+struct Link {
   enum class Kind {
     number,
     array,
     masked,      // `array`, and zero where `mask` is clear
     normalized,  // `array`, with a scaling for each channel block
-    formula,     // `loop`, of the values of earlier steps
+    formula,     // `loop`, of the values of earlier links
   };
 
   Kind kind;
@@ -27,11 +28,11 @@ struct Step {
   int operands[kMaxInputs];
 };
 
-// The last step is neither a number nor an array, and writes the outputs.
+// The last link is neither a number nor an array, and writes the outputs.
 struct Chain {
   Images images;
   int count = 0;
-  Step steps[kMaxSteps];
+  Link links[kMaxLinks];
   Output outputs[kMaxOutputs];
   Mask* mask = nullptr;  // if wanted: set unless the first output is at most zero
 };

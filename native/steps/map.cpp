@@ -1,72 +1,101 @@
-#include "kernels/elementwise.h"
+#include "kernels/elements.h"
 #include "steps/broadcast.h"
+#include "steps/mapping.h"
 
 namespace minitorch {
 namespace {
 
-// One of the table's formulas. An input is a place or a number, and an output (place, add) or None.
+using Outputs = std::vector<std::optional<std::pair<Place, bool>>>;
+
+const Spec& first_wanted(const Outputs& outputs) {
+  const auto first = std::ranges::find_if(outputs, [](const auto& output) { return bool(output); });
+  expect(first != outputs.end(), "some output is wanted");
+  return *(*first)->first.spec;
+}
+
+template <class T>
+bool has_zero(const T* data, const Spec& spec, int dim = 0) {
+  if (spec.is_contiguous)
+    return std::any_of(data, data + spec.numel, [](T x) { return widen(x) == 0; });
+  if (dim == spec.rank()) return widen(*data) == 0;
+  for (int64_t i = 0; i < (spec.strides[dim] ? spec.shape[dim] : 1); ++i) {
+    if (has_zero(data + i * spec.strides[dim], spec, dim + 1)) return true;
+  }
+  return false;
+}
+
+// One of the table's formulas, on operands that promote to `dtype`. An input is a place or a
+// number, and an output (place, add) or None.
 class Map : public Step {
  public:
-  Map(int number, const py::list& inputs,
-      const std::vector<std::optional<std::pair<Place, bool>>>& outputs)
-      : number_(number) {
-    expect(number >= 0 && number < elementwise_kernels().count, "the loop exists");
-    const Loop& loop = elementwise_kernels().loops[number];
-    const auto first =
-        std::ranges::find_if(outputs, [](const auto& output) { return bool(output); });
-    expect(std::ssize(inputs) == loop.inputs && std::ssize(outputs) == loop.outputs &&
-               first != outputs.end(),
+  Map(int number, std::string_view dtype, const py::list& inputs, const Outputs& outputs)
+      : mapping_(number, element_named(dtype), first_wanted(outputs).shape) {
+    const Loop& loop = loop_at(number);
+    expect(std::ssize(inputs) == loop.inputs && std::ssize(outputs) == loop.outputs,
            "the loop takes as many operands");
-    const Spec& whole = *(*first)->first.spec;
-    shape_ = whole.shape;
-    const auto strides_of = [&](const Place& place) {
-      expect(place.spec->element == Element::float32, "an operand is float32");
-      return broadcast_strides(*place.spec, whole);
-    };
-    const Shape none(whole.rank());
+    bool may_overlap = false;
     for (const auto& output : outputs) {
-      operands_.push_back(
-          output ? Operand{writes(output->first), strides_of(output->first), output->second}
-                 : Operand{-1, none});
+      if (output) {
+        push(output->first, output->second);
+        may_overlap |= output->first.spec->may_overlap;
+      } else {
+        mapping_.push_skipped();
+      }
+      operands_.push_back({output ? writes(output->first) : -1});
     }
     for (py::handle input : inputs) {
-      operands_.push_back(is_place(input)
-                              ? Operand{reads(input.cast<Place>()), strides_of(input.cast<Place>())}
-                              : Operand{-1, none, false, takes(input)});
+      if (is_place(input)) {
+        const Place place = input.cast<Place>();
+        push(place, false);
+        operands_.push_back({reads(place)});
+      } else {
+        mapping_.push_number();
+        operands_.push_back({-1, takes(input)});
+      }
     }
-    operands_.push_back({-1, none, false, Scalar{-1, {1, 1}}});  // every lane is real
+    mapping_.finish(may_overlap);
+    const bool divides = loop.divisor >= 0 && !kElements[int(element_named(dtype))].is_floating;
+    if (divides && first_wanted(outputs).numel) divisor_ = loop.outputs + loop.divisor;
   }
 
   void run(const Frame& frame) const override {
-    Elementwise problem;
-    float numbers[kMaxOperands];
-    problem.rank = shape_.size();
-    std::ranges::copy(shape_, problem.shape);
+    if (divisor_ >= 0 && is_anywhere_zero(operands_[divisor_], frame)) {
+      throw std::runtime_error("ZeroDivisionError: integer division by zero");
+    }
+    char* data[kMaxOperands];
+    int64_t numbers[kMaxOperands];
     for (size_t k = 0; k < operands_.size(); ++k) {
       const Operand& operand = operands_[k];
-      if (operand.number) numbers[k] = frame[*operand.number].real;
-      problem.operands[k].data = operand.number ? numbers + k : frame.at<float>(operand.use);
-      problem.operands[k].add = operand.add;
-      std::ranges::copy(operand.strides, problem.operands[k].strides);
+      if (operand.number) numbers[k] = mapping_.stored(frame[*operand.number]);
+      data[k] = operand.number ? reinterpret_cast<char*>(numbers + k) : frame.at<char>(operand.use);
     }
-    elementwise_kernels().map(elementwise_kernels().loops[number_], problem);
+    mapping_.run(data);
   }
 
  private:
   struct Operand {
     int use;
-    Shape strides;
-    bool add = false;
     std::optional<Scalar> number;
   };
 
-  int number_;
-  Shape shape_;
+  void push(const Place& place, bool add) {
+    mapping_.push(place.spec->element, place.spec->shape, place.spec->strides, add);
+  }
+
+  bool is_anywhere_zero(const Operand& operand, const Frame& frame) const {
+    if (operand.number) return frame[*operand.number].whole == 0;
+    const Spec& spec = *uses[operand.use].place.spec;
+    return with_type(spec.element,
+                     [&]<class T>(T) { return has_zero(frame.at<T>(operand.use), spec); });
+  }
+
+  Mapping mapping_;
   std::vector<Operand> operands_;
+  int divisor_ = -1;  // it is checked first, so that a target stays as it was
 };
 
 const Submodule map_steps("steps", [](py::module_& m) {
-  add_step<Map, int, py::list, std::vector<std::optional<std::pair<Place, bool>>>>(m, "map");
+  add_step<Map, int, std::string_view, py::list, Outputs>(m, "map");
 });
 
 }  // namespace

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("cuda")
 RANDOM = ("_dropout_mask", "uniform_", "bernoulli_", "_random_")
 each_sample = pytest.mark.parametrize("names", [n for n in SAMPLES if not n.startswith(RANDOM)])
 # How large these results are depends on the values.
-MUST_WAIT = ("_nonzero", "_unique", "_increment_", "prod", "cumsum cumprod")
+MUST_WAIT = ("_nonzero", "_unique", "prod", "cumsum cumprod")
 
 
 @each_sample

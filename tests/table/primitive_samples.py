@@ -91,7 +91,6 @@ SAMPLES = {
     "max.dim min.dim": lambda t, x: (x.max(1), x.min(-1, keepdim=True)),
     "max.other min.other": lambda t, x: (t.max(x, x.cos()), t.min(x, x.cos())),
     "all any": lambda t, x: ((x > -1).all(1), (x > 2).any()),
-    "_increment_": lambda t, x: t.nn.BatchNorm2d(5, momentum=None, dtype=x.dtype)(x),
     "cumsum cumprod _trailing_sums": lambda t, x: (x.cumsum(1), x.cumprod(2), x.relu().cumprod(3)),
     "logcumsumexp": lambda t, x: (x.logcumsumexp(1), x.logcumsumexp(3)),
     "_leaders": lambda t, x: (x.cummax(1), x.cummin(3)),

@@ -143,10 +143,6 @@ def zero_(self: Array) -> None:
     elementwise.copy(self, 0)
 
 
-def increment_(self: Array) -> None:
-    elementwise.copy(self, 1, adds=True)
-
-
 @on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     shape, order = copying.joined(tensors, dim)

@@ -3,25 +3,37 @@
 from typing import Any
 
 from minitorch import _native
-from minitorch.core import dtypes
-from minitorch.kernels.drafts import Draft, Place
+from minitorch.core import dtypes, keys
+from minitorch.core.specs import Spec
+from minitorch.kernels.drafts import Argument, Draft, Place
 from minitorch.kernels.elementwise import Formula
 
 
 def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
-    places = [arg for arg in args if type(arg) is Place]
-    if formula.loop is None or any(place.is_blocked for place in places):
+    if formula.loop is None or any(type(arg) is Place and arg.is_blocked for arg in args):
         return NotImplemented
-    if any(spec is None or spec.dtype is not dtypes.float32 for spec in plan.promised):
-        return NotImplemented
+    result = plan.promised[0]
+    assert result is not None
+    if formula.typing.result == "bool":
+        working = formula.typing.dtypes(tuple(map(_for_rules, args)))[0]
+    else:
+        working = dtypes.float32 if result.key & keys.HALF else result.dtype
     plan.is_elementwise = True
-    inputs = [
-        plan.contiguous(arg, dtypes.float32)
-        if type(arg) is Place and arg.dtype is not dtypes.float32
-        else arg or 0
-        for arg in args
-    ]
-    outputs = list(map(plan.output, range(len(plan.requests))))
+    outputs = [plan.output(i, _as_written(result, *r)) for i, r in enumerate(plan.requests)]
     if any(outputs):
-        plan.add(_native.steps.map(formula.loop, inputs, outputs))
+        inputs = [0 if arg is None else arg for arg in args]
+        plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs))
     return None
+
+
+def _for_rules(arg: Any) -> Any:
+    return arg.spec if type(arg) is Place else arg.example if type(arg) is Argument else arg
+
+
+def _as_written(result: Spec, kind: str, target: Place | None) -> Spec:
+    """A narrower target takes the result a strip at a time."""
+    if kind != "inplace" or target is None or target.is_blocked or target.shape != result.shape:
+        return result
+    narrow, wide = target.dtype, result.dtype
+    is_narrower = narrow.category == wide.category and narrow.itemsize < wide.itemsize
+    return target.spec if is_narrower else result

@@ -84,12 +84,6 @@ def zero_(self: Tensor) -> None:
 
 
 @on_tensors
-def increment_(self: Tensor) -> None:
-    array = self._look()
-    array[()] = array.item() + 1
-
-
-@on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     shape, order = copying.joined(tensors, dim)
     result = buffers.empty(shape, tensors[0].dtype.numpy, order)

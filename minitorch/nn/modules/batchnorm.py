@@ -9,7 +9,6 @@ from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn.modules.normalization import _Affine
 from minitorch.nn.modules.utils import describe
-from minitorch.ops.generated import functions as table
 
 __all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
 
@@ -93,7 +92,7 @@ def count_batch(layer: _NormBase) -> float:
     """Returns this batch's share in the running statistics. With no momentum, all are equal."""
     count = layer.num_batches_tracked if layer.training and layer.track_running_stats else None
     if count is not None:
-        table._increment_(count)
+        count.add_(1)
         if layer.momentum is None and not count.is_meta:
             return 1 / int(count)
     return layer.momentum or 0.0

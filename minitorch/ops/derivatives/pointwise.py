@@ -1,6 +1,6 @@
 """For the derivatives of elementwise ops."""
 
-from minitorch.core import keys
+from minitorch.core import layouts
 from minitorch.core.dtypes import Number
 from minitorch.core.modes import mode
 from minitorch.core.requests import SKIP, Request, Requests
@@ -12,7 +12,9 @@ from minitorch.rules.pointwise import Typing
 
 _SHARES = (lambda grad, alpha: grad, lambda grad, alpha: grad * alpha)
 _ADD_BACKWARD = Op(
-    "add_backward", "vn", formula=Formula(Typing("add_backward"), _SHARES, None, is_backward=True)
+    "add_backward",
+    "vn",
+    formula=Formula(Typing("add_backward"), _SHARES, "add_backward", is_backward=True),
 )
 
 
@@ -22,22 +24,22 @@ def scaled(grad: Tensor, factor: Number) -> Tensor:
 
 def add_backward(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Tensor | None, ...]:
     """The gradients of self + alpha * other. One that equals `grad` is not copied."""
-    if grad._key & keys.CUDA and not (mode.grad_enabled or grad.is_sparse):
-        return _in_one_launch(grad, alpha, requests)
-    for_other = (grad if alpha == 1 else grad * alpha) if requests[1].wanted else None
-    return grad if requests[0].wanted else None, for_other
+    if mode.grad_enabled or grad.layout is not layouts.strided:
+        for_other = scaled(grad, alpha) if requests[1].wanted else None
+        return grad if requests[0].wanted else None, for_other
 
-
-def _in_one_launch(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Tensor | None, ...]:
     def is_passed_along(request: Request, factor: Number) -> bool:
-        target = request.target
-        adds = target is not None and (target._shape, target.dtype) == (grad._shape, grad.dtype)
+        adds = request.target is not None and _kind(request.target) == _kind(grad)
         return request.wanted and factor == 1 and not adds
 
     passed = list(map(is_passed_along, requests, (1, alpha)))
     left = tuple([SKIP if skips else r for skips, r in zip(passed, requests, strict=True)])
     results = (None, None) if left == (SKIP, SKIP) else _ADD_BACKWARD.call(grad, alpha, left)
     return tuple([grad if skips else r for skips, r in zip(passed, results, strict=True)])
+
+
+def _kind(tensor: Tensor) -> tuple[object, ...]:
+    return tensor._shape, tensor.dtype, tensor.layout, tensor._is_blocked
 
 
 def zeros_like(grad: Tensor) -> Tensor:

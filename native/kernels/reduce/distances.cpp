@@ -5,8 +5,6 @@ namespace minitorch::MT_ISA {
 namespace reduce {
 namespace {
 
-using Doubles = Vector<double>;
-
 [[gnu::noinline]] Doubles power(Doubles base, double exponent) {
   for (int lane = 0; lane < kCount<double>; ++lane)
     base[lane] = __builtin_pow(base[lane], exponent);

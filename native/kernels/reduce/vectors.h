@@ -9,11 +9,7 @@
 namespace minitorch::MT_ISA::reduce {
 
 template <class T>
-struct VectorOf {
-  typedef T type __attribute__((vector_size(sizeof(Vec))));
-};
-template <class T>
-using Vector = typename VectorOf<T>::type;
+using Vector = VectorOf<T>;
 template <class T>
 constexpr int kCount = sizeof(Vec) / sizeof(T);
 
@@ -100,29 +96,12 @@ MT_INLINE Vector<double> magnitude(Vector<double> x) {
 
 // e^x for x <= 0, which is quicker than `exp`. x = n ln 2 + r, so e^x = 2^n e^r. The power of two
 // is made too large by a constant factor, so that subnormal results come out too.
-MT_INLINE Vec decay(Vec x) {
-  constexpr float kRounder = 0x1.8p23f + 127 + 64;  // leaves that exponent in the low bits
-  const Ints vanishes = x < -104.0f;                // computed as e^0, for an underflow is slow
-  x = vanishes ? Vec{} : x;
-  const Vec shifted = x * 1.44269504f + kRounder, n = shifted - kRounder;
-  const Vec scale = (Vec)((Bits)shifted << 23), r = x - n * kLn2High - n * kLn2Low;
-  return vanishes ? Vec{} : (expm1_near_zero(r) * scale + scale) * 0x1p-64f;
-}
-
-MT_INLINE Vector<double> decay(Vector<double> x) {
-  using Doubles = Vector<double>;
-  constexpr double kRounder = 0x1.8p52 + 1023 + 64;
-  const auto vanishes = x < -746.0;
-  x = vanishes ? Doubles{} : x;
-  const Doubles shifted = x * 1.4426950408889634 + kRounder, n = shifted - kRounder;
-  const Doubles scale = (Doubles)((Vector<uint64_t>)shifted << 52);
-  const Doubles r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33, r2 = r * r;
-  Doubles even = repeated(1 / 479001600.), odd = repeated(1 / 6227020800.);  // Taylor's terms
-  unroll<5>([&](auto i) {
-    constexpr double kFactorials[] = {3628800, 39916800, 40320, 362880, 720, 5040, 24, 120, 2, 6};
-    even = even * r2 + 1 / kFactorials[2 * i], odd = odd * r2 + 1 / kFactorials[2 * i + 1];
-  });
-  return vanishes ? Doubles{} : ((r + r2 * (even + r * odd)) * scale + scale) * 0x1p-64;
+template <FloatVector V>
+MT_INLINE V decay(V x) {
+  const auto vanishes = x < kLeastPower<V>;  // computed as e^0, for an underflow is slow
+  const Reduced<V> e(vanishes ? V{} : x);
+  const V scale = (V)(e.whole(kExponentBias<V> + 64) << kFractionBits<V>);
+  return vanishes ? V{} : (e.excess() * scale + scale) * 0x1p-64f;
 }
 
 }  // namespace minitorch::MT_ISA::reduce
