@@ -58,6 +58,15 @@ bool was_seen(uint64_t hash) {
   return std::exchange(seen[hash % std::size(seen)], hash) == hash;
 }
 
+// Another thread may give a tensor a new spec while a function is being recorded.
+bool has_specs_of(const Call& call, const Key& key) {
+  size_t found = 0;
+  for (const py::object& named : key.named) {
+    found += found < call.tensors.size() && named.ptr() == call.tensors[found]->spec.ptr();
+  }
+  return found == call.tensors.size();
+}
+
 py::object run_composed(const Composed& op, Arguments arguments, PyObject* keywords) {
   const Call call(op.ptr(), arguments, keywords, nullptr);
   if (op.is_public && (modes.function_modes || (call.has_override && modes.subclasses_override))) {
@@ -79,6 +88,7 @@ py::object run_composed(const Composed& op, Arguments arguments, PyObject* keywo
   {
     const Swapped recording(modes.recorder, &recorder);
     result = minitorch::call(op.function, arguments, keywords);
+    if (!has_specs_of(call, key)) recorder.spoil();
   }
   const auto recorded = recorder.finish(result);
   scripts.insert(std::move(key), recorded, 1 + recorded->lines.size() / 4);

@@ -242,6 +242,19 @@ def test_the_methods_of_a_subclass_are_not_replayed_for_others():
     assert negated(mt.ones(1)).item() == -1
 
 
+def test_a_tensor_that_another_thread_changes_leaves_no_wrong_script():
+    changes = [False, True, False]  # the second run is the one that is recorded
+
+    @gate.replayed
+    def scaled(x):
+        if changes.pop():
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(setattr, x, "data", mt.ones(5)).result()
+        return x * x.shape[0]
+
+    assert [scaled(mt.ones(2))[0].item() for _ in range(3)] == [2, 5, 2]
+
+
 def test_modes_and_settings_are_never_stale():
     x, whole = mt.ones(2, 2, requires_grad=True), mt.arange(2)
     for _ in range(3):
