@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/binding.h"
+#include "core/gate.h"
 #include "runtime/allocator.h"
 #include "runtime/cpu.h"
 #include "runtime/pool.h"
@@ -30,6 +31,7 @@ void set_isa_by_name(const std::string& name) {
   const auto found = std::find(kIsaNames.begin(), kIsaNames.end(), name);
   require(found != kIsaNames.end(), "no such instruction set");
   set_isa(static_cast<Isa>(found - kIsaNames.begin()));
+  forget_plans();
 }
 
 // `order` lists the dimensions from the outermost in memory to the innermost.
@@ -61,7 +63,7 @@ PYBIND11_MODULE(_native, m) {
   m.def("active_isa", [] { return kIsaNames[static_cast<int>(active_isa())]; });
   m.def("set_isa", set_isa_by_name);
   m.def("num_threads", num_threads);
-  m.def("set_num_threads", set_num_threads);
+  m.def("set_num_threads", [](int count) { set_num_threads(count), forget_plans(); });
   m.def("set_flush_subnormals", set_flush_subnormals);
   m.def("empty", empty, py::arg("shape"), py::arg("dtype"), py::arg("order") = py::none());
   m.def("empty_cache", empty_cache);

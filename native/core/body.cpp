@@ -20,6 +20,9 @@ Number Number::of(py::handle value) {
     return {real, std::abs(real) < 0x1p63 ? int64_t(real) : INT64_MIN};
   }
   expect(PyLong_Check(value.ptr()), "the argument is a number");
+  int overflow = 0;
+  const int64_t whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
+  if (!overflow) return {double(whole), whole};
   const double real = PyLong_AsDouble(value.ptr());
   if (real == -1 && PyErr_Occurred()) throw py::error_already_set();
   return {real, int64_t(PyLong_AsUnsignedLongLongMask(value.ptr()))};

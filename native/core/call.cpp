@@ -51,11 +51,8 @@ void Call::add_tensor(Tensor& tensor) {
   if (number_) tensor.mark = {number_, tensors.size()};
   tensors.push(tensor);
   named.push(tensor.spec.ptr());
-  const Storage& storage = *tensor.storage;
-  add(uintptr_t(tensor.spec.get()) | bool(tensor.edge) | storage.is_blocked << 1 |
-      !storage.is_writable << 2);
-  is_stale_ |= tensor.base && tensor.seen.version != tensor.version() &&
-               tensor.seen.base_edge != tensor.base->edge;
+  add(tensor.state());
+  is_stale_ |= tensor.has_stale_history();
 }
 
 bool Call::add_operand(PyObject* value, Role role) {

@@ -19,6 +19,8 @@ class Call {
   // Each tensor gets a slot, in order. With `roles` it is the call of a primitive; in that of a
   // composed op, a tensor that comes twice has one slot.
   Call(PyObject* op, Arguments, PyObject* keywords, const std::string* roles);
+  // With no key, for a caller that knows the plan and fills the slots itself.
+  explicit Call(Arguments arguments) : arguments(arguments), has_key(false) {}
 
   const Arguments arguments;
   Small<Ref<Tensor>, 12> tensors;
@@ -32,10 +34,10 @@ class Call {
   static constexpr size_t kLongestKey = 1 << 14;
   enum Tag : uint64_t { integer = 1, real, text, sequence, slice, repeat, operand };
 
-  void add(uint64_t word) {
+  [[gnu::always_inline]] void add(uint64_t word) {
     if (key.size() < kLongestKey) key.push(word), hash = mix(hash, word);
   }
-  void add(Tag tag, uint64_t word) { add(tag), add(word); }
+  [[gnu::always_inline]] void add(Tag tag, uint64_t word) { add(tag), add(word); }
   void add_identity(PyObject* object) {
     if (key.size() < kLongestKey) named.push(object), add(uintptr_t(object));
   }

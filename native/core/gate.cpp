@@ -91,7 +91,7 @@ py::object run_composed(const Composed& op, Arguments arguments, PyObject* keywo
     if (!has_specs_of(call, key)) recorder.spoil();
   }
   const auto recorded = recorder.finish(result);
-  scripts.insert(std::move(key), recorded, 1 + recorded->lines.size() / 4);
+  scripts.insert(std::move(key), recorded, 1 + recorded->lines.size() / 2);
   return result;
 }
 
@@ -147,7 +147,7 @@ const Submodule gate_module("core", [](py::module_& m) {
   });
 
   m.def("spoil_recording", spoil_recording);
-  m.def("forget_plans", [] { plans.clear(), scripts.clear(); });
+  m.def("forget_plans", forget_plans);
   m.def("count_plans", [] { return plans.size() + scripts.size(); });
   m.def("set_plan_capacity", [](size_t capacity) {
     scripts.capacity = capacity;
@@ -159,15 +159,15 @@ const Submodule gate_module("core", [](py::module_& m) {
 
 void run_primitive(const Primitive& primitive, Arguments arguments, Results& results) {
   Recorder* const recorder = modes.recorder;
-  {
-    const Swapped unrecorded(modes.recorder, nullptr);
-    const Call call(primitive.ptr(), arguments, nullptr, &primitive.roles);
-    auto plan = plans.find(call);
-    if (!plan) plan = make_plan(primitive, call);
-    if (recorder && plan->depends_on_values) recorder->spoil();
-    plan->run(call, results);
-  }
-  if (recorder) recorder->add_line(primitive.ptr(), arguments, results);
+  const Swapped unrecorded(modes.recorder, nullptr);
+  const Call call(primitive.ptr(), arguments, nullptr, &primitive.roles);
+  auto plan = plans.find(call);
+  if (!plan) plan = make_plan(primitive, call);
+  if (recorder) recorder->begin_line(primitive.ptr(), call, plan);
+  plan->run(call, results);
+  if (recorder) recorder->end_line(results);
 }
+
+void forget_plans() { plans.clear(), scripts.clear(); }
 
 }  // namespace minitorch

@@ -22,4 +22,7 @@ struct Primitive : Object<Primitive> {
 
 void run_primitive(const Primitive&, Arguments, Results&);
 
+// For whoever changes a setting that a plan may depend on.
+void forget_plans();
+
 }  // namespace minitorch

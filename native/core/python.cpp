@@ -13,6 +13,15 @@ const Submodule python_module("core", [](py::module_& m) {
 
 py::object lent(const char* name) { return loans[name]; }
 
+void disappoint(const char* fact) {
+  throw py::value_error(std::string("the native core expects that ") + fact);
+}
+
+void wrong_type(py::handle value, const PyTypeObject& expected) {
+  throw py::type_error(std::string("expected a ") + expected.tp_name + ", not " +
+                       Py_TYPE(value.ptr())->tp_name);
+}
+
 void translate_exception() {
   try {
     try {

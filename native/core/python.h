@@ -43,11 +43,12 @@ template <class... Details>
   throw py::error_already_set();
 }
 // For what only a mistake in minitorch's own Python can bring about.
-inline void expect(bool condition, const char* fact) {
-  if (!condition) [[unlikely]] {
-    throw py::value_error(std::string("the native core expects that ") + fact);
-  }
+[[noreturn]] void disappoint(const char* fact);
+[[gnu::always_inline]] inline void expect(bool condition, const char* fact) {
+  if (!condition) disappoint(fact);
 }
+
+[[noreturn]] void wrong_type(py::handle value, const PyTypeObject& expected);
 
 // The base of each struct T that is a Python object.
 template <class T>
@@ -59,10 +60,7 @@ struct Object {
   py::object object() const { return borrow(ptr()); }
   static bool is(py::handle value) { return PyObject_TypeCheck(value.ptr(), &type); }
   static T& of(py::handle value) {
-    if (!is(value)) [[unlikely]] {
-      throw py::type_error(std::string("expected a ") + type.tp_name + ", not " +
-                           Py_TYPE(value.ptr())->tp_name);
-    }
+    if (!is(value)) wrong_type(value, type);
     return *reinterpret_cast<T*>(value.ptr());
   }
 };

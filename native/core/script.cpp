@@ -1,6 +1,7 @@
 #include "core/script.h"
 
 #include "core/gate.h"
+#include "core/plan.h"
 
 namespace minitorch {
 namespace {
@@ -15,18 +16,28 @@ bool is_immutable(PyObject* value) {
 
 }  // namespace
 
+void Script::run(const Line& line, const py::object* slots, Results& results) {
+  Small<py::object, 12> arguments;
+  for (const Pattern& argument : line.arguments) arguments.push(argument.fill(slots));
+  const Swapped grad_enabled(modes.grad_enabled, line.grad_enabled);
+  const SwappedObject autocast(modes.autocast, line.autocast);
+  Call call(as_arguments(arguments));
+  for (const auto& [slot, state, _] : line.operands) {
+    const auto& tensor = *reinterpret_cast<Tensor*>(slots[slot].ptr());
+    if (slots[slot].is_none() || tensor.state() != state || tensor.has_stale_history()) break;
+    call.tensors.push(tensor);
+  }
+  if (call.tensors.size() == line.operands.size() && !modes.recorder)
+    return line.plan->run(call, results);
+  run_primitive(Primitive::of(line.primitive), call.arguments, results);
+}
+
 py::object Script::replay(const Call& call) const {
   Small<py::object, 24> slots;
   for (const Ref<Tensor>& tensor : call.tensors) slots.push(tensor.object());
   for (const Line& line : lines) {
     Results results;
-    {
-      Small<py::object, 12> arguments;
-      for (const Pattern& argument : line.arguments) arguments.push(argument.fill(slots.begin()));
-      const Swapped grad_enabled(modes.grad_enabled, line.grad_enabled);
-      const SwappedObject autocast(modes.autocast, line.autocast);
-      run_primitive(Primitive::of(line.primitive), as_arguments(arguments), results);
-    }
+    run(line, slots.begin(), results);
     expect(results.size() == line.results, "a primitive always has as many results");
     for (Ref<Tensor>& result : results) slots.push(std::move(result).object());
     for (const size_t slot : line.last_uses) slots[slot] = py::object();
@@ -59,17 +70,30 @@ Pattern Recorder::pattern_of(PyObject* value, bool is_result) {
   });
 }
 
-void Recorder::add_line(PyObject* primitive, Arguments arguments, const Results& results) {
-  if (script_.lines.size() == kMostLines) spoil();
+void Recorder::begin_line(PyObject* primitive, const Call& call, std::shared_ptr<const Plan> plan) {
+  // A line that an error has cut short never ended.
+  if (open_line_ || plan->depends_on_values || script_.lines.size() == kMostLines) spoil();
   if (is_spoiled_) return;
-  Script::Line line = {
-      borrow(primitive), {}, results.size(), modes.grad_enabled, borrow(modes.autocast)};
-  for (PyObject* argument : arguments) line.arguments.push_back(pattern_of(argument, false));
+  Script::Line line = {borrow(primitive),     {}, {}, plan, 0, modes.grad_enabled,
+                       borrow(modes.autocast)};
+  for (PyObject* argument : call.arguments) line.arguments.push_back(pattern_of(argument, false));
+  for (const Ref<Tensor>& tensor : call.tensors) {
+    const auto found = slots_.find(tensor->serial);
+    if (found == slots_.end()) return spoil();
+    line.operands.push_back({found->second, tensor->state(), tensor->spec});
+  }
+  open_line_ = std::move(line);
+}
+
+void Recorder::end_line(const Results& results) {
+  if (is_spoiled_) return;
   for (const Ref<Tensor>& result : results) add_slot(result.get());
-  script_.lines.push_back(std::move(line));
+  open_line_->results = results.size();
+  script_.lines.push_back(*std::exchange(open_line_, {}));
 }
 
 std::shared_ptr<Script> Recorder::finish(py::handle result) {
+  if (open_line_) spoil();
   if (!is_spoiled_) script_.result = pattern_of(result.ptr(), true);
   if (is_spoiled_) return std::make_shared<Script>();
   for (size_t slot = 0; slot < last_lines_.size(); ++slot) {

@@ -10,10 +10,20 @@
 
 namespace minitorch {
 
+struct Plan;
+
 struct Script {
   struct Line {
     py::object primitive;
     std::vector<Pattern> arguments;
+    // The plan that it had, which holds as long as its tensors are in the same states.
+    struct Operand {
+      size_t slot;
+      uint64_t state;
+      Ref<Spec> spec;  // whose address is in the state
+    };
+    std::vector<Operand> operands;
+    std::shared_ptr<const Plan> plan;
     size_t results;
     bool grad_enabled;
     py::object autocast;
@@ -21,6 +31,7 @@ struct Script {
   };
 
   py::object replay(const Call&) const;
+  static void run(const Line&, const py::object* slots, Results&);
 
   // The slots are the call's tensors, and then each line's results.
   std::vector<Line> lines;
@@ -30,7 +41,8 @@ struct Script {
 class Recorder {
  public:
   explicit Recorder(const Call&);
-  void add_line(PyObject* primitive, Arguments, const Results&);
+  void begin_line(PyObject* primitive, const Call&, std::shared_ptr<const Plan>);
+  void end_line(const Results&);
   void spoil() { is_spoiled_ = true; }
   std::shared_ptr<Script> finish(py::handle result);
 
@@ -39,6 +51,7 @@ class Recorder {
   void add_slot(const Tensor*);
 
   Script script_;
+  std::optional<Script::Line> open_line_;
   std::unordered_map<uint64_t, size_t> slots_;  // by the tensors' serial numbers
   std::vector<size_t> last_lines_;              // for each slot
   bool is_spoiled_ = false;

@@ -13,17 +13,18 @@ class Small {
  public:
   Small() {}
   Small(const Small&) = delete;
-  ~Small() { clear(); }
+  ~Small() {
+    std::destroy_n(items_, size_);
+    if (capacity_ > Few) std::allocator<T>().deallocate(items_, capacity_);
+  }
 
   size_t size() const { return size_; }
   T* begin() const { return items_; }
   T* end() const { return items_ + size_; }
   T& operator[](size_t i) const { return items_[i]; }
 
-  T& push(T item) {
-    if (size_ == capacity_) [[unlikely]] {
-      move_to(std::allocator<T>().allocate(2 * size_), 2 * size_);
-    }
+  [[gnu::always_inline]] T& push(T item) {
+    if (size_ == capacity_) grow();
     return *std::construct_at(items_ + size_++, std::move(item));
   }
 
@@ -34,15 +35,15 @@ class Small {
       [[maybe_unused]] const T last = std::move(items_[--size_]);
       std::destroy_at(items_ + size_);
     }
-    move_to(reinterpret_cast<T*>(few_), Few);
   }
 
  private:
-  void move_to(T* items, size_t capacity) {
+  [[gnu::noinline, gnu::cold]] void grow() {
+    T* const items = std::allocator<T>().allocate(2 * capacity_);
     std::uninitialized_move_n(items_, size_, items);
     std::destroy_n(items_, size_);
     if (capacity_ > Few) std::allocator<T>().deallocate(items_, capacity_);
-    items_ = items, capacity_ = capacity;
+    items_ = items, capacity_ *= 2;
   }
 
   alignas(T) std::byte few_[Few * sizeof(T)];

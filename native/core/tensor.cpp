@@ -64,18 +64,16 @@ char* Tensor::data() {
   make_plain();
   expect(storage->data, "the tensor is plain memory on the host");
   if (spec->span == 0) return storage->data;
-  expect(offset >= 0 && spec->span <= storage->bytes / spec->itemsize - offset &&
+  const int64_t elements = storage->bytes >> std::countr_zero(unsigned(spec->itemsize));
+  expect(offset >= 0 && spec->span <= elements - offset &&
              (uintptr_t(storage->data) & (spec->itemsize - 1)) == 0,
          "a tensor lies inside its storage, aligned to its elements");
   return storage->data + offset * spec->itemsize;
 }
 
 const Edge& Tensor::history() {
-  if (base && seen.version != version()) [[unlikely]] {
-    seen.version = version();
-    if (seen.base_edge == base->edge) return edge;
+  if (has_stale_history()) [[unlikely]] {
     const Swapped unrecorded(modes.recorder, nullptr);
-    --seen.version;  // in case of an error
     lent("follow_base")(object());
   }
   return edge;

@@ -38,6 +38,14 @@ struct Tensor : Object<Tensor> {
 
   // A view's history is brought up to date first: its base may have been written to.
   const Edge& history();
+  bool has_stale_history() const {
+    return base && seen.version != version() && seen.base_edge != base->edge;
+  }
+  // All that a key holds of it.
+  uint64_t state() const {
+    return uintptr_t(spec.get()) | bool(edge) | storage->is_blocked << 1 |
+           !storage->is_writable << 2;
+  }
   void mark_as_view_of(const Tensor& source);
 
   template <class Visit>

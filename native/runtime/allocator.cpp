@@ -24,6 +24,7 @@ constexpr size_t kLargest = size_t{1} << 46;
 constexpr size_t kSmallestMapped = 64 << 10;
 // In use plus cached stays under the most ever in use, and half of it, and this.
 constexpr size_t kSlackBytes = 8 << 20;
+constexpr size_t kLargestSmall = 16 << 10;
 constexpr size_t kMostCachedBlocks = 1024;
 
 // AddressSanitizer must see each block's exact size and lifetime, which the cache would hide.
@@ -37,6 +38,7 @@ constexpr bool kBypassCache = false;
 struct alignas(kAlignment) Header {
   void* start;
   size_t capacity;
+  Header* next = nullptr;  // while a small block is free
 };
 
 // Eight classes to each doubling: a request wastes an eighth at most.
@@ -102,7 +104,7 @@ class Cache {
 
   Header* take(size_t capacity) {
     std::lock_guard lock(mutex);
-    Header* block = reuse(capacity);
+    Header* block = capacity <= kLargestSmall ? reuse_small(capacity) : reuse(capacity);
     if (!block) block = grow(capacity);
     use_.in_use += block->capacity;
     peak_ = std::max(peak_, use_.in_use);
@@ -111,21 +113,26 @@ class Cache {
 
   void put(Header* block) {
     std::lock_guard lock(mutex);
+    use_.in_use -= block->capacity;
+    if (block->capacity <= kLargestSmall) return put_small(block);
     if (free_.size() == kMostCachedBlocks) shrink_to(use_.cached - 1);
     free_.push_back({block->capacity, block});
-    use_.in_use -= block->capacity;
     use_.cached += block->capacity;
   }
 
   void clear() {
     std::lock_guard lock(mutex);
     shrink_to(0);
+    for (Header*& first : small_) {
+      while (first) give_back(std::exchange(first, first->next));
+    }
+    small_bytes_ = 0;
     peak_ = use_.in_use;
   }
 
   MemoryUse use() {
     std::lock_guard lock(mutex);
-    return use_;
+    return {use_.in_use, use_.cached + small_bytes_};
   }
 
   std::mutex mutex;
@@ -135,6 +142,20 @@ class Cache {
     size_t capacity;
     Header* block;
   };
+
+  // A graph frees thousands of small blocks at once, so these have a list for each size.
+  Header* reuse_small(size_t capacity) {
+    Header*& first = small_[capacity / kAlignment];
+    if (!first) return nullptr;
+    small_bytes_ -= capacity + sizeof(Header);
+    return std::exchange(first, first->next);
+  }
+
+  void put_small(Header* block) {
+    if (small_bytes_ >= kSlackBytes / 2) return give_back(block);
+    small_bytes_ += block->capacity + sizeof(Header);
+    block->next = std::exchange(small_[block->capacity / kAlignment], block);
+  }
 
   // The latest block of this class, which is the likeliest to be in cache; failing that, the
   // smallest that is at most twice as large.
@@ -154,7 +175,7 @@ class Cache {
 
   Header* grow(size_t capacity) {
     const size_t needed = use_.in_use + capacity, peak = std::max(peak_, needed);
-    shrink_to(peak + peak / 2 + kSlackBytes - needed);
+    shrink_to(peak + peak / 2 + kSlackBytes / 2 - needed);
     if (Header* block = obtain(pages_, capacity, obtained_++)) return block;
     shrink_to(0);
     if (Header* block = obtain(pages_, capacity, obtained_++)) return block;
@@ -171,6 +192,8 @@ class Cache {
   }
 
   std::vector<Entry> free_;  // oldest first
+  Header* small_[kLargestSmall / kAlignment + 1] = {};
+  size_t small_bytes_ = 0;
   Pages pages_;
   MemoryUse use_{};
   size_t peak_ = 0, obtained_ = 0;

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
+from minitorch import _native
 from minitorch.core.tensor import Tensor
 from minitorch.nn.parameter import Buffer, Parameter
 
@@ -26,14 +27,16 @@ class ModuleMembers:
     _modules: dict[str, Any]
     _non_persistent_buffers_set: set[str]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if (cls.__getattr__, cls.__getattribute__) == (_GETATTR, object.__getattribute__):
+            _native.members.look_first_in(cls, REGISTRIES)
+
     def __getattr__(self, name: str) -> Any:
-        attributes = self.__dict__  # every layer comes here for its weights, so there is no loop
-        if name in attributes.get("_parameters", ()):
-            return attributes["_parameters"][name]
-        if name in attributes.get("_buffers", ()):
-            return attributes["_buffers"][name]
-        if name in attributes.get("_modules", ()):
-            return attributes["_modules"][name]
+        attributes = self.__dict__
+        for registry in REGISTRIES:
+            if name in attributes.get(registry, ()):
+                return attributes[registry][name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -200,6 +203,9 @@ class ModuleMembers:
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """Each buffer once."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
+
+
+_GETATTR = ModuleMembers.__getattr__
 
 
 def _joined(prefix: str, name: str) -> str:
