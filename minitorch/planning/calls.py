@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minitorch.core import devices, keys
+from minitorch.core.modes import mode
 from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests
 from minitorch.core.specs import Spec
@@ -15,6 +16,9 @@ from minitorch.rules import Loose, Result
 
 if TYPE_CHECKING:
     from minitorch.planning.op import Op
+
+
+_SEQUENCES, _NUMBERS = (tuple, list), (int, float)
 
 
 def _spec_of(tensor: Tensor) -> Spec:
@@ -27,23 +31,32 @@ class Call:
     def __init__(self, op: Op, args: tuple[Any, ...], requests: Requests, writes: bool = False):
         self.op, self.args, self.requests = op, args, requests
         self.writes = writes  # whether it is an in-place form's, which has the target for requests
+        self.specs = list(args)  # the arguments, for the rule
         self.tensors: list[Tensor] = []
-        self.first_slots: list[int] = []  # of each argument
-        self.key = 0  # the union of its tensors' and devices' dispatch keys
-        for arg in args:
-            self.first_slots.append(len(self.tensors))
+        self.first_slots = [0]  # of each argument
+        key = 0
+        for position, arg in enumerate(args):
             if isinstance(arg, Tensor):
                 self.tensors.append(arg)
-            elif isinstance(arg, tuple | list):
-                self.tensors += tensors_in(arg)
-            elif isinstance(arg, devices.device):
-                self.key |= arg.key
-        self.first_slots.append(len(self.tensors))
-        self.is_blocked = False  # whether the storage of any argument is
+                self.specs[position] = arg._spec
+            elif isinstance(arg, _SEQUENCES) and (inside := tensors_in(arg)):
+                self.tensors += inside
+                self.specs[position] = map_tensors(_spec_of, arg)
+            elif type(arg) is devices.device:
+                key |= arg.key
+            self.first_slots.append(len(self.tensors))
+        is_blocked = needs_grad = False
         for tensor in self.tensors:
-            self.key |= tensor._key
-            self.is_blocked |= tensor._is_blocked
-        self.tensors += [request.target for request in requests if request.target is not None]
+            key |= tensor._key
+            is_blocked |= tensor._is_blocked
+            needs_grad |= tensor.requires_grad
+        # Each is the union over its arguments.
+        self.key, self.is_blocked, self.needs_grad = (
+            key,
+            is_blocked,
+            needs_grad and mode.grad_enabled,
+        )
+        self.tensors += [target for _, target in requests if target is not None]
         self.results: tuple[Result, ...] = ()
         self.promised: list[Spec | None] = []
 
@@ -54,13 +67,10 @@ class Call:
         return self.first_slots[-1] + sum(r.target is not None for r in self.requests[:index])
 
     def mutated_slots(self) -> list[int]:
-        if self.op.writes_if is not None and not self.args[self.op.writes_if]:
+        op = self.op
+        if not op.mutated or (op.writes_if is not None and not self.args[op.writes_if]):
             return []
-        return [slot for position in self.op.mutated for slot in self.slots_of(position)]
-
-    def specs(self) -> tuple[Any, ...]:
-        """The arguments, for the rule."""
-        return map_tensors(_spec_of, self.args)
+        return [slot for position in op.mutated for slot in self.slots_of(position)]
 
     def expect(self, results: Any) -> None:
         """Note what the rule has said."""
@@ -70,22 +80,29 @@ class Call:
 
     def proposed(self) -> list[Spec | None]:
         """The results' specs, those that a kernel may depart from included."""
-        pairs = zip(self.results, self.promised, strict=True)
-        return [result.spec if type(result) is Loose else spec for result, spec in pairs]
+        return [
+            r.spec if type(r) is Loose else r if type(r) is Spec else None for r in self.results
+        ]
 
     def places(self) -> tuple[list[Any], list[tuple[str, Place | None]]]:
         """The arguments and the requests, for a Native kernel."""
-        made = (Place(slot, t._spec, 0, t._is_blocked) for slot, t in enumerate(self.tensors))
-        args = list(map_tensors(lambda _: next(made), self.args))
-        for position, role in enumerate(self.op.roles):
-            if role in "np" and isinstance(args[position], int | float):
-                args[position] = Argument(position, args[position])
-        return args, [(r.kind, None if r.target is None else next(made)) for r in self.requests]
+        made = iter([Place(slot, t._spec, 0, t._is_blocked) for slot, t in enumerate(self.tensors)])
+        args = list(self.args)
+        for position, arg in enumerate(args):
+            if isinstance(arg, Tensor):
+                args[position] = next(made)
+            elif self.specs[position] is not arg:
+                args[position] = map_tensors(lambda _: next(made), arg)
+            elif self.op.roles[position] in "np" and isinstance(arg, _NUMBERS):
+                args[position] = Argument(position, arg)
+        return args, [
+            (kind, None if target is None else next(made)) for kind, target in self.requests
+        ]
 
     def check(self) -> Callable[..., Any] | None:
         """The op's check of values, for the gate to make at each call."""
         check, formula = self.op.check, self.op.formula
-        if formula and self.key & keys.INTEGRAL and not self.key & keys.META:
-            if formula.typing.may_overflow(self.specs()):
-                return lambda *args: (formula.typing.dtypes(args[:-1]), check and check(*args[:-1]))
+        has_integers = self.key & (keys.INTEGRAL | keys.META) == keys.INTEGRAL
+        if formula and has_integers and formula.typing.may_overflow(tuple(self.specs)):
+            return lambda *args: (formula.typing.dtypes(args[:-1]), check and check(*args[:-1]))
         return check and (lambda *args: check(*args[:-1]))

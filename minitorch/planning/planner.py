@@ -31,17 +31,18 @@ def plan_call(op: Op, *args: Any) -> Plan:
     _apply_rule(call)
     if op.returns_mutated:
         return _plan_in_place(call, op.name)
-    if recording.is_needed(call) and op.backward and not op.backward.function:
+    if recording.is_composed(call):
         return _redirect(call, lambda *args: routing.composite(op)(args[:-1], args[-1]))
-    offered = [call.slot_of_target(i) for i, r in enumerate(call.requests) if r.target is not None]
-    for slot in call.mutated_slots():
+    written = call.mutated_slots()
+    for slot in written:
         check_writable(op.name, call.tensors[slot])
+    written += range(call.first_slots[-1], len(call.tensors))  # the requests' targets
     return _native.core.Plan(
         op.name,
         call.check(),
         bodies.choose(call),
         recording.derivative(call),
-        call.mutated_slots() + offered,
+        written,
         None,
         op.returns_view,
         _depends_on_values(op),
@@ -86,9 +87,8 @@ def _apply_rule(call: Call) -> None:
     op = call.op
     if op.dtypes != "all":
         dtypes.require(op.name, call.tensors[0].dtype, op.dtypes)
-    call.expect(op.rule(*call.specs()) if op.rule else None)
-    if op.formula:
-        call.expect((op.formula.typing.rule(*call.specs()),) * len(call.requests))
+    results = op.rule(*call.specs) if op.rule else None
+    call.expect(op.formula.typing.rule(*call.specs) if op.formula else results)
 
 
 def check_writable(op: str, target: Tensor) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from minitorch import _native
 from minitorch.autograd.graph import Node
 from minitorch.core import gate
 from minitorch.core.modes import mode
-from minitorch.core.nested import map_tensors, tensors_in
+from minitorch.core.nested import tensors_in
 from minitorch.core.tensor import Tensor
 from minitorch.planning.calls import Call
 
@@ -21,11 +22,11 @@ if TYPE_CHECKING:
 OPERAND, FIXED_OPERAND, NUMBER, ARGUMENT, RESULT = range(5)
 
 _ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
-    "shape": lambda tensor: tensor._shape,
-    "ndim": lambda tensor: tensor.ndim,
-    "dtype": lambda tensor: tensor.dtype,
-    "spec": lambda tensor: tensor._spec,
-    "shapes": lambda tensors: tuple([tensor._shape for tensor in tensors]),
+    "shape": lambda spec: spec.shape,
+    "ndim": lambda spec: spec.ndim,
+    "dtype": lambda spec: spec.dtype,
+    "spec": lambda spec: spec,
+    "shapes": lambda specs: tuple([spec.shape for spec in specs]),
 }
 
 
@@ -39,8 +40,10 @@ def _wanted(op: Op, args: tuple[Any, ...]) -> set[int]:
     return {i for i in inputs for tensor in tensors_in(args[i]) if tensor.requires_grad}
 
 
-def is_needed(call: Call) -> bool:
-    return bool(_wanted(call.op, call.args))
+def is_composed(call: Call) -> bool:
+    """Whether its history is left to the ops that its Composite kernel calls."""
+    backward = call.op.backward
+    return bool(backward and not backward.function and _wanted(call.op, call.args))
 
 
 def before_writing(op: Op, *args: Any) -> Tensor:
@@ -54,46 +57,62 @@ def before_writing(op: Op, *args: Any) -> Tensor:
 
 
 def derivative(call: Call) -> Any:
-    backward, wanted = call.op.backward, _wanted(call.op, call.args)
-    if not (wanted and backward and backward.function):
+    backward = call.op.backward
+    if not (call.needs_grad and backward and backward.function):
         return None
-    inputs: list[int | None] = []
-    for position in backward.inputs:
-        slots = call.slots_of(position)
-        inputs += slots if slots or isinstance(call.args[position], tuple | list) else [None]
+    wanted = frozenset(_wanted(call.op, call.args))
+    outline = tuple([_outline(call, saved) for saved in backward.saved])
+    empty = tuple([i for i in backward.inputs if call.specs[i] in ((), [])])
+    return _derivative(call.op, wanted, tuple(call.first_slots), empty, outline) if wanted else None
 
+
+def _outline(call: Call, saved: Saved) -> Any:
+    """The attribute of an argument that is saved, or which of a list's items are tensors."""
+    value = None if saved.is_result else call.specs[saved.position]
+    if saved.attribute:
+        return _ATTRIBUTES[saved.attribute](value)
+    is_list = type(value) is tuple and call.slots_of(saved.position)
+    return tuple([item is not None for item in value]) if is_list else None
+
+
+@functools.lru_cache(maxsize=1024)  # most are the same for any shapes
+def _derivative(
+    op: Op,
+    wanted: frozenset[int],
+    first_slots: tuple[int, ...],
+    empty_lists: tuple[int, ...],
+    outlines: tuple[Any, ...],
+) -> Any:
+    backward = op.backward
+    assert backward
+    slots_of = [range(*ends) for ends in itertools.pairwise(first_slots)]
+    inputs = [s for i in backward.inputs if i not in empty_lists for s in slots_of[i] or [None]]
     kept: list[tuple[int, int]] = []
 
     def keep(source: int, index: int) -> Hole:
         kept.append((source, index))
         return Hole(len(kept) - 1)
 
-    def argument(saved: Saved) -> Any:
-        if saved.is_result:
-            return keep(RESULT, saved.position) if wanted.intersection(saved.needed_by) else None
-        value, slots = call.args[saved.position], iter(call.slots_of(saved.position))
+    def argument(saved: Saved, outline: Any) -> Any:
+        position = saved.position
         if saved.attribute:
-            return _ATTRIBUTES[saved.attribute](value)
-        if not call.slots_of(saved.position):
-            return keep(NUMBER if saved.position in backward.inputs else ARGUMENT, saved.position)
+            return outline
+        if not (saved.is_result or slots_of[position]):
+            return keep(NUMBER if position in backward.inputs else ARGUMENT, position)
         if not wanted.intersection(saved.needed_by):
             return None
+        if saved.is_result:
+            return keep(RESULT, position)
         source = OPERAND if saved.follows_data else FIXED_OPERAND
-        return map_tensors(lambda _: keep(source, next(slots)), value)
+        holes = (keep(source, slot) for slot in slots_of[position])
+        return tuple([next(holes) if x else None for x in outline]) if outline else next(holes)
 
-    arguments = tuple(map(argument, backward.saved))
-    node_class, function = _node_and_function(call.op)
+    arguments = tuple(map(argument, backward.saved, outlines))
+    node_class, function = _node_and_function(op)
     fused = backward.fused and backward.fused.call
+    edges = node_class, inputs, backward.outputs
     return _native.core.Derivative(
-        node_class,
-        inputs,
-        backward.outputs,
-        kept,
-        arguments,
-        Hole,
-        function,
-        fused,
-        backward.can_overwrite,
+        *edges, kept, arguments, Hole, function, fused, backward.can_overwrite
     )
 
 
