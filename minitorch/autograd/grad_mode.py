@@ -58,21 +58,36 @@ class _BareDecorator(ModeChange):
     """Lets `@no_grad` stand for `@no_grad()`."""
 
     def __new__(cls, argument: Any = None, **options: Any) -> Any:
-        return cls()(argument) if callable(argument) else super().__new__(cls)
+        return cls()(argument) if callable(argument) else object.__new__(cls)
 
 
-class no_grad(_BareDecorator):
+class _GradMode(_BareDecorator):
+    """Scripts enter these in their inner loops, so they do without ModeChange's generality."""
+
+    _enabled: bool
+    _outer: tuple[bool, ...] = ()
+
+    def __init__(self) -> None:
+        self._fields = {"grad_enabled": self._enabled}
+
+    def __enter__(self) -> None:
+        self._outer += (_mode.grad_enabled,)
+        _mode.grad_enabled = self._enabled
+
+    def __exit__(self, *exception: object) -> None:
+        _mode.grad_enabled, self._outer = self._outer[-1], self._outer[:-1]
+
+
+class no_grad(_GradMode):
     """Ops record no history inside."""
 
-    def __init__(self) -> None:
-        super().__init__(grad_enabled=False)
+    _enabled = False
 
 
-class enable_grad(_BareDecorator):
+class enable_grad(_GradMode):
     """Ops record history inside, even under `no_grad`."""
 
-    def __init__(self) -> None:
-        super().__init__(grad_enabled=True)
+    _enabled = True
 
 
 class inference_mode(_BareDecorator):

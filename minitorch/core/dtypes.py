@@ -68,7 +68,7 @@ class _FromNumpy(dict[np.dtype, dtype]):
         return self.setdefault(numpy_dtype, BY_NAME[numpy_dtype.name])
 
 
-FROM_NUMPY = _FromNumpy()
+FROM_NUMPY = _FromNumpy({d.numpy: d for d in BY_NAME.values() if d is not bfloat16})
 
 
 def is_supported(numpy_dtype: np.dtype) -> bool:

@@ -25,7 +25,7 @@ class Size(_Sizes):
     __slots__ = ()
 
     def __new__(cls, sizes: Iterable[SupportsIndex] = ()) -> Self:
-        return super().__new__(cls, map(operator.index, sizes))
+        return sizes if type(sizes) is cls else super().__new__(cls, map(operator.index, sizes))
 
     def numel(self) -> int:
         """How many elements a tensor of this shape has."""

@@ -1,5 +1,6 @@
 """The sets in which a distribution's parameters and samples must lie."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ def interval(lower_bound: Any, upper_bound: Any) -> Constraint:
     )
 
 
+@functools.lru_cache(maxsize=64)
 def integer_interval(lower_bound: int, upper_bound: int) -> Constraint:
     """The whole numbers between two bounds, both included."""
     inside = interval(lower_bound, upper_bound)

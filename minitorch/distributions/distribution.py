@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from minitorch import ops
 from minitorch.autograd import no_grad
+from minitorch.core.dtypes import get_default_dtype
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.distributions.constraints import Constraint
@@ -104,11 +105,16 @@ class Distribution:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def _options_of(tensor: Tensor) -> dict[str, Any]:
+    return {"dtype": tensor.dtype, "device": tensor.device}
+
+
 def broadcast_all(*values: Tensor | float) -> Sequence[Tensor]:
     """Tensors of one shape. Numbers take the dtype and device of the first tensor, if any."""
     for value in values:
         if not isinstance(value, Tensor) and not hasattr(value, "__float__"):
             raise ValueError(f"a parameter is a tensor or a number, not a {type(value).__name__}")
-    first = next((v for v in values if isinstance(v, Tensor)), ops.empty(()))
-    tensors = [v if isinstance(v, Tensor) else first.new_tensor(v) for v in values]
+    first = next((v for v in values if isinstance(v, Tensor)), None)
+    like = {"dtype": get_default_dtype()} if first is None else _options_of(first)
+    tensors = [v if isinstance(v, Tensor) else ops.tensor(v, **like) for v in values]
     return ops.broadcast_tensors(*tensors)

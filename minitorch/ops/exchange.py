@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import devices, dtypes, gpu, keys
+from minitorch import _native
+from minitorch.core import devices, dtypes, gate, gpu, keys
 from minitorch.core.gpu_storage import from_gpu_array
-from minitorch.core.layouts import strided
+from minitorch.core.layouts import contiguous_format, strided
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
@@ -31,6 +32,8 @@ __all__ = [
 ]
 
 DLPACK_CUDA = 2
+_PYTHON_DTYPES = (dtypes.bool_, dtypes.int64, dtypes.float64)
+_FLOATS = (dtypes.float32, dtypes.float64, dtypes.bfloat16, dtypes.float16)
 
 
 def is_tensor(obj: Any) -> bool:
@@ -47,13 +50,15 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         raise ValueError(
             "from_numpy: the array's byte order is not native. Convert it with astype()."
         )
-    shared = from_array(ndarray.view(np.ndarray))  # the caller may reshape theirs in place
-    if not ndarray.flags.aligned or any(s < 0 or s % ndarray.itemsize for s in ndarray.strides):
+    dtypes.FROM_NUMPY[ndarray.dtype]  # which raises for one that we lack
+    flags, strides = ndarray.flags, ndarray.strides
+    is_uneven = not flags.forc and any(s < 0 or s % ndarray.itemsize for s in strides)
+    if not flags.aligned or is_uneven:
         raise ValueError(
             f"from_numpy: a tensor cannot share strides {ndarray.strides}, for at least one is "
             "negative or is not aligned to whole elements. Pass array.copy()."
         )
-    return shared
+    return from_array(ndarray)
 
 
 @declare("function", pure=False, overridable=False)
@@ -100,8 +105,14 @@ def tensor(data: Any, **options: Any) -> Tensor:
     if isinstance(data, Tensor):
         new = like("tensor", data, options | {"device": _or_default(options.get("device"))})
         return new.finish(table._to_copy(data.detach(), new.dtype, None))
-    array = _numbers(data, options.get("dtype"))
-    inferred = None if options.get("dtype") else _infer_dtype(data, array)
+    if type(data) is np.ndarray and data.flags.carray and data.dtype in dtypes.FROM_NUMPY:
+        return _converted(from_array(data), False, **options)
+    wanted, values = options.get("dtype"), _native.numbers.read(data, _PYTHON_DTYPES)
+    if values is not None and (wanted in (None, values.dtype) or wanted in _FLOATS):
+        return _converted(values, True, **options)
+    # What is left needs a closer look: other items, and integers that may not fit.
+    array = _numbers(data, wanted)
+    inferred = None if wanted else _infer_dtype(data, array)
     new = Options("tensor", inferred, **options)
     if isinstance(data, np.ndarray):
         return new.finish(from_array(copying.cast(array, new.dtype.numpy)))
@@ -114,6 +125,13 @@ def tensor(data: Any, **options: Any) -> Tensor:
 def _or_default(device: devices.Device) -> devices.Device:
     """None if no default is set either, so that a tensor stays where it is."""
     return mode.device if device is None else device
+
+
+@gate.replayed
+def _converted(values: Tensor, are_pythons: bool, **options: Any) -> Tensor:
+    takes_default = are_pythons and values.is_floating_point()
+    new = Options("tensor", None if takes_default else values.dtype, **options)
+    return new.finish(table._to_copy(values, new.dtype, contiguous_format))
 
 
 def as_array(data: Any) -> np.ndarray:
