@@ -197,6 +197,9 @@ class Kernel : public Body {
       : kernel_(kernel), promised_(std::move(promised)), mend_(mend) {}
 
   void run(const Call& call, Results& results) const override {
+    // The ops inside a kernel are nobody's business.
+    const SwappedObject no_modes(modes.function_modes, nullptr);
+    const Swapped no_subclasses(modes.subclasses_override, false);
     const py::object returned = minitorch::call(kernel_, call.arguments);
     PyObject* const alone = returned.ptr();
     const Arguments found = PyTuple_Check(alone) ? items_of(alone) : Arguments(&alone, 1);

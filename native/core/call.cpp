@@ -88,7 +88,11 @@ void Call::add_value(PyObject* value, int depth) {
   } else if ((PyTuple_Check(value) || PyList_CheckExact(value)) && depth < kDeepest) {
     add(sequence, PySequence_Fast_GET_SIZE(value));
     add_identity(reinterpret_cast<PyObject*>(Py_TYPE(value)));
-    for (PyObject* item : items_of(value)) add_value(item, depth + 1);
+    for (PyObject* item : items_of(value)) {
+      // Without a key, only tensors matter, and a long list of numbers is data.
+      if (number_ && key.size() == kLongestKey && PyNumber_Check(item) && !Tensor::is(item)) break;
+      add_value(item, depth + 1);
+    }
   } else if (PyUnicode_CheckExact(value)) {
     const size_t bytes = PyUnicode_GET_LENGTH(value) * PyUnicode_KIND(value);
     add(text, bytes << 3 | PyUnicode_KIND(value));

@@ -264,7 +264,8 @@ const Submodule tensor_module("core", [](py::module_& m) {
   Tensor::type.tp_getset = properties, Tensor::type.tp_methods = methods;
   add_type<Tensor>(m, "minitorch._native.core.Tensor");
 
-  static PyMethodDef functions[] = {{"from_array", from_array, METH_O}, {}};
+  static PyMethodDef functions[] = {
+      {"from_array", from_array, METH_O, "A tensor on the memory of a NumPy array."}, {}};
   if (PyModule_AddFunctions(m.ptr(), functions) < 0) throw py::error_already_set();
   m.def("from_storage", [](const Ref<Spec>& spec, const Ref<Storage>& storage) {
     return Tensor::create(spec, storage);
