@@ -1,4 +1,4 @@
-"""A rule is a pure function from a primitive's arguments to its results' specs, with all its checks.
+"""A rule is a pure function from a primitive's arguments to its results' specs, with its checks.
 
 It gets specs in place of tensors, and runs once for each key, so of a number that is an operand it
 may ask only whether it is whole and whether a dtype holds it. It returns one of the following for

@@ -56,7 +56,6 @@ void Call::add_tensor(Tensor& tensor) {
 }
 
 bool Call::add_operand(PyObject* value, Role role) {
-  if (role == Role::passed) return add(operand, value == Py_None), true;
   if (PyFloat_CheckExact(value))
     return add(operand), add(real, class_of(PyFloat_AS_DOUBLE(value))), true;
   int overflow = !PyLong_CheckExact(value);

@@ -11,7 +11,6 @@ enum class Role : char {
   value = 'v',
   number = 'n',    // only by its class: all numbers of a class pass the same checks of range
   position = 'p',  // only by its sign
-  passed = 'x',    // not at all, unless it is None
 };
 
 class Call {

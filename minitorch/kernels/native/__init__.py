@@ -1,1 +1,1 @@
-"""Kernels for plain memory on the CPU. Each drafts native steps, once for each key: see drafts.py."""
+"""Kernels for plain memory on the CPU. Each drafts steps, once for each key: see drafts.py."""
