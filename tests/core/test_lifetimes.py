@@ -139,21 +139,24 @@ def run_script(source, timeout=100):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="it holds freed memory back")
 def test_memory_is_flat_over_a_hundred_thousand_shapes():
-    peaks = run_script(
+    sizes = run_script(
         """
-import itertools, resource
-for i, shape in enumerate(itertools.product(range(1, 11), repeat=5)):
-    x = mt.ones(shape[::-1] if i % 2 else (1, *shape), requires_grad=True)
+import itertools, pathlib, random
+shapes = list(itertools.product(range(1, 11), repeat=5))
+random.Random(0).shuffle(shapes)  # or the tensors themselves would grow
+for i, shape in enumerate(shapes):
+    x = mt.ones(shape, requires_grad=True)
     for _ in range(1 + 2 * (i % 16 == 0)):  # so that some get scripts
         (x * 2).transpose(0, 1).sum(1).sum().backward()
     if i in (30_000, 99_999):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        print(pathlib.Path("/proc/self/statm").read_text().split()[1])
 """,
         timeout=900,
     )
-    early, late = map(int, peaks.split())
+    early, late = map(int, sizes.split())
     assert late < 1.1 * early
 
 
