@@ -85,7 +85,7 @@ class NodeHooks:
         if port in self.retainers and (tensor := self.retainers[port]()) is not None:
             tensor._grad = grad.clone() if tensor._grad is None else tensor._grad + grad
             if tensor._grad._is_blocked and not tensor._grad.is_opaque:
-                tensor._grad._look()
+                tensor._grad._plain_array()
         return grad
 
     def before(self, node: Node, grads: Gradients) -> Gradients:

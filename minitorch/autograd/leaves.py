@@ -56,7 +56,7 @@ def _like_its_tensor(grad: Tensor, tensor: Tensor, owned: bool) -> Tensor:
         return grad if owned else grad.clone()
     if owned and grad.is_contiguous() and tensor.is_contiguous():
         if grad._is_blocked:
-            grad._look()
+            grad._plain_array()
         return grad
     order = None if tensor.is_contiguous() else tensor._order()
     copy = grad.new_empty_strided(grad._shape, shapes.dense_strides(grad._shape, order))

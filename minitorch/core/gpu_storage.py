@@ -26,7 +26,7 @@ def from_gpu_array(array: gpu.Array) -> Tensor:
 
 def read_only(tensor: Tensor) -> Tensor:
     """A tensor with no history on the same memory, which ops refuse to write to."""
-    locked = (from_gpu_array if tensor._key & keys.CUDA else from_array)(tensor._look())
+    locked = (from_gpu_array if tensor._key & keys.CUDA else from_array)(tensor._plain_array())
     locked._storage.is_writable = False
     return locked
 
@@ -44,4 +44,6 @@ def new_pinned(shape: Shape, dtype: np.dtype, order: Order = None) -> Tensor:
 
 def host_values(tensor: Tensor) -> np.ndarray:
     """A strided tensor's values as a NumPy array, for reading only, wherever the tensor lives."""
-    return gpu.download(tensor._look()) if tensor._key & keys.CUDA else tensor._peek()
+    return (
+        gpu.download(tensor._plain_array()) if tensor._key & keys.CUDA else tensor._plain_values()
+    )

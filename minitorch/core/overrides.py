@@ -17,8 +17,8 @@ _PROTOCOLS = ("__copy__", "__deepcopy__", "__format__", "__getstate__", "__reduc
 # Each op trusts these, so a value of the user's under such a name would give wrong results.
 _RESERVED = frozenset((
     "_adopt", "_alias", "_alias_as", "_blocked", "_channels_last", "_existing_dim", "_geometry",
-    "_key", "_look", "_order", "_peek", "_require_strided", "_set_layout", "_shape", "_spec",
-    "_storage", "_view", "_window", "dtype", "layout",
+    "_key", "_order", "_plain_array", "_plain_values", "_require_strided", "_set_layout", "_shape",
+    "_spec", "_storage", "_view", "_window", "dtype", "layout",
 ))  # fmt: skip
 
 

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
         _base: Tensor | None
 
         def data_ptr(self) -> builtins.int: ...
-        def _look(self) -> np.ndarray:
+        def _plain_array(self) -> np.ndarray:
             """The values as a plain array that shares this tensor's memory; CuPy's on a GPU."""
 
         def _first_number(self) -> Any: ...
@@ -158,10 +158,10 @@ class Tensor(NativeTensor):
         self._require_strided("untyped_storage")
         return UntypedStorage(self._storage)
 
-    def _peek(self) -> np.ndarray:
+    def _plain_values(self) -> np.ndarray:
         """The values as a plain array, for reading only. A blocked storage stays blocked."""
         blocked = self._blocked()
-        return buffers.to_plain(blocked) if blocked else self._look()
+        return buffers.to_plain(blocked) if blocked else self._plain_array()
 
     def _blocked(self) -> Blocked | None:
         buffer = self._storage.buffer
@@ -223,7 +223,7 @@ def make_plain(tensor: Tensor) -> None:
 
 @callback
 def foreign_array(tensor: Tensor) -> gpu.Array:
-    """`_look`, for a tensor that is not plain memory on the host."""
+    """`_plain_array`, for a tensor that is not plain memory on the host."""
     tensor._require_strided("reading the memory")
     if tensor.device is devices.meta:
         raise NotImplementedError(

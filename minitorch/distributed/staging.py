@@ -40,8 +40,8 @@ def writing(tensors: Sequence[Tensor], keep: bool = False) -> Iterator[list[np.n
     """
     arrays, staged = [], []
     for tensor in tensors:
-        if not (tensor.is_cuda or tensor._blocked()) and tensor._look().flags.c_contiguous:
-            arrays.append(tensor._look())
+        if not (tensor.is_cuda or tensor._blocked()) and tensor._plain_array().flags.c_contiguous:
+            arrays.append(tensor._plain_array())
         else:
             shape, dtype = tensor._shape, tensor.dtype.numpy
             arrays.append(read(tensor) if keep else buffers.empty(shape, dtype))

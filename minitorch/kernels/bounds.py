@@ -58,7 +58,7 @@ def require_within(tensor: Tensor, low: Any, high: Any, caller: str, dim: int = 
 
     if not tensor.numel():
         return
-    values = (tensor.detach().float() if tensor._key & keys.HALF else tensor)._look()
+    values = (tensor.detach().float() if tensor._key & keys.HALF else tensor)._plain_array()
     for extreme in (values.min(), values.max()):
         if tensor._key & keys.CUDA:
             gpu.check_later(extreme, check)

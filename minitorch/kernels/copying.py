@@ -65,7 +65,7 @@ def converted(tensor: Tensor, dtype: dtypes.dtype, order: Order) -> Tensor:
     """A strided copy in the same format."""
     source = tensor._blocked()
     if source is None:
-        return from_array(copied(tensor._look(), dtype.numpy, order))
+        return from_array(copied(tensor._plain_array(), dtype.numpy, order))
     target = Blocked(source.shape, dtype.numpy, order)
     copy_array(target.array, source.array)
     return from_blocked(target)
@@ -75,16 +75,16 @@ def assign(target: Tensor, source: Tensor) -> None:
     """Write `source`, broadcast, into `target`."""
     blocked = target._blocked()
     if blocked is None:
-        copy_array(target._look(), source._peek())
+        copy_array(target._plain_array(), source._plain_values())
         return
     lanes = source._blocked()
     if lanes is None or lanes.shape != blocked.shape:
-        lanes = buffers.to_blocked(np.broadcast_to(source._peek(), blocked.shape))
+        lanes = buffers.to_blocked(np.broadcast_to(source._plain_values(), blocked.shape))
     copy_array(blocked.writable(), lanes.array)
 
 
 def fill(target: np.ndarray, value: Tensor | Number) -> None:
-    source = value._look() if isinstance(value, Tensor) else np.asarray(value)
+    source = value._plain_array() if isinstance(value, Tensor) else np.asarray(value)
     # A cast for each element would be slower, and would keep to one thread.
     is_large = target.size >= _SMALLEST_NATIVE_COPY
     copy_array(target, cast(source, target.dtype) if is_large else source)

@@ -108,13 +108,13 @@ def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:
 def _as_array(tensor: Tensor, shape: Shape, blocked: bool) -> np.ndarray:
     """An array that broadcasts against the result's, whether that is plain or blocked."""
     if not blocked:
-        return tensor._peek()
+        return tensor._plain_values()
     lanes = tensor._blocked()
     if lanes and _has_lanes_for(tensor, shape):
         return lanes.array
     if lanes and len(lanes.shape) == len(shape):  # one channel, against many
         return lanes.array[..., :1]
-    plain = copying.without_repeats(tensor._peek())
+    plain = copying.without_repeats(tensor._plain_values())
     plain = plain[(None,) * (len(shape) - plain.ndim) + (...,)]
     if plain.shape[1] == 1:
         return plain[..., None]
@@ -134,7 +134,7 @@ def _output(
     if target is not None and target._shape == shape and target.dtype is dtype:
         lanes = target._blocked()
         if bool(lanes) == blocked:
-            return target, lanes.writable() if lanes else target._look(), request.adds
+            return target, lanes.writable() if lanes else target._plain_array(), request.adds
     new = new_blocked if blocked else new_plain
     return *new(shape, result_order([x._spec for x in operands], shape), dtype.numpy), False
 

@@ -243,7 +243,7 @@ def new(self: Tensor, *args: Any, device: Any = None) -> Tensor:
 
 
 def _values(self: Tensor) -> np.ndarray:
-    values = (self if self.layout is strided else self.detach().to_dense())._look()
+    values = (self if self.layout is strided else self.detach().to_dense())._plain_array()
     return gpu.download(values) if self._key & keys.CUDA else values
 
 
@@ -265,7 +265,7 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
         raise RuntimeError(
             "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
         )
-    return self._look()
+    return self._plain_array()
 
 
 @declare("method", pure=False)
@@ -288,13 +288,13 @@ def __dlpack__(self: Tensor, **options: Any) -> Any:
             "DLPack takes strided tensors that need no gradient and are not bfloat16. "
             "Use detach(), to_dense() or float() first."
         )
-    return self._look().__dlpack__(**options)
+    return self._plain_array().__dlpack__(**options)
 
 
 @declare("method", pure=False, overridable=False)
 def __dlpack_device__(self: Tensor) -> tuple[int, int]:
     """The kind and the number of the device, as DLPack counts them."""
-    return self._look().__dlpack_device__()
+    return self._plain_array().__dlpack_device__()
 
 
 @declare("function", pure=False, overridable=False)

@@ -84,7 +84,7 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
     if self.is_sparse:
         return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
     values = self.to_dense()
-    array = values._look()
+    array = values._plain_array()
     return rebuild_values, (array, self.layout, self.format, values._order())
 
 

@@ -42,7 +42,7 @@ def share_memory_(self: Tensor) -> Tensor:
         raise RuntimeError("share_memory_: clone() a pinned tensor or part of a sparse one first")
     with shared_memory.lock:  # queues pickle on threads of their own
         if not is_shared(self):
-            self._storage.hold(shared_memory.copied(whole_storage(self)._look()))
+            self._storage.hold(shared_memory.copied(whole_storage(self)._plain_array()))
     return self
 
 

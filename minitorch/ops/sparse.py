@@ -68,7 +68,7 @@ def sparse_coo_tensor(
                     f"{op}: index {extreme} is out of range for dimension {dim} "
                     f"of size {shape[dim]}"
                 )
-    rows = coo.row_numbers(indices._look(), shape)
+    rows = coo.row_numbers(indices._plain_array(), shape)
     if is_coalesced and not (rows[1:] > rows[:-1]).all():
         raise RuntimeError(f"{op}: is_coalesced=True needs indices that are sorted and distinct")
     indices = indices.to(values.device)

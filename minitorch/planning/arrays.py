@@ -30,8 +30,8 @@ def on_arrays(op: Op, kernel: Route) -> Route:
 
     def arrays_of(args: tuple[Any, ...]) -> tuple[Any, ...]:
         if is_trusted:
-            return map_tensors(Tensor._look, args)
-        readers = [Tensor._look if i in op.mutated else _read_only for i in range(len(args))]
+            return map_tensors(Tensor._plain_array, args)
+        readers = [Tensor._plain_array if i in op.mutated else _read_only for i in range(len(args))]
         return tuple(map(map_tensors, readers, args))
 
     @np.errstate(all="ignore")
@@ -57,7 +57,7 @@ def on_arrays(op: Op, kernel: Route) -> Route:
 
 
 def _read_only(tensor: Tensor) -> np.ndarray:
-    array = tensor._look()
+    array = tensor._plain_array()
     array.flags.writeable = False
     return array
 
@@ -68,7 +68,7 @@ def _as_tensor(op: Op, result: Any, operands: list[Tensor]) -> Tensor:
     is_new = op.rule and array.base is None and array.flags.writeable  # operands come as views
     if is_new and min(array.strides, default=0) >= 0:
         return from_array(array)
-    shared = [operand for operand in operands if np.may_share_memory(array, operand._look())]
+    shared = [operand for operand in operands if np.may_share_memory(array, operand._plain_array())]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
         return _as_view(array, shared[0])
     order = result_order(op, array.ndim, operands)

@@ -74,7 +74,7 @@ def _by_layout_and_dtype(op: Op, key: int) -> Route:
 def _on_arrays(op: Op, kernel: Route) -> Route:
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
         args = map_tensors(copies.on_gpu, args)
-        results = kernel(map_tensors(Tensor._look, args), requests)
+        results = kernel(map_tensors(Tensor._plain_array, args), requests)
         if op.mutated[:1] == (0,) or not requests:
             return None
         operands = list(tensors_in(args))
@@ -104,7 +104,9 @@ def _as_tensor(op: Op, array: gpu.Array, operands: list[Tensor]) -> Tensor:
     """A new tensor must have memory of its own, and the strides that PyTorch's would have."""
     if not gpu.is_array(array):
         raise TypeError(f"{op.name}: a CUDA kernel must return CuPy arrays, not {type(array)}")
-    shared = [operand for operand in operands if gpu.cupy.may_share_memory(array, operand._look())]
+    shared = [
+        operand for operand in operands if gpu.cupy.may_share_memory(array, operand._plain_array())
+    ]
     if op.returns_view and shared and min(array.strides, default=0) >= 0:
         offset = (array.data.ptr - shared[0].untyped_storage().data_ptr()) // array.itemsize
         return shared[0]._view(array.shape, element_strides(array), offset)

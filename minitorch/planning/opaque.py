@@ -47,4 +47,4 @@ def _write_back(lender: Tensor, loan: Tensor) -> None:
     """A kernel that needed plain memory has written to a reordered copy."""
     blocked = lender._blocked()
     if blocked and not loan._blocked():
-        copying.copy_array(blocked.writable(), buffers.to_blocked(loan._look()).array)
+        copying.copy_array(blocked.writable(), buffers.to_blocked(loan._plain_array()).array)

@@ -8,6 +8,16 @@
 
 namespace minitorch {
 
+// Of any subclass, with its items still to be set.
+inline py::object new_tuple(PyTypeObject* type, size_t size) {
+  if (type == &PyTuple_Type) return own(PyTuple_New(size));
+  py::object tuple = own(type->tp_alloc(type, size));
+#if PY_VERSION_HEX >= 0x030e0000
+  reinterpret_cast<PyTupleObject*>(tuple.ptr())->ob_hash = -1;  // not known yet
+#endif
+  return tuple;
+}
+
 class Pattern {
  public:
   // `slot_of` says which values are holes. It may throw for one that can be neither that nor fixed.
@@ -35,9 +45,8 @@ class Pattern {
     if (slot_) return slots[*slot_];
     const auto type = reinterpret_cast<PyTypeObject*>(type_.ptr());
     const size_t size = items_.size();
-    const py::object sequence = own(type == &PyList_Type    ? PyList_New(size)
-                                    : type == &PyTuple_Type ? PyTuple_New(size)
-                                                            : type->tp_alloc(type, size));
+    const py::object sequence =
+        type == &PyList_Type ? own(PyList_New(size)) : new_tuple(type, size);
     for (size_t i = 0; i < size; ++i) {
       PySequence_Fast_ITEMS(sequence.ptr())[i] = items_[i].fill(slots).release().ptr();
     }

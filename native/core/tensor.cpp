@@ -245,7 +245,7 @@ const Submodule tensor_module("core", [](py::module_& m) {
   static PyMethodDef methods[] = {
       method<Tensor>(
           "data_ptr", [](Tensor& t) { return data_ptr(t); }, "The address of the first element."),
-      method<Tensor>("_look", [](Tensor& t) { return as_array(closely(t)); }),
+      method<Tensor>("_plain_array", [](Tensor& t) { return as_array(closely(t)); }),
       method<Tensor>("_first_number", [](Tensor& t) { return first_number(closely(t)); }),
       method<Tensor>("_alias", [](Tensor& t) { return closely(t).alias().object(); }),
       method<Tensor, 1>("_alias_as",

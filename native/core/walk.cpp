@@ -218,8 +218,7 @@ class Walk {
   }
 
   py::object request(const py::object& kind, const Ref<Tensor>& target) const {
-    PyTypeObject* const type = Py_TYPE(write_.ptr());
-    py::object made = own(type->tp_alloc(type, 2));
+    py::object made = new_tuple(Py_TYPE(write_.ptr()), 2);
     PyTuple_SET_ITEM(made.ptr(), 0, kind.inc_ref().ptr());
     PyTuple_SET_ITEM(made.ptr(), 1, Py_NewRef(target.ptr()));
     return made;

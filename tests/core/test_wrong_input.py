@@ -236,7 +236,7 @@ def test_steps_with_spoiled_arguments(drafted):
                 body = core.steps(slots, len(slots), [make(*args)], [], False)
                 tensors = [core.empty(each) for each in slots]
                 for x in tensors:
-                    x._look()[...] = rng.choice([0, 1, 1, 100])
+                    x._plain_array()[...] = rng.choice([0, 1, 1, 100])
                 body(*[1] * 32, *tensors)
                 ran += 1
     assert ran > 30 * len(drafted) > 0

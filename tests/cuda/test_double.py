@@ -103,7 +103,9 @@ def test_views_of_real_cupy_arrays_lie_where_the_cpus_do(real, monkeypatch, view
     )
     assert ours.is_cuda and (ours.shape, ours.dtype) == (expected.shape, expected.dtype)
     assert (ours.stride(), ours.is_contiguous()) == (expected.stride(), expected.is_contiguous())
-    assert not ours.numel() or ours._look().data.ptr == ours.data_ptr() == expected.data_ptr()
+    assert (
+        not ours.numel() or ours._plain_array().data.ptr == ours.data_ptr() == expected.data_ptr()
+    )
 
 
 REFUSALS = [

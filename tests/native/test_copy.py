@@ -49,7 +49,7 @@ def scattered(rng, shape, dtype, may_repeat=True):
 
 
 def assert_holds(tensor, expected):
-    np.testing.assert_array_equal(tensor._look(), expected, strict=True)
+    np.testing.assert_array_equal(tensor._plain_array(), expected, strict=True)
 
 
 @given(generators, st.sampled_from(DTYPES), st.none() | st.sampled_from(DTYPES), thread_counts)
@@ -77,7 +77,7 @@ def test_casts_between_all_dtypes(isa, edges):
     numbers = np.append(np.random.default_rng(0).normal(0, 300, 200), edges).astype(np.float32)
     for first, second in itertools.product(DTYPES, DTYPES):
         source = copying.cast(numbers, first)
-        ours = mt.from_numpy(source).to(getattr(mt, second.name))._look().astype(float)
+        ours = mt.from_numpy(source).to(getattr(mt, second.name))._plain_array().astype(float)
         expected = copying.cast(source, second).astype(float)
         limit = 2.0**63 if second == np.int64 else 2.0**31  # beyond which C leaves the result open
         is_defined = abs(source.astype(float)) < limit if second.kind in "iu" else ...

@@ -38,7 +38,7 @@ def broadcasting(rng, shape, dtype):
 
 
 def array(value):
-    return value._peek() if isinstance(value, mt.Tensor) else np.asarray(value)
+    return value._plain_values() if isinstance(value, mt.Tensor) else np.asarray(value)
 
 
 def twin(op, *args):

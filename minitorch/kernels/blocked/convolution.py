@@ -60,7 +60,7 @@ class Problem:
 
     def source(self, input: Tensor) -> np.ndarray:
         is_plain = self.reads_plain and not input._blocked()
-        return input._look() if is_plain else blocked(input)
+        return input._plain_array() if is_plain else blocked(input)
 
     def run(self, name: str, *arrays: Any) -> None:
         """The three native modules have the same functions."""

@@ -31,7 +31,7 @@ def _backward(
     requests: Requests,
 ) -> tuple[Tensor | None, ...]:
     shape, order = input._shape, input._channels_last()
-    lanes = grad._blocked() or buffers.to_blocked(grad._look())
+    lanes = grad._blocked() or buffers.to_blocked(grad._plain_array())
     # The kernel's first pass applies a mask, which saves ReLU's gradient a pass of its own.
     grads, mask = lanes.contents if type(lanes.contents) is Masked else (lanes.array, None)
     input_grad: Tensor | None
@@ -65,7 +65,7 @@ def batch_norm(
         return NotImplemented
     means = variances = None
     if running_mean is not None and running_var is not None:
-        means, variances = running_mean._look(), running_var._look()
+        means, variances = running_mean._plain_array(), running_var._plain_array()
         if not (means.flags.carray and variances.flags.carray):
             return NotImplemented
     source = operands.blocked(input)

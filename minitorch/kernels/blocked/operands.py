@@ -17,18 +17,18 @@ NativeRequest = tuple[np.ndarray, bool] | None
 def blocked(tensor: Tensor) -> np.ndarray:
     """The blocked array: as it lies, or else reordered into a temporary."""
     lanes = tensor._storage.buffer
-    return (lanes if type(lanes) is Blocked else buffers.to_blocked(tensor._look())).array
+    return (lanes if type(lanes) is Blocked else buffers.to_blocked(tensor._plain_array())).array
 
 
 def contiguous(tensor: Tensor) -> np.ndarray:
-    array = tensor._look()
+    array = tensor._plain_array()
     return array if array.flags.c_contiguous else copying.copied(array)
 
 
 def compact(result: Tensor | None) -> Tensor | None:
     """The same tensor, made plain if it would otherwise keep a lot of padding alive."""
     if result is not None and wastes_blocks(result._shape):
-        result._look()
+        result._plain_array()
     return result
 
 
@@ -78,5 +78,5 @@ def plain_output(
         array = buffers.empty(shape, dtype)
         target = from_array(array)
     else:
-        array = target._look()
+        array = target._plain_array()
     return target, (array if seen_as is None else array.reshape(seen_as), target is request.target)

@@ -15,5 +15,5 @@ def dropout_mask(like: Tensor, keep: float, *, op: Op) -> Any:
         return NotImplemented
     plain = op.compute(operands.new_plain(like._shape, like._order())[0], keep, WRITE_ONE)
     mask = Blocked(lanes.shape, order=lanes.order)
-    buffers.pack(plain._look(), mask)
+    buffers.pack(plain._plain_array(), mask)
     return from_blocked(mask)

@@ -35,7 +35,7 @@ def norm(self: Tensor, dim: Shape, keepdim: bool, *, op: Any) -> Any:
 
 
 def _of_plain_copy(op: Any, self: Tensor, *options: Any) -> Tensor:
-    return op.compute(from_array(self._peek()), *options, WRITE_ONE)
+    return op.compute(from_array(self._plain_values()), *options, WRITE_ONE)
 
 
 def _scaled_sum(self: Tensor, dim: Shape, keepdim: bool, divisor: int) -> Any:

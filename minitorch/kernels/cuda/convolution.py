@@ -50,10 +50,10 @@ class Problem:
         return copies.copied(array, self.sums.numpy)
 
     def weights(self, weight: Tensor) -> Array:
-        return weight._look().reshape(self.groups, self.filters, self.filter_size)
+        return weight._plain_array().reshape(self.groups, self.filters, self.filter_size)
 
     def columns_of(self, input: Tensor, chunk: columns.Chunk) -> Array:
-        images = input._look()[chunk.inputs]
+        images = input._plain_array()[chunk.inputs]
         count = images.shape[0] * math.prod(chunk.window.output)
         matrices = cupy.empty((self.groups, self.filter_size, count), self.sums.numpy)
         columns.im2col(images, matrices, chunk.window)
@@ -61,7 +61,7 @@ class Problem:
 
     def rows_of(self, grad: Tensor, chunk: columns.Chunk) -> Array:
         """A row for each output channel, and a column for each of the chunk's outputs."""
-        rows = self.packed(grad._look()[chunk.outputs].swapaxes(0, 1))
+        rows = self.packed(grad._plain_array()[chunk.outputs].swapaxes(0, 1))
         return rows.reshape(self.groups, self.filters, math.prod(rows.shape[1:]))
 
 
@@ -82,7 +82,7 @@ def forward(
     result, adds = problem.output(requests[0], shape, order)
     weights = problem.packed(problem.weights(weight))
     for chunk in problem.chunks():
-        target = result._look()[chunk.outputs].swapaxes(0, 1)
+        target = result._plain_array()[chunk.outputs].swapaxes(0, 1)
         product = _products(weights, problem.columns_of(input, chunk)).reshape(target.shape)
         operands = [product, _per_channel(bias, len(shape) - 1)]
         elementwise.map(_WITH_BIAS, operands, [(target, adds)], problem.sums.numpy)
@@ -116,10 +116,10 @@ def _input_gradient(
     shape = (problem.batch, problem.in_channels, *window.input)
     result, adds = problem.output(request, shape, like._channels_last() or weight._channels_last())
     if bias is not None or not adds:
-        elementwise.copy(result._look(), _per_channel(bias, len(shape) - 2), adds)
+        elementwise.copy(result._plain_array(), _per_channel(bias, len(shape) - 2), adds)
     weights = problem.packed(problem.weights(weight).swapaxes(1, 2))
     for chunk in problem.chunks():
-        target = result._look()[chunk.inputs]
+        target = result._plain_array()[chunk.inputs]
         columns.col2im(_products(weights, problem.rows_of(grad, chunk)), target, chunk.window)
     return result
 
@@ -138,10 +138,10 @@ def weight_gradient(
         product = _products(
             problem.columns_of(input, chunk), problem.rows_of(grad, chunk).swapaxes(1, 2)
         )
-        elementwise.copy(result._look(), product.swapaxes(1, 2).reshape(shape), adds)
+        elementwise.copy(result._plain_array(), product.swapaxes(1, 2).reshape(shape), adds)
         adds = True
     if not adds:  # an empty batch
-        elementwise.copy(result._look(), 0)
+        elementwise.copy(result._plain_array(), 0)
     return result
 
 
@@ -154,8 +154,8 @@ def backward(
         problem = Problem(grad, (input._shape[1], grad._shape[1]), window, groups)
         for_bias, adds = problem.output(requests[2], grad._shape[1:2])
         # In two steps, since CuPy gives each sum to no more than one block of threads.
-        by_image = grad._look().sum(axis=tuple(range(2, grad.ndim)))
-        elementwise.copy(for_bias._look(), by_image.sum(axis=0), adds)
+        by_image = grad._plain_array().sum(axis=tuple(range(2, grad.ndim)))
+        elementwise.copy(for_bias._plain_array(), by_image.sum(axis=0), adds)
     for_input = _input_gradient(grad, weight, None, window, groups, requests[0], like=input)
     return for_input, weight_gradient(grad, input, window, groups, requests[1:2]), for_bias
 
@@ -166,4 +166,4 @@ def _products(left: Array, right: Array) -> Array:
 
 
 def _per_channel(bias: Tensor | None, trailing: int) -> Array | int:
-    return 0 if bias is None else bias._look()[(slice(None), *[None] * trailing)]
+    return 0 if bias is None else bias._plain_array()[(slice(None), *[None] * trailing)]

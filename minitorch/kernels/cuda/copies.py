@@ -22,7 +22,7 @@ def array_or_number(operand: Tensor | Number) -> Any:
     """A 0-d tensor on the CPU goes to a kernel as a number does."""
     if not isinstance(operand, Tensor):
         return operand
-    return operand._look() if operand._key & keys.CUDA else operand._look().item()
+    return operand._plain_array() if operand._key & keys.CUDA else operand._plain_array().item()
 
 
 def copied(source: Array, dtype: np.dtype, order: Order = None) -> Array:
@@ -35,25 +35,25 @@ def converted(tensor: Tensor, dtype: dtypes.dtype, order: Order) -> Tensor:
     """A strided copy on the same device."""
     if not tensor._key & keys.CUDA:
         return copying.converted(tensor, dtype, order)
-    return from_gpu_array(copied(tensor._look(), dtype.numpy, order))
+    return from_gpu_array(copied(tensor._plain_array(), dtype.numpy, order))
 
 
 def assign(target: Tensor, source: Tensor) -> None:
     """Write `source`, broadcast, into a `target` on the same device."""
     if not target._key & keys.CUDA:
         return copying.assign(target, source)
-    elementwise.copy(target._look(), source._look())
+    elementwise.copy(target._plain_array(), source._plain_array())
 
 
 def on_gpu(operand: Tensor) -> Tensor:
     """For an index or a number. Nobody can write to the copy, so nobody need wait for it."""
     if operand._key & keys.CUDA:
         return operand
-    return from_gpu_array(gpu.upload(operand._peek().copy(), blocking=False))
+    return from_gpu_array(gpu.upload(operand._plain_values().copy(), blocking=False))
 
 
 def _uploaded(tensor: Tensor, non_blocking: bool) -> Tensor:
-    return from_gpu_array(gpu.upload(tensor._peek(), tensor._order(), not non_blocking))
+    return from_gpu_array(gpu.upload(tensor._plain_values(), tensor._order(), not non_blocking))
 
 
 @any_device
@@ -63,7 +63,7 @@ def to_device(self: Tensor, device: devices.device, non_blocking: bool) -> Tenso
         raise RuntimeError(f"to: an opaque tensor cannot go to {device}. Call to_dense() first.")
     if device.type == "cuda":
         return _uploaded(self, non_blocking)
-    return from_array(gpu.download(self._look(), self._order()))
+    return from_array(gpu.download(self._plain_array(), self._order()))
 
 
 @any_device
@@ -134,7 +134,7 @@ def reshape(self: Tensor, shape: Shape) -> Tensor:
 @on_tensors
 def fill_(self: Tensor, value: Tensor | Number) -> None:
     if self._key & keys.CUDA:
-        elementwise.copy(self._look(), array_or_number(value))
+        elementwise.copy(self._plain_array(), array_or_number(value))
     elif isinstance(value, Tensor):
         copying.assign(self, to_device(value, devices.cpu, False))
 

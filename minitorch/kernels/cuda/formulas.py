@@ -24,10 +24,10 @@ def run(formula: Formula, args: tuple[Any, ...], requests: Requests) -> Any:
     for position, request in enumerate(requests):
         target = request.target
         if target is not None and can_hold(target, shape, dtype):
-            results[position], outputs[position] = target, (target._look(), request.adds)
+            results[position], outputs[position] = target, (target._plain_array(), request.adds)
         elif request.wanted:
             results[position] = new = new_on_gpu(shape, dtype.numpy, order)
-            outputs[position] = (new._look(), False)
+            outputs[position] = (new._plain_array(), False)
     operands = [0 if a is None else copies.array_or_number(a) for a in args]
     elementwise.map(formula, operands, outputs, working.numpy)
     return tuple(results) if formula.is_backward else results[0]

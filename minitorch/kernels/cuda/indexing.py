@@ -23,7 +23,7 @@ def _checked(op: str, self: Tensor, indices: Sequence[Tensor | None]) -> list[Ar
     for dim, (index, size) in enumerate(zip(indices, self._shape, strict=False)):
         if index is not None and is_used:
             _require_in_range(op, index, dim, size)
-    return [None if index is None else copies.on_gpu(index)._look() for index in indices]
+    return [None if index is None else copies.on_gpu(index)._plain_array() for index in indices]
 
 
 def _require_in_range(op: str, index: Tensor, dim: int, size: int) -> None:
@@ -35,7 +35,7 @@ def _require_in_range(op: str, index: Tensor, dim: int, size: int) -> None:
 @any_device
 @on_tensors
 def index(self: Tensor, indices: Sequence[Tensor | None], caller: str) -> Tensor:
-    positions, array = _checked(caller, self, indices), self._look()
+    positions, array = _checked(caller, self, indices), self._plain_array()
     return from_gpu_array(indexing.index(gpu.as_bits(array), positions, caller).view(array.dtype))
 
 
@@ -47,7 +47,7 @@ def index_put_(
     subscript = indexing.subscript(_checked(caller, self, indices))
     if values.numel() > 1 and not values._key & keys.CUDA:
         raise devices.mismatch("index_put_", self.device, values.device)
-    target, source = self._look(), copies.on_gpu(values)._look()
+    target, source = self._plain_array(), copies.on_gpu(values)._plain_array()
     while source.ndim and source.shape[0] == 1:  # NumPy would drop these itself
         source = source[0]
     try:

@@ -91,7 +91,7 @@ def bernoulli_(self: Array, p: Array | float, generator: Generator | None) -> No
 @on_tensors
 def bernoulli_each_(self: Tensor, p: Tensor, generator: Generator | None) -> None:
     bounds.require_within(p, 0, 1, "bernoulli_")
-    bernoulli_(self._look(), copies.on_gpu(p)._look(), generator)
+    bernoulli_(self._plain_array(), copies.on_gpu(p)._plain_array(), generator)
 
 
 def random_(self: Array, low: int, high: int, generator: Generator | None) -> None:
@@ -109,5 +109,5 @@ def randperm(n: int, generator: Generator | None, device: devices.device) -> Arr
 def dropout_mask(like: Tensor, keep: float) -> Tensor:
     order = like._order()
     mask = new_on_gpu(like._shape, like.dtype.numpy, order)
-    _fill(mask._look(), _CHANCE, draw(like._shape, FLOAT32, None, order), keep, 1 / keep)
+    _fill(mask._plain_array(), _CHANCE, draw(like._shape, FLOAT32, None, order), keep, 1 / keep)
     return mask

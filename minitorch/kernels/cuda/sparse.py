@@ -60,15 +60,17 @@ def assign(target: Tensor, source: Tensor) -> None:
 @on_tensors
 def sparse_coo(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -> Tensor:
     """It shares the values. The indices are copied, so that they stay as they were checked."""
-    entries = (values if values.is_contiguous() else copies.to_dense(values))._look()
-    return _from_parts(indices._look().copy(), entries, coalesced, shape)
+    entries = (values if values.is_contiguous() else copies.to_dense(values))._plain_array()
+    return _from_parts(indices._plain_array().copy(), entries, coalesced, shape)
 
 
 @on_tensors
 def to_sparse(self: Tensor, sparse_dim: int) -> Tensor:
-    is_set = copies.copied(self._look(), np.dtype(bool)).any(tuple(range(sparse_dim, self.ndim)))
+    is_set = copies.copied(self._plain_array(), np.dtype(bool)).any(
+        tuple(range(sparse_dim, self.ndim))
+    )
     indices = cupy.argwhere(is_set).T.copy()
-    return _from_parts(indices, entries(self._look(), indices), True, self._shape)
+    return _from_parts(indices, entries(self._plain_array(), indices), True, self._shape)
 
 
 def entries(self: Array, indices: Array) -> Array:
@@ -152,7 +154,7 @@ def adam(
     """Adam on the rows that the gradient names. The others stand still."""
     indices, g, _ = coo.parts(coalesce(gradient))
     rows, wide = tuple(indices), coo.working_dtype(param.dtype)
-    arrays: list[Any] = [tensor._look() for tensor in (param, exp_avg, exp_avg_sq)]
+    arrays: list[Any] = [tensor._plain_array() for tensor in (param, exp_avg, exp_avg_sq)]
     p, m, v = (copies.copied(gpu.as_bits(a)[rows].view(a.dtype), wide) for a in arrays)
     g = copies.copied(g, wide) * (-1 if maximize else 1)
     results = optimizers.adam_rows(p, g, m, v, step, lr, beta1, beta2, eps)

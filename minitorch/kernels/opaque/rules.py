@@ -38,7 +38,7 @@ def reshape(self: Tensor, shape: Shape) -> Tensor:
 
 def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
     """Always a copy, in plain format."""
-    array = self._peek().swapaxes(dim0, dim1) if self._shape else self._look()
+    array = self._plain_values().swapaxes(dim0, dim1) if self._shape else self._plain_array()
     return from_array(copying.copied(array))._set_layout(opaque)
 
 
@@ -47,7 +47,7 @@ def convolution(input: Tensor, *args: Any, op: Op) -> Any:
     if input.dtype in SUM_DTYPES or input._key & keys.HALF:
         return NotImplemented
     result = op.compute(*map_tensors(lend, (input, *args)), WRITE_ONE)
-    return from_blocked(buffers.to_blocked(result._look()))._set_layout(opaque)
+    return from_blocked(buffers.to_blocked(result._plain_array()))._set_layout(opaque)
 
 
 def refuse_view(self: Tensor, size: Any) -> NoReturn:

@@ -46,7 +46,7 @@ class Rows:
         return tuple(coo.indices_of(rows, self.sparse_shape))
 
     def as_rows(self, dense: Tensor) -> np.ndarray:
-        return dense._look().reshape(
+        return dense._plain_array().reshape(
             math.prod(self.sparse_shape), *self.shape[len(self.sparse_shape) :]
         )
 
@@ -56,7 +56,7 @@ class Rows:
                 return from_array(coo.rows_at(*self.sparse[id(operand)], rows))
             if operand._shape == self.shape and operand.is_contiguous():
                 return from_array(coo.cast(self.as_rows(operand).take(rows, 0), self.dtype))
-            whole = np.broadcast_to(operand._look(), self.shape)
+            whole = np.broadcast_to(operand._plain_array(), self.shape)
             return from_array(coo.cast(whole[self.subscript(rows)], self.dtype))
 
         return map_tensors(read, self.args)
@@ -66,7 +66,9 @@ class Rows:
         zeros = np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
         def read(operand: Tensor) -> Tensor:
-            return from_array(zeros if operand.is_sparse else coo.cast(operand._look(), self.dtype))
+            return from_array(
+                zeros if operand.is_sparse else coo.cast(operand._plain_array(), self.dtype)
+            )
 
         return map_tensors(read, self.args)
 
@@ -87,7 +89,8 @@ def _run(op: Op, args: tuple[Any, ...], requests: Requests = WRITE_ONE) -> Any:
 def _keeps_zero(formula: Formula, args: tuple[Any, ...]) -> bool:
     """A scalar has the last word: x / 0 and x ** 0 are not sparse."""
     numbers = [
-        0 if kind_of(a) == "sparse" else a._look() if isinstance(a, Tensor) else a for a in args
+        0 if kind_of(a) == "sparse" else a._plain_array() if isinstance(a, Tensor) else a
+        for a in args
     ]
     return not formula.functions[0](*map(np.float64, numbers))
 
@@ -106,15 +109,15 @@ def forward(op: Op, args: tuple[Any, ...], requests: Requests) -> Any:
 
     operands = Rows(args, shape, working.numpy)
     rows = operands.combined(np.intersect1d if rule == "intersection" else np.union1d)
-    values = coo.cast(_run(op, operands.at(rows))._look(), dtype.numpy)
+    values = coo.cast(_run(op, operands.at(rows))._plain_array(), dtype.numpy)
     if rule in ("union", "intersection"):
         return coo.from_rows(rows.copy(), values, shape)
     if len(rows) == math.prod(operands.sparse_shape):  # no zeros elsewhere, to divide by
         return from_array(values.reshape(shape))
     result = args[0]
     if not (rule == "update" and result._shape == shape and request.target is result):
-        result = from_array(coo.cast(_run(op, operands.elsewhere())._look(), dtype.numpy))
-    result._look()[operands.subscript(rows)] = values
+        result = from_array(coo.cast(_run(op, operands.elsewhere())._plain_array(), dtype.numpy))
+    result._plain_array()[operands.subscript(rows)] = values
     return result
 
 
@@ -126,4 +129,4 @@ def backward(op: Op, args: tuple[Any, ...], requests: Requests) -> Any:
     operands = Rows(args, grad._shape, coo.working_dtype(grad.dtype))
     rows = operands.sparse[id(grad)][0]
     results = _run(op, operands.at(rows), without_targets(requests))
-    return map_tensors(lambda r: coo.from_rows(rows.copy(), r._look(), grad._shape), results)
+    return map_tensors(lambda r: coo.from_rows(rows.copy(), r._plain_array(), grad._shape), results)

@@ -18,16 +18,18 @@ def matmul(self: Tensor, mat2: Tensor) -> Any:
     if self.is_sparse == mat2.is_sparse or self.ndim != 2 or mat2.ndim != 2:
         return NotImplemented
     if self.is_sparse:
-        product = _sparse_by_dense(self, mat2._look())
+        product = _sparse_by_dense(self, mat2._plain_array())
     else:
-        product = _sparse_by_dense(structure.transpose(mat2, 0, 1), self._look().T).T
+        product = _sparse_by_dense(structure.transpose(mat2, 0, 1), self._plain_array().T).T
     return from_array(coo.cast(product, self.dtype.numpy))
 
 
 def outer_sum(self: Tensor, other: Tensor) -> Any:
     if self.ndim != 2:
         return NotImplemented
-    flipped = structure.transpose(self, 0, 1) if self.is_sparse else from_array(self._look().T)
+    flipped = (
+        structure.transpose(self, 0, 1) if self.is_sparse else from_array(self._plain_array().T)
+    )
     return matmul(flipped, other)
 
 

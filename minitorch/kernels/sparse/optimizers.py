@@ -35,7 +35,7 @@ class _Update:
     def __init__(self, gradient: Tensor, *tables: Tensor) -> None:
         sparse_dim = len(coo.parts(gradient).indices)
         self.rows, self.gradient = coo.coalesced(gradient, coo.working_dtype(gradient.dtype))
-        self.arrays = [table._look() for table in tables]
+        self.arrays = [table._plain_array() for table in tables]
         self.subscript = tuple(coo.indices_of(self.rows, gradient._shape[:sparse_dim]))
         self.native: list[np.ndarray] = []
         if all(array.dtype == FLOAT32 and array.flags.carray for array in self.arrays):
@@ -99,7 +99,7 @@ def sgd(*args: Any, op: Op) -> None:
 def adagrad(*args: Any, op: Op) -> None:
     *lists, lr, _, maximize, lr_decay, eps = _only(args, sparse=True)
     for param, gradient, steps, sums in zip(*lists, strict=True):
-        steps._look()[()] = step = steps._look().item() + 1
+        steps._plain_array()[()] = step = steps._plain_array().item() + 1
         update = _Update(gradient, param, sums)
         if native := update.native:
             _native.rows.adagrad(*native[:3], step, *native[3:], lr, maximize, lr_decay, eps)

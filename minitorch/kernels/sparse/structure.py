@@ -24,9 +24,9 @@ def values(self: Tensor) -> Tensor:
 
 
 def entries(self: Tensor, indices: Tensor) -> Tensor:
-    positions, dtype = indices._look(), coo.working_dtype(self.dtype)
+    positions, dtype = indices._plain_array(), coo.working_dtype(self.dtype)
     if len(positions) < len(coo.parts(self).indices):
-        return from_array(coo.densified(self)._look()[tuple(positions)])
+        return from_array(coo.densified(self)._plain_array()[tuple(positions)])
     self = coo.from_parts(coo.with_sparse_dim(self, len(positions)), self._shape)
     found = coo.rows_at(*coo.coalesced(self, dtype), coo.row_numbers(positions, self._shape).copy())
     return from_array(coo.cast(found, self.dtype.numpy))
@@ -68,7 +68,9 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool) -> None:
     elif src.is_sparse and src._shape == self._shape:
         replace(self, coo.parts(to_copy(src, self.dtype, None)))
     else:
-        dense = np.broadcast_to(coo.cast(coo.densified(src)._peek(), self.dtype.numpy), self._shape)
+        dense = np.broadcast_to(
+            coo.cast(coo.densified(src)._plain_values(), self.dtype.numpy), self._shape
+        )
         replace(self, coo.sparsified(dense, len(coo.parts(self).indices)))
 
 

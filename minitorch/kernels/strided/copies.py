@@ -54,7 +54,7 @@ def to_copy(
 @on_tensors
 def to_dense(self: Tensor) -> Tensor:
     blocked = self._blocked()
-    return from_array(buffers.to_plain(blocked) if blocked else copying.copied(self._look()))
+    return from_array(buffers.to_plain(blocked) if blocked else copying.copied(self._plain_array()))
 
 
 @on_tensors
@@ -62,9 +62,9 @@ def to_opaque(self: Tensor, format: str) -> Tensor:
     if format == self.format:
         result = copying.converted(self, self.dtype, None)
     elif format == layouts.PLAIN:
-        result = from_array(np.ascontiguousarray(self._peek()))
+        result = from_array(np.ascontiguousarray(self._plain_values()))
     else:
-        result = from_blocked(buffers.to_blocked(self._look()))
+        result = from_blocked(buffers.to_blocked(self._plain_array()))
     return result._set_layout(layouts.opaque)
 
 
@@ -75,19 +75,21 @@ def copy_(self: Tensor, src: Tensor, non_blocking: bool) -> None:
 
 @on_tensors
 def fill_(self: Tensor, value: Tensor | Number) -> None:
-    copying.fill(self._look(), value)
+    copying.fill(self._plain_array(), value)
 
 
 @on_tensors
 def zero_(self: Tensor) -> None:
-    copying.fill(self._look(), 0)
+    copying.fill(self._plain_array(), 0)
 
 
 @on_tensors
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     shape, order = copying.joined(tensors, dim)
     result = buffers.empty(shape, tensors[0].dtype.numpy, order)
-    return from_array(np.concatenate([tensor._peek() for tensor in tensors], dim, out=result))
+    return from_array(
+        np.concatenate([tensor._plain_values() for tensor in tensors], dim, out=result)
+    )
 
 
 def reshape(self: np.ndarray, shape: Shape) -> np.ndarray:

@@ -12,14 +12,14 @@ from minitorch.kernels.sparse import coo
 @on_tensors
 def sparse_coo(indices: Tensor, values: Tensor, shape: Shape, coalesced: bool) -> Tensor:
     """It shares the values. The indices are copied, so that they stay as they were checked."""
-    entries = coo.cast(values._look(), values.dtype.numpy)
-    return coo.from_parts(Coo(indices._look().copy(), entries, coalesced), shape)
+    entries = coo.cast(values._plain_array(), values.dtype.numpy)
+    return coo.from_parts(Coo(indices._plain_array().copy(), entries, coalesced), shape)
 
 
 @on_tensors
 def to_sparse(self: Tensor, sparse_dim: int) -> Tensor:
     try:
-        return coo.from_parts(coo.sparsified(self._look(), sparse_dim), self._shape)
+        return coo.from_parts(coo.sparsified(self._plain_array(), sparse_dim), self._shape)
     except MemoryError as error:
         raise AllocationError.of(error) from None
 

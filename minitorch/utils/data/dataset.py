@@ -52,7 +52,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
     def _get_batch(self, indices: np.ndarray) -> list[Tensor] | None:
         if not all(map(is_plain, self.tensors)):
             return None
-        return [from_array(np.ascontiguousarray(x._look()[indices])) for x in self.tensors]
+        return [from_array(np.ascontiguousarray(x._plain_array()[indices])) for x in self.tensors]
 
     def __len__(self) -> int:
         return self.tensors[0].size(0)

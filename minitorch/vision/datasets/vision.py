@@ -92,4 +92,4 @@ class InMemoryImages(VisionDataset):
 
 
 def as_array(data: Any) -> Any:
-    return data._look() if isinstance(data, Tensor) else data
+    return data._plain_array() if isinstance(data, Tensor) else data

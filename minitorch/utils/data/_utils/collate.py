@@ -24,7 +24,7 @@ def is_plain(value: Any) -> bool:
 def _collate_tensors(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
     first = batch[0]
     if all(is_plain(x) and x.dtype is first.dtype and x._shape == first._shape for x in batch):
-        return from_array(np.array([x._look() for x in batch]))
+        return from_array(np.array([x._plain_array() for x in batch]))
     return ops.stack(list(batch))
 
 

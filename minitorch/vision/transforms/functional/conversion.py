@@ -162,6 +162,6 @@ def normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Ten
     if np.count_nonzero(scale) < scale.size:
         raise ValueError(f"normalize: std={std} would divide by zero")
     if is_plain(tensor) and not inplace:  # for one small image, NumPy is quicker to call
-        return from_array((tensor._look() - shift) / scale)
+        return from_array((tensor._plain_array() - shift) / scale)
     means, deviations = (from_array(array).to(tensor.device) for array in (shift, scale))
     return (tensor.sub_(means) if inplace else tensor - means).div_(deviations)
