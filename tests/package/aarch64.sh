@@ -11,7 +11,8 @@ if [[ ! -e $out/installed ]]; then
   install=(python -m pip install --quiet --no-compile --upgrade --only-binary :all:
     --target "$out/python/lib/python3.11/site-packages" --python-version 3.11
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64)
-  "${install[@]}" numpy ml_dtypes PyYAML pybind11 pytest hypothesis sympy typing_extensions
+  "${install[@]}" numpy ml_dtypes PyYAML safetensors threadpoolctl tqdm
+  "${install[@]}" pybind11 pytest hypothesis sympy typing_extensions
   # A version whose aarch64 wheel is the small CPU build. pip would pick its dependencies for x86.
   "${install[@]}" --no-deps torch==2.9.1
   touch "$out/installed"
