@@ -19,9 +19,8 @@ struct Range {
 };
 
 MT_INLINE Vec log_of(Vec x) { return log(x); }
-MT_INLINE QuickDoubles log_of(QuickDoubles x) {
-  for (int lane = 0; lane < Reals<double>::kCount; ++lane) x[lane] = __builtin_log(x[lane]);
-  return x;
+MT_INLINE Doubles log_of(Doubles x) {
+  return by_lane([](double y) { return __builtin_log(y); }, x);
 }
 
 // Both passes, in one element type.
@@ -226,9 +225,9 @@ struct Passes {
 
     RunningSoftmax softmax;
     for (int64_t key = 0; key < padded; key += R::kCount) {
-      softmax.largest = R::maximum(softmax.largest, R::load(scores + key));
+      softmax.largest = maximum(softmax.largest, R::load(scores + key));
     }
-    softmax.largest = R::fold(softmax.largest, [](Vector a, Vector b) { return R::maximum(a, b); });
+    softmax.largest = R::fold(softmax.largest, [](Vector a, Vector b) { return maximum(a, b); });
     softmax.weigh(scores, padded / R::kCount, R::kCount);
     softmax.total = R::splat(R::sum(softmax.total));
     scale_columns(scores, padded / R::kCount, R::kCount, T{1} / softmax.divisor());

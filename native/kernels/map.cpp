@@ -3,7 +3,7 @@
 #include "kernels/map.h"
 
 #include "kernels/elements.h"
-#include "kernels/vectors.h"
+#include "kernels/reals.h"
 #include "runtime/pool.h"
 
 namespace minitorch::MT_ISA {
@@ -72,31 +72,19 @@ void copy_one_by_one(Plane to, Plane from, int64_t rows, int64_t columns) {
   }
 }
 
-// A square of elements of this many 32-bit words, by exchanging ever smaller off-diagonal squares.
-template <int Words, int Span = kLanes / Words / 2>
-MT_INLINE void transpose_square(Vec* rows) {
-  unroll<kLanes / Words>([&](auto row) __attribute__((always_inline)) {
-    if constexpr ((row & Span) == 0) {
-      const Vec upper = rows[row], lower = rows[row + Span];
-      rows[row] = shuffle<exchanged_lane<Span * Words, 0>>(upper, lower);
-      rows[row + Span] = shuffle<exchanged_lane<Span * Words, 1>>(upper, lower);
-    }
-  });
-  if constexpr (Span > 1) transpose_square<Words, Span / 2>(rows);
-}
-
 // `to` lies by rows and `from` by columns, and both sizes are whole vectors.
 template <int Bytes>
 void transpose_plane(Plane to, Plane from, int64_t rows, int64_t columns) {
-  constexpr int kSide = sizeof(Vec) / Bytes;
+  using R = Reals<std::conditional_t<Bytes == 4, float, double>>;
+  constexpr int kSide = R::kCount;
   for (int64_t column = 0; column < columns; column += kSide) {
     for (int64_t row = 0; row < rows; row += kSide) {
-      Vec square[kSide];
+      typename R::Vector square[kSide];
       unroll<kSide>([&](int i) __attribute__((always_inline)) {
-        square[i] = load_as<Vec>(from.from(row, column + i).data);
+        square[i] = load_as<typename R::Vector>(from.from(row, column + i).data);
         __builtin_prefetch(from.from(row, columns + column + i).data, 0, 2);  // the next patch
       });
-      transpose_square<Bytes / 4>(square);
+      R::transpose(square);
       unroll<kSide>([&](int i) { store_as(to.from(row + i, column).data, square[i]); });
     }
   }

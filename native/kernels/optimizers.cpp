@@ -1,6 +1,7 @@
 #include "kernels/optimizers.h"
 
 #include "kernels/reals.h"
+#include "kernels/simd_math.h"
 #include "runtime/pool.h"
 
 namespace minitorch::MT_ISA {
@@ -82,7 +83,7 @@ class Update {
   MT_INLINE static Vector negligible(Vector value, T gain) {
     constexpr T kSmall = R::kIsFloat ? 0x1p-120 : 0x1p-1016;
     constexpr T kUnmoved = R::kIsFloat ? 0x1p-80 : 0x1p-940;
-    return R::abs(value) > gain * kUnmoved ? R::splat(kSmall) : Vector{};
+    return abs(value) > gain * kUnmoved ? R::splat(kSmall) : Vector{};
   }
 
   // state = keep * state + take * sample
@@ -100,7 +101,7 @@ class Update {
     // subnormal and stick there, which is slow. So it is dropped once it is `negligible`.
     MT_INLINE Vector operator()(auto at, T* state, Vector sample, Vector negligible) const {
       const Vector old = at.load(state);
-      const Vector kept = sample == T{0} && R::abs(old) < negligible ? Vector{} : old;
+      const Vector kept = sample == T{0} && abs(old) < negligible ? Vector{} : old;
       const Vector blended = kept * keep + sample * take;
       at.store(state, blended);
       return blended;
@@ -132,10 +133,10 @@ class Update {
       const Vector mean = first_moment(at, p.state[0], grad, negligible(value, lr / eps));
       Vector square = second_moment(at, p.state[1], grad * grad);
       if (p.state[2]) {
-        square = R::maximum(square, at.load(p.state[2]));
+        square = maximum(square, at.load(p.state[2]));
         at.store(p.state[2], square);
       }
-      return value - lr * mean / (R::sqrt(square) * correction + eps);
+      return value - lr * mean / (sqrt(square) * correction + eps);
     };
   }
 
@@ -144,7 +145,7 @@ class Update {
     const T lr = o.lr, eps = o.eps;
     return [=](auto at, Vector value, Vector grad) {
       const Vector square = average(at, p.state[0], grad * grad);
-      const Vector delta = R::sqrt((at.load(p.state[1]) + eps) / (square + eps)) * grad;
+      const Vector delta = sqrt((at.load(p.state[1]) + eps) / (square + eps)) * grad;
       average(at, p.state[1], delta * delta);
       return value - lr * delta;
     };
@@ -154,7 +155,7 @@ class Update {
     const Blend total(1, 1);
     const T lr = o.lr / (1 + (p.step - 1) * o.lr_decay), eps = o.eps;
     return [=](auto at, Vector value, Vector grad) {
-      return value - lr * grad / (R::sqrt(total(at, p.state[0], grad * grad)) + eps);
+      return value - lr * grad / (sqrt(total(at, p.state[0], grad * grad)) + eps);
     };
   }
 
@@ -167,7 +168,7 @@ class Update {
         const Vector mean = average(at, p.state[1], grad, negligible(value, 0));
         variance -= mean * mean;
       }
-      const Vector scaled = grad / (R::sqrt(variance) + eps);
+      const Vector scaled = grad / (sqrt(variance) + eps);
       return value -
              lr * (p.state[2] ? push(at, p.state[2], scaled, negligible(value, lr)) : scaled);
     };
@@ -178,7 +179,7 @@ class Update {
     const T lr = o.lr / filled(o.beta1, p.step), fade = o.beta2, eps = o.eps;
     return [=](auto at, Vector value, Vector grad) {
       const Vector mean = first_moment(at, p.state[0], grad, negligible(value, lr / eps));
-      const Vector largest = R::maximum(at.load(p.state[1]) * fade, R::abs(grad) + eps);
+      const Vector largest = maximum(at.load(p.state[1]) * fade, abs(grad) + eps);
       at.store(p.state[1], largest);
       return value - lr * mean / largest;
     };
@@ -193,7 +194,7 @@ class Update {
     return [=](auto at, Vector value, Vector grad) {
       const Vector mean = first_moment(at, p.state[0], grad, negligible(value, of_mean / eps));
       const Vector square = second_moment(at, p.state[1], grad * grad);
-      return value - (of_grad * grad + of_mean * mean) / (R::sqrt(square) * correction + eps);
+      return value - (of_grad * grad + of_mean * mean) / (sqrt(square) * correction + eps);
     };
   }
 
@@ -208,7 +209,7 @@ class Update {
     return [=](auto at, Vector value, Vector grad) {
       const Vector mean = first_moment(at, p.state[0], grad, negligible(value, gain));
       const Vector square = second_moment(at, p.state[1], grad * grad);
-      return value - lr * (adapts ? mean / (R::sqrt(square) + eps) : mean);
+      return value - lr * (adapts ? mean / (sqrt(square) + eps) : mean);
     };
   }
 };

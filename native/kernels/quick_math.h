@@ -3,7 +3,6 @@
 // the relative error of quick_exp is about (3 + |x|) * 1e-7. NaN still gives NaN.
 #pragma once
 
-#include "kernels/reals.h"
 #include "kernels/simd_math.h"
 
 namespace minitorch::MT_ISA {
@@ -41,43 +40,40 @@ MT_INLINE Vec quick_tanh(Vec x) {
 }
 
 // The same in float64, where only results below 1e-307 are given up.
-using QuickDoubles = Reals<double>::Vector;
-
 struct DoubleExponential {
-  QuickDoubles whole, rest;
+  Doubles whole, rest;
 
   // For x up to 709. x = n ln 2 + r, so e^x = 2^n e^r, with Taylor's series for the latter.
-  MT_INLINE explicit DoubleExponential(QuickDoubles x) {
-    typedef uint64_t Words __attribute__((vector_size(sizeof(Vec))));
-    constexpr double kRounder = 0x1.8p52 + 1023;
+  MT_INLINE explicit DoubleExponential(Doubles x) {
+    constexpr double kRounder = kRounderOf<Doubles> + kExponentBias<Doubles>;
     const auto vanishes = x < -708.0;
-    x = vanishes ? QuickDoubles{} : x;
-    const QuickDoubles shifted = x * 0x1.71547652b82fep0 + kRounder, n = shifted - kRounder;
-    const QuickDoubles r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    x = vanishes ? Doubles{} : x;
+    const Doubles shifted = x * 0x1.71547652b82fep0 + kRounder, n = shifted - kRounder;
+    const Doubles r = x - n * kLn2<Doubles>.high - n * kLn2<Doubles>.low;
     double coefficient = 1 / 6227020800.0;  // of the 13th power
-    QuickDoubles series = Reals<double>::splat(coefficient);
+    Doubles series = number<Doubles>(coefficient);
     unroll<11>([&](int i) __attribute__((always_inline)) {
       series = series * r + (coefficient *= 13 - i);
     });
-    whole = vanishes ? QuickDoubles{} : (QuickDoubles)((Words)shifted << 52);
+    whole = vanishes ? Doubles{} : (Doubles)((BitsOf<Doubles>)shifted << 52);
     rest = series * r * r + r;
   }
 };
 
-MT_INLINE QuickDoubles quick_exp(QuickDoubles x) {
+MT_INLINE Doubles quick_exp(Doubles x) {
   const DoubleExponential e(x);
   return e.whole * e.rest + e.whole;
 }
 
-MT_INLINE QuickDoubles quick_sigmoid(QuickDoubles x) {
-  const QuickDoubles small = quick_exp(-Reals<double>::abs(x));
-  return (x < 0.0 ? small : Reals<double>::splat(1)) / (1.0 + small);
+MT_INLINE Doubles quick_sigmoid(Doubles x) {
+  const Doubles small = quick_exp(-abs(x));
+  return (x < 0.0 ? small : number<Doubles>(1)) / (1.0 + small);
 }
 
-MT_INLINE QuickDoubles quick_tanh(QuickDoubles x) {
-  const DoubleExponential e(-2.0 * Reals<double>::abs(x));
-  const QuickDoubles shortfall = e.whole * e.rest + (e.whole - 1.0),
-                     size = -shortfall / (shortfall + 2.0);
+MT_INLINE Doubles quick_tanh(Doubles x) {
+  const DoubleExponential e(-2.0 * abs(x));
+  const Doubles shortfall = e.whole * e.rest + (e.whole - 1.0),
+                size = -shortfall / (shortfall + 2.0);
   return x > 0.0 ? size : x < 0.0 ? -size : x;
 }
 

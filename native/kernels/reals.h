@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "kernels/simd.h"
+#include "kernels/vectors.h"
 
 namespace minitorch::MT_ISA {
 
@@ -14,14 +14,14 @@ struct Reals {
   static constexpr int kCount = sizeof(Vec) / sizeof(T);
   using Scalar = T;
   using Integer = std::conditional_t<kIsFloat, int32_t, int64_t>;
-  typedef T Vector __attribute__((vector_size(sizeof(Vec))));
+  using Vector = VectorOf<T>;
+  using Mask = VectorOf<Integer>;
   typedef T Unaligned __attribute__((vector_size(sizeof(Vec)), aligned(sizeof(T))));
-  typedef Integer Mask __attribute__((vector_size(sizeof(Vec))));
 
   // How many of the next `count` elements one vector holds.
   MT_INLINE static int within(int64_t count) { return count < kCount ? count : kCount; }
 
-  MT_INLINE static Vector splat(T value) { return value - Vector{}; }
+  MT_INLINE static Vector splat(T value) { return number<Vector>(value); }
   MT_INLINE static Mask lane_numbers() {
     return []<int... I>(std::integer_sequence<int, I...>) {
       return Mask{I...};
@@ -64,25 +64,6 @@ struct Reals {
       to += kPiece, from += kPiece;
     });
 #endif
-  }
-
-  MT_INLINE static Vector abs(Vector x) { return (Vector)((Mask)x & ~(Mask)splat(-T{})); }
-  // NaN in either gives NaN.
-  MT_INLINE static Vector maximum(Vector a, Vector b) { return a != a ? a : (a > b ? a : b); }
-
-  MT_INLINE static Vector sqrt(Vector x) {
-    if constexpr (kIsFloat) {
-      return MT_ISA::sqrt(x);
-    } else {
-#if defined(__AVX512F__) && MT_LANES == 16
-      return _mm512_maskz_sqrt_pd(0xff, x);
-#elif defined(__AVX2__) && MT_LANES == 8
-      return _mm256_sqrt_pd(x);
-#else
-      for (int lane = 0; lane < kCount; ++lane) x[lane] = __builtin_sqrt(x[lane]);
-      return x;
-#endif
-    }
   }
 
   // Folds the lanes with `combine`, pairwise, and leaves the result in all of them.

@@ -13,7 +13,7 @@ namespace {
 
 template <class T>
 void largest_gaps(const Tile& t, double* gaps) {
-  fold<T, Largest>(t, gaps, [](auto a, auto b) { return magnitude(a - b); }, 0, 1);
+  fold<T, Largest>(t, gaps, [](auto a, auto b) { return abs(a - b); }, 0, 1);
 }
 
 // In units of the largest gap, so that the powers stay in range.
@@ -22,7 +22,7 @@ void of_any_order(const Tile& t, double p, double* sums) {
   largest_gaps<double>(t, units);
   for (int i = 0; i < t.lines; ++i) units[i] = units[i] > 0 && units[i] < kInfinity ? units[i] : 1;
   const auto term = [=](Doubles a, Doubles b, Doubles unit) {
-    return p == 0 ? (a - b != 0 ? repeated(1.0) : Doubles{}) : power(magnitude(a - b) / unit, p);
+    return p == 0 ? (a - b != 0 ? repeated(1.0) : Doubles{}) : power(abs(a - b) / unit, p);
   };
   fold<double>(t, sums, term, 0, 1, +units);
   for (int i = 0; i < t.lines && p != 0; ++i) sums[i] = __builtin_pow(sums[i], 1 / p) * units[i];
@@ -33,7 +33,7 @@ void distance(const Tile& t) {
   const double p = t.numbers[0].real;
   double sums[kMostLines];
   if (p == 1) {
-    fold<T>(t, sums, [](auto a, auto b) { return magnitude(a - b); }, 0, 1);
+    fold<T>(t, sums, [](auto a, auto b) { return abs(a - b); }, 0, 1);
   } else if (p == 2) {
     fold<T>(t, sums, [](auto a, auto b) { return (a - b) * (a - b); }, 0, 1);
     if (needs_doubles<T>(t, sums)) return distance<double>(t);
@@ -59,12 +59,12 @@ void distance_backward(const Tile& t) {
     const auto term = [=](auto a, auto b, auto distance, auto g) {
       if (order == 1) return signed_by(a - b, g);
       if (order == 2) return distance == 0 ? Vector<T>{} : (a - b) / distance * g;
-      return magnitude(a - b) == distance ? signed_by(a - b, g) : Vector<T>{};
+      return abs(a - b) == distance ? signed_by(a - b, g) : Vector<T>{};
     };
     fold<T>(t, sums, term, 0, 1, 2, 3);
   } else {
     const auto term = [=](Doubles a, Doubles b, Doubles distance, Doubles g) {
-      return p == 0 ? Doubles{} : signed_by(a - b, power(magnitude(a - b) / distance, p - 1) * g);
+      return p == 0 ? Doubles{} : signed_by(a - b, power(abs(a - b) / distance, p - 1) * g);
     };
     fold<double>(t, sums, term, 0, 1, 2, 3);
   }

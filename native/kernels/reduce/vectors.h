@@ -1,4 +1,4 @@
-// A register of any element type.
+// Whole and partial vectors along a strip.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@ constexpr int kCount = sizeof(Vec) / sizeof(T);
 
 template <class T>
 MT_INLINE Vector<T> repeated(T value) {
-  return value - Vector<T>{};
+  return number<Vector<T>>(value);
 }
 
 // Stands for the count of a vector that has all its lanes.
@@ -87,11 +87,6 @@ MT_INLINE T merge_lanes(Vector<T> x) {
     const Vec partners = shuffle<partner_lane<Span / 4>>((Vec)x, (Vec)x);
     return merge_lanes<T, Merge, Span / 2>(Merge::of(x, (Vector<T>)partners));
   }
-}
-
-MT_INLINE Vec magnitude(Vec x) { return abs(x); }
-MT_INLINE Vector<double> magnitude(Vector<double> x) {
-  return (Vector<double>)((Vector<int64_t>)x & INT64_MAX);
 }
 
 // e^x for x <= 0, which is quicker than `exp`. x = n ln 2 + r, so e^x = 2^n e^r. The power of two
