@@ -97,7 +97,7 @@ def test_the_trace_has_one_record_for_each_kernel():
         ("convolution", "blocked", "forward:direct", ("plain", "plain", "nChw16c"), "write"),
         ("relu", "blocked", "relu", ("nChw16c", "nChw16c"), "inplace"),
         ("reorder", "blocked", "unpack", ("nChw16c", "plain"), "write"),
-        ("cumsum", "strided", "cumsum", ("nChw16c", "plain"), "write"),
+        ("cumsum", "blocked", "cumsum", ("nChw16c", "plain"), "write"),
     ]
     assert inner == events[:2]
     assert all(event.seconds > 0 for event in events)

@@ -131,6 +131,8 @@ def _or_default(device: devices.Device) -> devices.Device:
 def _converted(values: Tensor, are_pythons: bool, **options: Any) -> Tensor:
     takes_default = are_pythons and values.is_floating_point()
     new = Options("tensor", None if takes_default else values.dtype, **options)
+    if new.dtype is values.dtype and new.device is not devices.cpu:  # moving them is the copy
+        return new.finish(values)
     return new.finish(table._to_copy(values, new.dtype, contiguous_format))
 
 

@@ -43,9 +43,8 @@ def _view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
     if old != new and shape and (strides[-1] == 1 or shape[-1] == 1):
         lengths[-1] = shape[-1] * old
         shape, strides = (*shape[:-1], lengths[-1] // new), (*[n // new for n in lengths[1:-1]], 1)
-    elif old != new:
-        lengths = [1 / 2]  # which no size divides
-    if any(length % new for length in (*lengths, self.untyped_storage().data_ptr())):
+        old = new
+    if old != new or any(length % new for length in (*lengths, self.untyped_storage().data_ptr())):
         raise RuntimeError(
             f"view: the last dimension of a {self.dtype} tensor of shape {list(self._shape)} and "
             f"stride {self.stride()} does not divide into {dtype} elements"

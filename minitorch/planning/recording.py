@@ -71,8 +71,9 @@ def _outline(call: Call, saved: Saved) -> Any:
     value = None if saved.is_result else call.specs[saved.position]
     if saved.attribute:
         return _ATTRIBUTES[saved.attribute](value)
-    is_list = type(value) is tuple and call.slots_of(saved.position)
-    return tuple([item is not None for item in value]) if is_list else None
+    if type(value) is tuple and call.slots_of(saved.position):
+        return tuple([item is not None for item in value])
+    return None
 
 
 @functools.lru_cache(maxsize=1024)  # most are the same for any shapes

@@ -229,7 +229,7 @@ def test_a_users_table_needs_nothing_more(cupy, tmp_path):
     (table := tmp_path / "own.yaml").write_text(OWN_TABLE, encoding="utf-8")
     module = types.ModuleType("own")
     exec(codegen.user_module(table), vars(module))
-    own = cases.formulas_of(module, table)
+    own = cases.formulas_of(types.SimpleNamespace(**module.bump.__wrapped__.__globals__), table)
     uses = [("bump", "float32"), ("bump_backward", "float64"), ("mixed", "float32")]
     uses += [("mixed", "int8"), ("flipped", "int16"), ("flipped", "uint8")]
     uses += [("chosen", "float32"), ("chosen", "int8")]

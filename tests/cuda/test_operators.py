@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("cuda")
 RANDOM = ("_dropout_mask", "uniform_", "bernoulli_", "_random_")
 each_sample = pytest.mark.parametrize("names", [n for n in SAMPLES if not n.startswith(RANDOM)])
 # How large these results are depends on the values.
-MUST_WAIT = ("_nonzero", "_unique", "prod", "cumsum cumprod")
+MUST_WAIT = ("_nonzero", "_unique", "prod")
 
 
 @each_sample
@@ -42,7 +42,7 @@ def test_16_bit_floats(names, dtype):
 def test_results_have_the_cpus_strides(names):
     def strides(device):
         (x,) = make_operands(device, [IMAGE])
-        x = x if names in ("_view", "as_strided") else x.to(memory_format=minitorch.channels_last)
+        x = x if names in ("_view", "_as_strided") else x.to(memory_format=minitorch.channels_last)
         results = tensors_of(SAMPLES[names](on_device(device), x))
         return [[s for s, n in zip(y.stride(), y.shape, strict=True) if n > 1] for y in results]
 

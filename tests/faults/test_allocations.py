@@ -114,10 +114,10 @@ def test_nothing_large_is_built_first(name):
         tracemalloc.stop()
 
 
-def test_a_formulas_temporary_raises_the_same_error():
+def test_a_temporary_of_numpys_raises_the_same_error():
     operand = torch.empty(2**24, dtype=torch.float64)  # the result fits, and nothing more
     with capped(192), pytest.raises(RuntimeError, match="can't allocate memory: Unable"):
-        operand.sigmoid()
+        operand.erfinv()
 
 
 def test_a_cap_raises_and_the_cache_gives_way():

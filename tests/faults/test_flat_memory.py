@@ -36,7 +36,9 @@ class Net(nn.Module):
 
 
 def usage():
-    """Python's objects, and the megabytes that the process holds outside the allocator's cache."""
+    """Python's objects, and the megabytes that the process holds outside the bounded caches."""
+    _native.core.forget_plans()
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()  # it keeps names of attributes
     garbage = gc.collect()  # which also empties Python's free lists
     _native.empty_cache()
     pages = int(Path("/proc/self/statm").read_text().split()[1])

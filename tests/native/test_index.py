@@ -68,7 +68,8 @@ def test_subscripts(isa, shape, dtype, rng, thread_count, accumulate):
     arrays = [None if index is None else index.numpy() for index in indices]
     expected = reference.index(array, arrays, "index")
     values, written = drawn(rng, expected.shape[rng.integers(2) :], dtype), array.copy()
-    reference.index_put_(written, arrays, values, True, "index_put_")
+    with np.errstate(all="ignore"):  # as the planner runs it: float16 sums may overflow
+        reference.index_put_(written, arrays, values, True, "index_put_")
     with threads(thread_count):
         assert_same(table._index(mt.from_numpy(array), indices), expected)
         if not accumulate:  # NumPy leaves open which of several writes stays
