@@ -11,6 +11,7 @@ from minitorch.core.generator import Generator
 T_co = TypeVar("T_co", covariant=True)
 
 _DRAWS_AT_ONCE = 32  # PyTorch's number: it shows when a sampler shares its generator
+_idle_generators: list[Generator] = []
 
 
 def draw_seed(generator: Generator | None = None) -> int:
@@ -74,8 +75,21 @@ class RandomSampler(Sampler[int]):
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
+        if self.generator:
+            yield from self._draw(self.generator)
+            return
+        # A plan holds on to its generator, so a new one for each pass would fill the gate's cache.
+        try:
+            generator = _idle_generators.pop()
+        except IndexError:
+            generator = Generator()
+        try:
+            yield from self._draw(generator.manual_seed(draw_seed()))
+        finally:
+            _idle_generators.append(generator)
+
+    def _draw(self, generator: Generator) -> Iterator[int]:
         size = len(self.data_source)
-        generator = self.generator or Generator().manual_seed(draw_seed())
         step = _DRAWS_AT_ONCE if self.replacement else size
         # A last round that gives nothing still shuffles, which moves a caller's generator.
         for left in range(self.num_samples, -1, -step):
