@@ -18,8 +18,12 @@ _SMALLEST_NATIVE_COPY = 8192
 
 
 def _castable(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """bfloat16 (kind "V") becomes 0 in an integer that cannot hold it, where other floats wrap."""
-    return source.astype(FLOAT32) if source.dtype.kind == "V" and dtype.kind in "iu" else source
+    """Floats wrap around in a small integer. NumPy would make 0 of a bfloat16 (kind "V") that does
+    not fit, and on Arm of some negative floats in a uint8.
+    """
+    if source.dtype.kind == "V" and dtype.kind in "iu":
+        source = source.astype(FLOAT32)
+    return source.astype(np.int64) if source.dtype.kind == "f" and dtype.kind == "u" else source
 
 
 def cast(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
