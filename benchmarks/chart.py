@@ -1,6 +1,6 @@
 """Draw the speed-ups that `train_step.py` printed.
 
-python benchmarks/train_step.py --compile | python benchmarks/chart.py docs/speed.svg
+python benchmarks/train_step.py | python benchmarks/chart.py docs/speed.svg
 """
 
 import re
