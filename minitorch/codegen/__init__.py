@@ -8,6 +8,7 @@ from . import check, clashes, emit_functions, emit_loops, emit_stubs, exports, u
 from .emit_reference import listing, reference
 from .faults import TableError
 from .symbols import BUILT_IN_TABLE
+from .table import files_of
 from .users import define_ops
 
 __all__ = [
@@ -27,8 +28,8 @@ _PACKAGE_INIT = '''\
 import zlib
 from pathlib import Path
 
-_TABLE = Path(__file__).parents[2] / "native_functions.yaml"
-if zlib.crc32(_TABLE.read_bytes()) != {checksum}:
+_TABLE = Path(__file__).parents[2] / "native_functions"
+if zlib.crc32(b"".join(map(Path.read_bytes, sorted(_TABLE.glob("*.yaml"))))) != {checksum}:
     raise ImportError(
         f"{{_TABLE}} has changed since minitorch was built. Rebuild it: `make build` in a checkout."
     )
@@ -53,7 +54,7 @@ def build(package: Path, include: Path) -> None:
     notice = _notice(BUILT_IN_TABLE)
     header = f'"""{notice}"""'
     generated = package / "ops" / "generated"
-    checksum = zlib.crc32(BUILT_IN_TABLE.read_bytes())
+    checksum = zlib.crc32(b"".join(map(Path.read_bytes, files_of(BUILT_IN_TABLE))))
     files = {
         generated / "__init__.py": _PACKAGE_INIT.format(notice=notice, checksum=checksum),
         generated / "functions.py": emit_functions.module(ops, header),

@@ -74,7 +74,7 @@ class Op:
     @property
     def has_native_loop(self) -> bool:
         """Users' tables need no compiler, so their formulas run on NumPy."""
-        return bool(self.entry.elementwise) and self.entry.path == symbols.BUILT_IN_TABLE
+        return bool(self.entry.elementwise) and self.entry.is_built_in
 
 
 def _node_stem(entry: Entry) -> str:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from . import emit_derivatives, signatures, symbols
+from . import emit_derivatives, signatures
 from .check import Op
 from .exports import by_name, docstring, has_named_results, methods, operators, public_names
 from .formulas import NUMPY, Translator, parse_expression
@@ -103,7 +103,7 @@ def _records(op: Op) -> list[str]:
         "widens": entry.half == "widen" and not (entry.elementwise or schema.returns_view),
         "follows_memory_format": entry.memory_format == "follow",
         "autocast": entry.autocast and (entry.autocast, cast),
-        "is_built_in": entry.path != symbols.BUILT_IN_TABLE and "False",
+        "is_built_in": not entry.is_built_in and "False",
     }
     lines = []
     if entry.elementwise:

@@ -7,7 +7,6 @@ from . import catalog
 from .catalog import Member
 from .check import Op
 from .exports import docstring
-from .symbols import BUILT_IN_TABLE
 from .table import BACKENDS
 
 _INTRODUCTION = """\
@@ -59,7 +58,7 @@ def _description(op: Op, ops: list[Op]) -> str:
 
 def _beyond(ops: list[Op]) -> list[list[Member]]:
     """What the package has besides the built-in table's entries. A group is one op and one name."""
-    if not ops or ops[0].entry.path != BUILT_IN_TABLE:
+    if not ops or not ops[0].entry.is_built_in:
         return []
     entries = {op.entry.schema.name for op in ops}
     groups: dict[tuple[str, int], list[Member]] = {}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .faults import Fault
 
 PACKAGE = Path(__file__).resolve().parent.parent
-BUILT_IN_TABLE = PACKAGE / "native_functions.yaml"
+BUILT_IN_TABLE = PACKAGE / "native_functions"
 # Where the built-in table's `module.function` names point, for each key that has them.
 FOLDERS = {
     "Strided": "kernels.strided",

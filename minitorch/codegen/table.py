@@ -10,6 +10,7 @@ import yaml
 
 from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located, look_alike
 from .schema import Schema, Value, parse_schema
+from .symbols import BUILT_IN_TABLE
 
 BACKENDS = ("Strided", "Native", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
 VARIANTS = ("function", "method", "inplace", "out")
@@ -73,6 +74,10 @@ class Entry:
         return located(self.path, self.lines.get(key, self.lines["func"]), self.schema.full_name)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.path.parent == BUILT_IN_TABLE
+
+    @property
     def is_helper(self) -> bool:
         return self.schema.name.startswith("_")
 
@@ -94,8 +99,13 @@ def split_list(text: str) -> tuple[str, ...]:
     return tuple(part.strip() for part in text.split(","))
 
 
+def files_of(table: Path) -> list[Path]:
+    """The built-in table is a folder, with a file for each kind of op."""
+    return sorted(table.glob("*.yaml")) if table == BUILT_IN_TABLE else [table]
+
+
 def read_table(path: Path) -> list[Entry]:
-    return parse_table(path, path.read_bytes())
+    return [entry for file in files_of(path) for entry in parse_table(file, file.read_bytes())]
 
 
 def parse_table(path: Path, content: bytes) -> list[Entry]:

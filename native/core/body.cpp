@@ -161,7 +161,7 @@ class View : public Body {
   View(Ref<Spec> spec, int64_t offset, bool keeps_format,
        std::optional<std::tuple<size_t, int64_t, int64_t, int64_t>> slide, py::object complain)
       : spec_(spec), offset_(offset), keeps_format_(keeps_format), complain_(complain) {
-    if (slide) slide_ = std::make_from_tuple<Slide>(*slide);
+    if (slide) slide_ = std::apply([](auto... parts) { return Slide{parts...}; }, *slide);
   }
 
   void run(const Call& call, Results& results) const override {

@@ -26,7 +26,7 @@ def test_codegen_writes_a_module(table):
 
 def test_check_and_list_default_to_the_built_in_table(table, capsys):
     assert main(["codegen", "--check"]) == 0
-    assert "native_functions.yaml" in capsys.readouterr().out
+    assert "native_functions" in capsys.readouterr().out
     assert main(["codegen", "--list"]) == 0
     assert "transpose" in capsys.readouterr().out
     assert main(["codegen", "--list", str(table)]) == 0

@@ -82,7 +82,7 @@ def test_a_table_reads_as_editors_save_it(tmp_path, encoding):
 
 def test_output_older_than_the_table_raises_at_import(tmp_path):
     copy = shutil.copytree(Path(minitorch.__file__).parent, tmp_path / "minitorch")
-    with (copy / "native_functions.yaml").open("a") as table:
+    with (copy / "native_functions" / "views.yaml").open("a") as table:
         table.write("\n" + GOOD)
     run = subprocess.run(
         [sys.executable, "-c", "import minitorch"], cwd=tmp_path, capture_output=True, text=True

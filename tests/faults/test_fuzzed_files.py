@@ -178,7 +178,8 @@ def built_ins_read_once(monkeypatch):
 
 def test_a_damaged_table_gives_a_table_error_or_valid_python(effort, tmp_path, built_ins_read_once):
     rng, table, accepted = random.Random(effort), tmp_path / "ops.yaml", 0
-    entries = codegen.BUILT_IN_TABLE.read_bytes().split(b"\n\n")
+    files = sorted(codegen.BUILT_IN_TABLE.glob("*.yaml"))
+    entries = [entry for file in files for entry in file.read_bytes().split(b"\n\n")]
     for _ in range(600 * effort):
         entry = re.sub(rb"  operator: .*", b"", rng.choice(entries))
         table.write_bytes(mutated(entry.replace(b"func: ", b"func: own", 1), rng, TABLE_PIECES))
