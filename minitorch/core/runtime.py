@@ -19,7 +19,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(count: int) -> None:
-    """Limit the threads that a kernel may use, and those of NumPy's BLAS."""
+    """Limit the threads that a kernel may use, and those of NumPy's and SciPy's BLAS."""
     global _user_chose_threads
     _native.set_num_threads(operator.index(count))
     _blas().limit(limits=get_num_threads())
@@ -30,9 +30,14 @@ def set_default_num_threads(count: int) -> None:
     """Like `set_num_threads`, but gives way to a call of that and to OMP_NUM_THREADS."""
     if not _user_chose_threads:
         _native.set_num_threads(count)
-        for library in _blas().lib_controllers:
-            if library.num_threads > count:  # its own variables may have asked for fewer
-                library.set_num_threads(count)
+        cap_blas_threads()
+
+
+def cap_blas_threads() -> None:
+    """No BLAS that has been loaded may have more threads than a kernel."""
+    for library in _blas().lib_controllers:
+        if library.num_threads > get_num_threads():  # its own variables may have asked for fewer
+            library.set_num_threads(get_num_threads())
 
 
 def _blas() -> ThreadpoolController:

@@ -5,9 +5,10 @@ from typing import Any
 from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import named_results
 from minitorch.ops.declaration import declare
+from minitorch.ops.gamma import igamma, igammac, mvlgamma, polygamma
 from minitorch.ops.generated import functions as table
 
-__all__ = ["det", "inverse", "logdet", "slogdet"]
+__all__ = ["det", "igamma", "igammac", "inverse", "logdet", "mvlgamma", "polygamma", "slogdet"]
 
 _SignedLog = named_results("slogdet", ("sign", "logabsdet"))
 

@@ -1,22 +1,41 @@
-"""Functions of one number that the formulas' vocabulary cannot express."""
+"""Special functions from SciPy, or on the GPU from CuPy's copy of it.
+
+They compute in float64, and the gate rounds the result to the dtype of the op's rule.
+"""
+
+from __future__ import annotations
 
 import math
-from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minitorch.core import dtypes
-from minitorch.kernels.strided.vocabulary import erf
+from minitorch.core import blas, gpu
 
-_normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[np.float64])
+if TYPE_CHECKING:
+    from minitorch.planning.op import Op
+
+_SCIPY_NAMES = {"lgamma": "gammaln"}
+
+
+def _library(array: np.ndarray) -> Any:
+    return gpu.special if gpu.is_array(array) else blas.scipy("special")
+
+
+def ufunc(*operands: np.ndarray, op: Op) -> np.ndarray:
+    wide = [operand.astype(np.float64, copy=False) for operand in operands]
+    return getattr(_library(wide[0]), _SCIPY_NAMES.get(op.name, op.name))(*wide)
+
+
+def polygamma(self: np.ndarray, n: int) -> np.ndarray:
+    x, special, xp = self.astype(np.float64, copy=False), _library(self), gpu.module_of(self)
+    if n > 1:
+        factorial = math.factorial(n) if n <= 170 else math.inf
+        return special.zeta(n + 1.0, x) * (factorial * (-1.0) ** (n + 1))
+    # Below 0, zeta would add a term for each unit of x. The reflection takes none.
+    series = special.zeta(2.0, xp.where(x < 0, 1 - x, x))
+    return xp.where(x < 0, (math.pi / xp.sin(math.pi * xp.fmod(x, 1))) ** 2 - series, series)
 
 
 def erfinv(self: np.ndarray) -> np.ndarray:
-    dtype = self.dtype if self.dtype.kind == "f" else dtypes.get_default_dtype().numpy
-    size = np.abs(self.astype(np.float64))
-    inside = -_normal_quantile(np.where(size < 1, (1 - size) / 2, 0.5)) / math.sqrt(2)
-    # 1 - size lost the last digits of a small size. One step of Newton's method brings them back.
-    step = (size - erf(inside)) * np.exp(inside * inside) * (math.sqrt(math.pi) / 2)
-    inside = np.where(size < 0.5, inside + step, inside)
-    outside = np.where(size == 1, np.inf, np.nan)
-    return np.copysign(np.where(size < 1, inside, outside), self).astype(dtype)
+    return blas.scipy("special").erfinv(self.astype(np.float64, copy=False))
