@@ -29,6 +29,8 @@ from minitorch.core.devices import device
 from minitorch.core.dtypes import (
     bfloat16,
     can_cast,
+    complex64,
+    complex128,
     dtype,
     finfo,
     float16,
@@ -43,6 +45,9 @@ from minitorch.core.dtypes import (
     promote_types,
     set_default_dtype,
     uint8,
+    uint16,
+    uint32,
+    uint64,
 )
 from minitorch.core.dtypes import bool_ as bool
 from minitorch.core.layouts import (
@@ -62,6 +67,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import *
 
 half, float, double = float16, float32, float64
+cfloat, cdouble = complex64, complex128
 short, int, long = int16, int32, int64
 newaxis = None
 

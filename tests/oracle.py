@@ -3,7 +3,7 @@
     check(lambda t, x, w: t.conv2d(x, w, stride=2), (2, 17, 9, 7), (5, 17, 3, 3))
 
 The function gets the library and one tensor for each operand. An operand is a shape, which is
-filled with normal numbers, or a NumPy array. Floating-point operands require grad.
+filled with normal numbers, or a NumPy array. Floating-point and complex operands require grad.
 """
 
 import warnings
@@ -16,14 +16,19 @@ import minitorch
 
 # Of the largest value. 16-bit results may land on the neighbouring float.
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4, "float16": 2e-3, "bfloat16": 1.6e-2}
+TOLERANCES |= {"complex128": 1e-9, "complex64": 1e-4}
 
 
 def dtype_name(tensor):
     return str(tensor.dtype).removeprefix("torch.")
 
 
+def is_inexact(tensor):
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def values(tensor):
-    tensor = tensor.detach().to_dense()
+    tensor = tensor.detach().to_dense().resolve_conj().resolve_neg()
     return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
 
 
@@ -41,7 +46,7 @@ def assert_same(ours, theirs, tolerance=None, what="result"):
         assert isinstance(ours, minitorch.Tensor), what
         assert (tuple(ours.shape), dtype_name(ours)) == (theirs.shape, dtype_name(theirs)), what
         expected = values(theirs)
-        if theirs.is_floating_point():
+        if is_inexact(theirs):
             bound = TOLERANCES[dtype_name(theirs)] if tolerance is None else tolerance
             scale = max(np.abs(expected[np.isfinite(expected)]).max(initial=0), 1e-2)
             np.testing.assert_allclose(values(ours), expected, 0, bound * scale, err_msg=what)
@@ -57,12 +62,15 @@ def make_operands(lib, operands, dtype="float32", grad=True):
     rng = np.random.default_rng(0)
     tensors = []
     for operand in operands:
-        if isinstance(operand, tuple):
+        if isinstance(operand, tuple) and "complex" in dtype:
+            parts = lib.from_numpy(rng.standard_normal((*operand, 2)))
+            tensor = lib.view_as_complex(parts).to(getattr(lib, dtype), copy=True)
+        elif isinstance(operand, tuple):
             tensor = lib.from_numpy(np.asarray(rng.standard_normal(operand)))
             tensor = (tensor if "float" in dtype else (tensor * 3).abs()).to(getattr(lib, dtype))
         else:
             tensor = lib.from_numpy(np.array(operand))
-        tensors.append(tensor.requires_grad_(grad and tensor.is_floating_point()))
+        tensors.append(tensor.requires_grad_(grad and is_inexact(tensor)))
     return tensors
 
 
@@ -78,9 +86,14 @@ def gradients(lib, outputs, leaves, create_graph=False):
     outputs = [y for y in outputs if y.requires_grad]
     if not outputs:
         return [lib.zeros_like(leaf) for leaf in leaves]
-    seeds = [
-        lib.from_numpy(np.asarray(rng.uniform(-1, 1, tuple(y.shape)))).to(y.dtype) for y in outputs
-    ]
+
+    def seed(y):
+        draws = rng.uniform(-1, 1, tuple(y.shape))
+        if y.is_complex():
+            draws = draws + 1j * rng.uniform(-1, 1, tuple(y.shape))
+        return lib.from_numpy(np.asarray(draws)).to(y.dtype)
+
+    seeds = list(map(seed, outputs))
     return lib.autograd.grad(
         outputs, leaves, seeds, create_graph=create_graph, materialize_grads=True
     )

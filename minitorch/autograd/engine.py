@@ -44,7 +44,7 @@ def _conform(grad: Tensor, port: Spec, node_class: type) -> Tensor:
             )
         grad = grad.sum_to_size(port.shape)
     if grad.dtype is not port.dtype:
-        grad = grad.to(port.dtype)
+        grad = (grad if port.dtype.is_complex else grad.real).to(port.dtype)
     if grad.device is not port.device:
         grad = (grad.to_dense() if grad.is_opaque else grad).to(port.device)
     if grad.is_opaque != bool(port.key & keys.OPAQUE):

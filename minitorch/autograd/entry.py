@@ -113,6 +113,11 @@ def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
                 f"{op}: grad can be implicitly created only for scalar outputs, but this one has "
                 f"shape {list(output.shape)}. Reduce it with sum() or mean(), or pass a gradient."
             )
+        if output.dtype.is_complex:
+            raise RuntimeError(
+                f"{op}: grad can be implicitly created only for real scalar outputs, but this one "
+                f"is {output.dtype}. Take its abs() or .real, or pass a gradient."
+            )
         return output.new_ones(output._shape, layout=strided)
     if not isinstance(seed, Tensor):
         raise TypeError(f"{op}: a gradient must be a tensor or None, not {type(seed).__name__}")
@@ -120,5 +125,10 @@ def _seed(op: str, output: Tensor, seed: Tensor | None) -> Tensor:
         raise RuntimeError(
             f"{op}: Mismatch in shape: the gradient has {list(seed.shape)} "
             f"and its tensor has {list(output.shape)}"
+        )
+    if seed.dtype.is_complex != output.dtype.is_complex:
+        raise RuntimeError(
+            f"{op}: the gradient is {seed.dtype} and its tensor {output.dtype}, but both must be "
+            "complex or both real"
         )
     return as_plain(seed)

@@ -136,7 +136,7 @@ def _among(tensor: Any, others: tuple[Any, ...] | None) -> bool:
 
 
 def _is_differentiable(output: Any, ctx: FunctionCtx) -> bool:
-    is_float = isinstance(output, Tensor) and output.dtype.is_floating_point
+    is_float = isinstance(output, Tensor) and output.dtype.is_inexact
     return is_float and not _among(output, ctx.non_differentiable)
 
 
@@ -203,7 +203,7 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
         results = as_tuple(returned)
         results = tuple(None if result is None else result.detach() for result in results)
         edges = [grad if grad is None else grad._current_edge for grad in grads]
-        ports = [x._spec if x is not None and x.is_floating_point() else None for x in results]
+        ports = [x._spec if x is not None and x.dtype.is_inexact else None for x in results]
         node = _Undifferentiable()
         connect(node, _Undifferentiable.apply, (*edges, *ctx.__edges__), ports)
         for port, result in enumerate(results):

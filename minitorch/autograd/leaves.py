@@ -64,9 +64,10 @@ def _like_its_tensor(grad: Tensor, tensor: Tensor, owned: bool) -> Tensor:
 
 
 def set_leaf_requires_grad(leaf: Tensor, wanted: bool) -> None:
-    if wanted and not leaf.dtype.is_floating_point:
+    if wanted and not leaf.dtype.is_inexact:
         raise RuntimeError(
-            f"only Tensors of floating point dtype can require gradients, but this is {leaf.dtype}"
+            "only Tensors of floating point and complex dtype can require gradients, but this is "
+            f"{leaf.dtype}"
         )
     if wanted and leaf._leaf_edge is None:
         leaf._leaf_edge = (AccumulateGrad(leaf), 0)

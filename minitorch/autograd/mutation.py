@@ -10,6 +10,7 @@ from typing import NamedTuple
 from minitorch.autograd.grad_mode import enable_grad
 from minitorch.autograd.graph import Edge, Gradients, Node, connect, hooks_of
 from minitorch.autograd.leaves import AccumulateGrad
+from minitorch.core import dtypes
 from minitorch.core.callbacks import callback
 from minitorch.core.layouts import strided
 from minitorch.core.requests import Requests
@@ -44,9 +45,23 @@ def follow_base(view: Tensor) -> None:
     if history.recorded and base._storage is view._storage:
         with enable_grad():
             if view.layout is strided:
-                _replace_edge(view, base.as_strided(*view._geometry())._edge)
+                _replace_edge(view, _region(base, view._geometry(), view.dtype)._edge)
             else:
                 _replace_edge(view, base.reshape(-1).reshape(view._shape)._edge)
+
+
+def _region(whole: Tensor, where: Geometry, dtype: dtypes.dtype, skipped: int = 0) -> Tensor:
+    """`as_strided`, for a view that may pair real numbers up, or take complex ones apart.
+
+    `where` counts from `skipped` elements of `whole` before its storage.
+    """
+    shape, strides, offset = where
+    if dtype.is_complex and not whole.dtype.is_complex:
+        pairs = whole.as_strided((*shape, 2), (*[2 * n for n in strides], 1), 2 * offset - skipped)
+        return pairs.view_as_complex()
+    if whole.dtype.is_complex and not dtype.is_complex:
+        whole, skipped = whole.view_as_real(), 2 * skipped
+    return whole.as_strided(shape, strides, offset - skipped)
 
 
 def _replace_edge(tensor: Tensor, edge: Edge | None) -> None:
@@ -86,7 +101,7 @@ def rebase(tensor: Tensor, edge: Edge) -> None:
     if base is None or base._storage is not tensor._storage:
         return
     splice = CopySlices()
-    saved = [(base._geometry(), -1), (tensor._geometry(), -1)]
+    saved = [(base._geometry(), -1), (tensor._geometry(), -1), (tensor.dtype, -1)]
     connect(splice, CopySlices.apply, (base._edge, edge), (base._spec,), saved)
     _replace_edge(base, (splice, 0))
     tensor._view_history = (tensor._version, base._edge, True)
@@ -97,11 +112,11 @@ class CopySlices(Node):
 
     def apply(self, grads: Gradients, requests: Requests) -> Gradients:
         base: Geometry
-        base, view = self.__saved__
+        base, view, dtype = self.__saved__
         (grad,) = grads
         assert grad is not None
         outside = grad.new_empty_strided(base.shape, base.strides).copy_(grad)
-        region = outside.as_strided(view.shape, view.strides, view.offset - base.offset)
+        region = _region(outside, view, dtype, base.offset)
         inside = region.clone()
         region.zero_()
         return outside, inside

@@ -178,7 +178,7 @@ def _resolve_kernels(entry: Entry, resolve: symbols.Resolver) -> dict[str, str]:
                     raise Fault(f"unknown backend {backend!r}; choose from {', '.join(BACKENDS)}")
                 if backend in kernels:
                     raise Fault(f"duplicate kernel for {backend}")
-                if entry.elementwise and backend != "Opaque":
+                if entry.elementwise and backend not in ("Opaque", "Complex"):
                     raise Fault(f"the elementwise formula already gives the {backend} kernel")
                 count = len(schema.arguments)
                 kernels[backend] = resolve(backend, kernel, count)

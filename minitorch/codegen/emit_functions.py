@@ -89,11 +89,13 @@ def _records(op: Op) -> list[str]:
     rule = op.rule and f"{op.function}__rule"
     if op.has_users_rule:
         rule = f"on_meta_tensors({op.name!r}, {len(schema.returns)}, {rule})"
+    complex_reading = entry.complex or "as_written" * entry.rule.startswith("views.")
     fields = {
         "kernels": op.kernels,
         "rule": rule,
         "check": op.check and f"{op.function}__check",
         "dtypes": entry.dtypes != "all" and not entry.elementwise and repr(entry.dtypes),
+        "complex": complex_reading and repr(complex_reading),
         "storage": {split_list(pattern): rule for pattern, rule in entry.storage.items()},
         "backward": entry.differentiable and emit_derivatives.record(op),
         "mutated": tuple(i for i, argument in enumerate(arguments) if argument.mutated),

@@ -23,6 +23,7 @@ FOLDERS = {
     "CUDA": "kernels.cuda",
     "SparseCUDA": "kernels.cuda",
     "Composite": "ops.composites",
+    "Complex": "ops.composites",
     "rule": "rules",
     "check": "ops.checks",
 }

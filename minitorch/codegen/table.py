@@ -12,7 +12,17 @@ from .faults import DEEPEST, LARGEST_EXPANSION, Fault, TableError, located, look
 from .schema import Schema, Value, parse_schema
 from .symbols import BUILT_IN_TABLE
 
-BACKENDS = ("Strided", "Native", "Blocked", "Opaque", "Sparse", "Composite", "CUDA", "SparseCUDA")
+BACKENDS = (
+    "Strided",
+    "Native",
+    "Blocked",
+    "Opaque",
+    "Sparse",
+    "Composite",
+    "Complex",
+    "CUDA",
+    "SparseCUDA",
+)
 VARIANTS = ("function", "method", "inplace", "out")
 STORAGE_OPERANDS = ("sparse", "dense", "scalar", "any")
 STORAGE_RULES = ("union", "intersection", "dense", "update")
@@ -22,6 +32,7 @@ CHOICES = {
     "python_module": ("", "nn"),
     "result": ("promoted", "modular", "number", "float", "bool"),
     "dtypes": ("all", "float", "numeric", "integral"),
+    "complex": ("", "holomorphic", "as_written"),
     "half": ("widen", "keep"),
     "incoming_grad": ("keep", "overwrite"),
     "memory_format": ("contiguous", "follow"),
@@ -64,6 +75,7 @@ class Entry:
     python_module: str
     result: str
     dtypes: str
+    complex: str
     half: str
     incoming_grad: str
     memory_format: str

@@ -56,6 +56,13 @@ BoolTensor = _define("BoolTensor", dtypes.bool_)
 
 _NAMES = {kind.dtype: kind.__name__ for kind in BY_NAME.values()}
 CUDA_TYPES = [_define(name, dtype, is_cuda=True) for dtype, name in _NAMES.items()]
+_NAMES |= {
+    dtypes.complex64: "ComplexFloatTensor",
+    dtypes.complex128: "ComplexDoubleTensor",
+    dtypes.uint16: "UInt16Tensor",
+    dtypes.uint32: "UInt32Tensor",
+    dtypes.uint64: "UInt64Tensor",
+}
 
 
 def _meaning(op: str, given: Any) -> tuple[devices.Device, dtypes.dtype]:

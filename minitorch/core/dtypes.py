@@ -14,22 +14,31 @@ from minitorch.core.constant import Constant
 Number = bool | int | float
 
 # Promotion never goes down this order.
-BOOLEAN, INTEGER, FLOATING = range(3)
+BOOLEAN, INTEGER, FLOATING, COMPLEX = range(4)
 
 
 class dtype(Constant):
     """The type of a tensor's elements."""
 
-    is_complex = False
-
-    def __init__(self, name: str, itemsize: int, category: int, key: int) -> None:
+    def __init__(self, name: str, itemsize: int, category: int, key: int, part: str = "") -> None:
         super().__init__(name)
-        self.element: int = _native.core.elements.index(name)
+        # To native code, a dtype that it does not know is a row of narrower parts.
+        self.element: int = _native.core.elements.index(part or name)
         self.itemsize = itemsize
         self.category = category
         self.key = key
         self.is_floating_point = category == FLOATING
-        self.is_signed = name not in ("uint8", "bool")
+        self.is_complex = category == COMPLEX
+        self.is_inexact = category >= FLOATING  # so that its tensors can have gradients
+        self.is_signed = not name.startswith(("uint", "bool"))
+
+    def to_real(self) -> "dtype":
+        """The dtype of a complex number's parts. Any other dtype is its own."""
+        return {complex64: float32, complex128: float64}.get(self, self)
+
+    def to_complex(self) -> "dtype":
+        """The narrowest complex dtype that holds this one."""
+        return complex128 if self.to_real() is float64 else complex64
 
     @functools.cached_property
     def numpy(self) -> np.dtype:
@@ -51,11 +60,13 @@ int16 = dtype("int16", 2, INTEGER, keys.INTEGRAL)
 int8 = dtype("int8", 1, INTEGER, keys.INTEGRAL)
 uint8 = dtype("uint8", 1, INTEGER, keys.INTEGRAL)
 bool_ = dtype("bool", 1, BOOLEAN, keys.INTEGRAL)
+complex64 = dtype("complex64", 8, COMPLEX, keys.COMPLEX, "float32")
+complex128 = dtype("complex128", 16, COMPLEX, keys.COMPLEX, "float64")
+uint16 = dtype("uint16", 2, INTEGER, keys.INTEGRAL | keys.UNSIGNED, "uint8")
+uint32 = dtype("uint32", 4, INTEGER, keys.INTEGRAL | keys.UNSIGNED, "uint8")
+uint64 = dtype("uint64", 8, INTEGER, keys.INTEGRAL | keys.UNSIGNED, "uint8")
 
-BY_NAME = {
-    d.name: d
-    for d in (float32, float64, float16, bfloat16, int64, int32, int16, int8, uint8, bool_)
-}
+BY_NAME = {d.name: d for d in list(globals().values()) if isinstance(d, dtype)}
 
 
 class _FromNumpy(dict[np.dtype, dtype]):
@@ -92,15 +103,24 @@ def set_default_dtype(d: dtype) -> None:
     gate.forget_plans()
 
 
-def of_number(value: Number) -> dtype:
+def of_number(value: complex) -> dtype:
     """The dtype that a Python number has when nothing else decides."""
+    if isinstance(value, complex):
+        return _default.to_complex()
     return bool_ if isinstance(value, bool) else int64 if isinstance(value, int) else _default
 
 
 def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The smallest dtype of the higher category that holds both."""
+    if type1.is_complex or type2.is_complex:
+        return promote_types(type1.to_real(), type2.to_real()).to_complex()
     if type1.category != type2.category:
         return type1 if type1.category > type2.category else type2
+    if type1 is not type2 and (type1.key | type2.key) & keys.UNSIGNED:
+        raise RuntimeError(
+            f"Promotion for uint16, uint32, uint64 types is not supported, but got {type1} and "
+            f"{type2}. Convert one, as with long()."
+        )
     if type1 is type2 or type1.itemsize > type2.itemsize:
         return type1
     if type1.itemsize < type2.itemsize:
@@ -113,11 +133,15 @@ def can_cast(from_: dtype, to: dtype) -> bool:
     return from_.category <= to.category
 
 
-def holds(kind: dtype, value: Number) -> bool:
+def holds(kind: dtype, value: Any) -> bool:
     """Whether a number lies within a dtype's range. Floats hold inf and NaN, and bool anything."""
-    if 0 <= value <= 127 or kind is bool_:
+    if isinstance(value, complex) and kind is not bool_:
+        return holds(kind, value.real) and (
+            holds(kind, value.imag) if kind.is_complex else not value.imag
+        )
+    if kind is bool_ or 0 <= value <= 127:
         return True
-    if kind.is_floating_point:
+    if kind.is_inexact:
         return abs(value) <= 127 or not finfo(kind).max < abs(value) < math.inf
     count = 256**kind.itemsize
     lowest = -count // 2 if kind.is_signed else 0
@@ -139,10 +163,10 @@ def require(op: str, given: dtype, family: str) -> None:
 
 
 class finfo:
-    """The limits of a floating-point dtype."""
+    """The limits of a floating-point dtype, or of the parts of a complex one."""
 
     def __init__(self, type: Any = None) -> None:
-        type = float64 if type is float else type or _default
+        type = float64 if type in (float, complex) else (type or _default).to_real()
         if not type.is_floating_point:
             raise TypeError(f"finfo: {type} is not a floating-point dtype; use iinfo")
         limits = (_ml_dtypes() if type is bfloat16 else np).finfo(type.numpy)

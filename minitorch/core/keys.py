@@ -8,6 +8,9 @@ OPAQUE = 16
 SPARSE = 32
 CUDA = 64
 META = 128
+COMPLEX = 256  # a Python complex sets it too
+UNSIGNED = 512  # beside INTEGRAL: uint16, uint32 or uint64
 
 LAYOUTS = OPAQUE | SPARSE
 DEVICES = CUDA | META
+NUMPY_ONLY = COMPLEX | UNSIGNED  # the dtypes that no native kernel knows

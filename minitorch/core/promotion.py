@@ -1,20 +1,22 @@
 """PyTorch's type promotion."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
-from minitorch.core.dtypes import INTEGER, Number, dtype, holds, int64, of_number, promote_types
+from minitorch.core.dtypes import INTEGER, dtype, holds, int64, of_number, promote_types
 from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 
-Operand = Tensor | Spec | Number
+Operand = Tensor | Spec | complex
 
 
 def result_type(*operands: Operand) -> dtype:
     """The dtype of arithmetic on these operands.
 
     Tensors with dimensions outrank 0-d tensors, which outrank Python numbers. A lower rank has a
-    say only if its category (bool, integer, float) is higher.
+    say only if its category (bool, integer, float, complex) is higher, and floats keep their
+    precision when it makes them complex.
     """
     ranks: list[dtype | None] = [None, None, None]
     for operand in operands:
@@ -23,7 +25,13 @@ def result_type(*operands: Operand) -> dtype:
         else:
             rank, kind = 2, of_number(operand)
         ranks[rank] = promote_types(ranks[rank] or kind, kind)
-    return max(filter(None, ranks), key=lambda kind: kind.category)
+    return functools.reduce(_outranking, filter(None, reversed(ranks)))
+
+
+def _outranking(lower: dtype, higher: dtype) -> dtype:
+    if lower.category <= higher.category:
+        return higher
+    return higher.to_complex() if higher.is_floating_point else lower
 
 
 def comparison_type(op: str, *operands: Operand) -> dtype:
@@ -59,7 +67,7 @@ def require_modular(op: str, kind: dtype, operands: Iterable[Any], as_bits: bool
             raise overflow(op, value, kind)
 
 
-def overflow(op: str, value: Number, kind: dtype) -> RuntimeError:
+def overflow(op: str, value: complex, kind: dtype) -> RuntimeError:
     return RuntimeError(
         f"{op}: value {value} cannot be converted to {kind} without overflow. Use a wider dtype."
     )

@@ -75,6 +75,14 @@ def impossible_geometry(shape: Shape, strides: Shape) -> Exception:
 
 
 @callback
+def misaligned_view(spec: Spec, offset: int) -> Exception:
+    return RuntimeError(
+        f"a tensor at storage offset {offset} cannot be viewed as {spec.dtype}, for it would start "
+        "inside an element. clone() it first."
+    )
+
+
+@callback
 def out_of_memory(spec: Spec | None) -> Exception:
     if spec is None:
         return AllocationError("can't allocate memory for a kernel to work in")

@@ -1,5 +1,6 @@
 """Copies and casts that leave each side in the format that it has."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,9 +22,13 @@ def _castable(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Floats wrap around in a small integer. NumPy would make 0 of a bfloat16 (kind "V") that does
     not fit, and on Arm of some negative floats in a uint8.
     """
+    if source.dtype.kind == "c" and dtype.kind not in "cb":
+        warnings.warn("Casting complex values to real discards the imaginary part", stacklevel=2)
+        source = source.real
     if source.dtype.kind == "V" and dtype.kind in "iu":
         source = source.astype(FLOAT32)
-    return source.astype(np.int64) if source.dtype.kind == "f" and dtype.kind == "u" else source
+    wraps = source.dtype.kind == "f" and dtype.kind == "u" and dtype.itemsize < 8
+    return source.astype(np.int64) if wraps else source
 
 
 def cast(source: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -87,6 +87,7 @@
   python_module: nn
   result: float
   elementwise: self / (1 + abs(self))
+  dispatch: {Complex: complex_numbers.softsign}
   storage: {sparse: union}
   derivatives: {self: grad / (1 + abs(self)) / (1 + abs(self))}
 
@@ -98,6 +99,7 @@
     where(abs(self) > 1, self - tanh(self), tanh(self) * self * self / (3 + self * self / (5
     + self * self / (7 + self * self / (9 + self * self / (11 + self * self / (13
     + self * self / (15 + self * self / (17 + self * self / 19)))))))))
+  dispatch: {Complex: complex_numbers.tanhshrink}
   storage: {sparse: union}
   derivatives: {self: grad * tanh(self) * tanh(self)}
 
@@ -111,6 +113,7 @@
   python_module: nn
   dtypes: float
   elementwise: self * sigmoid(self)
+  dispatch: {Complex: complex_numbers.silu}
   storage: {sparse: union}
   derivatives: {self: grad * sigmoid(self) * (1 + self * (1 - sigmoid(self)))}
 

@@ -4,6 +4,7 @@
   variants: function, method, inplace, out
   operator: add
   result: modular
+  complex: holomorphic
   elementwise: self + alpha * other
   storage: &additive
     sparse, sparse: union
@@ -16,6 +17,7 @@
   variants: function, method, inplace, out
   operator: sub
   result: modular
+  complex: holomorphic
   rule: pointwise.subtract
   elementwise: self - alpha * other
   storage: *additive
@@ -26,6 +28,7 @@
   variants: function, method, inplace, out
   operator: mul
   result: modular
+  complex: holomorphic
   elementwise: self * other
   storage:
     any, any: intersection
@@ -35,6 +38,7 @@
   variants: inplace, out
   operator: truediv
   result: float
+  complex: holomorphic
   elementwise: self / other
   storage: &by_scalar
     sparse, scalar: union
@@ -76,6 +80,7 @@
   operator: pow
   rule: pointwise.power
   elementwise: self ** exponent
+  dispatch: {Complex: complex_numbers.power}
   storage: *by_scalar
   derivatives:
     self: where(exponent == 0, 0, grad * exponent * self ** (exponent - 1))
@@ -86,6 +91,7 @@
 - func: _rsub(Tensor self, Tensor other) -> Tensor
   result: modular
   dtypes: numeric
+  complex: holomorphic
   rule: pointwise.subtract_from
   elementwise: other - self
   storage: &dense
@@ -94,12 +100,14 @@
 
 - func: _rdiv(Tensor self, Tensor other) -> Tensor
   result: float
+  complex: holomorphic
   elementwise: other / self
   storage: *dense
   derivatives: {self: -grad * (other / self) / self, other: grad / self}
 
 - func: _rpow(Tensor self, Tensor base) -> Tensor
   elementwise: base ** self
+  dispatch: {Complex: complex_numbers.power_of}
   storage: *dense
   derivatives:
     self: where(base == 0 and self >= 0, 0, grad * result * log(base))
@@ -109,6 +117,7 @@
   variants: function, method, inplace, out
   operator: neg
   dtypes: numeric
+  complex: holomorphic
   elementwise: -self
   storage: {sparse: union}
   derivatives: {self: -grad}
@@ -118,6 +127,7 @@
   operator: abs
   dtypes: numeric
   elementwise: abs(self)
+  dispatch: {Complex: complex_numbers.modulus}
   storage: {sparse: union}
   derivatives: {self: grad * ((self > 0) - (self < 0))}
 
@@ -138,6 +148,7 @@
 - func: square(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: number
+  complex: holomorphic
   elementwise: self * self
   storage: {sparse: union}
   derivatives: {self: 2 * grad * self}
@@ -145,12 +156,14 @@
 - func: reciprocal(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: 1 / self
   derivatives: {self: -grad * result * result}
 
 - func: sqrt(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: sqrt(self)
   storage: {sparse: union}
   derivatives: {self: grad / (2 * result)}
@@ -158,18 +171,21 @@
 - func: rsqrt(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: 1 / sqrt(self)
   derivatives: {self: -0.5 * grad * result * result * result}
 
 - func: addcmul(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   variants: function, method, inplace, out
   result: modular
+  complex: holomorphic
   elementwise: self + value * tensor1 * tensor2
   derivatives: {self: grad, tensor1: grad * value * tensor2, tensor2: grad * value * tensor1}
 
 - func: addcdiv(Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor
   variants: function, method, inplace, out
   dtypes: float
+  complex: holomorphic
   elementwise: self + value * tensor1 / tensor2
   derivatives:
     self: grad
@@ -179,5 +195,6 @@
 - func: lerp(Tensor self, Tensor end, Tensor weight) -> Tensor
   variants: function, method, inplace, out
   dtypes: float
+  complex: holomorphic
   elementwise: where(abs(weight) < 0.5, self + weight * (end - self), end - (1 - weight) * (end - self))
   derivatives: {self: grad * (1 - weight), end: grad * weight, weight: grad * (end - self)}

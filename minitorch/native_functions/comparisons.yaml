@@ -4,6 +4,7 @@
   variants: function, method, inplace, out
   operator: eq
   result: bool
+  complex: as_written
   elementwise: self == other
   storage:
     any, any: dense
@@ -12,6 +13,7 @@
   variants: function, method, inplace, out
   operator: ne
   result: bool
+  complex: as_written
   elementwise: self != other
   storage:
     any, any: dense
@@ -51,6 +53,7 @@
 - func: isnan(Tensor self) -> Tensor
   variants: function, method
   result: bool
+  complex: as_written
   elementwise: self != self
   storage: {sparse: union}
 
@@ -58,31 +61,37 @@
   variants: function, method
   result: bool
   elementwise: abs(self) == inf
+  dispatch: {Complex: complex_numbers.isinf}
   storage: {sparse: union}
 
 - func: isfinite(Tensor self) -> Tensor
   variants: function, method
   result: bool
   elementwise: abs(self) < inf
+  dispatch: {Complex: complex_numbers.isfinite}
 
 - func: logical_not(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: bool
+  complex: as_written
   elementwise: not self
 
 - func: logical_and(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   result: bool
+  complex: as_written
   elementwise: self and other
 
 - func: logical_or(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   result: bool
+  complex: as_written
   elementwise: self or other
 
 - func: logical_xor(Tensor self, Tensor other) -> Tensor
   variants: function, method, inplace, out
   result: bool
+  complex: as_written
   elementwise: (self != 0) ^ (other != 0)
 
 - func: bitwise_not(Tensor self) -> Tensor

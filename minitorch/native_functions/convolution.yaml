@@ -12,6 +12,7 @@
     Blocked: convolution.forward
     Opaque: rules.convolution
     CUDA: convolution.forward
+    Complex: complex_numbers.convolution
   derivatives:
     input, weight, bias: _convolution_backward(grad, input, weight, window, groups, requests)
 
@@ -36,6 +37,7 @@
     Blocked: convolution.input_gradient
     Opaque: rules.convolution
     CUDA: convolution.input_gradient
+    Complex: complex_numbers.convolution
   derivatives:
     input: _convolution(grad, weight, None, window, groups, requests)
     weight: _convolution_weight(input, grad, window, groups, requests)

@@ -1,11 +1,13 @@
 # New tensors and copies.
 
 - func: _empty(int[] shape, ScalarType dtype, int[]? strides, Device device) -> Data
+  complex: as_written
   rule: copies.empty
   dispatch: {Strided: copies.empty, Native: copies.empty, CUDA: copies.empty}
 
 - func: _empty_like(Data self, ScalarType dtype, MemoryFormat? memory_format) -> Data
   half: keep
+  complex: as_written
   rule: copies.to_copy
   dispatch:
     Strided: copies.empty_like
@@ -15,6 +17,7 @@
     SparseCUDA: sparse.empty_like
 
 - func: _arange(Scalar start, Scalar step, int count, ScalarType dtype, Device device) -> Data
+  complex: as_written
   rule: copies.arange
   dispatch: {Strided: copies.arange, Native: copies.arange, CUDA: copies.arange}
 
@@ -22,6 +25,7 @@
   doc: A copy with memory of its own, in the same layout and format.
   variants: function, method
   half: keep
+  complex: as_written
   rule: copies.clone
   dispatch:
     Strided: copies.clone
@@ -35,6 +39,7 @@
 
 - func: _to_copy(Tensor self, ScalarType dtype, MemoryFormat? memory_format) -> Tensor
   half: keep
+  complex: as_written
   rule: copies.to_copy
   dispatch:
     Strided: copies.to_copy
@@ -47,6 +52,7 @@
 
 - func: _to_device(Tensor self, Device device, bool non_blocking) -> Tensor
   half: keep
+  complex: as_written
   rule: copies.to_device
   dispatch: {CUDA: copies.to_device, SparseCUDA: sparse.to_device}
   derivatives: {self: grad}
@@ -55,6 +61,7 @@
   doc: Write `src`, broadcast and cast, over the tensor.
   variants: method
   half: keep
+  complex: as_written
   rule: copies.copy
   dispatch:
     Strided: copies.copy_
@@ -69,6 +76,7 @@
   doc: Set every element to the 0-d tensor `value`.
   variants: function, method
   half: keep
+  complex: as_written
   rule: copies.fill_from_tensor
   dispatch: {Strided: copies.fill_, Native: copies.copy_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad), value: grad}
@@ -77,6 +85,7 @@
   doc: Set every element to `value`.
   variants: function, method
   half: keep
+  complex: as_written
   rule: copies.fill
   dispatch: {Strided: copies.fill_, Native: copies.copy_, Blocked: copies.fill_, CUDA: copies.fill_}
   derivatives: {self: zeros_like(grad)}
@@ -85,6 +94,7 @@
   doc: Set every element to zero.
   variants: function, method
   half: keep
+  complex: as_written
   dispatch:
     Strided: copies.zero_
     Native: copies.zero_
@@ -96,6 +106,7 @@
 
 - func: _cat(Tensor[] tensors, int dim) -> Tensor
   half: keep
+  complex: as_written
   rule: copies.cat
   dispatch: {Strided: copies.cat, Native: copies.cat, Blocked: copies.cat, CUDA: copies.cat}
   derivatives:
@@ -104,6 +115,7 @@
 - func: _stack(Tensor[] tensors, int dim) -> Tensor
   doc: Tensors of one shape and dtype, joined along a new dimension.
   half: keep
+  complex: as_written
   rule: copies.stack
   dispatch: {Native: copies.cat, Composite: copies.stack}
   derivatives:
@@ -112,6 +124,7 @@
 - func: _rearrange(Tensor self, object runs, Scalar fill) -> Tensor
   doc: Padding, cropping and rolling. `runs` has the core.windows.Run records of each dimension.
   half: keep
+  complex: as_written
   rule: copies.rearrange
   dispatch: {Native: copies.rearrange, Composite: copies.rearrange}
   derivatives:
@@ -120,6 +133,7 @@
 - func: _triangle(Tensor self, int diagonal, bool upper) -> Tensor
   doc: A copy of matrices with zeros on one side of a diagonal.
   half: keep
+  complex: as_written
   rule: copies.triangle
   dispatch: {Native: copies.triangle, Composite: copies.triangle}
   derivatives:
@@ -136,6 +150,7 @@
   variants: function, method
   half: keep
   memory_format: follow
+  complex: as_written
   rule: copies.flip
   dispatch: {Strided: copies.flip, Native: copies.flip}
   derivatives: {self: grad.flip(dims)}
@@ -150,6 +165,7 @@
 
 - func: _to_dense(Tensor self) -> Tensor
   half: keep
+  complex: as_written
   rule: copies.to_dense
   dispatch:
     Strided: copies.to_dense

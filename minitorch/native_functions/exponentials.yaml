@@ -3,12 +3,14 @@
 - func: exp(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: exp(self)
   derivatives: {self: grad * result}
 
 - func: expm1(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: expm1(self)
   storage: {sparse: union}
   derivatives: {self: grad * (result + 1)}
@@ -16,12 +18,14 @@
 - func: log(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: log(self)
   derivatives: {self: grad / self}
 
 - func: log1p(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: log1p(self)
   storage: {sparse: union}
   derivatives: {self: grad / (self + 1)}
@@ -29,18 +33,21 @@
 - func: log2(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: log2(self)
   derivatives: {self: grad * 1.4426950408889634 / self}
 
 - func: log10(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: log10(self)
   derivatives: {self: grad * 0.4342944819032518 / self}
 
 - func: sigmoid(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: sigmoid(self)
   derivatives: {self: grad * result * (1 - result)}
 
@@ -73,6 +80,7 @@
 - func: sin(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: sin(self)
   storage: {sparse: union}
   derivatives: {self: grad * cos(self)}
@@ -80,12 +88,14 @@
 - func: cos(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: cos(self)
   derivatives: {self: -grad * sin(self)}
 
 - func: tan(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: tan(self)
   storage: {sparse: union}
   derivatives: {self: grad * (1 + result * result)}
@@ -94,6 +104,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(self, sqrt((1 - self) * (1 + self)))
+  dispatch: {Complex: complex_numbers.arc}
   storage: {sparse: union}
   derivatives: {self: grad / sqrt((1 - self) * (1 + self))}
 
@@ -101,18 +112,21 @@
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(sqrt((1 - self) * (1 + self)), self)
+  dispatch: {Complex: complex_numbers.arc}
   derivatives: {self: -grad / sqrt((1 - self) * (1 + self))}
 
 - func: atan(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
   elementwise: atan2(self, 1)
+  dispatch: {Complex: complex_numbers.arc}
   storage: {sparse: union}
   derivatives: {self: grad / (1 + self * self)}
 
 - func: sinh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: sinh(self)
   storage: {sparse: union}
   derivatives: {self: grad * cosh(self)}
@@ -120,12 +134,14 @@
 - func: cosh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: cosh(self)
   derivatives: {self: grad * sinh(self)}
 
 - func: tanh(Tensor self) -> Tensor
   variants: function, method, inplace, out
   result: float
+  complex: holomorphic
   elementwise: tanh(self)
   storage: {sparse: union}
   derivatives: {self: grad * (1 - result * result)}
@@ -134,6 +150,7 @@
   variants: function, method, inplace, out
   result: float
   elementwise: copysign(log1p(2 * abs(self) / (1 - abs(self))) / 2, self)
+  dispatch: {Complex: complex_numbers.arc}
   storage: {sparse: union}
   derivatives: {self: grad / ((1 - self) * (1 + self))}
 
@@ -158,6 +175,7 @@
   variants: function, method, out
   dtypes: float
   elementwise: maximum(self, other) + log1p(exp(where(self == other, 0, -abs(self - other))))
+  dispatch: {Complex: complex_numbers.logaddexp}
   storage:
     any, any: dense
   derivatives: {self: grad * sigmoid(self - other), other: grad * sigmoid(other - self)}

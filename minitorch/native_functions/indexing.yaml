@@ -3,6 +3,7 @@
 
 - func: _index(Tensor self, Data?[] indices, str caller='index') -> Tensor
   half: keep
+  complex: as_written
   rule: indexing.index
   dispatch: {Native: indexing.index, Strided: indexing.index, CUDA: indexing.index}
   derivatives:
@@ -12,6 +13,7 @@
     _index_put_(Tensor(a!) self, Data?[] indices, Tensor values, bool accumulate,
     str caller='index_put_') -> Tensor(a!)
   half: keep
+  complex: as_written
   rule: indexing.index_put
   dispatch: {Native: indexing.index_put_, Strided: indexing.index_put_, CUDA: indexing.index_put_}
   derivatives:
@@ -20,6 +22,7 @@
 
 - func: _gather(Tensor self, int dim, Data index, str caller) -> Tensor
   half: keep
+  complex: as_written
   rule: indexing.gather
   dispatch: {Native: indexing.gather, Composite: indexing.gather}
   derivatives:
@@ -30,6 +33,7 @@
     -> Tensor(a!)
   doc: The source has the index's shape, or no dimensions.
   half: keep
+  complex: as_written
   rule: indexing.scatter
   dispatch: {Native: indexing.scatter_, Composite: indexing.scatter_}
   derivatives:

@@ -3,6 +3,7 @@
 - func: _mm(Tensor self, Tensor mat2) -> Tensor
   doc: Matrices with the same batch shape, or any number of rows against one matrix.
   autocast: lower
+  complex: holomorphic
   rule: matrices.matmul
   dispatch:
     Strided: matrices.matmul
@@ -15,12 +16,14 @@
 
 - func: _outer_sum(Tensor self, Tensor other) -> Tensor
   doc: "`self.T @ other`, with all leading dimensions taken as rows: a weight's gradient."
+  complex: holomorphic
   rule: matrices.outer_sum
   dispatch: {Native: matrices.outer_sum, Sparse: matrices.outer_sum, Composite: matrices.outer_sum}
 
 - func: _linear(Tensor input, Tensor weight, Tensor? bias) -> Tensor
   autocast: lower
   saves_views: weight
+  complex: holomorphic
   rule: matrices.linear
   dispatch: {Strided: matrices.linear, Native: matrices.linear, CUDA: matrices.linear}
   derivatives:
@@ -31,6 +34,7 @@
 - func: _bilinear(Tensor left, Tensor right, Tensor weight) -> Tensor
   doc: "`left[n] @ weight[k] @ right[n]`, for each row n and each matrix k."
   autocast: lower
+  complex: holomorphic
   rule: matrices.bilinear
   dispatch: {Strided: matrices.bilinear, Native: bilinear.bilinear}
   derivatives:
@@ -40,6 +44,7 @@
 
 - func: _triple_outer_sum(Tensor first, Tensor second, Tensor third) -> Tensor
   doc: "The sum of the outer products of three matrices' rows: a bilinear weight's gradient."
+  complex: holomorphic
   rule: matrices.triple_outer_sum
   dispatch: {Strided: matrices.triple_outer_sum, Native: bilinear.triple_outer_sum}
   derivatives:

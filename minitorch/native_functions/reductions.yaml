@@ -3,6 +3,7 @@
 - func: sum(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The sum over `dim`, or over everything. Integers and bools add up as int64.
   variants: function, method, out
+  complex: holomorphic
   rule: reductions.total
   dispatch:
     Strided: reductions.sum_
@@ -15,6 +16,7 @@
 - func: mean(Tensor self, Dims dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor
   doc: The mean over `dim`, or over everything.
   variants: function, method, out
+  complex: holomorphic
   rule: reductions.mean
   dispatch: {Strided: reductions.mean, Native: reductions.mean, Blocked: reductions.mean}
   derivatives:
@@ -24,6 +26,7 @@
   doc: The product over `dim`, or over everything.
   variants: function, method, out
   autocast: float32
+  complex: holomorphic
   rule: reductions.total
   dispatch: {Strided: reductions.prod, Native: reductions.prod}
   derivatives:
@@ -109,19 +112,25 @@
 - func: all(Data self, Dims dim=None, bool keepdim=False) -> Data
   doc: Whether every element over `dim` is not zero.
   variants: function, method, out
+  complex: as_written
   rule: reductions.truth
   dispatch: {Strided: reductions.all_, Native: reductions.all_}
 
 - func: any(Data self, Dims dim=None, bool keepdim=False) -> Data
   doc: Whether some element over `dim` is not zero.
   variants: function, method, out
+  complex: as_written
   rule: reductions.truth
   dispatch: {Strided: reductions.any_, Native: reductions.any_}
 
 - func: _variance(Tensor self, int[] dim, bool keepdim, float freedom, bool root) -> Tensor
   doc: The squared deviations over `dim`, divided by `freedom`; or the root of that.
   rule: reductions.measure
-  dispatch: {Strided: reductions.variance, Native: reductions.variance, Blocked: reductions.variance}
+  dispatch:
+    Strided: reductions.variance
+    Native: reductions.variance
+    Blocked: reductions.variance
+    Complex: complex_numbers.variance
   derivatives:
     self: _variance_backward(grad, self, result if root else None, dim, freedom, requests)
 
@@ -135,7 +144,11 @@
 - func: _norm(Tensor self, int[] dim, bool keepdim) -> Tensor
   doc: The 2-norm over `dim`, even where float32 cannot hold the squares.
   rule: reductions.measure
-  dispatch: {Strided: reductions.norm, Native: reductions.norm, Blocked: reductions.norm}
+  dispatch:
+    Strided: reductions.norm
+    Native: reductions.norm
+    Blocked: reductions.norm
+    Complex: complex_numbers.norm
   derivatives:
     self: _norm_backward(grad, self, result, dim, requests)
 
@@ -160,7 +173,10 @@
 - func: _logsumexp(Tensor self, int[] dim, bool keepdim) -> Tensor
   doc: log(sum(exp(x))) over `dim`, without overflow.
   rule: reductions.measure
-  dispatch: {Native: softmax.logsumexp, Composite: softmax.logsumexp}
+  dispatch:
+    Native: softmax.logsumexp
+    Composite: softmax.logsumexp
+    Complex: complex_numbers.logsumexp
   derivatives:
     self: _logsumexp_backward(grad, self, dim, requests)
 
@@ -172,6 +188,7 @@
 - func: cumsum(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running sum along `dim`.
   variants: function, method, inplace, out
+  complex: holomorphic
   rule: reductions.scan
   dispatch: {Strided: reductions.cumsum, Native: scans.cumsum}
   derivatives:
@@ -180,6 +197,7 @@
 - func: cumprod(Tensor self, Dim dim, *, ScalarType? dtype=None) -> Tensor
   doc: The running product along `dim`.
   variants: function, method, inplace, out
+  complex: holomorphic
   rule: reductions.scan
   dispatch: {Strided: reductions.cumprod, Native: scans.cumprod}
   derivatives:
@@ -190,7 +208,10 @@
   variants: function, method, out
   dtypes: float
   rule: reductions.same_shape
-  dispatch: {Native: scans.logcumsumexp, Composite: scans.logcumsumexp}
+  dispatch:
+    Native: scans.logcumsumexp
+    Composite: scans.logcumsumexp
+    Complex: complex_numbers.logcumsumexp
   derivatives:
     self: logcumsumexp_backward(grad, self, result, dim)
 
@@ -201,6 +222,7 @@
 
 - func: _trailing_sums(Tensor terms, Tensor? factors, int dim) -> Tensor
   doc: "sums[i] = terms[i] + factors[i] * sums[i + 1] along `dim`: the gradient of a scan."
+  complex: holomorphic
   rule: reductions.same_shape
   dispatch: {Native: scans.trailing_sums, Composite: scans.trailing_sums}
 

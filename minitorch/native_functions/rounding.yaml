@@ -85,6 +85,7 @@
 
 - func: _where(Mask condition, Tensor self, Tensor other) -> Tensor
   variants: out
+  complex: as_written
   elementwise: where(condition, self, other)
   derivatives:
     self: where(condition, grad, 0)
@@ -92,6 +93,7 @@
 
 - func: _masked_fill(Tensor self, Mask mask, Scalar value) -> Tensor
   variants: inplace
+  complex: as_written
   elementwise: where(mask, value, self)
   derivatives:
     self: where(mask, 0, grad)

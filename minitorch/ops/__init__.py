@@ -13,6 +13,7 @@ from minitorch.ops import pickling, sharing, subclasses, subscripts
 from minitorch.ops.aliases import *
 from minitorch.ops.arithmetic import *
 from minitorch.ops.comparing import *
+from minitorch.ops.complex_numbers import *
 from minitorch.ops.contraction import *
 from minitorch.ops.conversion import *
 from minitorch.ops.convolution import *

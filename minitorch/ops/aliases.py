@@ -10,7 +10,7 @@ from minitorch.ops.shape import movedim
 __all__ = [
     "absolute", "arccos", "arcsin", "arctan", "arctan2", "arctanh", "clip", "concat", "concatenate",
     "divide", "fix", "ger", "greater", "greater_equal", "less", "less_equal", "moveaxis",
-    "multiply", "negative", "not_equal", "row_stack", "sgn", "subtract", "swapaxes", "swapdims",
+    "multiply", "negative", "not_equal", "row_stack", "subtract", "swapaxes", "swapdims",
     "true_divide",
 ]  # fmt: skip
 
@@ -34,7 +34,6 @@ multiply = table.mul
 negative = table.neg
 not_equal = table.ne
 row_stack = vstack
-sgn = table.sign
 subtract = table.sub
 swapaxes = swapdims = table.transpose
 

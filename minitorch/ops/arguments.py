@@ -13,8 +13,13 @@ from minitorch.core.promotion import overflow
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 
-NUMBERS = frozenset((int, float, bool))
-_PYTHON_TYPES = {int: dtypes.int64, float: dtypes.float64, bool: dtypes.bool_}
+NUMBERS = frozenset((int, float, bool, complex))
+_PYTHON_TYPES = {
+    int: dtypes.int64,
+    float: dtypes.float64,
+    bool: dtypes.bool_,
+    complex: dtypes.complex128,
+}
 
 
 def wrong_type(op: str, name: str, value: Any, expected: str) -> TypeError:
@@ -65,13 +70,13 @@ def device(op: str, name: str, value: Any) -> devices.device:
 def is_number(value: Any) -> bool:
     if isinstance(value, Tensor):
         return not value._shape and not value.requires_grad
-    return isinstance(value, int | float) or (
+    return isinstance(value, int | float | complex) or (
         isinstance(value, np.generic)
         and (value.dtype.kind in "biuf" or dtypes.is_supported(value.dtype))
     )
 
 
-def number(op: str, name: str, value: Any) -> Number:
+def number(op: str, name: str, value: Any) -> Any:
     """A Python number, from one, a NumPy scalar or a 0-d tensor."""
     if type(value) in NUMBERS:
         return value
@@ -79,7 +84,7 @@ def number(op: str, name: str, value: Any) -> Number:
         raise wrong_type(op, name, value, "a number")
     if isinstance(value, Tensor | np.generic):
         return value.item()
-    return int(value) if isinstance(value, int) else float(value)
+    return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))
 
 
 def operand(op: str, name: str, value: Any) -> Tensor | Number:
@@ -91,7 +96,9 @@ def operand(op: str, name: str, value: Any) -> Tensor | Number:
 
 
 def real(op: str, name: str, value: Any) -> float:
-    return float(number(op, name, value))
+    if type(value := number(op, name, value)) is complex:
+        raise wrong_type(op, name, value, "a real number")
+    return float(value)
 
 
 def integer(op: str, name: str, value: Any) -> int:

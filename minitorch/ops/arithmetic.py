@@ -40,7 +40,7 @@ def div(
         raise RuntimeError(
             f"div: rounding_mode must be None, 'trunc' or 'floor', not {rounding_mode!r}"
         )
-    if result_type(input, other).is_floating_point:
+    if result_type(input, other).is_inexact:
         return table._trunc_divide(input, other, out=out)
     return table.floor_divide(input - table.fmod(input, other), other, out=out)
 
@@ -105,7 +105,7 @@ def _fill_value(op: str, like: Tensor, value: Any) -> Operand:
     arguments.check_fits(op, value, like.dtype)
     return (
         value
-        if like.is_floating_point()
+        if like.dtype.is_inexact
         else bool(value)
         if like.dtype is dtypes.bool_
         else int(value)
@@ -140,6 +140,9 @@ def nan_to_num(
     out: Tensor | None = None,
 ) -> Tensor:
     """A copy with NaN and the infinities replaced, by default with 0 and the dtype's limits."""
+    if input.dtype.is_complex:
+        parts = nan_to_num(table.view_as_real(input), nan, posinf, neginf).contiguous()
+        return writing.store("nan_to_num", table.view_as_complex(parts), out)
     if not input.is_floating_point():
         return writing.store("nan_to_num", input.clone(), out)
     limits = dtypes.finfo(input.dtype)

@@ -10,7 +10,7 @@ import numpy as np
 from minitorch.core import overrides
 from minitorch.core.tensor import Tensor, from_array
 
-_OPERANDS = (Tensor, float, int, np.number, np.bool_)
+_OPERANDS = (Tensor, float, int, complex, np.number, np.bool_)
 
 
 def _foreign(other: Any) -> Any:

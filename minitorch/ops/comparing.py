@@ -49,13 +49,13 @@ def allclose(
 @declare("function, method, out")
 def isposinf(input: Tensor) -> Tensor:
     """Where the element is plus infinity."""
-    return input == math.inf
+    return input >= math.inf
 
 
 @declare("function, method, out")
 def isneginf(input: Tensor) -> Tensor:
     """Where the element is minus infinity."""
-    return input == -math.inf
+    return input <= -math.inf
 
 
 @declare("function, out")

@@ -99,6 +99,18 @@ def tensor_bfloat16(self: Tensor, memory_format: Format = None) -> Tensor:
 
 
 @declare("method")
+def cfloat(self: Tensor, memory_format: Format = None) -> Tensor:
+    """The tensor as complex64."""
+    return to(self, dtypes.complex64, memory_format=memory_format)
+
+
+@declare("method")
+def cdouble(self: Tensor, memory_format: Format = None) -> Tensor:
+    """The tensor as complex128."""
+    return to(self, dtypes.complex128, memory_format=memory_format)
+
+
+@declare("method")
 def tensor_long(self: Tensor, memory_format: Format = None) -> Tensor:
     """The tensor as int64."""
     return to(self, dtypes.int64, memory_format=memory_format)

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from minitorch.core import devices, dtypes, layouts
 from minitorch.core.devices import Device
 from minitorch.core.dtypes import Number
@@ -216,6 +218,8 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     start, end, step = (arguments.number("arange", "start, end and step", x) for x in bounds)
     whole = all(isinstance(x, int) for x in (start, end, step))
     new = Options("arange", dtypes.int64 if whole else None, **options)
+    if new.dtype.is_complex:
+        raise NotImplementedError(f"arange is not implemented for {new.dtype}. Use linspace.")
     if new.dtype is dtypes.int64 and not whole and math.isfinite(start + end + step):
         if 0 < abs(step) < 1:
             raise ValueError(f"arange: a step of {step} is 0 in int64. Choose a float dtype.")
@@ -230,6 +234,14 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     return new.finish(table._arange(start, step, count, new.dtype, new.device))
 
 
+def _dtype_between(*bounds: Any) -> dtypes.dtype:
+    """The default dtype, or its complex twin if a bound is complex."""
+    is_complex = any(
+        x.is_complex() if isinstance(x, Tensor) else np.iscomplexobj(x) for x in bounds
+    )
+    return dtypes.of_number(1j if is_complex else 1.0)
+
+
 def _lacks_values(*bounds: Any) -> bool:
     return any(isinstance(bound, Tensor) and bound.is_meta for bound in bounds)
 
@@ -237,17 +249,19 @@ def _lacks_values(*bounds: Any) -> bool:
 @declare("function")
 def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included."""
-    new = Options("linspace", **options)
+    new = Options("linspace", _dtype_between(start, end), **options)
     if _lacks_values(start, end):
         return empty(steps, dtype=new.dtype, device=devices.meta)
-    start, end = (arguments.real("linspace", "start and end", x) for x in (start, end))
-    if not new.dtype.is_floating_point:
+    read = arguments.number if new.dtype.is_complex else arguments.real
+    start, end = (read("linspace", "start and end", x) for x in (start, end))
+    if not new.dtype.is_inexact:
         start, end = int(start), int(end)
         for extreme in (start, end):
             arguments.check_fits("linspace", extreme, new.dtype)
     (count,) = arguments.size("linspace", (steps,))
     step = (end - start) / max(count - 1, 1)
-    values = table._arange(start, step, count, dtypes.float64, new.device)
+    wide = dtypes.promote_types(new.dtype, dtypes.float64)
+    values = table._arange(start, step, count, wide, new.device)
     if count > 1:
         values[-1] = end
     return new.finish(values.to(new.dtype))
@@ -256,14 +270,15 @@ def linspace(start: Any, end: Any, steps: int, **options: Any) -> Tensor:
 @declare("function")
 def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
     """`base` to the power of each value of `linspace`."""
-    new = Options("logspace", **options)
+    new = Options("logspace", _dtype_between(start, end), **options)
     if _lacks_values(start, end):
         return linspace(start, end, steps, **options)
-    if not new.dtype.is_floating_point:
+    if not new.dtype.is_inexact:
         start, end = int(start), int(end)
-    exponents = linspace(start, end, steps, dtype=dtypes.float64, device=new.device)
+    wide = dtypes.promote_types(new.dtype, dtypes.float64)
+    exponents = linspace(start, end, steps, dtype=wide, device=new.device)
     values = base**exponents
-    if steps and not new.dtype.is_floating_point and not values.is_meta:
+    if steps and not new.dtype.is_inexact and not values.is_meta:
         for extreme in values.aminmax():
             arguments.check_fits("logspace", extreme.item(), new.dtype)
     return new.finish(values.to(new.dtype))

@@ -70,7 +70,7 @@ def attribute(
     """Make a function a property of Tensor. One that computes a tensor is a declared op."""
 
     def install(getter: Function) -> Function:
-        setattr(Tensor, getter.__name__, property(getter, setter, deleter))
+        setattr(Tensor, getter.__name__.removeprefix("tensor_"), property(getter, setter, deleter))
         return getter
 
     return install

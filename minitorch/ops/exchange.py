@@ -77,7 +77,7 @@ def frombuffer(
 
 @declare("function, method")
 def is_complex(input: Tensor) -> bool:
-    """Whether the dtype is complex, which none of minitorch's is."""
+    """Whether the dtype is complex."""
     return input.dtype.is_complex
 
 
@@ -116,6 +116,8 @@ def tensor(data: Any, **options: Any) -> Tensor:
     new = Options("tensor", inferred, **options)
     if isinstance(data, np.ndarray):
         return new.finish(from_array(copying.cast(array, new.dtype.numpy)))
+    if array.dtype.kind == "c" and not new.dtype.is_complex and new.dtype is not dtypes.bool_:
+        raise TypeError(f"tensor: {new.dtype} cannot hold complex numbers. Take their real parts.")
     if new.dtype.category == dtypes.INTEGER and array.size:
         for extreme in (array.min(), array.max()):
             arguments.check_fits("tensor", extreme.item(), new.dtype)
@@ -166,16 +168,18 @@ def _without_tensors(data: Any, rank: int) -> Any:
             "tensor: only one element tensors can be converted to Python scalars, but a list "
             f"holds one of shape {list(data._shape)}. To join tensors, use stack."
         )
-    return item(data) if data.dtype.is_floating_point else _values(data).reshape(())
+    return item(data) if data.dtype.is_inexact else _values(data).reshape(())
 
 
 def _numbers(data: Any, dtype: Any) -> np.ndarray:
     array = as_array(data)
     if array.dtype == object and array is not data:  # as with integers beyond 64 bits
         kinds = set(map(type, array.flat))
-        as_floats = getattr(dtype, "is_floating_point", float in kinds)
+        as_floats = getattr(dtype, "is_inexact", kinds & {float, complex})
         if as_floats and kinds <= arguments.NUMBERS:
-            return array.astype(np.float64)
+            return array.astype(np.complex128 if complex in kinds else np.float64)
+    if dtype is dtypes.uint64 and array.dtype.kind == "f" and not _float_dtypes(data):
+        return np.array(data, np.uint64)  # NumPy rounds 2 ** 63 beside smaller integers
     if array.dtype.kind not in "biuf" and not dtypes.is_supported(array.dtype):
         if isinstance(data, str | np.ndarray) or array.dtype.kind == "c":
             raise TypeError(f"tensor: cannot hold {type(data).__name__} data of type {array.dtype}")
@@ -188,7 +192,10 @@ def _numbers(data: Any, dtype: Any) -> np.ndarray:
 
 def _infer_dtype(data: Any, array: np.ndarray) -> dtypes.dtype:
     """As NumPy infers it, except that the floats among the items alone decide on a float dtype."""
-    if isinstance(data, np.ndarray | np.generic) or array.dtype.kind in "biu":
+    is_too_large = array.dtype == np.uint64 and array.max(initial=0) >= 2**63
+    if isinstance(data, np.ndarray | np.generic) or (
+        array.dtype.kind in "biu" and not is_too_large
+    ):
         return dtypes.FROM_NUMPY[array.dtype]
     floats = _float_dtypes(data)
     if not floats and array.size:  # NumPy's way to hold 2 ** 63 beside smaller integers
@@ -200,15 +207,15 @@ def _float_dtypes(data: Any) -> set[dtypes.dtype]:
     """Those of the items, where a Python float has the default dtype."""
     if _is_nested(data):
         if (kinds := set(map(type, data))) <= arguments.NUMBERS:
-            return {dtypes.get_default_dtype()} if float in kinds else set()
+            return {dtypes.of_number(kind()) for kind in kinds & {float, complex}}
         return set().union(*map(_float_dtypes, data))
     if isinstance(data, Tensor):
         dtype = data.dtype
     elif isinstance(getattr(data, "dtype", None), np.dtype) and dtypes.is_supported(data.dtype):
         dtype = dtypes.FROM_NUMPY[data.dtype]
     else:
-        return set() if isinstance(data, int) else {dtypes.get_default_dtype()}
-    return {dtype} if dtype.is_floating_point else set()
+        return set() if isinstance(data, int) else {dtypes.of_number(data)}
+    return {dtype} if dtype.is_inexact else set()
 
 
 @declare("function")
@@ -339,6 +346,12 @@ def _only_element(self: Tensor) -> Any:
     return item(self)
 
 
+def _only_real(self: Tensor) -> Any:
+    if (value := _only_element(self)).imag:
+        raise RuntimeError(f"value {value} cannot be converted to a real number. Take its .real.")
+    return value.real
+
+
 @declare("method", pure=False)
 def __bool__(self: Tensor) -> bool:
     """Whether the only element is not zero."""
@@ -353,19 +366,25 @@ def __bool__(self: Tensor) -> bool:
 @declare("method", pure=False)
 def __int__(self: Tensor) -> int:
     """The only element, as an int."""
-    return int(_only_element(self))
+    return int(_only_real(self))
 
 
 @declare("method", pure=False)
 def __float__(self: Tensor) -> float:
     """The only element, as a float."""
-    return float(_only_element(self))
+    return float(_only_real(self))
+
+
+@declare("method", pure=False)
+def __complex__(self: Tensor) -> complex:
+    """The only element, as a complex number."""
+    return complex(_only_element(self))
 
 
 @declare("method", pure=False)
 def __index__(self: Tensor) -> int:
     """The only element of an integer tensor, as an index."""
-    if self.dtype.is_floating_point or self.numel() != 1:
+    if self.dtype.is_inexact or self.numel() != 1:
         raise TypeError("only integer tensors of a single element can be converted to an index")
     return int(item(self))
 

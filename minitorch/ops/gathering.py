@@ -173,7 +173,7 @@ def scatter_reduce(
         return result
     counts = input.new_full(input._shape, int(include_self), dtype=dtypes.int64)
     counts = counts.scatter_(dim, index, 1, reduce="add").clamp(min=1)
-    return result / counts if input.is_floating_point() else (result // counts).to(input.dtype)
+    return result / counts if input.dtype.is_inexact else (result // counts).to(input.dtype)
 
 
 def _along(op: str, input: Tensor, dim: int, index: Tensor) -> list[Tensor | None]:

@@ -86,7 +86,7 @@ def _same_elements(tensor: Tensor, other: Tensor) -> bool:
 
 def _set_data(self: Tensor, new: Tensor) -> None:
     arguments.tensor("data", "data", new)
-    if self._edge and not new.dtype.is_floating_point:
+    if self._edge and not new.dtype.is_inexact:
         raise RuntimeError(f"data: a tensor that requires grad cannot take {new.dtype} data")
     if new.layout is strided:
         unblock(new._storage)

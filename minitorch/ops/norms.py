@@ -10,7 +10,13 @@ from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
-from minitorch.ops.precision import guarded_power, require_float, widened, widened_float
+from minitorch.ops.precision import (
+    guarded_power,
+    require_float,
+    require_inexact,
+    widened,
+    widened_float,
+)
 from minitorch.planning import autocast
 
 __all__ = ["cdist", "dist", "norm", "pdist", "renorm"]
@@ -42,12 +48,13 @@ def vector_norm(
     """sum(|x| ** ord) ** (1 / ord) over `dim`. Order 0 counts, and inf takes the largest."""
     op = "vector_norm"
     x, ord = _converted(op, x, dtype), arguments.number(op, "ord", ord)
-    require_float(op, x)
+    require_inexact(op, x)
     dims = arguments.dims(op, "dim", dim, x)
     if ord == 2 and not x.is_sparse:
         return table._norm(x, dims, bool(keepdim))
     if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
         raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")
+    x = x.abs() if x.dtype.is_complex else x
     values = widened(x)
     if ord == 2:
         result = guarded_power(values.square().sum(dims, keepdim), 0.5)
@@ -80,7 +87,8 @@ def matrix_norm(
         return vector_norm(A, 2, dim, keepdim)
     if ord not in ("nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise RuntimeError(f"{op}: ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
-    matrices = widened_float(op, A).movedim(dim, (-2, -1))
+    require_inexact(op, A)
+    matrices = widened(A).movedim(dim, (-2, -1))
     if ord in ("nuc", 2, -2):
         sizes = table._singular_values(matrices)[0]
     else:
@@ -89,7 +97,8 @@ def matrix_norm(
         result = sizes.sum(-1)
     else:
         result = sizes.amax(-1) if ord > 0 else sizes.amin(-1)
-    return (result[..., None, None].movedim((-2, -1), dim) if keepdim else result).to(A.dtype)
+    result = result[..., None, None].movedim((-2, -1), dim) if keepdim else result
+    return result.to(A.dtype.to_real())
 
 
 @declare("function, method, out")
@@ -124,7 +133,8 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
             f"renorm needs 2 dimensions or more, p > 0 and maxnorm >= 0, but got shape "
             f"{list(input._shape)}, p={p} and maxnorm={maxnorm}"
         )
-    values, dim = widened_float("renorm", input), arguments.dim("renorm", "dim", dim, input)
+    require_inexact("renorm", input)
+    values, dim = widened(input), arguments.dim("renorm", "dim", dim, input)
     others = [d for d in range(input.ndim) if d != dim]
     is_long = vector_norm(values.detach(), p, others, keepdim=True) > maxnorm
     norms = vector_norm(values.where(is_long, 0), p, others, keepdim=True)

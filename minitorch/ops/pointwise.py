@@ -9,7 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import as_tensor
 from minitorch.ops.generated import functions as table
-from minitorch.ops.precision import as_float, widened
+from minitorch.ops.precision import as_float, doubled, widened
 
 __all__ = [
     "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "exp2", "fmax", "fmin", "frac", "logit",
@@ -32,13 +32,13 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
 @declare("function, method, inplace, out")
 def sinc(input: Tensor) -> Tensor:
     """sin(pi x) / (pi x), and 1 at 0."""
-    x = input.double()
+    x = doubled(input)
     is_small = x.abs() < 0.01  # where the quotient's derivative cancels
     square = (x.where(is_small, 0) * math.pi).square()
     series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42 * (1 - square / 72)))
     # Half turns come off before pi rounds the angle, so that whole numbers give 0.
     x = x.where(~is_small, 1)
-    half_turns = x.detach().round()
+    half_turns = x.detach().real.round()
     sine = ((x - half_turns) * math.pi).sin() * (1 - 2 * (half_turns % 2))
     return series.where(is_small, sine / math.pi / x).to(as_float(input).dtype)
 

@@ -9,6 +9,17 @@ def widened(input: Tensor) -> Tensor:
     return input.float() if input.dtype in (dtypes.float16, dtypes.bfloat16) else input
 
 
+def doubled(input: Tensor) -> Tensor:
+    """As float64, or as complex128 if it is complex."""
+    return input.to(dtypes.promote_types(input.dtype, dtypes.float64))
+
+
+def require_inexact(op: str, input: Tensor) -> None:
+    """`require_float`, for an op that takes complex numbers too."""
+    if not input.dtype.is_complex:
+        require_float(op, input)
+
+
 def require_float(op: str, input: Tensor) -> None:
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"{op} needs a floating-point tensor, not {input.dtype}. Use .float().")
@@ -21,8 +32,8 @@ def widened_float(op: str, input: Tensor) -> Tensor:
 
 
 def as_float(input: Tensor) -> Tensor:
-    """Integers and bools in the default dtype, and floats as they are."""
-    return input if input.dtype.is_floating_point else input.to(dtypes.get_default_dtype())
+    """Integers and bools in the default dtype, and real or complex floats as they are."""
+    return input if input.dtype.is_inexact else input.to(dtypes.get_default_dtype())
 
 
 def guarded_power(base: Tensor, exponent: float) -> Tensor:

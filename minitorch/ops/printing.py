@@ -60,6 +60,16 @@ def _float_format(magnitudes: np.ndarray) -> str:
     return "#.0f" if (magnitudes % 1 == 0).all() else f".{_options.precision}f"
 
 
+def _complex_cells(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each part has a format of its own, and the real one alone is padded."""
+    (real, real_width), (imag, imag_width) = (_cells(x, True) for x in (values.real, values.imag))
+    texts = [
+        f"{a.rjust(real_width)}{'' if b.startswith('-') else '+'}{b}j"
+        for a, b in zip(real.flat, imag.flat, strict=True)
+    ]
+    return np.array(texts, object).reshape(values.shape), real_width + imag_width + 1
+
+
 def _cells(values: np.ndarray, is_float: bool) -> tuple[np.ndarray, int]:
     """Each element as text, and the width of a column. Zero, NaN and infinity widen no column."""
     flat = values.astype(np.float64).ravel() if is_float else values.ravel()
@@ -76,7 +86,7 @@ def _nested(cells: np.ndarray, width: int, gaps: list[bool], indent: int) -> str
     if cells.ndim > 1:
         items = [_nested(row, width, gaps[1:], indent + 1) for row in cells]
     else:
-        items = [cell.rjust(width) for cell in cells]
+        items = list(cells)
     if gaps[0]:
         items.insert(_options.edgeitems, " ..." if cells.ndim == 1 and items else "...")
     if cells.ndim == 1:
@@ -94,7 +104,11 @@ def _body(tensor: Tensor, indent: int) -> str:
     gaps = [values.size > _options.threshold and size > 2 * edge for size in values.shape]
     for dim in np.flatnonzero(gaps):
         values = values[(*[slice(None)] * dim, np.r_[:edge, -edge:0])]
-    cells, width = _cells(values, tensor.dtype.is_floating_point)
+    if tensor.dtype.is_complex:
+        cells, width = _complex_cells(values)
+    else:
+        cells, width = _cells(values, tensor.dtype.is_floating_point)
+        cells.flat = [cell.rjust(width) for cell in cells.flat]
     return _nested(cells, width, gaps, indent) if cells.ndim else cells.item()
 
 
@@ -110,7 +124,7 @@ def _sparse_body(tensor: Tensor, indent: int) -> str:
 def _suffixes(tensor: Tensor) -> list[str]:
     """What the elements alone do not tell."""
     suffixes = [] if tensor.is_cpu else [f"device='{tensor.device}'"]
-    implied = [dtypes.get_default_dtype(), dtypes.int64, dtypes.bool_]
+    implied = [dtypes.get_default_dtype(), dtypes.of_number(1j), dtypes.int64, dtypes.bool_]
     if tensor.is_sparse:
         suffixes += [f"size={tensor._shape}", f"nnz={tensor._nnz()}"]
     elif not tensor.numel() or tensor.is_meta:

@@ -130,7 +130,7 @@ def added(op: str, input: Tensor, product: Tensor, beta: Number, alpha: Number) 
             f"{op}: cannot add {input.dtype} {list(input.shape)} to a product of {product.dtype} "
             f"{list(product.shape)}"
         )
-    if not product.is_floating_point():
+    if not product.dtype.is_inexact:
         beta, alpha = int(beta), int(alpha)
     input, product = _unless_ignored(input, beta), _unless_ignored(product, alpha)
     return table.add(input if beta == 1 else input * beta, product, alpha=alpha)

@@ -11,7 +11,7 @@ from minitorch.ops.declaration import declare
 from minitorch.ops.gathering import pick
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import atleast_2d
-from minitorch.ops.precision import as_float, require_float, widened_float
+from minitorch.ops.precision import as_float, doubled, require_inexact, widened, widened_float
 from minitorch.ops.sorting import picked
 
 __all__ = [
@@ -37,7 +37,7 @@ def _spread(
         dim, unbiased = None, dim
     if correction is None:
         correction = unbiased is None or unbiased
-    require_float(op, input)
+    require_inexact(op, input)
     dims, keepdim = arguments.dims(op, "dim", dim, input), bool(keepdim)
     freedom = math.prod([input._shape[d] for d in dims]) - correction
     if freedom <= 0:
@@ -46,7 +46,8 @@ def _spread(
     spread = table._variance(input, dims, keepdim, float(max(freedom, 0)), op.startswith("std"))
     if not op.endswith("_mean"):
         return spread
-    return spread, input.mean(dims, keepdim, dtype=dtypes.float64).to(input.dtype)
+    wide = dtypes.promote_types(input.dtype, dtypes.float64)
+    return spread, input.mean(dims, keepdim, dtype=wide).to(input.dtype)
 
 
 @declare("function, method, out")
@@ -87,23 +88,25 @@ def cov(
     """The covariance of each pair of rows. The weights give each column's frequency and trust."""
     if input.ndim > 2:
         raise RuntimeError(f"cov needs a row for each variable, but got shape {list(input._shape)}")
-    rows = atleast_2d(input).double()  # a narrower mean would be off by more than a small spread
+    rows = doubled(atleast_2d(input))  # a narrower mean would be off by more than a small spread
     trust = 1 if aweights is None else aweights
-    weights = rows.new_ones(rows._shape[1]) * trust * (1 if fweights is None else fweights)
+    weights = rows.real.new_ones(rows._shape[1]) * trust * (1 if fweights is None else fweights)
     total = weights.sum()
     shifted = rows - rows.detach()[:, :1]  # so that a constant row is exactly zero
     deviations = shifted - (shifted * weights).sum(1, keepdim=True) / total
     lost = correction if aweights is None else correction * (weights * trust).sum() / total
-    products = (deviations * weights) @ deviations.T
+    products = (deviations * weights) @ deviations.H
     return (products / (total - lost).clamp(min=0)).squeeze().to(as_float(input).dtype)
 
 
 @declare("function, method, out")
 def corrcoef(input: Tensor) -> Tensor:
     """The correlation of each pair of rows."""
-    covariance = cov(input.double())
+    covariance = cov(doubled(input))
     spread = covariance.diagonal().sqrt() if covariance.ndim else covariance.sqrt()
     correlation = (covariance / spread / spread.unsqueeze(-1)).reshape(covariance._shape)
+    if input.dtype.is_complex:
+        return table.view_as_complex(table.view_as_real(correlation).clamp(-1, 1)).to(input.dtype)
     return correlation.clamp(-1, 1).to(as_float(input).dtype)
 
 
@@ -138,7 +141,8 @@ def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any 
 def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """`mean`, passing over NaN."""
     input = input.to(dtype)
-    total = nansum(widened_float("nanmean", input), dim, keepdim)
+    require_inexact("nanmean", input)
+    total = nansum(widened(input), dim, keepdim)
     return (total / (~input.isnan()).sum(dim, keepdim)).to(input.dtype)
 
 

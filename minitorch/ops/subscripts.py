@@ -44,7 +44,7 @@ def _normalise(item: Any) -> Any:
         is_long = holds_positions or is_empty
         item = from_array(array.astype(np.int64, "C")) if is_long else tensor(array, device="cpu")
     dtype = item.dtype
-    if dtype.is_floating_point:
+    if dtype.is_inexact:
         raise IndexError(f"tensors used as indices must be long, int, byte or bool, not {dtype}")
     if item._key & keys.SPARSE:
         item = item.to_dense()

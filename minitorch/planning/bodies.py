@@ -37,7 +37,7 @@ def choose(call: Call) -> Body:
         return _in_python(call, traced(op, backend, op.name, _as_route(call, _view(op, view))))
     if key & keys.META:
         return _without_values(call)
-    if key & (keys.CUDA | keys.LAYOUTS) or not (steps := _steps(call)):
+    if key & (keys.CUDA | keys.LAYOUTS | keys.NUMPY_ONLY) or not (steps := _steps(call)):
         return _in_python(call, routes.find(op, key))
     prefers_blocked = call.is_blocked and routes.takes_blocked(op, key)
     if not prefers_blocked and not trace.listeners:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from minitorch.core import devices, keys
+from minitorch.core import devices, dtypes, keys
 from minitorch.core.modes import mode
 from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.requests import Requests
@@ -44,6 +44,10 @@ class Call:
                 self.specs[position] = map_tensors(_spec_of, arg)
             elif type(arg) is devices.device:
                 key |= arg.key
+            elif type(arg) is dtypes.dtype:
+                key |= arg.key & keys.NUMPY_ONLY
+            elif type(arg) is complex:
+                key |= keys.COMPLEX
             self.first_slots.append(len(self.tensors))
         is_blocked = needs_grad = False
         for tensor in self.tensors:

@@ -49,6 +49,7 @@ class Op:
     rule: Callable[..., Any] | None = None
     check: Callable[..., None] | None = None
     dtypes: str = "all"
+    complex: str = ""  # how its derivatives read for complex operands, if its kernel takes them
     formula: Formula | None = None
     storage: dict[tuple[str, ...], str] = field(default_factory=dict)
     backward: Backward | None = None

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minitorch import _native
-from minitorch.core import dtypes, gate
+from minitorch.core import dtypes, gate, keys
 from minitorch.core.modes import mode
-from minitorch.core.requests import Request, Requests
+from minitorch.core.requests import WRITE_ONE, Request, Requests
 from minitorch.core.tensor import Tensor
 from minitorch.planning import autocast, bodies, recording, routing
 from minitorch.planning.calls import Call
@@ -29,6 +29,8 @@ def plan_call(op: Op, *args: Any) -> Plan:
     if mode.autocast and autocast.changes(op, call.args):
         return _redirect(call, _with_autocast(op))
     _apply_rule(call)
+    if _has_complex_kernel(call):
+        return _redirect(call, lambda *args: routing.composite(op, "Complex")(args[:-1], args[-1]))
     if op.returns_mutated:
         return _plan_in_place(call, op.name)
     if recording.is_composed(call):
@@ -54,6 +56,8 @@ def plan_write(op: Op, *args: Any) -> Plan:
     _apply_rule(call)
     if result := call.promised[0]:
         check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
+    if _has_complex_kernel(call):
+        return _redirect(call, lambda *args: args[-1].copy_(op.call(*args[:-1], WRITE_ONE)))
     return _plan_in_place(call, f"{op.name}_")
 
 
@@ -83,9 +87,19 @@ def _plan_in_place(call: Call, name: str) -> Plan:
     )
 
 
+def _has_complex_kernel(call: Call) -> bool:
+    return bool(call.key & keys.COMPLEX) and "Complex" in call.op.kernels
+
+
 def _apply_rule(call: Call) -> None:
     op = call.op
-    if op.dtypes != "all":
+    if call.key & keys.COMPLEX:
+        if not op.complex and "Complex" not in op.kernels:
+            raise NotImplementedError(
+                f"{op.name} is not implemented for complex numbers. Apply it to .real and .imag, "
+                "or to abs()."
+            )
+    elif op.dtypes != "all":
         dtypes.require(op.name, call.tensors[0].dtype, op.dtypes)
     results = op.rule(*call.specs) if op.rule else None
     call.expect(op.formula.typing.rule(*call.specs) if op.formula else results)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from minitorch import _native
 from minitorch.autograd.graph import Node
-from minitorch.core import gate
+from minitorch.core import gate, keys
 from minitorch.core.modes import mode
-from minitorch.core.nested import tensors_in
+from minitorch.core.nested import map_tensors, tensors_in
 from minitorch.core.tensor import Tensor
 from minitorch.planning.calls import Call
 
@@ -63,7 +63,10 @@ def derivative(call: Call) -> Any:
     wanted = frozenset(_wanted(call.op, call.args))
     outline = tuple([_outline(call, saved) for saved in backward.saved])
     empty = tuple([i for i in backward.inputs if call.specs[i] in ((), [])])
-    return _derivative(call.op, wanted, tuple(call.first_slots), empty, outline) if wanted else None
+    if not wanted:
+        return None
+    is_complex = bool(call.key & keys.COMPLEX)
+    return _derivative(call.op, wanted, tuple(call.first_slots), empty, outline, is_complex)
 
 
 def _outline(call: Call, saved: Saved) -> Any:
@@ -83,6 +86,7 @@ def _derivative(
     first_slots: tuple[int, ...],
     empty_lists: tuple[int, ...],
     outlines: tuple[Any, ...],
+    is_complex: bool,
 ) -> Any:
     backward = op.backward
     assert backward
@@ -110,7 +114,9 @@ def _derivative(
 
     arguments = tuple(map(argument, backward.saved, outlines))
     node_class, function = _node_and_function(op)
-    fused = backward.fused and backward.fused.call
+    fused = None if is_complex else backward.fused and backward.fused.call
+    if is_complex and op.complex == "holomorphic":
+        function = _at_conjugates(op)
     edges = node_class, inputs, backward.outputs
     return _native.core.Derivative(
         *edges, kept, arguments, Hole, function, fused, backward.can_overwrite
@@ -122,3 +128,17 @@ def _node_and_function(op: Op) -> tuple[type, Callable[..., Any]]:
     assert op.backward and op.backward.function
     members = {"__slots__": (), "__module__": Node.__module__}
     return type(op.backward.node, (Node,), members), gate.replayed(op.backward.function)
+
+
+@functools.cache
+def _at_conjugates(op: Op) -> Callable[..., Any]:
+    """A complex gradient is grad * conj(f'(z)): the real derivative, read at conj(z)."""
+    assert op.backward and op.backward.function
+    function, count = op.backward.function, len(op.backward.outputs)
+
+    def conjugate(value: Any) -> Any:
+        return value.conjugate() if type(value) is complex else map_tensors(Tensor.conj, value)
+
+    return gate.replayed(
+        lambda *args: function(*args[:count], *map(conjugate, args[count:-1]), args[-1])
+    )

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minitorch.core import keys, trace
+from minitorch.core.nested import tensors_in
+from minitorch.core.requests import Requests
+from minitorch.core.tensor import make_plain
 from minitorch.kernels.protocol import Route
 from minitorch.kernels.sparse import elementwise as sparse_formulas
 from minitorch.planning import arrays, opaque, sparse, widening
@@ -38,6 +41,8 @@ def takes_blocked(op: Op, key: int) -> bool:
 
 @functools.cache
 def _build(op: Op, key: int, is_traced: bool) -> Route:
+    if key & keys.NUMPY_ONLY:
+        return _on_numpy(op, key)
     if key & keys.CUDA:  # whose kernels take long to import
         return importlib.import_module("minitorch.planning.cuda").build(op, key)
     if key & keys.OPAQUE:
@@ -55,6 +60,26 @@ def _build(op: Op, key: int, is_traced: bool) -> Route:
     return (
         with_fallback(op, "Blocked", _reference(op)) if takes_blocked(op, key) else _reference(op)
     )
+
+
+def _on_numpy(op: Op, key: int) -> Route:
+    """For the dtypes that only NumPy knows. Blocked operands become plain, and so the results."""
+    kind = "complex numbers" if key & keys.COMPLEX else "uint16, uint32 and uint64"
+    if key & (keys.CUDA | keys.LAYOUTS):
+        raise NotImplementedError(
+            f"{op.name}: {kind} need strided tensors on the CPU. Call to_dense() or cpu() first."
+        )
+    if not op.formula and not op.kernels.keys() & {"Strided", "Composite"}:
+        raise NotImplementedError(f"{op.name} is not implemented for {kind}")
+    kernel = traced(op, "strided", op.name, op.formula.run) if op.formula else _reference(op)
+
+    def route(args: tuple[Any, ...], requests: Requests) -> Any:
+        for tensor in tensors_in(args):
+            if tensor._is_blocked:
+                make_plain(tensor)
+        return kernel(args, requests)
+
+    return route
 
 
 def _reference(op: Op) -> Route:

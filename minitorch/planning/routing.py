@@ -29,9 +29,9 @@ def as_route(op: Op, kernel: Callable[..., Any]) -> Route:
 
 
 @functools.cache
-def composite(op: Op) -> Route:
+def composite(op: Op, backend: str = "Composite") -> Route:
     """The op, made of other ops that record their own history."""
-    return gate.replayed(as_route(op, op.kernel("Composite")), is_pure=op.is_built_in)
+    return gate.replayed(as_route(op, op.kernel(backend)), is_pure=op.is_built_in)
 
 
 def unrecorded(op: Op) -> Route:

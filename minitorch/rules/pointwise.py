@@ -43,16 +43,18 @@ class Typing:
     def dtypes(self, args: tuple[Any, ...]) -> tuple[dtypes.dtype, dtypes.dtype]:
         """The dtype to compute in, and the result's."""
         dtype = result_type(*[args[position] for position in self.promoted])
-        if self.result == "float" and not dtype.is_floating_point:
+        if self.result == "float" and not dtype.is_inexact:
             dtype = dtypes.get_default_dtype()
         elif self.result == "number" and dtype is dtypes.bool_:
             dtype = dtypes.int64
-        if self.accepts != "all":
+        if not dtype.is_complex and complex in map(type, args):
+            raise RuntimeError(f"{self.name}: {dtype} tensors cannot take a complex argument")
+        if self.accepts != "all" and not dtype.is_complex:  # the planner has judged those
             dtypes.require(self.name, dtype, self.accepts)
         if self.result == "bool":
             is_integer = dtype.category == dtypes.INTEGER
             return comparison_type(self.name, *args) if is_integer else dtype, dtypes.bool_
-        if not dtype.is_floating_point and any(type(a) is float and a % 1 for a in args):
+        if not dtype.is_inexact and any(type(a) is float and a % 1 for a in args):
             raise RuntimeError(f"{self.name}: {dtype} tensors cannot take a fractional argument")
         if dtype.category == dtypes.INTEGER:
             given = [a for a in args if a is not None]
@@ -94,7 +96,7 @@ def check_target(op: str, target: Spec, shape: Shape, dtype: dtypes.dtype) -> No
 
 def floating(self: Spec) -> Spec:
     """For a function of one operand that is no formula."""
-    dtype = self.dtype if self.dtype.is_floating_point else dtypes.get_default_dtype()
+    dtype = self.dtype if self.dtype.is_inexact else dtypes.get_default_dtype()
     return specs.like(self, None, dtype, specs.order_of(self))
 
 
@@ -109,5 +111,9 @@ def subtract_from(self: Spec | Number, other: Spec | Number) -> None:
 
 
 def power(self: Spec | Number, exponent: Spec | Number) -> None:
-    if type(exponent) is int and exponent < 0 and not result_type(self, exponent).is_floating_point:
+    if type(exponent) is int and exponent < 0 and not result_type(self, exponent).is_inexact:
         raise RuntimeError("pow: Integers to negative integer powers are not allowed. Use float().")
+
+
+def modulus(self: Spec) -> Spec:
+    return specs.like(self, None, self.dtype.to_real(), specs.order_of(self))

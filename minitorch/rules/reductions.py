@@ -16,7 +16,7 @@ def _reduced(self: Spec, dims: Sequence[int], keepdim: bool, dtype: dtypes.dtype
 
 
 def _accumulated(self: Spec, dtype: dtypes.dtype | None) -> dtypes.dtype:
-    return dtype or (self.dtype if self.dtype.is_floating_point else dtypes.int64)
+    return dtype or (self.dtype if self.dtype.is_inexact else dtypes.int64)
 
 
 def total(self: Spec, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> Spec:
@@ -24,7 +24,7 @@ def total(self: Spec, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> 
 
 
 def mean(self: Spec, dim: Shape, keepdim: bool, dtype: dtypes.dtype | None) -> Spec:
-    if not (dtype or self.dtype).is_floating_point:
+    if not (dtype or self.dtype).is_inexact:
         raise RuntimeError(
             f"mean: the dtype must be floating point, not {dtype or self.dtype}. Use float()."
         )

@@ -1,6 +1,6 @@
 """Views: new shapes, strides and offsets over the same storage."""
 
-from minitorch.core import shapes
+from minitorch.core import dtypes, shapes
 from minitorch.core.shapes import Shape
 from minitorch.core.specs import Spec, like, viewed
 from minitorch.rules import Slide, View
@@ -127,3 +127,27 @@ def unfold(self: Spec, dimension: int, size: int, step: int) -> View:
 
 def as_strided(self: Spec, size: Shape, stride: Shape, shift: int) -> View:
     return View(viewed(self, size, stride), shift)
+
+
+def view_as_real(self: Spec) -> View:
+    if not self.dtype.is_complex:
+        raise RuntimeError(f"view_as_real is only supported for complex tensors, not {self.dtype}")
+    strides = (*[2 * stride for stride in self.strides], 1)
+    return View(Spec((*self.shape, 2), strides, self.dtype.to_real(), self.device, self.layout))
+
+
+def view_as_complex(self: Spec) -> View:
+    if self.dtype not in (dtypes.float32, dtypes.float64) or self.shape[-1:] != (2,):
+        raise RuntimeError(
+            "view_as_complex needs float32 or float64 pairs, in a last dimension of size 2, but "
+            f"got {self.dtype} {list(self.shape)}"
+        )
+    shape, strides = self.shape[:-1], self.strides[:-1]
+    are_even = all(n == 1 or stride % 2 == 0 for n, stride in zip(shape, strides, strict=True))
+    if self.numel and not (self.strides[-1] == 1 and are_even):
+        raise RuntimeError(
+            f"view_as_complex: the last stride must be 1 and the others even, unlike "
+            f"{self.strides}. Call contiguous() first."
+        )
+    strides = tuple([stride // 2 for stride in strides])
+    return View(Spec(shape, strides, self.dtype.to_complex(), self.device, self.layout))

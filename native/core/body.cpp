@@ -63,8 +63,11 @@ class Steps : public Body {
       for (const auto& [place, is_written] : step->uses) {
         expect(place.slot < specs_.size(), "a place is in a slot");
         const Spec &whole = *specs_[place.slot], &part = *place.spec;
-        expect(part.itemsize == whole.itemsize &&
-                   (!part.span || (place.offset >= 0 && part.span <= whole.span - place.offset)),
+        const int bytes = kElements[int(whole.element)].bytes;
+        expect(part.itemsize == kElements[int(part.element)].bytes, "a step knows its dtypes");
+        const int64_t room = whole.bytes() / bytes;  // of a complex slot, in real numbers
+        expect(part.itemsize == bytes &&
+                   (!part.span || (place.offset >= 0 && part.span <= room - place.offset)),
                "a place lies inside its slot");
         access_[place.slot] |= is_written ? kWritten : kRead;
         if (is_written && place.slot < operands && !std::ranges::count(targets_, place.slot)) {
@@ -178,7 +181,10 @@ class View : public Body {
       offset += uint64_t(position.whole) * slide_->stride;
     }
     if (!keeps_format_) source.make_plain();
-    results.push(source.view(spec_, source.offset + offset));
+    // The view's elements may be wider or narrower, as between complex numbers and their parts.
+    const int64_t start = uint64_t(source.offset) * source.spec->itemsize;
+    if (start % spec_->itemsize) refuse("misaligned_view", spec_, source.offset);
+    results.push(source.view(spec_, start / spec_->itemsize + offset));
   }
 
  private:

@@ -58,6 +58,11 @@ void Call::add_tensor(Tensor& tensor) {
 bool Call::add_operand(PyObject* value, Role role) {
   if (PyFloat_CheckExact(value))
     return add(operand), add(real, class_of(PyFloat_AS_DOUBLE(value))), true;
+  if (PyComplex_CheckExact(value)) {
+    add(operand), add(uintptr_t(&PyComplex_Type) + 1);  // which is no object's address
+    add(class_of(PyComplex_RealAsDouble(value))), add(class_of(PyComplex_ImagAsDouble(value)));
+    return true;
+  }
   int overflow = !PyLong_CheckExact(value);
   const int64_t whole = overflow ? 0 : PyLong_AsLongLongAndOverflow(value, &overflow);
   if (overflow) return false;
@@ -84,6 +89,10 @@ void Call::add_value(PyObject* value, int depth) {
     has_key &= !overflow;
   } else if (PyFloat_CheckExact(value)) {
     add(real, std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(value)));
+  } else if (PyComplex_CheckExact(value)) {
+    add(uintptr_t(&PyComplex_Type));
+    add(std::bit_cast<uint64_t>(PyComplex_RealAsDouble(value)));
+    add(std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(value)));
   } else if ((PyTuple_Check(value) || PyList_CheckExact(value)) && depth < kDeepest) {
     add(sequence, PySequence_Fast_GET_SIZE(value));
     add_identity(reinterpret_cast<PyObject*>(Py_TYPE(value)));

@@ -11,7 +11,8 @@ constexpr size_t kMostLines = 4096;
 // Whether each caller may be given the same object.
 bool is_immutable(PyObject* value) {
   return value == Py_None || value == Py_NotImplemented || PyLong_Check(value) ||
-         PyFloat_Check(value) || PyUnicode_Check(value) || py::isinstance(value, lent("Constant"));
+         PyFloat_Check(value) || PyComplex_Check(value) || PyUnicode_Check(value) ||
+         py::isinstance(value, lent("Constant"));
 }
 
 }  // namespace

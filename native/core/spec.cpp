@@ -1,6 +1,7 @@
 #include "core/spec.h"
 
 #include <algorithm>
+#include <bit>
 #include <unordered_map>
 
 namespace minitorch {
@@ -136,10 +137,14 @@ Ref<Spec> Spec::intern(std::span<const int64_t> shape, std::span<const int64_t> 
   spec->dtype = borrow(dtype.ptr()), spec->device = borrow(device.ptr());
   spec->layout = borrow(layout.ptr());
   static const py::handle element = py::str("element").release(), key = py::str("key").release(),
-                          is_sparse = py::str("is_sparse").release();
+                          is_sparse = py::str("is_sparse").release(),
+                          itemsize = py::str("itemsize").release();
   const auto number = dtype.attr(element).cast<size_t>();
   expect(number < std::size(kElements), "a dtype has one of the known elements");
-  spec->element = Element(number), spec->itemsize = kElements[number].bytes;
+  // A dtype that no step knows, such as a complex one, is several elements wide.
+  spec->element = Element(number), spec->itemsize = dtype.attr(itemsize).cast<int>();
+  expect(spec->itemsize >= kElements[number].bytes && std::has_single_bit(unsigned(spec->itemsize)),
+         "a dtype is a power of two of its elements wide");
   spec->is_floating = kElements[number].is_floating;
   const int place = device.attr(key).cast<int>();
   spec->key = place | dtype.attr(key).cast<int>() | layout.attr(key).cast<int>();

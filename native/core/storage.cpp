@@ -73,7 +73,7 @@ void Storage::hold(py::handle contents) {
     return;
   }
   auto array = py::reinterpret_borrow<py::array>(contents);
-  expect(std::strchr("biufV", array.dtype().kind()) && !array.dtype().has_fields(),
+  expect(std::strchr("biufcV", array.dtype().kind()) && !array.dtype().has_fields(),
          "an array holds numbers");
   int64_t size = array.size() ? array.itemsize() : 0;
   for (int dim = 0; dim < array.ndim() && size; ++dim) {

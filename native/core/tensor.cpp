@@ -66,7 +66,7 @@ char* Tensor::data() {
   if (spec->span == 0) return storage->data;
   const int64_t elements = storage->bytes >> std::countr_zero(unsigned(spec->itemsize));
   expect(offset >= 0 && spec->span <= elements - offset &&
-             (uintptr_t(storage->data) & (spec->itemsize - 1)) == 0,
+             (uintptr_t(storage->data) & (kElements[int(spec->element)].bytes - 1)) == 0,
          "a tensor lies inside its storage, aligned to its elements");
   return storage->data + offset * spec->itemsize;
 }
@@ -140,6 +140,7 @@ PyObject* from_array(PyObject*, PyObject* value) {
 // The first element as a Python number, or None if that takes more than reading it.
 py::object first_number(Tensor& tensor) {
   if (!tensor.storage->data || tensor.spec->numel == 0) return py::none();
+  if (tensor.spec->itemsize != kElements[int(tensor.spec->element)].bytes) return py::none();
   const char* const data = tensor.data();
   const auto read = [&]<class T>(T) { return py::cast(*reinterpret_cast<const T*>(data)); };
   switch (tensor.spec->element) {

@@ -8,7 +8,7 @@ import shim
 
 import minitorch as mt
 from minitorch import codegen
-from minitorch.core import dtypes
+from minitorch.core import dtypes, keys
 from minitorch.core.requests import WRITE
 from minitorch.kernels.cuda import elementwise, launching
 from minitorch.kernels.elementwise import Formula
@@ -22,6 +22,7 @@ DIVISIONS = ("floor_divide", "remainder", "fmod")
 GUARD = 64  # elements on each side
 # More than a warp's vectors of the smallest dtype, and a tail.
 SIZE = 1091
+DTYPES = {name: d for name, d in dtypes.BY_NAME.items() if not d.key & keys.NUMPY_ONLY}
 
 
 def formulas_of(module, table):
@@ -212,7 +213,7 @@ def every_request():
 def every_dtype_and_width():
     """An offset between two arrays is the widest vector that both allow."""
     cases = []
-    for name, dtype in dtypes.BY_NAME.items():
+    for name, dtype in DTYPES.items():
         for width in (16, 8, 4, 2, 1):
             if width * dtype.itemsize <= 16:
                 offsets = (3, 3 + width)

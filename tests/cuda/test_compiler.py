@@ -12,7 +12,6 @@ import pytest
 from kernel_cases import kernels_for, kernels_of
 
 import minitorch as mt
-from minitorch.core.dtypes import BY_NAME
 from minitorch.core.windows import Window
 from minitorch.kernels.cuda import columns, compiler, elementwise, geometry, launching
 
@@ -59,7 +58,10 @@ def column_kernels(cupy, dtypes):
 
 @pytest.mark.parametrize(
     "dtype",
-    [d if d in ("float32", "int64") else pytest.param(d, marks=pytest.mark.slow) for d in BY_NAME],
+    [
+        d if d in ("float32", "int64") else pytest.param(d, marks=pytest.mark.slow)
+        for d in cases.DTYPES
+    ],
 )
 def test_every_op(cupy, dtype):
     assert_compile(kernels_for(cupy, cases.every_op(dtype)))
@@ -90,7 +92,7 @@ def test_the_whole_vocabulary_in_the_other_dtypes(cupy):
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90", "sm_120"])
 def test_casts_to_and_from_16_bits_need_no_header(cupy, architecture):
     names = ["float16", "bfloat16", "float64", "int8"]
-    arrays = [cupy.empty(1, BY_NAME[name].numpy) for name in names]
+    arrays = [cupy.empty(1, cases.DTYPES[name].numpy) for name in names]
     pairs = [(a, b) for a in arrays for b in arrays if 2 in (a.dtype.itemsize, b.dtype.itemsize)]
     assert_compile(kernels_of(lambda: [elementwise.copy(*pair) for pair in pairs]), architecture)
 

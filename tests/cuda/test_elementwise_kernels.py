@@ -23,7 +23,6 @@ from kernel_cases import (
 
 import minitorch as mt
 from minitorch import codegen
-from minitorch.core.dtypes import BY_NAME
 from minitorch.kernels.cuda import elementwise, geometry
 
 QUICK = {"float32", "int64", "int8", "uint8", "bool"}
@@ -34,7 +33,7 @@ def launches(kernels):
 
 
 @pytest.mark.parametrize(
-    "dtype", [d if d in QUICK else pytest.param(d, marks=pytest.mark.slow) for d in BY_NAME]
+    "dtype", [d if d in QUICK else pytest.param(d, marks=pytest.mark.slow) for d in cases.DTYPES]
 )
 def test_every_op(cupy, dtype):
     samples = cases.every_op(dtype)
@@ -169,7 +168,7 @@ def test_a_numbers_value_makes_no_new_kernel(cupy):
 @np.errstate(all="ignore")
 def test_every_cast_is_exact(cupy):
     pairs = []
-    for source, target in itertools.product(BY_NAME.values(), repeat=2):
+    for source, target in itertools.product(cases.DTYPES.values(), repeat=2):
         # A float that an integer cannot hold has no defined result.
         special = target.is_floating_point or target is mt.bool or not source.is_floating_point
         values = numbers(40, source.name, special=special)

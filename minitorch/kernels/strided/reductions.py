@@ -23,19 +23,19 @@ def _accumulated(
 ) -> np.ndarray:
     """Integers accumulate as int64. Floats do as float64, for NumPy adds them one by one."""
     if dtype is None:
-        dtype = dtypes.FROM_NUMPY[self.dtype] if self.dtype.kind == "f" else dtypes.int64
+        dtype = dtypes.FROM_NUMPY[self.dtype] if self.dtype.kind in "fc" else dtypes.int64
     else:
         if not (dtype is dtypes.float64 and self.dtype == np.float32):  # the fold widens those
             self = self.astype(dtype.numpy, copy=False)
         self = self.astype(np.float32) if dtype.key & keys.HALF else self
-    wide = np.float64 if dtype.is_floating_point else np.int64
+    wide = np.complex128 if dtype.is_complex else np.float64 if dtype.is_inexact else np.int64
     return _array(fold(self, dtype=wide, **options)).astype(dtype.numpy, copy=False)
 
 
 def _adds_pairwise(self: np.ndarray, dim: Shape) -> bool:
     """NumPy's sum along contiguous memory is accurate as it is."""
     is_tail = self.flags.c_contiguous and dim[:1] == (self.ndim - len(dim),)
-    return is_tail and self.dtype.kind == "f"
+    return is_tail and self.dtype.kind in "fc"
 
 
 def _in_stretches(values: np.ndarray, axis: int) -> np.ndarray:
@@ -60,7 +60,7 @@ def _grouped_sum(values: np.ndarray, dim: Shape) -> np.ndarray:
 
 def _total(values: np.ndarray, dtype: type, dim: Shape, keepdim: bool) -> np.ndarray:
     """The sum in `dtype`. Nothing is wider than float64, whose terms are grouped instead."""
-    if values.dtype != np.float64 or not dim:
+    if values.dtype not in (np.float64, np.complex128) or not dim:
         return values.sum(dim, dtype, keepdims=keepdim)
     return _grouped_sum(values, dim) if keepdim else _grouped_sum(values, dim).squeeze(dim)
 

@@ -16,7 +16,6 @@ from numpy import (
     floor,
     hypot,
     log,
-    log1p,
     log2,
     log10,
     maximum,
@@ -53,8 +52,17 @@ def indicator(value: Any, operand: Any = 0) -> np.ndarray:
 
 
 def sigmoid(x: Any) -> np.ndarray:
-    small = np.exp(-np.abs(x))  # e^-x would overflow while the result is still above zero
-    return np.where(x < 0, small, 1) / (1 + small)
+    is_low = x.real < 0  # where e^-x would overflow while the result is still above zero
+    small = np.exp(np.where(is_low, x, -x))
+    return np.where(is_low, small, 1) / (1 + small)
+
+
+def log1p(x: Any) -> np.ndarray:
+    if not np.iscomplexobj(x):
+        return np.log1p(x)
+    # NumPy's rounds 1 + x, and so loses a small real part.
+    real = np.log1p(x.real * (2 + x.real) + x.imag * x.imag) / 2
+    return np.where(np.abs(x) < 0.5, real + 1j * np.atan2(x.imag, 1 + x.real), np.log(1 + x))
 
 
 def pow(base: Any, exponent: Any) -> np.ndarray:
