@@ -1,16 +1,34 @@
 """PyTorch's names, old and current, for things that minitorch calls otherwise."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from minitorch import autograd, ops
-from minitorch.core import dtypes, layouts
+from minitorch.core import dtypes, gate, layouts
 from minitorch.core.tensor import Tensor
-from minitorch.ops import arguments
+from minitorch.ops import (
+    arguments,
+    calculus,
+    foreach,
+    histograms,
+    numbers,
+    patching,
+    questions,
+    storages,
+)
+from minitorch.ops.creation import Options
 from minitorch.ops.declaration import attribute, declare
 
-__all__ = ["mkldnn_convolution"]
+_MORE = {
+    name: getattr(module, name)
+    for module in (calculus, foreach, histograms, numbers, patching, questions, storages)
+    for name in module.__all__
+} | {"trapz": calculus.trapezoid, "_assert": questions._assert}
+globals().update(_MORE)
+__all__ = ["mkldnn_convolution", "range"]
+__all__ += _MORE
 
 _mkldnn = layouts.opaque
 
@@ -42,6 +60,26 @@ def mkldnn_convolution(
     if arguments.tensor("mkldnn_convolution", "weight", weight).ndim not in by_rank:
         raise RuntimeError(f"mkldnn_convolution: expected a 3D to 5D weight, got {weight.shape}")
     return by_rank[weight.ndim](input, weight, bias, stride, padding, dilation, groups)
+
+
+@declare("function")
+def range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
+    """`arange`, but `end` is included, and the dtype is by default a float."""
+    gate.warn("range is deprecated: use arange, which leaves `end` out", stacklevel=2)
+    start, end, step = (
+        arguments.real("range", "start, end and step", x) for x in (start, end, step)
+    )
+    if not step or not 0 <= (end - start) / step < math.inf:
+        raise RuntimeError(f"range: cannot get from {start} to {end} in steps of {step}")
+    new = Options("range", **options)
+    counts = ops.arange(int((end - start) / step + 1), dtype=dtypes.float64, device=new.device)
+    return new.finish((start + counts * step).to(new.dtype))
+
+
+@declare("method")
+def __rdiv__(self: Tensor, other: Any) -> Tensor:
+    """other / self, under its name from Python 2."""
+    return other / self
 
 
 class _EveryTensor(type):

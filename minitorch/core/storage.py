@@ -4,6 +4,7 @@ A storage born blocked goes plain the first time that someone looks, and stays s
 its buffer once and holds on to it, so a swap by another thread cannot hurt it.
 """
 
+import ctypes
 import os
 import threading
 from typing import TYPE_CHECKING, Any
@@ -54,27 +55,18 @@ def new_counter(version: int = 0) -> Storage:
     return counter
 
 
-class UntypedStorage:
-    """What users see of a storage."""
+def address_of(storage: Storage) -> int:
+    """Where the first byte of strided memory lies, on the host or on a GPU."""
+    on_gpu = storage.buffer
+    return storage.address if on_gpu is None else on_gpu.data.ptr
 
-    def __init__(self, storage: Storage) -> None:
-        unblock(storage)
-        self._storage = storage
 
-    def nbytes(self) -> int:
-        """The size of the memory."""
-        return self._storage.bytes
-
-    def data_ptr(self) -> int:
-        """The address of its first byte."""
-        on_gpu = self._storage.buffer
-        return self._storage.address if on_gpu is None else on_gpu.data.ptr
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, UntypedStorage) and self._storage is other._storage
-
-    def __hash__(self) -> int:
-        return hash(self._storage)
+def align(storage: Storage) -> None:
+    """Kernels read only aligned elements, so other memory moves, and takes its tensors along."""
+    aligned = buffers.empty((storage.bytes,), np.dtype(np.uint8))
+    ctypes.memmove(aligned.ctypes.data, storage.address, storage.bytes)
+    aligned.flags.writeable = storage.is_writable
+    storage.hold(aligned)
 
 
 def element_strides(array: np.ndarray) -> Shape:

@@ -15,7 +15,7 @@ from minitorch.core.callbacks import callback, lend
 from minitorch.core.layouts import contiguous_format, strided
 from minitorch.core.shapes import Geometry, Order, Shape, Size
 from minitorch.core.specs import Spec
-from minitorch.core.storage import Storage, UntypedStorage, unblock
+from minitorch.core.storage import Storage, address_of, unblock
 
 if TYPE_CHECKING:
     from minitorch.core.methods import TensorMethods
@@ -153,11 +153,6 @@ class Tensor(NativeTensor):
             return False
         return shapes.is_dense(spec.shape, spec.strides, order)
 
-    def untyped_storage(self) -> UntypedStorage:
-        """The storage, which views of this tensor share."""
-        self._require_strided("untyped_storage")
-        return UntypedStorage(self._storage)
-
     def _plain_values(self) -> np.ndarray:
         """The values as a plain array, for reading only. A blocked storage stays blocked."""
         blocked = self._blocked()
@@ -212,7 +207,8 @@ def from_blocked(blocked: Blocked) -> Tensor:
 
 def whole_storage(tensor: Tensor) -> Tensor:
     """A vector over every element of a strided tensor's storage."""
-    return tensor._view((tensor.untyped_storage().nbytes() // tensor.dtype.itemsize,), (1,), 0)
+    make_plain(tensor)
+    return tensor._view((tensor._storage.bytes // tensor.dtype.itemsize,), (1,), 0)
 
 
 @callback
@@ -239,5 +235,5 @@ def foreign_array(tensor: Tensor) -> gpu.Array:
 @callback
 def foreign_address(tensor: Tensor) -> int:
     tensor._require_strided("data_ptr")
-    start = tensor.untyped_storage().data_ptr()
+    start = address_of(tensor._storage)
     return start + tensor._first_element * tensor.dtype.itemsize if start and tensor.numel() else 0

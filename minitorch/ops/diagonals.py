@@ -13,15 +13,9 @@ from minitorch.ops.joining import cat
 from minitorch.planning import autocast
 
 __all__ = [
-    "block_diag",
-    "diag",
-    "diag_embed",
-    "trace",
-    "tril",
-    "tril_indices",
-    "triu",
+    "block_diag", "diag", "diag_embed", "diagflat", "trace", "tril", "tril_indices", "triu",
     "triu_indices",
-]
+]  # fmt: skip
 
 
 def _triangle(op: str, input: Tensor, diagonal: int, upper: bool) -> Tensor:
@@ -82,6 +76,12 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     if input.ndim not in (1, 2):
         raise RuntimeError(f"diag needs a vector or a matrix, but got shape {list(input._shape)}")
     return diag_embed(input, diagonal) if input.ndim == 1 else input.diagonal(diagonal).clone()
+
+
+@declare("function, method, out")
+def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """The matrix with all the elements, flattened, on a diagonal."""
+    return diag_embed(input.flatten(), offset)
 
 
 @declare("function, method, out")

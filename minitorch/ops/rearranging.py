@@ -1,22 +1,25 @@
 """Repeating, rolling and turning tensors."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from minitorch.core import dtypes
 from minitorch.core.layouts import contiguous_format
-from minitorch.core.tensor import Tensor
+from minitorch.core.tensor import Tensor, from_array
 from minitorch.core.windows import Run, whole
 from minitorch.ops import arguments
-from minitorch.ops.creation import arange
+from minitorch.ops.creation import arange, empty
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat, stack
 
 __all__ = [
-    "cartesian_prod", "diff", "fliplr", "flipud", "meshgrid", "repeat_interleave", "roll", "rot90",
-    "tile",
+    "cartesian_prod", "combinations", "diff", "fliplr", "flipud", "meshgrid", "repeat_interleave",
+    "roll", "rot90", "tile", "vander",
 ]  # fmt: skip
 
 
@@ -171,3 +174,29 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from each vector."""
     columns = [grid.flatten() for grid in meshgrid(*tensors)]
     return stack(columns, 1) if len(columns) > 1 else columns[0]
+
+
+@declare("function, out")
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` of a vector's elements, in their order."""
+    if input.ndim != 1 or arguments.integer("combinations", "r", r) < 0:
+        raise RuntimeError(f"combinations needs a vector and r >= 0, not {input.shape} and {r}")
+    if not r:
+        return input.new_empty(0)
+    # With replacement, the k-th choice is that among r - 1 more elements without it, less k.
+    pool = len(input) + (r - 1) * bool(with_replacement)
+    count = math.comb(pool, r)
+    choices = itertools.chain.from_iterable(itertools.combinations(range(pool), r))
+    positions = empty(count, r, dtype=dtypes.int64, device="cpu")
+    positions.view(-1).copy_(from_array(np.fromiter(choices, np.int64, count * r)))
+    return input[positions - arange(r, device="cpu") if with_replacement else positions]
+
+
+@declare("function, out")
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """The powers of a vector's elements from N - 1 down to 0, or `increasing`, a row for each."""
+    if x.ndim != 1 or (N is not None and N < 0):
+        raise RuntimeError(f"vander needs a vector and N >= 0, but got {x.shape} and {N}")
+    is_first = arange(len(x) if N is None else N, device=x.device) == 0
+    powers = x.unsqueeze(1).masked_fill(is_first, 1).cumprod(1)
+    return powers if increasing else powers.flip(1)

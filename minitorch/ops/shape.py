@@ -12,6 +12,7 @@ from minitorch.core.buffers import AllocationError
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
 from minitorch.core.specs import Spec
+from minitorch.core.storage import address_of, align, unblock
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.declaration import attribute, declare
@@ -19,8 +20,9 @@ from minitorch.ops.generated import functions as table
 from minitorch.ops.pieces import cut
 
 __all__ = [
-    "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "flatten",
-    "movedim", "narrow", "ravel", "split", "t", "tensor_split", "unbind", "unflatten",
+    "as_strided", "broadcast_shapes", "broadcast_tensors", "broadcast_to", "chunk", "dsplit",
+    "flatten", "hsplit", "movedim", "narrow", "narrow_copy", "ravel", "resize_as_", "split",
+    "split_with_sizes", "t", "tensor_split", "unbind", "unflatten", "vsplit",
 ]  # fmt: skip
 
 
@@ -37,6 +39,7 @@ def _view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
     if self.is_opaque:
         raise RuntimeError("view: an opaque tensor has no views. Call reshape instead.")
     self._require_strided("view")
+    unblock(self._storage)
     shape, strides, offset = self._geometry()
     old, new = self.dtype.itemsize, dtype.itemsize
     lengths = [offset * old, *[stride * old for stride in strides]]  # in bytes
@@ -44,7 +47,9 @@ def _view_dtype(self: Tensor, dtype: dtypes.dtype) -> Tensor:
         lengths[-1] = shape[-1] * old
         shape, strides = (*shape[:-1], lengths[-1] // new), (*[n // new for n in lengths[1:-1]], 1)
         old = new
-    if old != new or any(length % new for length in (*lengths, self.untyped_storage().data_ptr())):
+    if old == new and self.is_cpu and self._storage.address % new:
+        align(self._storage)
+    if old != new or any(length % new for length in (*lengths, address_of(self._storage))):
         raise RuntimeError(
             f"view: the last dimension of a {self.dtype} tensor of shape {list(self._shape)} and "
             f"stride {self.stride()} does not divide into {dtype} elements"
@@ -126,6 +131,8 @@ def sum_to_size(self: Tensor, *size: Any) -> Tensor:
     if not shapes.expands_to(shape, self._shape):
         raise RuntimeError(f"sum_to_size: {list(shape)} is not expandable to {list(self._shape)}")
     new = self.ndim - len(shape)
+    if not shape and not self.is_floating_point():  # a sum, with its dtype, even of one number
+        return self.sum()
     grown = [dim for dim, size in enumerate(shape, new) if size != self._shape[dim]]
     if not grown:
         return self.sum(tuple(range(new))) if new else self
@@ -239,6 +246,12 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return table._slice(input, dim, start, length, 1)
 
 
+@declare("function, method, out")
+def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`narrow`, with memory of its own."""
+    return narrow(input, dim, start, length).clone()
+
+
 @declare("function, method")
 def split(
     tensor: Tensor, split_size_or_sections: Any = None, dim: int = 0, *, split_size: Any = None
@@ -254,6 +267,12 @@ def split(
     if sum(sizes) != total or min(sizes, default=0) < 0:
         raise RuntimeError(f"split: sizes {given} must sum to {total}, the size of dimension {dim}")
     return cut(tensor, dim, sizes)
+
+
+@declare("function, method")
+def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """`split`, into pieces of the sizes listed."""
+    return split(input, arguments.integers("split_with_sizes", "split_sizes", split_sizes), dim)
 
 
 @declare("function, method, out")
@@ -286,6 +305,36 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
 
 
 tensor_tensor_split = tensor_split  # stored pickles look for it under this name
+
+
+def _split_evenly(op: str, input: Tensor, cuts: Any, dim: int, rank: int) -> tuple[Tensor, ...]:
+    if arguments.tensor(op, "input", input).ndim < rank:
+        raise RuntimeError(f"{op} needs {rank} or more dimensions, but got {list(input._shape)}")
+    if arguments.is_integer(cuts) and (cuts < 1 or input._shape[dim] % cuts):
+        raise RuntimeError(
+            f"{op}: dimension {dim} of {list(input._shape)} is not divisible into {cuts} equal "
+            "pieces. tensor_split allows unequal ones."
+        )
+    return tensor_split(input, cuts, dim)
+
+
+@declare("function, method")
+def vsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` between rows. A number of pieces must divide the size."""
+    return _split_evenly("vsplit", input, indices_or_sections, 0, rank=2)
+
+
+@declare("function, method")
+def hsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` between columns, or of a vector. A number of pieces must divide the size."""
+    dim = int(arguments.tensor("hsplit", "input", input).ndim > 1)
+    return _split_evenly("hsplit", input, indices_or_sections, dim, rank=1)
+
+
+@declare("function, method")
+def dsplit(input: Tensor, indices_or_sections: Any) -> tuple[Tensor, ...]:
+    """`tensor_split` along the third dimension. A number of pieces must divide the size."""
+    return _split_evenly("dsplit", input, indices_or_sections, 2, rank=3)
 
 
 @declare("function, method, out")
@@ -384,7 +433,7 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
     return self
 
 
-@declare("method")
+@declare("function, method")
 def resize_as_(self: Tensor, the_template: Tensor) -> Tensor:
     """`resize_`, to the shape of another tensor."""
     return resize_(self, the_template._shape)

@@ -15,8 +15,8 @@ from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat
 
 __all__ = [
-    "argsort", "bucketize", "cummax", "cummin", "kthvalue", "mode", "searchsorted", "sort", "topk",
-    "unique", "unique_consecutive",
+    "argsort", "bucketize", "cummax", "cummin", "kthvalue", "mode", "msort", "searchsorted", "sort",
+    "topk", "unique", "unique_consecutive",
 ]  # fmt: skip
 
 _Sorted = named_results("sort", ("values", "indices"))
@@ -51,6 +51,12 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
     dim = arguments.dim("sort", "dim", dim, input)
     indices = argsort(input, dim, descending)
     return _Sorted(pick(input, dim, indices), indices)
+
+
+@declare("function, method, out")
+def msort(input: Tensor) -> Tensor:
+    """The elements in order along the first dimension."""
+    return sort(input, 0).values
 
 
 @declare("function, method, out")

@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from minitorch.core import buffers
+from minitorch.core.mapping import MappedFile
 from minitorch.serialization import limits, zip_ends
 from minitorch.serialization.errors import DAMAGED, CheckpointError, blaming
-from minitorch.serialization.mapping import MappedFile
 from minitorch.serialization.pickler import Pickler
 from minitorch.serialization.streams import CHUNK, Window, write_in_chunks
 

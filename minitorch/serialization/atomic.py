@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from minitorch.serialization import mapping, temporaries
+from minitorch.core import mapping
+from minitorch.serialization import temporaries
 
 
 def replacing(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:

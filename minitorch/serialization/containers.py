@@ -3,9 +3,9 @@
 import io
 from typing import IO, Any
 
+from minitorch.core.mapping import MappedFile
 from minitorch.serialization import archive, legacy, legacy_tar, streams
 from minitorch.serialization.errors import DAMAGED, CheckpointError
-from minitorch.serialization.mapping import MappedFile
 
 Reader = archive.Reader | legacy.Reader
 

@@ -14,9 +14,9 @@ import safetensors.numpy
 from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.gpu_storage import host_values
+from minitorch.core.mapping import MappedFile
 from minitorch.core.tensor import Tensor
 from minitorch.serialization.errors import blaming
-from minitorch.serialization.mapping import MappedFile
 
 FORMATS = "minitorch.opaque"  # the metadata entry with the format of each opaque tensor
 _DTYPES = {

@@ -38,7 +38,7 @@ def test_the_methods_that_go_round_the_gate_only_tell_about_the_tensor():
     methods = {m.name for m in MEMBERS if not m.is_op and inspect.isroutine(m.value)} - {"format"}
     assert methods == {
         "data_ptr", "dim", "element_size", "is_contiguous", "is_floating_point", "ndimension",
-        "nelement", "numel", "size", "storage_offset", "stride", "untyped_storage",
+        "nelement", "numel", "size", "storage_offset", "stride",
     }  # fmt: skip
 
 

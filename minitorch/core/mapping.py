@@ -1,4 +1,4 @@
-"""`mmap=True`: storages that lie in the file, and are read as they are used."""
+"""Storages that lie in the file, and are read as they are used."""
 
 import mmap
 import os
@@ -12,10 +12,11 @@ _mapped: weakref.WeakKeyDictionary[mmap.mmap, tuple[int, int]] = weakref.WeakKey
 
 
 class MappedFile:
-    """A private map: a write to a tensor changes neither the file nor another load of it."""
+    """Unless it is `shared`, a write to a tensor changes neither the file nor another map of it."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    def __init__(self, file: IO[bytes], shared: bool = False) -> None:
+        access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
+        self._memory = mmap.mmap(file.fileno(), 0, access=access)
         status = os.fstat(file.fileno())
         _mapped[self._memory] = status.st_dev, status.st_ino
 
