@@ -1,8 +1,9 @@
 """CIFAR-10 and CIFAR-100: 50,000 training and 10,000 test images, 32x32 and in colour."""
 
+# ruff: noqa: RUF012  (the class attributes are lists and dicts, as subclasses expect)
+
 import io
 import pickle
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from minitorch.serialization import limits
 from minitorch.serialization.checkpoints import PathLike
-from minitorch.vision.datasets.utils import download_url
+from minitorch.vision.datasets.utils import check_integrity, download_members, read_dataset_file
 from minitorch.vision.datasets.vision import InMemoryImages, Transform
 
 _IMAGE = (3, 32, 32)
@@ -69,6 +70,14 @@ def _pixels(array: _Call) -> np.ndarray:
     return np.frombuffer(content, np.uint8).reshape(-1, *_IMAGE)
 
 
+def _batch(path: Path) -> tuple[np.ndarray, list[int]]:
+    entries = _unpickle(path)
+    labels = list(map(int, entries["labels" if "labels" in entries else "fine_labels"]))
+    if len(pixels := _pixels(entries["data"])) != len(labels):
+        raise ValueError(f"it has {len(pixels)} images but {len(labels)} labels")
+    return pixels, labels
+
+
 class CIFAR10(InMemoryImages):
     """Photographs in 10 classes, from `root/cifar-10-batches-py`."""
 
@@ -76,9 +85,15 @@ class CIFAR10(InMemoryImages):
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-python.tar.gz"
     filename = "cifar-10-python.tar.gz"
     tgz_md5 = "c58f30108f718f92721af3b95e74349a"
-    _train_files: tuple[str, ...] = tuple(f"data_batch_{number}" for number in range(1, 6))
-    _test_file, _meta_file = "test_batch", "batches.meta"
-    _labels_key, _names_key = "labels", "label_names"
+    train_list = [
+        ["data_batch_1", "c99cafc152244af753f735de768cd75f"],
+        ["data_batch_2", "d4bba439e000b95fd0a9bffe97cbabec"],
+        ["data_batch_3", "54ebc095f3ab1f0389bbae665268c751"],
+        ["data_batch_4", "634d18415352ddfa80567beed471001a"],
+        ["data_batch_5", "482c414d41f54cd18b22e5b47cb7c3cb"],
+    ]
+    test_list = [["test_batch", "40351d587109b95175f43aff81a1287e"]]
+    meta = {"filename": "batches.meta", "key": "label_names"}
 
     def __init__(
         self,
@@ -92,50 +107,31 @@ class CIFAR10(InMemoryImages):
         self.train = train
         if download:
             self.download()
-        names = self._train_files if train else [self._test_file]
-        batches = [self._read(name, self._batch) for name in names]
+        files = self.train_list if train else self.test_list
+        batches = [read_dataset_file(self._path(name), _batch) for name, _ in files]
         self.data = np.vstack([pixels for pixels, _ in batches]).transpose(0, 2, 3, 1)
         self.targets = [label for _, labels in batches for label in labels]
-        self.classes = self._read(self._meta_file, self._classes)
+        self._load_meta()
 
-    def _batch(self, entries: dict[str, Any]) -> tuple[np.ndarray, list[int]]:
-        pixels, labels = _pixels(entries["data"]), list(map(int, entries[self._labels_key]))
-        if len(pixels) != len(labels):
-            raise ValueError(f"it has {len(pixels)} images but {len(labels)} labels")
-        return pixels, labels
+    def _path(self, name: str) -> Path:
+        return Path(self.root, self.base_folder, name)
 
-    def _classes(self, entries: dict[str, Any]) -> list[str]:
-        return list(map(_text, entries[self._names_key]))
+    def _load_meta(self) -> None:
+        self.classes = read_dataset_file(
+            self._path(self.meta["filename"]),
+            lambda path: list(map(_text, _unpickle(path)[self.meta["key"]])),
+        )
 
-    def _read(self, name: str, interpret: Any) -> Any:
-        path = Path(self.root, self.base_folder, name)
-        if not path.is_file():
-            raise RuntimeError(f"Dataset not found: there is no {path}. Pass download=True.")
-        try:
-            return interpret(_unpickle(path))
-        except Exception as error:  # a damaged pickle may raise nearly anything
-            raise RuntimeError(
-                f"{path} is damaged, truncated or not a CIFAR file "
-                f"({type(error).__name__}: {error}). Delete it and pass download=True."
-            ) from error
+    def _check_integrity(self) -> bool:
+        """Subclasses that read the files themselves ask this first."""
+        files = self.train_list + self.test_list
+        return all(check_integrity(self._path(name), md5) for name, md5 in files)
 
     def download(self) -> None:
         """Unpack the files that are absent, after fetching the archive if that is absent too."""
-        names = *self._train_files, self._test_file, self._meta_file
-        absent = {f"{self.base_folder}/{name}" for name in names}
-        absent = {name for name in absent if not Path(self.root, name).is_file()}
-        if not absent:
-            return
-        import tarfile
-
-        from minitorch import hub
-
-        download_url(self.url, self.root, self.filename, self.tgz_md5)
-        with tarfile.open(Path(self.root, self.filename)) as archive:
-            for member in archive:
-                if member.name in absent and (source := archive.extractfile(member)):
-                    with hub.replacing(Path(self.root, member.name)) as file:
-                        shutil.copyfileobj(source, file)
+        names = [name for name, _ in self.train_list + self.test_list] + [self.meta["filename"]]
+        members = {f"{self.base_folder}/{name}": self._path(name) for name in names}
+        download_members(self.url, Path(self.root, self.filename), self.tgz_md5, members)
 
 
 class CIFAR100(CIFAR10):
@@ -145,5 +141,6 @@ class CIFAR100(CIFAR10):
     url = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
     filename = "cifar-100-python.tar.gz"
     tgz_md5 = "eb9058c3a382ffc7106e4002c42a8d85"
-    _train_files, _test_file, _meta_file = ("train",), "test", "meta"
-    _labels_key, _names_key = "fine_labels", "fine_label_names"
+    train_list = [["train", "16019d7e3df5f24257cddd939b257f8d"]]
+    test_list = [["test", "f0ef6b0ae62326f3e7ffdfab6717acfc"]]
+    meta = {"filename": "meta", "key": "fine_label_names"}

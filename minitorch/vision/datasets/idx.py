@@ -62,9 +62,17 @@ def read(path: Path, rank: int) -> np.ndarray:
 
 def read_split(folder: Path, train: bool) -> tuple[np.ndarray, np.ndarray]:
     """The images and labels of the training or the test set, from MNIST's files in `folder`."""
-    split = "train" if train else "t10k"
+    return read_pair(folder, "train" if train else "t10k")
+
+
+def pair_names(split: str) -> tuple[str, str]:
+    return f"{split}-images-idx3-ubyte", f"{split}-labels-idx1-ubyte"
+
+
+def read_pair(folder: Path, split: str) -> tuple[np.ndarray, np.ndarray]:
+    """The images and labels from the two files whose names start with `split`."""
     arrays = []
-    for name, rank in (f"{split}-images-idx3-ubyte", 3), (f"{split}-labels-idx1-ubyte", 1):
+    for name, rank in zip(pair_names(split), (3, 1), strict=True):
         if (path := find(folder, name)) is None:
             raise FileNotFoundError(f"{folder} has neither {name} nor {name}.gz")
         arrays.append(read(path, rank))

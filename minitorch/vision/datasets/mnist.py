@@ -1,18 +1,22 @@
-"""MNIST and Fashion-MNIST: 60,000 training and 10,000 test images, 28x28 and grey."""
+"""MNIST and the datasets in its format, whose images are 28x28 and grey."""
 
 # ruff: noqa: RUF012  (the class attributes are lists, as scripts expect)
 
 import operator
+import string
 from pathlib import Path
 from typing import Any
 
 from minitorch import ops
+from minitorch.core.tensor import Tensor
 from minitorch.serialization.checkpoints import PathLike
 from minitorch.vision.datasets import idx
-from minitorch.vision.datasets.utils import download_url
-from minitorch.vision.datasets.vision import InMemoryImages, Transform, as_array
+from minitorch.vision.datasets.utils import download_members, download_url, verify_str_arg
+from minitorch.vision.datasets.vision import InMemoryImages, Transform, as_array, assignable
 
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_UPPER_CASE = string.digits + string.ascii_uppercase
+_MERGED = _UPPER_CASE + "abdefghnqrt"  # the other small letters look like their capitals
 
 
 class MNIST(InMemoryImages):
@@ -39,14 +43,20 @@ class MNIST(InMemoryImages):
         self.train = train
         if download:
             self.download()
-        try:
-            self.data, self.targets = map(
-                ops.from_numpy, idx.read_split(Path(self.raw_folder), train)
-            )
-        except FileNotFoundError as error:
-            raise RuntimeError(f"Dataset not found: {error}. Pass download=True.") from None
+        self.data, self.targets = self._load_data()
 
     @property
+    def _file_prefix(self) -> str:
+        return "train" if self.train else "t10k"
+
+    def _load_data(self) -> tuple[Tensor, Tensor]:
+        try:
+            images, labels = idx.read_pair(Path(self.raw_folder), self._file_prefix)
+        except FileNotFoundError as error:
+            raise RuntimeError(f"Dataset not found: {error}. Pass download=True.") from None
+        return ops.from_numpy(images), ops.from_numpy(labels)
+
+    @assignable
     def raw_folder(self) -> str:
         """Where the IDX files lie."""
         return str(Path(self.root, type(self).__name__, "raw"))
@@ -88,3 +98,53 @@ class FashionMNIST(MNIST):
         "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat",
         "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot",
     ]  # fmt: skip
+
+
+class KMNIST(MNIST):
+    """Cursive Japanese characters, from the IDX files in `root/KMNIST/raw`."""
+
+    mirrors = ["http://codh.rois.ac.jp/kmnist/dataset/kmnist/"]
+    resources = [
+        ("train-images-idx3-ubyte.gz", "bdb82020997e1d708af4cf47b453dcf7"),
+        ("train-labels-idx1-ubyte.gz", "e144d726b3acfaa3e44228e80efcd344"),
+        ("t10k-images-idx3-ubyte.gz", "5c965bf0a639b31b8f53240b1b52f4d7"),
+        ("t10k-labels-idx1-ubyte.gz", "7320c461ea6c1c855c0b718fb2a4b134"),
+    ]
+    classes = ["o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"]
+
+
+class EMNIST(MNIST):
+    """Handwritten digits and letters in one of the `splits`, from `root/EMNIST/raw`.
+
+    The images are transposed, as they were published. Other arguments are MNIST's.
+    """
+
+    url = "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip"
+    md5 = "58c8d27c78d21e728a6bc7b3cc06412e"
+    classes_split_dict = {
+        "byclass": list(_UPPER_CASE + string.ascii_lowercase),
+        "bymerge": list(_MERGED),
+        "balanced": list(_MERGED),
+        "letters": ["N/A", *string.ascii_lowercase],
+        "digits": list(string.digits),
+        "mnist": list(string.digits),
+    }
+    splits = tuple(classes_split_dict)
+
+    def __init__(self, root: PathLike, split: str, **kwargs: Any) -> None:
+        self.split = verify_str_arg(split, "split", self.splits)
+        super().__init__(root, **kwargs)
+        self.classes = self.classes_split_dict[split]
+
+    @property
+    def _file_prefix(self) -> str:
+        return f"emnist-{self.split}-{'train' if self.train else 'test'}"
+
+    def download(self) -> None:
+        """Unpack the split's files if they are absent, after fetching the archive if it is too."""
+        folder = Path(self.raw_folder)
+        names = [
+            x for part in ("train", "test") for x in idx.pair_names(f"emnist-{self.split}-{part}")
+        ]
+        members = {f"gzip/{x}.gz": idx.find(folder, x) or folder / f"{x}.gz" for x in names}
+        download_members(self.url, folder / "gzip.zip", self.md5, members)

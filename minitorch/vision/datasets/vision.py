@@ -16,6 +16,16 @@ from minitorch.vision.transforms.basic import starts_with_to_tensor, transform_b
 Transform = Callable[..., Any] | None
 
 
+class assignable:
+    """A property that gives way to a value that an instance is assigned."""
+
+    def __init__(self, fget: Callable[[Any], Any]) -> None:
+        self.fget, self.__doc__ = fget, fget.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else self.fget(instance)
+
+
 class VisionDataset(Dataset[Any]):
     """Samples `(transform(image), target_transform(target))` from the files under `root`."""
 
@@ -44,10 +54,19 @@ class VisionDataset(Dataset[Any]):
     def __len__(self) -> int:
         raise NotImplementedError(f"{type(self).__name__} must define __len__")
 
+    def extra_repr(self) -> str:
+        """Further lines for `repr`."""
+        return ""
+
     def __repr__(self) -> str:
-        facts = {"Number of datapoints": len(self), "Root": self.root, "Transform": self.transform}
-        lines = [f"{name}: {value}" for name, value in facts.items() if value is not None]
-        return "\n".join([f"Dataset {type(self).__name__}", *lines]).replace("\n", "\n    ")
+        lines = [
+            f"Dataset {type(self).__name__}",
+            f"Number of datapoints: {len(self)}",
+            self.root and f"Root location: {self.root}",
+            self.extra_repr(),
+            self.transform and f"Transform: {self.transform}",
+        ]
+        return "\n".join(filter(None, lines)).replace("\n", "\n    ")
 
 
 class InMemoryImages(VisionDataset):
@@ -60,16 +79,20 @@ class InMemoryImages(VisionDataset):
     targets: Any
     classes: list[str]
 
-    @property
+    @assignable
     def class_to_idx(self) -> dict[str, int]:
         """The target for each class's name."""
         return {name: index for index, name in enumerate(self.classes)}
+
+    def extra_repr(self) -> str:
+        split = getattr(self, "split", "Train" if getattr(self, "train", True) else "Test")
+        return f"Split: {split}"
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
-        image = as_array(self.data)[operator.index(index)]
+        image = self._channels_last(as_array(self.data)[operator.index(index)])
         # ToTensor makes the same of the bytes as of their PIL image.
         if image.dtype != np.uint8 or not starts_with_to_tensor(self.transform):
             image = _pillow.module().fromarray(image)
@@ -80,7 +103,8 @@ class InMemoryImages(VisionDataset):
         pixels = as_array(self.data)
         if not isinstance(pixels, np.ndarray) or not starts_with_to_tensor(self.transform):
             return None
-        if (images := transform_batch(self.transform, pixels[indices])) is None:
+        images = transform_batch(self.transform, self._channels_last(pixels[indices]))
+        if images is None:
             return None
         targets = list(map(self._target, indices.tolist()))
         if self.target_transform is not None:
@@ -89,6 +113,21 @@ class InMemoryImages(VisionDataset):
 
     def _target(self, index: Any) -> Any:
         return self.targets[index]
+
+    def _channels_last(self, pixels: np.ndarray) -> np.ndarray:
+        return pixels
+
+
+class PlanarImages(InMemoryImages):
+    """Images held as one array `data` of N,C,H,W bytes, with their targets in `labels`."""
+
+    labels: Any
+
+    def _target(self, index: Any) -> int | None:
+        return None if self.labels is None else int(self.labels[index])
+
+    def _channels_last(self, pixels: np.ndarray) -> np.ndarray:
+        return np.moveaxis(pixels, -3, -1)
 
 
 def as_array(data: Any) -> Any:

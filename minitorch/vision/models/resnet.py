@@ -1,24 +1,11 @@
-"""Residual networks (He et al., 2015), with their grouped and wide variants.
-
-Layers are named, and made, in torchvision's order: its checkpoints load, and a seed gives its
-initial weights.
-"""
+"""Residual networks (He et al., 2015), with their grouped and wide variants."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch import nn
 from minitorch.core.tensor import Tensor
-from minitorch.ops.declaration import named
-from minitorch.vision.models.weights import published
-
-__all__ = [
-    "ResNeXt50_32X4D_Weights", "ResNeXt101_32X8D_Weights", "ResNet", "ResNet18_Weights",
-    "ResNet34_Weights", "ResNet50_Weights", "ResNet101_Weights", "ResNet152_Weights",
-    "Wide_ResNet50_2_Weights", "Wide_ResNet101_2_Weights", "get_model", "list_models", "resnet18",
-    "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "resnext101_32x8d",
-    "wide_resnet50_2", "wide_resnet101_2",
-]  # fmt: skip
+from minitorch.vision.models.catalog import exported, variant
 
 Norm = Callable[[int], nn.Module]
 
@@ -165,82 +152,29 @@ class ResNet(nn.Module):
         return nn.Sequential(first, *rest)
 
     def forward(self, x: Tensor) -> Tensor:
+        return self._forward_impl(x)
+
+    def _forward_impl(self, x: Tensor) -> Tensor:
+        """Subclasses written for torchvision call this, or override it."""
         x = self.maxpool(self.relu(self.bn1(self.conv1(x))))
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         return self.fc(self.avgpool(x).flatten(1))
 
 
-_BUILDERS: dict[str, Callable[..., ResNet]] = {}
+def _wide(title: str, third_depth: int, groups: int, width: int) -> Any:
+    layers = 3, 4, third_depth, 3
+    return variant(title, ResNet, Bottleneck, layers, groups=groups, width_per_group=width)
 
 
-def _variant(
-    title: str, block: Any, layers: Sequence[int], hashes: Sequence[str], **shape: Any
-) -> tuple[Callable[..., ResNet], Any]:
-    """The function that builds one of the named networks, and the enum of its weights."""
-    name = title.lower()
-    versions = published(title, name, *hashes)
+resnet18, ResNet18_Weights = variant("ResNet18", ResNet, BasicBlock, (2, 2, 2, 2))
+resnet34, ResNet34_Weights = variant("ResNet34", ResNet, BasicBlock, (3, 4, 6, 3))
+resnet50, ResNet50_Weights = variant("ResNet50", ResNet, Bottleneck, (3, 4, 6, 3))
+resnet101, ResNet101_Weights = variant("ResNet101", ResNet, Bottleneck, (3, 4, 23, 3))
+resnet152, ResNet152_Weights = variant("ResNet152", ResNet, Bottleneck, (3, 8, 36, 3))
+resnext50_32x4d, ResNeXt50_32X4D_Weights = _wide("ResNeXt50_32X4D", 6, 32, 4)
+resnext101_32x8d, ResNeXt101_32X8D_Weights = _wide("ResNeXt101_32X8D", 23, 32, 8)
+resnext101_64x4d, ResNeXt101_64X4D_Weights = _wide("ResNeXt101_64X4D", 23, 64, 4)
+wide_resnet50_2, Wide_ResNet50_2_Weights = _wide("Wide_ResNet50_2", 6, 1, 128)
+wide_resnet101_2, Wide_ResNet101_2_Weights = _wide("Wide_ResNet101_2", 23, 1, 128)
 
-    def build(
-        pretrained: bool = False, progress: bool = True, *, weights: Any = None, **options: Any
-    ) -> ResNet:
-        """A new network. `weights`, or the older `pretrained=True`, loads ImageNet's."""
-        if weights is True or (pretrained and not weights):
-            weights = "IMAGENET1K_V1"
-        if isinstance(weights, str):
-            weights = versions[weights.removeprefix(f"{versions.__name__}.")]
-        if weights and not isinstance(weights, versions):
-            raise TypeError(f"{name}: weights must be one of {versions.__name__}, got {weights!r}")
-        model = ResNet(block, layers, **shape, **options)
-        if weights:
-            model.load_state_dict(weights.get_state_dict(progress))
-        return model
-
-    _BUILDERS[name] = named(name, build)
-    return build, versions
-
-
-resnet18, ResNet18_Weights = _variant("ResNet18", BasicBlock, (2, 2, 2, 2), ["f37072fd"])
-resnet34, ResNet34_Weights = _variant("ResNet34", BasicBlock, (3, 4, 6, 3), ["b627a593"])
-resnet50, ResNet50_Weights = _variant(
-    "ResNet50", Bottleneck, (3, 4, 6, 3), ["0676ba61", "11ad3fa6"]
-)
-resnet101, ResNet101_Weights = _variant(
-    "ResNet101", Bottleneck, (3, 4, 23, 3), ["63fe2227", "cd907fc2"]
-)
-resnet152, ResNet152_Weights = _variant(
-    "ResNet152", Bottleneck, (3, 8, 36, 3), ["394f9c45", "f82ba261"]
-)
-resnext50_32x4d, ResNeXt50_32X4D_Weights = _variant(
-    "ResNeXt50_32X4D",
-    Bottleneck,
-    (3, 4, 6, 3),
-    ["7cdf4587", "1a0047aa"],
-    groups=32,
-    width_per_group=4,
-)
-resnext101_32x8d, ResNeXt101_32X8D_Weights = _variant(
-    "ResNeXt101_32X8D",
-    Bottleneck,
-    (3, 4, 23, 3),
-    ["8ba56ff5", "110c445d"],
-    groups=32,
-    width_per_group=8,
-)
-wide_resnet50_2, Wide_ResNet50_2_Weights = _variant(
-    "Wide_ResNet50_2", Bottleneck, (3, 4, 6, 3), ["95faca4d", "9ba9bcbe"], width_per_group=128
-)
-wide_resnet101_2, Wide_ResNet101_2_Weights = _variant(
-    "Wide_ResNet101_2", Bottleneck, (3, 4, 23, 3), ["32ee1156", "d733dc28"], width_per_group=128
-)
-
-
-def list_models() -> list[str]:
-    """The names that `get_model` knows."""
-    return sorted(_BUILDERS)
-
-
-def get_model(name: str, **config: Any) -> ResNet:
-    """Build a network by its name."""
-    if name.lower() not in _BUILDERS:
-        raise ValueError(f"get_model: there is no {name!r}. The models are {list_models()}.")
-    return _BUILDERS[name.lower()](**config)
+__all__ = exported(globals(), "ResNet")
