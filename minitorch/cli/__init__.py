@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from minitorch.cli import codegen, info, run
+from minitorch.cli import codegen, info, install, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -12,7 +12,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         "minitorch", description="Train on CPUs, with PyTorch's API.", allow_abbrev=False
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in {"run": run, "codegen": codegen, "info": info}.items():
+    commands = {"run": run, "install-as-torch": install, "codegen": codegen, "info": info}
+    for name, command in commands.items():
         subparser = subparsers.add_parser(
             name, help=command.__doc__, description=command.__doc__, allow_abbrev=False
         )

@@ -2,11 +2,13 @@
 
 import argparse
 import builtins
+import code
 import os
 import pkgutil
 import runpy
+import site
 import sys
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import BuiltinImporter, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -14,39 +16,52 @@ from minitorch.compat import aliases, standin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "minitorch run [-n N] (SCRIPT | -m MODULE) [ARGS ...]"
+    parser.usage = "minitorch run [-n N] [SCRIPT | -m MODULE | -c CODE | -] [ARGS ...]"
     parser.add_argument("-n", type=int, help="start N ranks under MPI")
-    parser.add_argument("-m", action="store_true", help="run a module, as `python -m` does")
+    kind = parser.add_mutually_exclusive_group()
+    for flag, what in {"-m": "a module", "-c": "a string of code"}.items():
+        about = f"run {what}, as `python {flag}` does"
+        kind.add_argument(flag, dest="kind", action="store_const", const=flag, help=about)
     parser.add_argument(
-        "argv", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the program, then its arguments"
+        "argv",
+        nargs=argparse.REMAINDER,
+        metavar="SCRIPT",
+        help="the program, then its arguments; with none, standard input or a prompt",
     )
 
 
 def main(options: argparse.Namespace) -> int:
     argv = options.argv[1:] if options.argv[:1] == ["--"] else options.argv
-    if not argv:
-        options.error("name a script, or a module after -m")
-    if not options.m and not (os.path.exists(argv[0]) and os.access(argv[0], os.R_OK)):
+    if options.kind and not argv:
+        options.error(f"{options.kind} needs an argument")
+    kind = options.kind or ("input" if argv[:1] in ([], ["-"]) else "script")
+    if kind == "script" and not os.access(argv[0], os.R_OK):
         options.error(f"can't open file {os.path.abspath(argv[0])!r}")
     if options.n is not None:
         if options.n < 1:
             options.error(f"-n needs at least one rank, got {options.n}")
+        if kind == "input":
+            options.error("-n needs a script, -m or -c")
         from minitorch.distributed.launch import run_ranks
 
-        one_rank = [sys.executable, "-m", "minitorch", "run", *["-m"] * options.m, *argv]
+        one_rank = [sys.executable, "-m", "minitorch", "run", *filter(None, [options.kind]), *argv]
         return run_ranks(options.n, one_rank)
 
     _leave_own_folder()
     standin.in_this_process()
     standin.in_child_processes()
-    sys.argv = argv
+    sys.argv = argv or [""]
     sys.modules["__main__"] = module = ModuleType("__main__")
     vars(module).update(__builtins__=builtins)
     if sys.version_info < (3, 14):
         module.__annotations__ = {}
     try:
-        if options.m:
+        if kind == "-m":
             _run_module(argv[0])
+        elif kind == "-c":
+            _run_code(argv[0], module)
+        elif kind == "input":
+            _run_input(module)
         else:
             _run_path(os.path.abspath(argv[0]), module)
     except SystemExit:
@@ -75,6 +90,26 @@ def _run_module(name: str) -> None:
     _enter_folder(os.getcwd())
     sys.argv[0] = "-m"  # until the module is found
     _as_main(aliases.real_name(name))
+
+
+def _run_code(source: str, module: ModuleType) -> None:
+    _enter_folder("")
+    sys.argv[0] = "-c"
+    vars(module).update(__loader__=BuiltinImporter)
+    exec(compile(source, "<string>", "exec", dont_inherit=True), vars(module))
+
+
+def _run_input(module: ModuleType) -> None:
+    _enter_folder("")
+    vars(module).update(__loader__=BuiltinImporter)
+    if sys.stdin.isatty():
+        site.enablerlcompleter()
+        sys.__interactivehook__()  # history and completion
+        banner = f"Python {sys.version.split()[0]}, where torch is minitorch"
+        code.interact(banner, local=vars(module), exitmsg="")
+    else:
+        vars(module).update(__file__="<stdin>", __cached__=None)
+        exec(compile(sys.stdin.buffer.read(), "<stdin>", "exec", dont_inherit=True), vars(module))
 
 
 def _run_path(path: str, module: ModuleType) -> None:

@@ -1,6 +1,7 @@
 """`minitorch run` is `python`, except that `torch` is minitorch."""
 
 import os
+import pty
 import subprocess
 import sys
 import textwrap
@@ -22,7 +23,7 @@ atexit.register(lambda: print(pickle.dumps(Own)))
 
 @pytest.fixture
 def python(tmp_path):
-    def run(*args, **files):
+    def run(*args, stdin="", **files):
         for name, text in files.items():
             (tmp_path / "src").mkdir(exist_ok=True)
             (tmp_path / "src" / f"{name}.py").write_text(textwrap.dedent(text))
@@ -30,6 +31,7 @@ def python(tmp_path):
             [sys.executable, *args],
             cwd=tmp_path,
             env=os.environ | {"PYTHONPATH": str(ROOT)},
+            input=stdin,
             capture_output=True,
             text=True,
             timeout=120,
@@ -45,6 +47,37 @@ def test_the_program_sees_what_it_would_under_python(python, program):
     expected = python(*command, a=DESCRIBE, __main__=DESCRIBE)
     assert expected[0] == 0
     assert python(*RUN, *command) == expected
+
+
+@pytest.mark.parametrize("way", ["-c", "-", "no script"])
+def test_code_runs_as_under_python(python, way):
+    text = DESCRIBE.replace("__file__", "globals().get('__file__')") + "1 / 0"
+    command = {"-c": ["-c", text, "-n", "3"], "-": ["-", "-m"], "no script": []}[way]
+    expected = python(*command, stdin=text)
+    assert "ZeroDivisionError" in expected[2]
+    assert python(*RUN, *command, stdin=text) == expected
+
+
+def test_a_terminal_gets_a_prompt(tmp_path):
+    typist, terminal = pty.openpty()
+    os.write(typist, b"import torch\ntorch.__name__\nexit(3)\n")
+    done = subprocess.run(
+        [sys.executable, *RUN],
+        stdin=terminal,
+        env=os.environ | {"PYTHONPATH": str(ROOT), "HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    os.close(typist), os.close(terminal)
+    assert done.returncode == 3 and ">>> 'minitorch'" in done.stdout
+
+
+def test_metadata_gives_the_versions(python):
+    text = """import importlib.metadata as m, torch, torchvision
+for module, name in (torch, "torch"), (torchvision, "torchvision"):
+    print(m.version(name) == str(module.__version__), "minitorch" in m.metadata(name)["Summary"])"""
+    assert python(*RUN, "-c", text)[1] == "True True\n" * 2
 
 
 @pytest.mark.parametrize(
@@ -72,7 +105,12 @@ def test_a_module_fails_as_under_python(python):
 
 @pytest.mark.parametrize(
     ("args", "message"),
-    [([], "name a script"), (["absent.py"], "absent.py"), (["-n", "0", "."], "at least one")],
+    [
+        (["-m"], "-m needs"),
+        (["-n", "2"], "needs a script"),
+        (["absent.py"], "absent.py"),
+        (["-n", "0", "."], "at least one"),
+    ],
 )
 def test_bad_usage(python, args, message):
     status, _, errors = python(*RUN, *args)
@@ -94,10 +132,10 @@ def test_both_names_give_one_module(python):
         assert callable(torch.nn.utils.weight_norm)
         assert torch.nn.__spec__.name == "minitorch.nn"
         assert torch.__version__ > "2.9"
-        import torch.fx
+        import torch.monitor
     """
     errors = python(*RUN, "src/a.py", a=script)[2]
-    assert errors.endswith("ModuleNotFoundError: No module named 'torch.fx'\n"), errors
+    assert errors.endswith("ModuleNotFoundError: No module named 'torch.monitor'\n"), errors
 
 
 def test_ranks_run_the_same_command(python):

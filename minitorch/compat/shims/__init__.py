@@ -1,2 +1,4 @@
-"""`minitorch run` puts this folder on the path of child processes. Each module here replaces
-itself with ours as it is imported."""
+"""Two tiny distributions, `torch` and `torchvision`. Each module replaces itself with ours.
+
+`minitorch run` puts this folder on the path, and `minitorch install-as-torch` installs its files.
+"""
