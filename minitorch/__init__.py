@@ -1,4 +1,5 @@
 """minitorch: a small deep-learning framework that trains fast on CPUs, with PyTorch's API."""
+# mypy: implicit-reexport
 
 import importlib as _importlib
 import importlib.util as _importlib_util
@@ -21,8 +22,12 @@ from minitorch.autograd import (
     no_grad,
     set_grad_enabled,
 )
+from minitorch.compat import placeholders as _placeholders
+from minitorch.compat.aliases import ALIASES as _ALIASES
+from minitorch.compat.named_dtypes import *
 from minitorch.compat.spellings import *
 from minitorch.compat.spellings import _mkldnn
+from minitorch.compat.symbolic import *
 from minitorch.compat.tensor_types import *
 from minitorch.compat.tuning import *
 from minitorch.core.devices import device
@@ -102,7 +107,7 @@ if _typing.TYPE_CHECKING:
     )
     from minitorch.amp import GradScaler, autocast, get_autocast_dtype, is_autocast_enabled
     from minitorch.compat import absent as mps
-    from minitorch.compat import accelerator, backends, cuda, jit, onnx, version
+    from minitorch.compat import accelerator, backends, compiler, cuda, jit, library, onnx, version
     from minitorch.compat.compiler import compile
     from minitorch.compat.cuda import OutOfMemoryError
     from minitorch.serialization import load, save
@@ -111,10 +116,13 @@ else:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             return getattr(__getattr__(_HOMES[name]), name)
-        is_public = name in ("_C", "_dynamo") or (name.isidentifier() and not name.startswith("_"))
-        if is_public and _importlib_util.find_spec(f"minitorch.{name}"):
-            return _importlib.import_module(f"minitorch.{name}")
+        module, is_public = f"minitorch.{name}", name.isidentifier() and not name.startswith("_")
+        if module in _ALIASES or (is_public and _importlib_util.find_spec(module)):
+            return _importlib.import_module(module)
         raise AttributeError(f"module 'minitorch' has no attribute {name!r}", name=name)
 
     def __dir__() -> list[str]:
         return [*globals(), *_HOMES]
+
+
+_placeholders.install()

@@ -6,18 +6,29 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+STAND_INS = {"torch": "minitorch", "torchvision": "minitorch.vision"}  # aliases, once asked for
+
 # An alias covers its submodules too, and may stand for another alias.
 ALIASES = {
     "minitorch._C": "minitorch.compat.internals",
-    "minitorch._dynamo": "minitorch.compat.compiler",
+    "minitorch.__config__": "minitorch.compat.build_config",
+    "minitorch._dynamo": "minitorch.compat.dynamo",
     "minitorch.accelerator": "minitorch.compat.accelerator",
+    "minitorch.autograd.anomaly_mode": "minitorch.autograd.anomaly",
+    "minitorch.autograd.gradcheck": "minitorch.autograd.numerical",
     "minitorch.backends": "minitorch.compat.backends",
     "minitorch.compiler": "minitorch.compat.compiler",
+    "minitorch.cpu": "minitorch.compat.cpu",
     "minitorch.cuda": "minitorch.compat.cuda",
+    "minitorch.distributed.distributed_c10d": "minitorch.distributed",
+    "minitorch.fx": "minitorch.compat.fx",
     "minitorch.jit": "minitorch.compat.jit",
+    "minitorch.library": "minitorch.compat.library",
     "minitorch.mps": "minitorch.compat.absent",
     "minitorch.onnx": "minitorch.compat.onnx",
     "minitorch.random": "minitorch.ops.random",
+    "minitorch.torch_version": "minitorch.compat.version",
+    "minitorch.types": "minitorch.compat.annotations",
     "minitorch.utils.model_zoo": "minitorch.compat.model_zoo",
     "minitorch.utils.tensorboard": "minitorch.compat.tensorboard",
     "minitorch.version": "minitorch.compat.version",

@@ -1,15 +1,20 @@
-"""`compile`, `compiler` and `_dynamo`: nothing is compiled, so there is nothing to switch."""
+"""`compile` and `compiler`: nothing is compiled, so there is nothing to switch."""
 
 import functools
 import types
-from typing import Any
+from typing import Any, TypeVar
 
 from minitorch.nn.modules.module import Module
 from minitorch.nn.modules.state import mark_compiled
 
-__all__ = ["compile", "config", "disable", "is_compiling", "reset"]
+__all__ = [
+    "allow_in_graph", "assume_constant_result", "compile", "config", "cudagraph_mark_step_begin",
+    "disable", "is_compiling", "is_dynamo_compiling", "is_exporting", "reset",
+]  # fmt: skip
 
-config = types.SimpleNamespace()
+T = TypeVar("T")
+
+config = types.SimpleNamespace(cache_size_limit=8, recompile_limit=8, suppress_errors=False)
 
 
 def compile(model: Any = None, *, backend: Any = "inductor", **options: Any) -> Any:
@@ -43,3 +48,13 @@ def is_compiling() -> bool:
 
 def reset() -> None:
     """There is no cache to clear."""
+
+
+def allow_in_graph(fn: T) -> T:
+    """The function itself."""
+    return fn
+
+
+assume_constant_result = allow_in_graph
+is_dynamo_compiling = is_exporting = is_compiling
+cudagraph_mark_step_begin = reset

@@ -1,9 +1,15 @@
-"""`torch._C`: the few of PyTorch's private names that a subclass of Tensor cannot do without."""
+"""`torch._C`: the few of PyTorch's private names that libraries and subclasses of Tensor need."""
+
+from types import SimpleNamespace
+from typing import Any
 
 from minitorch import overrides
 from minitorch.autograd.grad_mode import ModeChange
+from minitorch.compat import accelerator
+from minitorch.core import devices
 from minitorch.core.modes import mode
 from minitorch.core.torch_function import no_override
+from minitorch.ops.conversion import parse_to
 
 _disabled_torch_function_impl = no_override
 _has_torch_function = overrides.has_torch_function
@@ -35,3 +41,26 @@ def _is_torch_function_mode_enabled() -> bool:
 
 def _len_torch_function_stack() -> int:
     return len(mode.function_modes or ())
+
+
+def _get_accelerator() -> devices.device:
+    return accelerator.current_accelerator() or devices.cpu
+
+
+def _log_api_usage_once(name: str) -> None:
+    """Nothing is logged."""
+
+
+def _parse_to(
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    memory_format: Any = None,
+) -> tuple[Any, Any, bool, Any]:
+    """The arguments of `Tensor.to`, as its device, dtype, `non_blocking` and memory format."""
+    non_blocking = next((flag for flag in args if isinstance(flag, bool)), non_blocking)
+    return *parse_to("to", args, device, dtype), non_blocking, memory_format
+
+
+_nn = SimpleNamespace(_parse_to=_parse_to)

@@ -12,8 +12,9 @@ from minitorch.nn.modules.module import Module
 from minitorch.nn.parameter import Parameter
 
 __all__ = [
-    "Final", "annotate", "export", "freeze", "ignore", "is_scripting", "is_tracing", "load",
-    "optimize_for_inference", "save", "script", "trace", "trace_module", "unused",
+    "Attribute", "Final", "annotate", "export", "freeze", "ignore", "interface", "is_scripting",
+    "is_tracing", "load", "optimize_for_inference", "save", "script", "script_if_tracing", "trace",
+    "trace_module", "unused",
 ]  # fmt: skip
 
 T = TypeVar("T")
@@ -115,6 +116,11 @@ def annotate(the_type: Any, the_value: T) -> T:
     return the_value
 
 
+def Attribute(value: T, type: Any) -> T:
+    """The value itself, as a scripted module would hold it."""
+    return value
+
+
 def is_scripting() -> bool:
     """False."""
     return False
@@ -127,6 +133,6 @@ def _no_archives(*args: Any, **kwargs: Any) -> NoReturn:
     )
 
 
-export = unused = _unchanged
+export = unused = interface = script_if_tracing = _overload = _overload_method = _unchanged
 is_tracing = is_scripting
 save = load = _no_archives

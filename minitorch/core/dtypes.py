@@ -169,7 +169,8 @@ class finfo:
         type = float64 if type in (float, complex) else (type or _default).to_real()
         if not type.is_floating_point:
             raise TypeError(f"finfo: {type} is not a floating-point dtype; use iinfo")
-        limits = (_ml_dtypes() if type is bfloat16 else np).finfo(type.numpy)
+        library = np if hasattr(np, type.name) else _ml_dtypes()
+        limits = library.finfo(getattr(library, type.name))
         self.dtype, self.bits = type.name, limits.bits
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
         self.tiny = self.smallest_normal = float(limits.tiny)

@@ -23,6 +23,7 @@ class Event:
     request: str = "write"  # skip, write, inplace or add; joined by commas for several outputs
     seconds: float = 0.0  # without the reorders inside it, which have their own records
     start: float = 0.0  # on time.perf_counter's clock
+    result_shapes: tuple[tuple[int, ...], ...] = ()
 
     def __str__(self) -> str:
         shapes = ",".join("x".join(map(str, shape)) or "scalar" for shape in self.shapes)

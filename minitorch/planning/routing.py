@@ -73,6 +73,7 @@ def traced(op: Op, backend: str, kernel: str, untraced: Route) -> Route:
                 event.kernel = ""
             event.formats += tuple(result.format for result in tensors_in(results))
             event.shapes = tuple(operand._shape for operand in operands)
+            event.result_shapes = tuple(result._shape for result in tensors_in(results))
             event.request = "inplace" if op.mutated == (0,) else _served(requests, results)
         return results
 

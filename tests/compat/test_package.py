@@ -41,7 +41,7 @@ def test_the_version_is_the_projects():
 def test_what_is_missing_is_named():
     with pytest.raises(AttributeError, match="'quantize_per_tensor'"):
         _ = minitorch.quantize_per_tensor
-    for name in ("minitorch.fx", "minitorch.cuda.nvtx", "minitorch.backends.nnpack"):
+    for name in ("minitorch.monitor", "minitorch.cuda.tunable", "minitorch.backends.nnpack"):
         with pytest.raises(ModuleNotFoundError, match=name):
             importlib.import_module(name)
     assert not hasattr(minitorch, "a.b")

@@ -1,4 +1,4 @@
-"""`utils.tensorboard`: it always imports, and writes through tensorboardX."""
+"""The writer of event files."""
 
 from typing import Any
 
