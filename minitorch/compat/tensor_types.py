@@ -7,10 +7,13 @@ from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.ops.declaration import declare
 from minitorch.ops.exchange import construct
+from minitorch.ops.storages import TypedStorage, UntypedStorage, from_file
 
 __all__ = [
-    "BFloat16Tensor", "BoolTensor", "ByteTensor", "CharTensor", "DoubleTensor", "FloatTensor",
-    "HalfTensor", "IntTensor", "LongTensor", "ShortTensor", "set_default_tensor_type",
+    "BFloat16Storage", "BFloat16Tensor", "BoolStorage", "BoolTensor", "ByteStorage", "ByteTensor",
+    "CharStorage", "CharTensor", "DoubleStorage", "DoubleTensor", "FloatStorage", "FloatTensor",
+    "HalfStorage", "HalfTensor", "IntStorage", "IntTensor", "LongStorage", "LongTensor",
+    "ShortStorage", "ShortTensor", "Storage", "set_default_tensor_type",
 ]  # fmt: skip
 
 
@@ -63,6 +66,45 @@ _NAMES |= {
     dtypes.uint32: "UInt32Tensor",
     dtypes.uint64: "UInt64Tensor",
 }
+
+
+class StorageType(type):
+    """Calling one makes a TypedStorage, and `isinstance` tests for its dtype."""
+
+    dtype: dtypes.dtype
+
+    def __call__(cls, contents: Any = 0) -> TypedStorage:
+        return TypedStorage(contents, dtype=cls.dtype)
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, TypedStorage) and instance.dtype is cls.dtype
+
+    def from_buffer(cls, buffer: Any, byte_order: str = "native") -> TypedStorage:
+        """A copy of the elements in a bytes-like object."""
+        memory = UntypedStorage.from_buffer(buffer, byte_order, dtype=cls.dtype)
+        return TypedStorage(dtype=cls.dtype, wrap_storage=memory)
+
+    def from_file(cls, filename: Any, shared: bool = False, size: int = 0) -> TypedStorage:
+        """The first `size` elements of a file, read as they are used."""
+        return from_file(filename, shared, size, dtype=cls.dtype).storage()
+
+
+def _define_storage(dtype: dtypes.dtype) -> Any:
+    name = _NAMES[dtype].replace("Tensor", "Storage")
+    doc = f"Makes a storage of {dtype.name}, and serves `isinstance` as its type."
+    return StorageType(name, (), {"dtype": dtype, "__module__": "minitorch", "__doc__": doc})
+
+
+FloatStorage = Storage = _define_storage(dtypes.float32)
+DoubleStorage = _define_storage(dtypes.float64)
+HalfStorage = _define_storage(dtypes.float16)
+BFloat16Storage = _define_storage(dtypes.bfloat16)
+LongStorage = _define_storage(dtypes.int64)
+IntStorage = _define_storage(dtypes.int32)
+ShortStorage = _define_storage(dtypes.int16)
+CharStorage = _define_storage(dtypes.int8)
+ByteStorage = _define_storage(dtypes.uint8)
+BoolStorage = _define_storage(dtypes.bool_)
 
 
 def _meaning(op: str, given: Any) -> tuple[devices.Device, dtypes.dtype]:

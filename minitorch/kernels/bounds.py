@@ -7,7 +7,7 @@ from minitorch.core.callbacks import callback
 from minitorch.core.tensor import Tensor
 
 # The callers for which a negative index counts from the end. The empty one is a derivative.
-WRAPPING = frozenset(["index", "index_put_", "index_fill", "take", ""])
+WRAPPING = frozenset(["index", "index_put_", "index_fill", "take", "put", ""])
 
 _INDEX = "{op}: index {value} is out of bounds for dimension {dim} with size {size}"
 _ROW = IndexError, "{op}: index {value} is out of range for size {size}"

@@ -4,14 +4,14 @@
   doc: The inverse of `sinh`.
   variants: function, method, inplace, out
   rule: pointwise.floating
-  dispatch: {Strided: numbers.asinh}
+  dispatch: {Strided: numbers.asinh, Complex: complex_numbers.arc}
   derivatives: {self: grad / cosh(result)}
 
 - func: acosh(Tensor self) -> Tensor
   doc: The inverse of `cosh`, which is not negative.
   variants: function, method, inplace, out
   rule: pointwise.floating
-  dispatch: {Strided: numbers.acosh}
+  dispatch: {Strided: numbers.acosh, Complex: complex_numbers.arc}
   derivatives: {self: grad / sinh(result)}
 
 - func: _nextafter(Tensor self, Tensor other) -> Tensor

@@ -2,21 +2,24 @@
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.arithmetic import clamp, div
+from minitorch.ops.calculus import trapezoid
 from minitorch.ops.generated import functions as table
 from minitorch.ops.joining import cat, vstack
 from minitorch.ops.products import outer
 from minitorch.ops.shape import movedim
 
 __all__ = [
-    "absolute", "arccos", "arcsin", "arctan", "arctan2", "arctanh", "clip", "concat", "concatenate",
-    "divide", "fix", "ger", "greater", "greater_equal", "less", "less_equal", "moveaxis",
-    "multiply", "negative", "not_equal", "row_stack", "subtract", "swapaxes", "swapdims",
-    "true_divide",
+    "absolute", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "clip",
+    "concat", "concatenate", "divide", "fix", "ger", "greater", "greater_equal", "less",
+    "less_equal", "moveaxis", "multiply", "negative", "not_equal", "row_stack", "subtract",
+    "swapaxes", "swapdims", "trapz", "true_divide",
 ]  # fmt: skip
 
 absolute = table.abs
 arccos = table.acos
+arccosh = table.acosh
 arcsin = table.asin
+arcsinh = table.asinh
 arctan = table.atan
 arctan2 = table.atan2
 arctanh = table.atanh
@@ -36,6 +39,7 @@ not_equal = table.ne
 row_stack = vstack
 subtract = table.sub
 swapaxes = swapdims = table.transpose
+trapz = trapezoid
 
 for alias in __all__:
     for suffix in ("", "_"):

@@ -90,7 +90,7 @@ def _slopes(values: Tensor, dim: int, spacing: Tensor | Number, edge_order: int)
 
 @declare("function, out")
 def gradient(
-    input: Tensor, *, spacing: Any = 1, dim: Any = None, edge_order: int = 1
+    input: Tensor, *, spacing: Any = None, dim: Any = None, edge_order: int = 1
 ) -> tuple[Tensor, ...]:
     """The slope at each sample by central differences: a tensor like `input` for each of `dim`.
 
@@ -100,6 +100,7 @@ def gradient(
     op = "gradient"
     given = range(input.ndim) if dim is None else arguments.integers(op, "dim", dim)
     dims = [input._existing_dim(op, each) for each in given]
+    spacing = 1 if spacing is None else spacing
     steps = spacing if isinstance(spacing, list | tuple) else [spacing] * len(dims)
     if edge_order not in (1, 2) or len(steps) != len(dims) or len(set(dims)) < len(dims):
         raise RuntimeError(

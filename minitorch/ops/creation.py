@@ -17,9 +17,8 @@ from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
 __all__ = [
-    "arange", "empty", "empty_like", "empty_strided", "eye", "fill",
-    "full", "full_like", "linspace",
-    "logspace", "ones", "ones_like", "zeros", "zeros_like",
+    "arange", "empty", "empty_like", "empty_strided", "eye", "fill", "full", "full_like",
+    "linspace", "logspace", "ones", "ones_like", "scalar_tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -126,6 +125,12 @@ def full(size: Any, fill_value: Number | Tensor, **options: Any) -> Tensor:
     value = arguments.number("full", "fill_value", fill_value)
     new = Options("full", dtypes.of_number(value), **options)
     return new.finish(new.empty(size).fill_(value))
+
+
+@declare("function")
+def scalar_tensor(s: Number, **options: Any) -> Tensor:
+    """A 0-d tensor of one value, in the default dtype."""
+    return full((), s, **options | {"dtype": options.get("dtype") or dtypes.get_default_dtype()})
 
 
 @declare("function")

@@ -3,13 +3,13 @@
 import contextlib
 import functools
 from collections import UserString
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import devices, dtypes, gate, gpu, keys
+from minitorch.core import devices, dlpack, dtypes, gate, gpu, keys
 from minitorch.core.gpu_storage import from_gpu_array
 from minitorch.core.layouts import contiguous_format, strided
 from minitorch.core.modes import mode
@@ -20,18 +20,13 @@ from minitorch.ops import arguments
 from minitorch.ops.creation import Options, inherit, like
 from minitorch.ops.declaration import attribute, declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.storages import BaseStorage, TypedStorage, tensor_on
 
 __all__ = [
-    "as_tensor",
-    "from_dlpack",
-    "from_numpy",
-    "frombuffer",
-    "is_complex",
-    "is_tensor",
-    "tensor",
-]
+    "as_tensor", "asarray", "from_dlpack", "from_numpy", "frombuffer", "is_complex", "is_tensor",
+    "tensor", "to_dlpack",
+]  # fmt: skip
 
-DLPACK_CUDA = 2
 _PYTHON_DTYPES = (dtypes.bool_, dtypes.int64, dtypes.float64)
 _FLOATS = (dtypes.float32, dtypes.float64, dtypes.bfloat16, dtypes.float16)
 
@@ -228,6 +223,51 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: Any = None) 
     return tensor(data, dtype=dtype, device=device)
 
 
+def _shared_with(obj: Any, dtype: dtypes.dtype | None) -> Tensor | None:
+    """A tensor on the memory of `obj`, if it has any. Only bare bytes are read as `dtype`."""
+    if isinstance(obj, Tensor):
+        return obj
+    if isinstance(obj, np.ndarray | np.generic):
+        return from_numpy(np.asarray(obj))
+    if isinstance(obj, BaseStorage):
+        return tensor_on(obj, obj.dtype if isinstance(obj, TypedStorage) else dtype or obj.dtype)
+    if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
+        return from_dlpack(obj)
+    try:
+        buffer = memoryview(obj)
+    except TypeError:
+        return None
+    return frombuffer(buffer, dtype=dtype or dtypes.get_default_dtype())
+
+
+@declare("function", pure=False)
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: devices.Device = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """A tensor from a tensor, an array, a storage, a buffer, a DLPack capsule or Python's numbers.
+
+    It shares their memory where it can. With `copy` it never does, and with `copy=False` it must.
+    """
+    shared = _shared_with(obj, dtype)
+    if shared is None:
+        result = tensor(obj, dtype=dtype, device=device)
+    else:
+        result = shared.to(mode.device if device is None else device, dtype, copy=bool(copy))
+    if copy is False and result is not shared:
+        raise ValueError(
+            f"asarray: {type(obj).__name__} cannot become a tensor of {result.dtype} on "
+            f"{result.device} without a copy"
+        )
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.requires_grad_() if requires_grad else result.detach()
+
+
 @declare("method", pure=False)
 def new_tensor(self: Tensor, data: Any, **options: Any) -> Tensor:
     """`tensor`, with this tensor's dtype and device."""
@@ -238,6 +278,8 @@ def construct(dtype: dtypes.dtype, *args: Any, device: Any = None) -> Tensor:
     """`Tensor(2, 3)` means a shape, and `Tensor([2, 3])` data."""
     if len(args) == 1 and isinstance(args[0], Tensor):
         return args[0].to(device, dtype).expand_as(args[0])
+    if len(args) == 1 and isinstance(args[0], BaseStorage):
+        return table._empty((0,), dtype, None, args[0].device).set_(args[0])
     device = devices.cpu if device is None else device  # as in PyTorch, whatever the default is
     is_data = len(args) == 1 and (_is_nested(args[0]) or isinstance(args[0], np.ndarray))
     if is_data and not isinstance(args[0], Size):
@@ -292,12 +334,11 @@ def __array_wrap__(self: Tensor, array: np.ndarray, *context: Any) -> Tensor:
 @declare("method", pure=False)
 def __dlpack__(self: Tensor, **options: Any) -> Any:
     """A DLPack capsule that shares the tensor's memory."""
-    if self.requires_grad or self.layout is not strided or self.dtype is dtypes.bfloat16:
+    if self.requires_grad or self.layout is not strided:
         raise BufferError(
-            "DLPack takes strided tensors that need no gradient and are not bfloat16. "
-            "Use detach(), to_dense() or float() first."
+            "DLPack takes strided tensors that need no gradient. Use detach() or to_dense() first."
         )
-    return self._plain_array().__dlpack__(**options)
+    return dlpack.exported(self._plain_array(), **options)
 
 
 @declare("method", pure=False, overridable=False)
@@ -307,18 +348,21 @@ def __dlpack_device__(self: Tensor) -> tuple[int, int]:
 
 
 @declare("function", pure=False, overridable=False)
-def from_dlpack(ext_tensor: Any) -> Tensor:
-    """A tensor that shares the memory of any object with `__dlpack__`."""
-    kind, index = ext_tensor.__dlpack_device__()
-    if kind != DLPACK_CUDA:
-        return from_numpy(np.from_dlpack(ext_tensor))
-    devices.resolve("from_dlpack", int(index))
-    array = gpu.cupy.from_dlpack(ext_tensor)
+def to_dlpack(tensor: Tensor) -> Any:
+    """A DLPack capsule that shares the tensor's memory. It can be consumed once."""
+    return __dlpack__(arguments.tensor("to_dlpack", "tensor", tensor).detach())
+
+
+@declare("function", pure=False, overridable=False)
+def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
+    """A tensor that shares the memory of a DLPack capsule, or of any object with `__dlpack__`."""
+    array = dlpack.imported(ext_tensor)
     if min(array.strides, default=0) < 0:
         raise ValueError(
             f"from_dlpack: a tensor cannot share strides {array.strides}. Pass a copy."
         )
-    return from_gpu_array(array)
+    shared = from_gpu_array(array) if gpu.is_array(array) else from_numpy(array)
+    return asarray(shared, device=shared.device if device is None else device, copy=copy)
 
 
 @declare("method", pure=False)
@@ -336,6 +380,15 @@ def item(self: Tensor) -> Any:
         )
     number = self._first_number()
     return _values(self).item() if number is None else number
+
+
+@declare("method", pure=False)
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element by what a Python function gives for it. This is slow."""
+    if self.requires_grad:
+        raise RuntimeError("apply_ has no derivative, but the tensor requires grad. Use detach().")
+    values = [callable(value) for value in tolist(self.flatten())]
+    return self.copy_(new_tensor(self, values).reshape(self._shape))
 
 
 def _only_element(self: Tensor) -> Any:

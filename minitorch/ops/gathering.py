@@ -13,9 +13,9 @@ from minitorch.ops.shape import broadcast_tensors
 from minitorch.planning import meta
 
 __all__ = [
-    "argwhere", "gather", "index_add", "index_copy", "index_fill", "index_put", "index_select",
-    "masked_scatter", "masked_select", "nonzero", "scatter", "scatter_add", "scatter_reduce",
-    "take", "take_along_dim",
+    "argwhere", "gather", "index_add", "index_copy", "index_fill", "index_put", "index_put_",
+    "index_reduce", "index_select", "masked_scatter", "masked_select", "nonzero", "nonzero_static",
+    "put", "scatter", "scatter_add", "scatter_reduce", "take", "take_along_dim", "unravel_index",
 ]  # fmt: skip
 
 
@@ -58,6 +58,31 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     if index.dtype is not dtypes.int64:
         raise RuntimeError(f"take: expected dtype int64 for index, not {index.dtype}")
     return table._index(input.flatten(), [index.flatten()], "take").reshape(index._shape)
+
+
+@declare("function, method, inplace, out")
+def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy with `source` written, or added, at these positions of the flattened tensor."""
+    _require_same_dtype("put", input, source)
+    if index.dtype is not dtypes.int64:
+        raise RuntimeError(f"put: expected dtype int64 for index, not {index.dtype}")
+    if index.numel() != source.numel():
+        raise IndexError(f"put: {index.numel()} positions cannot take {source.numel()} elements")
+    flat = input.flatten().clone()
+    table._index_put_(flat, [index.flatten()], source.flatten(), bool(accumulate), "put")
+    return flat.reshape(input._shape)
+
+
+@declare("function, out")
+def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """For positions in a flattened tensor of this shape, their coordinate along each dimension."""
+    if indices.dtype.category != dtypes.INTEGER:
+        raise TypeError(f"unravel_index: indices must be integers, not {indices.dtype}")
+    sizes = arguments.integers("unravel_index", "shape", shape)
+    if min(sizes, default=0) < 0:
+        raise ValueError(f"unravel_index: shape {list(sizes)} has a negative size")
+    steps = shapes.dense_strides(sizes)
+    return tuple([indices.long() // step % size for step, size in zip(steps, sizes, strict=True)])
 
 
 @declare("function, method, out")
@@ -195,16 +220,21 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return result if input._shape else result.squeeze(0)
 
 
-def _put_slices(
-    op: str, self: Tensor, dim: int, index: Tensor, source: Tensor, add: bool
-) -> Tensor:
+def _slices(op: str, self: Tensor, dim: int, index: Tensor, source: Tensor) -> list[Any]:
+    """The indices of the slices that those of `source` go to."""
     _require_same_dtype(op, self, source)
     indices = _along(op, self, dim, index)
     expected = list(self._shape or (1,))
     expected[len(indices) - 1] = index.numel()
     if list(source._shape or (1,)) != expected:
         raise RuntimeError(f"{op}: source must have shape {expected}, not {list(source._shape)}")
-    return _put(op, self, indices, source, add)
+    return indices
+
+
+def _put_slices(
+    op: str, self: Tensor, dim: int, index: Tensor, source: Tensor, add: bool
+) -> Tensor:
+    return _put(op, self, _slices(op, self, dim, index, source), source, add)
 
 
 @declare("method")
@@ -222,6 +252,28 @@ def index_add(
 ) -> Tensor:
     """`index_add_` on a copy."""
     return index_add_(input.clone(), dim, index, source, alpha=alpha)
+
+
+@declare("function, method, inplace, out")
+def index_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    """Like `index_add`, but what meets is reduced by "prod", "mean", "amax" or "amin"."""
+    op = "index_reduce"
+    if reduce not in ("prod", "mean", "amax", "amin"):
+        raise RuntimeError(f"{op}: reduce must be prod, mean, amax or amin, not {reduce!r}")
+    *before, index = _slices(op, input, dim, index, source)
+    source, dim = _at_least_1d(source), len(before)
+    spread = index.long().reshape(len(index), *[1] * (source.ndim - dim - 1)).expand(source._shape)
+    rows = _at_least_1d(input)
+    result = scatter_reduce(rows, dim, spread, source, reduce, include_self=include_self)
+    return result.reshape(input._shape)
 
 
 @declare("method")
@@ -253,7 +305,7 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -
     return index_fill_(input.clone(), dim, index, value)
 
 
-@declare("method")
+@declare("function, method")
 def index_put_(
     self: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -315,3 +367,16 @@ def nonzero(input: Tensor, *, as_tuple: bool = False, out: Tensor | None = None)
     if as_tuple:
         return coordinates("nonzero", _at_least_1d(input)).unbind(1)
     return writing.store("nonzero", coordinates("nonzero", input), out)
+
+
+@declare("function, method, out")
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """The first `size` rows of `nonzero`, with rows of `fill_value` if there are fewer."""
+    (size,) = arguments.size("nonzero_static", (size,))
+    if not input.numel() or not input.ndim:
+        return input.new_full((size, input.ndim), fill_value, dtype=dtypes.int64)
+    counts = (input != 0).flatten().cumsum(0)
+    wanted = table._arange(1, 1, size, dtypes.int64, input.device)
+    places = table._searchsorted(counts, wanted, False)
+    rows = table._stack(unravel_index(places, input._shape), 1)
+    return rows.masked_fill((places == len(counts)).unsqueeze(1), fill_value)

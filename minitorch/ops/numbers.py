@@ -6,7 +6,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops.binding import named_results
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
-from minitorch.ops.precision import require_float
+from minitorch.ops.precision import as_float, require_float
 from minitorch.ops.shape import broadcast_tensors
 
 __all__ = ["frexp", "gcd", "lcm", "ldexp", "nextafter"]
@@ -31,7 +31,7 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
 def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """input * 2 ** other"""
     if other.dtype.category != dtypes.INTEGER or not input.is_floating_point():
-        return input * 2.0**other
+        return input * 2.0 ** other.to(result_type(as_float(input), other))
     exponent = other.double().clamp(-_FARTHEST, _FARTHEST)
     third = (exponent / 3).trunc()  # the whole power may overflow where the result does not
     scale = 2.0**third

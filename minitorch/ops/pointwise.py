@@ -12,8 +12,8 @@ from minitorch.ops.generated import functions as table
 from minitorch.ops.precision import as_float, doubled, widened
 
 __all__ = [
-    "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "exp2", "fmax", "fmin", "frac", "logit",
-    "rad2deg", "signbit", "sinc",
+    "bitwise_left_shift", "bitwise_right_shift", "deg2rad", "exp2", "float_power", "fmax", "fmin",
+    "frac", "heaviside", "logaddexp2", "logit", "positive", "rad2deg", "rsub", "signbit", "sinc",
 ]  # fmt: skip
 
 atanh, erfc = table.atanh, table.erfc  # stored pickles look for them here
@@ -84,6 +84,51 @@ def fmax(input: Tensor, other: Tensor) -> Tensor:
 def fmin(input: Tensor, other: Tensor) -> Tensor:
     """`minimum`, except that a number wins over NaN."""
     return input.where((input <= other) | other.isnan(), other)
+
+
+@declare("function, method, out")
+def positive(input: Tensor) -> Tensor:
+    """The tensor itself."""
+    if input.dtype is dtypes.bool_:
+        raise RuntimeError("positive: a bool tensor has no sign. Convert it first.")
+    return input
+
+
+@declare("function, out")
+def rsub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
+    """other - alpha * input"""
+    return table.sub(other, input, alpha=alpha)
+
+
+@declare("function, method, inplace, out")
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 below zero, 1 above it, and `values` at zero."""
+    if input.dtype is not values.dtype:
+        raise RuntimeError(f"heaviside: {input.dtype} did not match {values.dtype}. Convert one.")
+    return values.where(input == 0, (input > 0).to(input.dtype))
+
+
+@declare("function, method, out")
+def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
+    """log2(2 ** input + 2 ** other), without overflow."""
+    dtypes.require("logaddexp2", dtype := result_type(input, other), "float")
+    scale = math.log(2)
+    return (table.logaddexp(input.double() * scale, other.double() * scale) / scale).to(dtype)
+
+
+@declare("function, method, out")
+def float_power(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
+    """input ** exponent, in float64 or complex128."""
+    dtype = dtypes.promote_types(result_type(input, exponent), dtypes.float64)
+    return table.pow(*[x.to(dtype) if isinstance(x, Tensor) else x for x in (input, exponent)])
+
+
+@declare("method")
+def float_power_(self: Tensor, exponent: Tensor | Number) -> Tensor:
+    """`float_power`, in place."""
+    if self.dtype is not dtypes.promote_types(self.dtype, dtypes.float64):
+        raise RuntimeError(f"float_power_: {self.dtype} cannot hold the result. Use .double().")
+    return self.pow_(exponent)
 
 
 def _shift(input: Tensor | Number, other: Tensor | Number, left: bool) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 
-from minitorch.core import keys, shapes
+from minitorch.core import dtypes, keys, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments, writing
@@ -12,8 +12,8 @@ from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
 
 __all__ = [
-    "addmm", "addmv", "baddbmm", "bmm", "cross", "dot", "inner", "kron", "matmul", "mm", "mv",
-    "outer",
+    "addbmm", "addmm", "addmv", "addr", "baddbmm", "bmm", "cross", "dot", "inner",
+    "kron", "matmul", "mm", "mv", "outer",
 ]  # fmt: skip
 
 
@@ -162,6 +162,31 @@ def baddbmm(
 ) -> Tensor:
     """beta * input + alpha * bmm(batch1, batch2)"""
     return writing.store("baddbmm", added("baddbmm", input, bmm(batch1, batch2), beta, alpha), out)
+
+
+@declare("function, method, inplace, out")
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """beta * input + alpha * the sum of the products of two batches of matrices"""
+    _require_ranks("addbmm", batch1, batch2, (3, 3))
+    if batch1._shape[::2] != batch2._shape[:2]:
+        raise RuntimeError(f"addbmm: cannot multiply {list(batch1.shape)} by {list(batch2.shape)}")
+    product = mm(batch1.transpose(0, 1).flatten(1), batch2.flatten(0, 1))
+    return added("addbmm", input, product, beta, alpha)
+
+
+@declare("function, method, inplace, out")
+@autocast.exempt
+def addr(
+    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """beta * input + alpha * outer(vec1, vec2)"""
+    product = outer(vec1, vec2)
+    dtype = dtypes.promote_types(input.dtype, product.dtype)
+    if dtype.category <= dtypes.INTEGER and float in (type(beta), type(alpha)):
+        raise RuntimeError(f"addr: {dtype} tensors cannot take beta={beta} and alpha={alpha}")
+    return added("addr", input.to(dtype), product.to(dtype), beta, alpha).to(dtype)
 
 
 @declare("function, method, inplace, out")

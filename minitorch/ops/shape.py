@@ -131,7 +131,7 @@ def sum_to_size(self: Tensor, *size: Any) -> Tensor:
     if not shapes.expands_to(shape, self._shape):
         raise RuntimeError(f"sum_to_size: {list(shape)} is not expandable to {list(self._shape)}")
     new = self.ndim - len(shape)
-    if not shape and not self.is_floating_point():  # a sum, with its dtype, even of one number
+    if not shape and not self.dtype.is_inexact:  # a sum, with its dtype, even of one number
         return self.sum()
     grown = [dim for dim, size in enumerate(shape, new) if size != self._shape[dim]]
     if not grown:

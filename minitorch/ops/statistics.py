@@ -1,6 +1,7 @@
 """Reductions composed of the table's: spreads, middles, counts and sums that pass over NaN."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from minitorch.core import dtypes, gate
@@ -16,11 +17,13 @@ from minitorch.ops.sorting import picked
 
 __all__ = [
     "aminmax", "bincount", "corrcoef", "count_nonzero", "cov", "histc", "logsumexp", "median",
-    "nanmean", "nansum", "quantile", "std", "std_mean", "var", "var_mean",
+    "nanmean", "nanmedian", "nanquantile", "nansum", "quantile", "std", "std_mean", "var",
+    "var_mean",
 ]  # fmt: skip
 
 _Extremes = named_results("aminmax", ("min", "max"))
 _Median = named_results("median", ("values", "indices"))
+_NanMedian = named_results("nanmedian", ("values", "indices"))
 
 
 def _spread(
@@ -146,24 +149,73 @@ def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any
     return (total / (~input.isnan()).sum(dim, keepdim)).to(input.dtype)
 
 
+def _middle_of_all(input: Tensor, along: Callable[[Tensor, int], Any]) -> Tensor:
+    if not input.numel():
+        return input.new_full((), math.nan if input.is_floating_point() else 0)
+    if not input.requires_grad:
+        return along(input.flatten(), 0).values
+    middle = along(input.detach().flatten(), 0).values
+    ties = (input == middle) | (input.isnan() & middle.isnan())  # they share the gradient
+    sign = middle.new_ones(()).copysign(middle)  # so that none of them is -inf
+    return (input * sign).where(ties, -math.inf).amax() * sign
+
+
 @declare("function, method, out")
 def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """The lower middle value, or NaN if there is one. With a `dim`, its position too."""
     if dim is None:
-        if not input.numel():
-            return input.new_full((), math.nan if input.is_floating_point() else 0)
-        middle = median(input.flatten(), 0).values
-        if not middle.requires_grad:
-            return middle
-        ties = input[(input == middle) | input.isnan()]  # they share the gradient
-        return ties.amax()
+        return _middle_of_all(input, median)
     dim = arguments.dim("median", "dim", dim, input)
     position = input.kthvalue(((input._shape or (1,))[dim] + 1) // 2, dim, True).indices
     has_nan, first_nan = input.isnan().max(dim, True)
     return _Median(*picked(input, dim, first_nan.where(has_nan, position), keepdim))
 
 
+@declare("function, method, out")
+def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
+    """`median`, passing over NaN unless there is nothing else."""
+    if dim is None:
+        return _middle_of_all(input, nanmedian)
+    dim = arguments.dim("nanmedian", "dim", dim, input)
+    if input._shape and not input._shape[dim]:
+        raise IndexError(f"nanmedian: dimension {dim} of {list(input._shape)} has no elements")
+    rank = ((~input.isnan()).sum(dim, True) - 1).clamp(min=0) // 2
+    return _NanMedian(*picked(input, dim, pick(input.argsort(dim), dim, rank), keepdim))
+
+
 _RANK_ROUNDING = {"lower": table.floor, "higher": table.ceil, "nearest": table.round}
+
+
+def _quantile(
+    op: str, input: Tensor, q: Tensor | float, dim: int | None, keepdim: bool, interpolation: str
+) -> Tensor:
+    values = widened_float(op, input)
+    shares = q if isinstance(q, Tensor) else values.new_tensor(q)
+    if interpolation not in ("linear", "midpoint", *_RANK_ROUNDING):
+        raise RuntimeError(
+            f"{op}: interpolation must be linear, lower, higher, midpoint or nearest, "
+            f"not {interpolation!r}"
+        )
+    are_shares = shares.is_meta or ((shares >= 0) & (shares <= 1)).all()
+    if not input.numel() or shares.ndim > 1 or not are_shares:
+        raise RuntimeError(
+            f"{op} needs some elements, and a number or a vector q in [0, 1], but got shape "
+            f"{list(input._shape)} and q={q}"
+        )
+    rows = values.flatten() if dim is None else values.movedim(dim, -1)
+    rows = rows.reshape(rows._shape or 1).sort().values
+    if op == "nanquantile":
+        ranks = shares.reshape(-1) * ((~rows.isnan()).sum(-1, True) - 1).clamp(min=0)
+    else:
+        last = rows._shape[-1] - 1
+        ranks = (shares.reshape(-1) * last).masked_fill(rows[..., -1:].isnan(), last)
+    below = _RANK_ROUNDING.get(interpolation, table.floor)(ranks.detach())
+    result = pick(rows, rows.ndim - 1, below.long())
+    if interpolation not in _RANK_ROUNDING:
+        above = pick(rows, rows.ndim - 1, ranks.ceil().long())
+        result = result.lerp(above, ranks - below if interpolation == "linear" else 0.5)
+    kept = input.detach().amax(dim, keepdim)._shape
+    return result.movedim(-1, 0).reshape(shares._shape + kept).to(input.dtype)
 
 
 @declare("function, method, out")
@@ -176,30 +228,20 @@ def quantile(
     interpolation: str = "linear",
 ) -> Tensor:
     """The values below which the shares `q` of the elements lie, with the shares leading."""
-    shares = q if isinstance(q, Tensor) else input.new_tensor(q)
-    if interpolation not in ("linear", "midpoint", *_RANK_ROUNDING):
-        raise RuntimeError(
-            "quantile: interpolation must be linear, lower, higher, midpoint or nearest, "
-            f"not {interpolation!r}"
-        )
-    are_shares = shares.is_meta or ((shares >= 0) & (shares <= 1)).all()
-    if not input.numel() or shares.ndim > 1 or not are_shares:
-        raise RuntimeError(
-            f"quantile needs some elements, and a number or a vector q in [0, 1], but got shape "
-            f"{list(input._shape)} and q={q}"
-        )
-    values = widened_float("quantile", input)
-    rows = values.flatten() if dim is None else values.movedim(dim, -1)
-    rows = rows.reshape(rows._shape or 1).sort().values
-    last = rows._shape[-1] - 1
-    ranks = (shares.reshape(-1) * last).masked_fill(rows[..., -1:].isnan(), last)
-    below = _RANK_ROUNDING.get(interpolation, table.floor)(ranks.detach())
-    result = pick(rows, rows.ndim - 1, below.long())
-    if interpolation not in _RANK_ROUNDING:
-        above = pick(rows, rows.ndim - 1, ranks.ceil().long())
-        result = result.lerp(above, ranks - below if interpolation == "linear" else 0.5)
-    kept = input.detach().amax(dim, keepdim)._shape
-    return result.movedim(-1, 0).reshape(shares._shape + kept).to(input.dtype)
+    return _quantile("quantile", input, q, dim, keepdim, interpolation)
+
+
+@declare("function, method, out")
+def nanquantile(
+    input: Tensor,
+    q: Tensor | float,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+) -> Tensor:
+    """`quantile`, passing over NaN unless there is nothing else."""
+    return _quantile("nanquantile", input, q, dim, keepdim, interpolation)
 
 
 @declare("function, method, out")

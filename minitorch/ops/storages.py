@@ -16,9 +16,8 @@ from minitorch.core.tensor import Tensor, from_array, from_storage
 from minitorch.ops import arguments
 from minitorch.ops.creation import Options, empty
 from minitorch.ops.declaration import declare
-from minitorch.ops.exchange import from_dlpack, from_numpy, frombuffer, tensor
 
-__all__ = ["TypedStorage", "UntypedStorage", "asarray", "from_file", "is_storage"]
+__all__ = ["TypedStorage", "UntypedStorage", "from_file", "is_storage"]
 
 Path = str | os.PathLike[str]
 
@@ -304,48 +303,3 @@ def set_(
 def is_set_to(self: Tensor, tensor: Tensor) -> bool:
     """Whether the two are the same view of the same storage."""
     return self._storage is tensor._storage and self._geometry() == tensor._geometry()
-
-
-def _shared_with(obj: Any, dtype: dtypes.dtype | None) -> Tensor | None:
-    """A tensor on the memory of `obj`, if it has any. Only bare bytes are read as `dtype`."""
-    if isinstance(obj, Tensor):
-        return obj
-    if isinstance(obj, np.ndarray | np.generic):
-        return from_numpy(np.asarray(obj))
-    if isinstance(obj, BaseStorage):
-        return tensor_on(obj, obj.dtype if isinstance(obj, TypedStorage) else dtype or obj.dtype)
-    if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":
-        return from_dlpack(obj)
-    try:
-        buffer = memoryview(obj)
-    except TypeError:
-        return None
-    return frombuffer(buffer, dtype=dtype or dtypes.get_default_dtype())
-
-
-@declare("function", pure=False)
-def asarray(
-    obj: Any,
-    *,
-    dtype: dtypes.dtype | None = None,
-    device: devices.Device = None,
-    copy: bool | None = None,
-    requires_grad: bool | None = None,
-) -> Tensor:
-    """A tensor from a tensor, an array, a storage, a buffer, a DLPack capsule or Python's numbers.
-
-    It shares their memory where it can. With `copy` it never does, and with `copy=False` it must.
-    """
-    shared = _shared_with(obj, dtype)
-    if shared is None:
-        result = tensor(obj, dtype=dtype, device=device)
-    else:
-        result = shared.to(mode.device if device is None else device, dtype, copy=bool(copy))
-    if copy is False and result is not shared:
-        raise ValueError(
-            f"asarray: {type(obj).__name__} cannot become a tensor of {result.dtype} on "
-            f"{result.device} without a copy"
-        )
-    if requires_grad is None or requires_grad == result.requires_grad:
-        return result
-    return result.requires_grad_() if requires_grad else result.detach()

@@ -130,3 +130,32 @@ def test_asarray_converts():
     agree(lambda t: t.asarray(t.ones(2), dtype=t.float64, requires_grad=True).requires_grad)
     check_raises(lambda t: t.asarray([1], copy=False))
     check_raises(lambda t: t.asarray(t.ones(2), dtype=t.int32, copy=False))
+
+
+@pytest.mark.filterwarnings("ignore:TypedStorage")
+def test_the_old_storage_classes():
+    agree(lambda t: t.ByteTensor(t.ByteStorage.from_buffer(b"abc")))
+    agree(lambda t: t.ShortStorage.from_buffer(b"\x01\x00", "big").tolist())
+    agree(lambda t: [isinstance(t.ones(1).storage(), x) for x in (t.FloatStorage, t.IntStorage)])
+    check_raises(lambda t: t.FloatTensor(t.IntStorage(2)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64", "bool", "complex64"])
+@pytest.mark.parametrize("source, target", [(mt, torch), (torch, mt), (mt, mt)])
+@pytest.mark.parametrize("as_capsule", [False, True])
+def test_dlpack_shares_writable_memory(source, target, dtype, as_capsule):
+    x = source.ones(3, 4, dtype=getattr(source, dtype)).t()[1:]
+    y = target.utils.dlpack.from_dlpack(source.utils.dlpack.to_dlpack(x) if as_capsule else x)
+    assert (y.dtype, y.stride()) == (getattr(target, dtype), x.stride())
+    y.zero_()
+    assert not x.any()
+
+
+def test_a_capsule_serves_once_and_keeps_its_memory():
+    capsule = mt.to_dlpack(mt.arange(1000.0))
+    x = mt.from_dlpack(capsule)
+    with pytest.raises(RuntimeError, match="consumed"):
+        mt.from_dlpack(capsule)
+    del capsule
+    mt.zeros(1000)
+    assert x.tolist() == list(range(1000))

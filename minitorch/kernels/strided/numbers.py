@@ -6,7 +6,7 @@ from minitorch.core import dtypes
 
 
 def _inexact(array: np.ndarray) -> np.ndarray:
-    return array if array.dtype.kind in "fc" else array.astype(dtypes.get_default_dtype().numpy)
+    return array if array.dtype.kind == "f" else array.astype(dtypes.get_default_dtype().numpy)
 
 
 def asinh(self: np.ndarray) -> np.ndarray:
