@@ -30,6 +30,7 @@ _FAULTS: dict[str, tuple[type[Exception], str]] = {
     **dict.fromkeys(["binary_cross_entropy input", "binary_cross_entropy target"], _PROBABILITY),
     "multinomial": _DISTRIBUTION,
     "bernoulli_": (RuntimeError, "{op}: expected p to be in [0, 1], but got {value}"),
+    "poisson": (RuntimeError, "{op}: a rate must not be negative or NaN, but one is {value}"),
     "one_hot": (RuntimeError, "{op}: class number {value} does not fit num_classes={size}"),
     "embedding_bag offsets": (
         RuntimeError,

@@ -16,3 +16,7 @@ def randperm(n: int, generator: Generator | None, device: devices.device) -> Spe
 
 def dropout_mask(like: Spec, keep: float) -> Spec:
     return specs.like(like, order=specs.order_of(like))
+
+
+def variates(first: Spec, *others: Spec | Generator | None) -> Spec:
+    return specs.like(first)

@@ -8,9 +8,16 @@
 #include "core/step.h"
 #include "kernels/elements.h"
 #include "runtime/pool.h"
+#include "steps/variates.h"
 
 namespace minitorch {
 namespace {
+
+void box_muller(double* pair) {
+  const double radius = std::sqrt(-2 * std::log1p(-pair[1]));
+  const double angle = 2 * std::numbers::pi * pair[0];
+  pair[0] = radius * std::cos(angle), pair[1] = radius * std::sin(angle);
+}
 
 // A generator's state. Whoever holds the lock never waits for the GIL.
 struct Stream {
@@ -35,6 +42,21 @@ struct Stream {
     const std::lock_guard held(lock);
     std::ranges::copy(words, twister.words);
     twister.position = position, spare_normal = spare;
+  }
+
+  // One number at a time, for whoever holds the lock.
+  double uniform() {
+    double drawn;
+    random_kernels().uniform_double(twister, &drawn, 1, 0, 1);
+    return drawn;
+  }
+
+  double normal() {
+    if (spare_normal) return *std::exchange(spare_normal, {});
+    double pair[] = {uniform(), uniform()};
+    box_muller(pair);
+    spare_normal = pair[1];
+    return pair[0];
   }
 
   std::mutex lock;
@@ -136,26 +158,15 @@ class NormalPairs : public Draw {
         deviation_(takes(deviation)) {}
 
  private:
-  static void box_muller(double* pair) {
-    const double radius = std::sqrt(-2 * std::log1p(-pair[1]));
-    const double angle = 2 * std::numbers::pi * pair[0];
-    pair[0] = radius * std::cos(angle), pair[1] = radius * std::sin(angle);
-  }
-
   void fill(const Frame& frame, Stream& stream) const override {
     double *const out = frame.at<double>(target_), *const end = out + count_, *next = out;
-    if (count_ && stream.spare_normal) *next++ = *std::exchange(stream.spare_normal, {});
+    if (count_ && stream.spare_normal) *next++ = stream.normal();
     const int64_t pairs = (end - next) / 2;
     random_kernels().uniform_double(stream.twister, next, 2 * pairs, 0, 1);
     parallel_ranges(pairs, 40, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) box_muller(next + 2 * i);
     });
-    if (next + 2 * pairs < end) {
-      double pair[2];
-      random_kernels().uniform_double(stream.twister, pair, 2, 0, 1);
-      box_muller(pair);
-      end[-1] = pair[0], stream.spare_normal = pair[1];
-    }
+    if (next + 2 * pairs < end) end[-1] = stream.normal();
     const double mean = frame[mean_].real, deviation = frame[deviation_].real;
     for (int64_t i = 0; i < count_; ++i) out[i] = out[i] * deviation + mean;
   }
@@ -290,6 +301,34 @@ class Permutation : public Draw {
   }
 };
 
+// One variate for each element of the parameters.
+template <auto variate, class... Places>
+class Variates : public Draw {
+ public:
+  Variates(Shared stream, const Place& target, const Places&... parameters)
+      : Draw(stream, target, {Element::float64}), parameters_{reads(parameters)...} {
+    expect(((parameters.spec.get() == target.spec.get()) && ...),
+           "the parameters have the target's spec");
+  }
+
+ private:
+  void fill(const Frame& frame, Stream& stream) const override {
+    const auto draw = [&](auto... parameter) {
+      for (int64_t i = 0; i < count_; ++i) {
+        frame.at<double>(target_)[i] = variate(stream, frame.at<double>(parameter)[i]...);
+      }
+    };
+    std::apply(draw, parameters_);
+  }
+
+  std::array<int, sizeof...(Places)> parameters_;
+};
+
+template <auto variate, class... Places>
+void add_variates(py::module_& m, const char* name) {
+  add_step<Variates<variate, Places...>, Shared, Place, Places...>(m, name);
+}
+
 const Submodule random_steps("steps", [](py::module_& m) {
   py::class_<Stream, Shared>(m, "Stream")
       .def(py::init<>())
@@ -305,6 +344,9 @@ const Submodule random_steps("steps", [](py::module_& m) {
   add_step<BernoulliEach, Shared, Place>(m, "bernoulli_each");
   add_step<Integers, Shared, Place, py::handle, py::handle>(m, "integers");
   add_step<Permutation, Shared, Place>(m, "permutation");
+  add_variates<variates::log_gamma<Stream>, Place>(m, "log_gamma_variates");
+  add_variates<variates::poisson<Stream>, Place>(m, "poisson");
+  add_variates<variates::binomial<Stream>, Place, Place>(m, "binomial");
 });
 
 }  // namespace

@@ -102,3 +102,21 @@ def randperm(plan: Draft, n: int, generator: Generator | None, device: devices.d
 def dropout_mask(plan: Draft, like: Place, keep: Argument) -> None:
     with _filling(plan, plan.result(), _working(like)) as dense:
         plan.add(steps.bernoulli(_stream(None), dense, keep, like.spec))
+
+
+def _variates(step: Any, plan: Draft, generator: Generator | None, *parameters: Place) -> None:
+    result = plan.result()
+    dense = [plan.contiguous(place).viewed(result.shape, result.strides) for place in parameters]
+    plan.add(step(_stream(generator), result, *dense))
+
+
+def log_gamma_variates(plan: Draft, alpha: Place, generator: Generator | None) -> None:
+    _variates(steps.log_gamma_variates, plan, generator, alpha)
+
+
+def poisson(plan: Draft, rate: Place, generator: Generator | None) -> None:
+    _variates(steps.poisson, plan, generator, rate)
+
+
+def binomial(plan: Draft, count: Place, prob: Place, generator: Generator | None) -> None:
+    _variates(steps.binomial, plan, generator, count, prob)
