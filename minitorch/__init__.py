@@ -87,6 +87,14 @@ _HOMES = {
     "OutOfMemoryError": "cuda",
     "compile": "compiler",
 }
+_TWINS = """adaptive_avg_pool1d adaptive_max_pool1d alpha_dropout avg_pool1d batch_norm bilinear
+    binary_cross_entropy_with_logits celu celu_ channel_shuffle cosine_embedding_loss
+    cosine_similarity ctc_loss dropout embedding feature_alpha_dropout group_norm hardshrink
+    hinge_embedding_loss instance_norm kl_div layer_norm margin_ranking_loss max_pool1d
+    max_pool1d_with_indices max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle
+    poisson_nll_loss prelu rms_norm rrelu rrelu_ selu selu_ threshold threshold_
+    triplet_margin_loss"""
+_HOMES |= dict.fromkeys(_TWINS.split(), "compat.twins")
 
 if _typing.TYPE_CHECKING:
     from minitorch import (
@@ -110,12 +118,13 @@ if _typing.TYPE_CHECKING:
     from minitorch.compat import accelerator, backends, compiler, cuda, jit, library, onnx, version
     from minitorch.compat.compiler import compile
     from minitorch.compat.cuda import OutOfMemoryError
+    from minitorch.compat.twins import *
     from minitorch.serialization import load, save
 else:
 
     def __getattr__(name: str) -> object:
         if name in _HOMES:
-            return getattr(__getattr__(_HOMES[name]), name)
+            return getattr(_importlib.import_module(f"minitorch.{_HOMES[name]}"), name)
         module, is_public = f"minitorch.{name}", name.isidentifier() and not name.startswith("_")
         if module in _ALIASES or (is_public and _importlib_util.find_spec(module)):
             return _importlib.import_module(module)

@@ -1,5 +1,6 @@
 """Communication between processes, on MPI. Nothing loads MPI before `init_process_group`."""
 
+from minitorch.distributed import algorithms
 from minitorch.distributed.collectives import *
 from minitorch.distributed.errors import DistBackendError, DistError
 from minitorch.distributed.groups import *

@@ -57,7 +57,7 @@ def wait(
 
 def _excuses(job: Job, held_up: Container[int]) -> dict[int, str]:
     """The ranks that will make no further call, each with the reason."""
-    advice = "All ranks must make the same calls, so give them equally many batches."
+    advice = "All ranks must make the same calls: give them equally many batches, or use join()."
     excuses = {
         rank: f"which has exited. {advice}\n{stack}".rstrip()
         for rank, stack in job.farewells().copy().items()

@@ -3,9 +3,10 @@
 import importlib as _importlib
 import typing as _typing
 
-from minitorch.nn import functional, grad, init, utils
+from minitorch.nn import attention, common_types, functional, grad, init, utils
 from minitorch.nn.modules import *
-from minitorch.nn.parameter import Buffer, Parameter
+from minitorch.nn.modules.linear_cross_entropy_options import LinearCrossEntropyOptions
+from minitorch.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 
 def __getattr__(name: str) -> _typing.Any:

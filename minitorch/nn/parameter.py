@@ -1,8 +1,11 @@
 """Tensors that a module registers when they are assigned to it."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, NoReturn, Self
 
 from minitorch import ops
+from minitorch.core.devices import Device
+from minitorch.core.dtypes import dtype as DType
 from minitorch.core.layouts import strided
 from minitorch.core.storage import unblock
 from minitorch.core.tensor import Tensor
@@ -70,3 +73,101 @@ class Buffer(metaclass=_BufferType):
         buffer = data.detach().requires_grad_(data.requires_grad)
         vars(buffer).update(persistent=persistent, _is_buffer=True)
         return buffer
+
+
+# What a tensor with no shape can do: move, convert, and take part in a state dict.
+_WITHOUT_SHAPE = frozenset((
+    "__get__", "bfloat16", "copy_", "cpu", "cuda", "double", "float", "get_device", "half",
+    "is_complex", "is_floating_point", "to",
+))  # fmt: skip
+
+
+def _too_early(what: str) -> str:
+    return (
+        f"{what}: an uninitialized parameter or buffer has no shape yet. Call its module on a "
+        "sample batch first, or load a state dict into it."
+    )
+
+
+class UninitializedTensorMixin(Tensor):
+    """A tensor with a dtype and a device, whose shape comes later. Until then ops on it raise."""
+
+    cls_to_become: type[Tensor]
+
+    def materialize(
+        self, shape: Sequence[int], device: Device = None, dtype: DType | None = None
+    ) -> None:
+        """Take memory of `shape`, with arbitrary values, and become an ordinary tensor."""
+        device = self.device if device is None else device
+        self.data = ops.empty(shape, device=device, dtype=dtype or self.dtype)
+        self.__class__ = self.cls_to_become  # type: ignore[assignment]
+
+    @property
+    def shape(self) -> NoReturn:  # type: ignore[override]
+        """Raises, for there is none yet."""
+        raise RuntimeError(_too_early("shape"))
+
+    def numel(self) -> NoReturn:
+        """Raises, so that no count of parameters silently leaves this one out."""
+        raise ValueError(_too_early("numel"))
+
+    def dim(self) -> NoReturn:
+        """Raises, for there is no shape yet."""
+        raise ValueError(_too_early("dim"))
+
+    def size(self, dim: int | None = None) -> Any:
+        """That of an empty vector."""
+        return self._alias().size() if dim is None else self._alias().size(dim)
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__ not in _WITHOUT_SHAPE:
+            error = RuntimeError if func.__name__ == "share_memory_" else ValueError
+            raise error(_too_early(func.__name__))
+        result = no_override(func, types, args, kwargs)
+        # A module converts a parameter's data, but replaces a buffer.
+        is_new_buffer = func.__name__ != "__get__" and type(result) is Tensor
+        return result._alias_as(cls) if is_new_buffer and cls.cls_to_become is Tensor else result
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (self.requires_grad, self.device, self.dtype)
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Tensor:
+        return pickling.copy_with(self, self.data.clone(), memo)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """A parameter with no shape yet. It keeps its identity, so an optimizer may hold it already."""
+
+    cls_to_become = Parameter
+
+    def __new__(
+        cls, requires_grad: bool = True, device: Device = None, dtype: DType | None = None
+    ) -> Self:
+        return pickling.rebuild_tensor(cls, ops.empty(0, device=device, dtype=dtype), requires_grad)
+
+
+class UninitializedBuffer(UninitializedTensorMixin):
+    """A buffer with no shape yet."""
+
+    cls_to_become = Tensor
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: Device = None,
+        dtype: DType | None = None,
+        persistent: bool = True,
+    ) -> Self:
+        values = ops.empty(0, device=device, dtype=dtype)
+        buffer = pickling.rebuild_tensor(cls, values, requires_grad)
+        vars(buffer).update(persistent=persistent, _is_buffer=True)
+        return buffer
+
+
+def is_lazy(param: Any) -> bool:
+    """Whether it is a parameter or a buffer that has no shape yet."""
+    return isinstance(param, UninitializedTensorMixin)

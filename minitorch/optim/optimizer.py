@@ -27,6 +27,29 @@ required = _Required()  # the default of an option that every group must give
 
 
 _stepping: set[int] = set()  # the ids of the optimizers that are inside `step`
+_global_pre_hooks, _global_post_hooks = Hooks(), Hooks()
+
+Hook = Callable[..., Any]
+
+
+def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
+    """`Optimizer.register_step_pre_hook` for all optimizers. It runs before their own hooks."""
+    return _global_pre_hooks.add(hook)
+
+
+def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
+    """`Optimizer.register_step_post_hook` for all optimizers. It runs after their own hooks."""
+    return _global_post_hooks.add(hook)
+
+
+class _OwnHooks:
+    """An optimizer's hooks, made on first use: unpickling, and wrappers, skip `__init__`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, optimizer: Any, owner: type | None = None) -> Hooks:
+        return Hooks() if optimizer is None else vars(optimizer).setdefault(self.name, Hooks())
 
 
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,7 +57,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     def hooked(self: "Optimizer", *args: Any, **kwargs: Any) -> Any:
         if id(self) in _stepping:  # a subclass calls its parent's step
             return step(self, *args, **kwargs)
-        for hook in tuple(self._optimizer_step_pre_hooks.values()):
+        for hook in (*_global_pre_hooks.values(), *self._optimizer_step_pre_hooks.values()):
             if (replaced := hook(self, (self, *args), kwargs)) is not None:
                 (_, *others), kwargs = replaced
                 args = tuple(others)
@@ -44,7 +67,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
             loss = step(self, *args, **kwargs)
         finally:
             _stepping.discard(id(self))
-        for hook in tuple(self._optimizer_step_post_hooks.values()):
+        for hook in (*self._optimizer_step_post_hooks.values(), *_global_post_hooks.values()):
             hook(self, (self, *args), kwargs)
         return loss
 
@@ -55,6 +78,12 @@ class Optimizer:
     """The base of optimizers. A subclass passes its default options here, and defines `step`."""
 
     _opt_called = False
+    _optimizer_step_pre_hooks = _OwnHooks()
+    _optimizer_step_post_hooks = _OwnHooks()
+    _optimizer_state_dict_pre_hooks = _OwnHooks()
+    _optimizer_state_dict_post_hooks = _OwnHooks()
+    _optimizer_load_state_dict_pre_hooks = _OwnHooks()
+    _optimizer_load_state_dict_post_hooks = _OwnHooks()
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         name = type(self).__name__
@@ -110,6 +139,8 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The state and the groups, with numbers in place of the parameters."""
+        for hook in tuple(self._optimizer_state_dict_pre_hooks.values()):
+            hook(self)
         numbers: dict[Tensor, int] = {}
         for number, p in enumerate(parameters_of(self)):
             numbers.setdefault(p, number)
@@ -119,10 +150,12 @@ class Optimizer:
             for group in self.param_groups
         ]
         state = {numbers[k] if isinstance(k, Tensor) else k: v for k, v in self.state.items()}
-        return {"state": state, "param_groups": groups}
+        state_dict = {"state": state, "param_groups": groups}
+        return _edited(self, state_dict, self._optimizer_state_dict_post_hooks)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Go on from a copy of what `state_dict` gave, here or in PyTorch."""
+        state_dict = _edited(self, dict(state_dict), self._optimizer_load_state_dict_pre_hooks)
         saved_groups = copy.deepcopy(state_dict["param_groups"])
         saved_sizes = [len(group["params"]) for group in saved_groups]
         sizes = [len(group["params"]) for group in self.param_groups]
@@ -141,23 +174,36 @@ class Optimizer:
             if "param_names" in group:
                 saved.setdefault("param_names", group["param_names"])
         self.__setstate__({"state": state, "param_groups": saved_groups})
+        for hook in tuple(self._optimizer_load_state_dict_post_hooks.values()):
+            hook(self)
 
-    def register_step_pre_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step; it may return new ones of both."""
         return self._optimizer_step_pre_hooks.add(hook)
 
-    def register_step_post_hook(self, hook: Callable[..., Any]) -> RemovableHandle:
+    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
         return self._optimizer_step_post_hooks.add(hook)
 
-    # Made on first use: unpickling, and optimizers that wrap another, skip __init__.
-    @functools.cached_property
-    def _optimizer_step_pre_hooks(self) -> Hooks:
-        return Hooks()
+    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before the state is gathered."""
+        return self._optimizer_state_dict_pre_hooks.add(hook, prepend)
 
-    @functools.cached_property
-    def _optimizer_step_post_hooks(self) -> Hooks:
-        return Hooks()
+    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)`, which may edit that dict or return another."""
+        return self._optimizer_state_dict_post_hooks.add(hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Before loading, call `hook(optimizer, state_dict)`. It may return another dict."""
+        return self._optimizer_load_state_dict_pre_hooks.add(hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after loading."""
+        return self._optimizer_load_state_dict_post_hooks.add(hook, prepend)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
@@ -171,6 +217,13 @@ class Optimizer:
             lines += [""] * (number > 0) + [f"Parameter Group {number}"]
             lines += [f"    {key}: {group[key]}" for key in sorted(group) if key != "params"]
         return "\n".join([*lines, ")"])
+
+
+def _edited(optimizer: Optimizer, state_dict: State, hooks: Hooks) -> State:
+    for hook in tuple(hooks.values()):
+        replacement = hook(optimizer, state_dict)
+        state_dict = state_dict if replacement is None else replacement
+    return state_dict
 
 
 def parameters_of(optimizer: Optimizer) -> list[Tensor]:

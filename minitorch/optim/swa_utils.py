@@ -28,6 +28,11 @@ def get_ema_avg_fn(decay: float = 0.999) -> Average:
     return lambda average, new, count: decay * average + (1 - decay) * new
 
 
+def get_swa_multi_avg_fn() -> Average:
+    """`get_swa_avg_fn`, as a `multi_avg_fn`."""
+    return _in_place(get_swa_avg_fn())
+
+
 def get_ema_multi_avg_fn(decay: float = 0.999) -> Average:
     """`get_ema_avg_fn`, as a `multi_avg_fn`."""
     return _in_place(get_ema_avg_fn(decay))

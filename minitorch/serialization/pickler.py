@@ -59,7 +59,10 @@ class Pickler(_PythonPickler):
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, Tensor):
-            return self._reduce_tensor(obj)
+            is_lazy = type(obj) is not Tensor and names.import_ours(
+                "torch.nn.parameter", "is_lazy"
+            )(obj)
+            return NotImplemented if is_lazy else self._reduce_tensor(obj)
         if isinstance(obj, Size):
             return Size, (tuple(obj),)
         if isinstance(obj, layouts.layout):

@@ -15,6 +15,11 @@ def test_on_every_rank(launch, program, ranks):
     assert output.count("checks passed") == ranks, output
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_uneven_inputs(launch, ranks):
+    test_on_every_rank(launch, "uneven", ranks)
+
+
 @pytest.mark.slow
 def test_messages_beyond_two_gibibytes(launch):
     program = """

@@ -24,6 +24,9 @@ def _ranked(rank):
     }  # fmt: skip
     indices = lambda t: t.zeros(image, dtype=t.int64)  # noqa: E731
     samples = {f"{family}{rank}d": (args, [image]) for family, args in families.items()}
+    lazy = {"Conv": (2, 2), "ConvTranspose": (2, 2), "BatchNorm": (), "InstanceNorm": ()}
+    samples |= {f"Lazy{family}{rank}d": (args, [image]) for family, args in lazy.items()}
+    samples[f"FractionalMaxPool{rank}d"] = ((2, 2), [image])
     return samples | {f"MaxUnpool{rank}d": ((2,), [image, indices])}
 
 
@@ -40,7 +43,7 @@ _ON_IMAGES = {
     "LocalResponseNorm": (2,), "LayerNorm": (4,), "RMSNorm": (4,), "GroupNorm": (2, 4),
     "Unflatten": (1, (2, 2)), "PixelShuffle": (2,), "PixelUnshuffle": (2,), "ChannelShuffle": (2,),
     "Unfold": (2,), "Upsample": (3,), "UpsamplingNearest2d": (3,), "UpsamplingBilinear2d": (3,),
-    "Sequential": (lambda t: t.nn.Tanh(),),
+    "Sequential": (lambda t: t.nn.Tanh(),), "LazyLinear": (3,),
 }  # fmt: skip
 _STEPS = (3, 2, 4)
 # By name: the constructor's arguments and the inputs. A tuple among the inputs is a shape.
@@ -52,6 +55,10 @@ _SAMPLES = {
     **dict.fromkeys(("CosineSimilarity", "PairwiseDistance"), ((), PAIR)),
     **dict.fromkeys(("CrossEntropyLoss", "NLLLoss", "MultiMarginLoss"), ((), [(5, 4), _classes])),
     **dict.fromkeys(("GaussianNLLLoss", "TripletMarginLoss"), ((), [(5, 4)] * 3)),
+    "TripletMarginWithDistanceLoss": ((), [(5, 4)] * 3),
+    "MultiLabelMarginLoss": ((), [(5,), _classes]),
+    "LinearCrossEntropyLoss": ((4, 4), [(5, 4), _classes]),
+    "AdaptiveLogSoftmaxWithLoss": ((4, 4, [2]), [(5, 4), _classes]),
     "MarginRankingLoss": ((), [(5,), (5,), _signs]),
     "CosineEmbeddingLoss": ((), [*PAIR, _signs]),
     "CTCLoss": ((), [(6, 1, 4), lambda t: t.tensor([[1, 2]]), lambda t: [6], lambda t: [2]]),

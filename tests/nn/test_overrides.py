@@ -89,6 +89,8 @@ def test_a_layer_starts_from_the_replaced_initialisers(name, monkeypatch):
         for key in INITIALISERS:
             monkeypatch.setattr(t.nn.init, key, lambda x, *args, **kwargs: x.detach().fill_(7))
         layer = getattr(t.nn, name)(*arguments(t, name))
+        if name.startswith("Lazy"):
+            layer(*inputs(t, name))
         return {key: bool((p == 7).any()) for key, p in layer.named_parameters()}
 
     ours, theirs = on_both(run)

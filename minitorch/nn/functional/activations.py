@@ -3,7 +3,7 @@
 from typing import Any
 
 from minitorch import ops
-from minitorch.core import gate
+from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
 from minitorch.ops import arguments, writing
@@ -13,9 +13,33 @@ from minitorch.ops.generated.nn import softsign, tanhshrink
 from minitorch.planning import autocast
 
 __all__ = [
-    "celu", "elu", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid", "hardswish",
-    "hardtanh", "leaky_relu", "log_softmax", "mish", "prelu", "relu", "relu6", "selu", "silu",
-    "softmax", "softmin", "softshrink", "softsign", "tanhshrink", "threshold",
+    "celu",
+    "celu_",
+    "elu",
+    "gelu",
+    "glu",
+    "gumbel_softmax",
+    "hardshrink",
+    "hardsigmoid",
+    "hardswish",
+    "hardtanh",
+    "leaky_relu",
+    "log_softmax",
+    "mish",
+    "prelu",
+    "relu",
+    "relu6",
+    "rrelu",
+    "rrelu_",
+    "selu",
+    "selu_",
+    "silu",
+    "softmax",
+    "softmin",
+    "softshrink",
+    "softsign",
+    "tanhshrink",
+    "threshold",
 ]  # fmt: skip
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -47,6 +71,34 @@ def hardtanh(
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """x if x > 0 else negative_slope * x"""
     return (table.leaky_relu_ if inplace else table.leaky_relu)(input, negative_slope)
+
+
+@declare("function")
+def rrelu(
+    input: Tensor,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    """`leaky_relu` with slopes from [lower, upper]: in training random ones, else their mean."""
+    if not lower <= upper:
+        raise RuntimeError(f"rrelu: {lower=} must not be more than {upper=}")
+    dtypes.require("rrelu", arguments.tensor("rrelu", "input", input).dtype, "float")
+    if not training or input.is_meta:
+        return leaky_relu(input, (lower + upper) / 2, inplace)
+    leaks = input.to_dense() <= 0  # only these draw, which keeps the stream PyTorch's
+    draws = leaks.new_empty(int(leaks.sum()), dtype=dtypes.float64).uniform_(lower, upper)
+    slopes = ops.ones_like(leaks, dtype=input.dtype).masked_scatter_(leaks, draws.to(input.dtype))
+    return input.mul_(slopes) if inplace else input * slopes
+
+
+@declare("function")
+def rrelu_(
+    input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False
+) -> Tensor:
+    """`rrelu`, in place."""
+    return rrelu(input, lower, upper, training, inplace=True)
 
 
 @declare("function")
@@ -91,6 +143,18 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     if alpha == 0:
         raise RuntimeError("celu: alpha divides the input, so it cannot be 0")
     return (table._celu_ if inplace else table._celu)(input, alpha)
+
+
+@declare("function")
+def selu_(input: Tensor) -> Tensor:
+    """`selu`, in place."""
+    return selu(input, inplace=True)
+
+
+@declare("function")
+def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
+    """`celu`, in place."""
+    return celu(input, alpha, inplace=True)
 
 
 @declare("function")

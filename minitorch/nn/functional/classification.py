@@ -1,14 +1,20 @@
 """Losses over the scores of classes, which lie along dimension 1 (or 0 for a single sample)."""
 
+from typing import Any
+
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import chosen_reduction, reduced, rounds_once
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
+from minitorch.ops.products import linear
 from minitorch.planning import autocast
 
-__all__ = ["cross_entropy", "multi_margin_loss", "multilabel_margin_loss", "nll_loss", "one_hot"]
+__all__ = [
+    "cross_entropy", "linear_cross_entropy", "multi_margin_loss", "multilabel_margin_loss",
+    "nll_loss", "one_hot",
+]  # fmt: skip
 
 
 def _as_batch(op: str, input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -92,6 +98,41 @@ def cross_entropy(
             )
         return reduced(_soft_cross_entropy(input, target, weight, smoothing), reduction)
     return _class_loss(op, input, target, weight, ignore_index, smoothing, reduction)
+
+
+@declare("function")
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: Any = None,
+) -> Tensor:
+    """`cross_entropy` of a linear layer's scores. `options` changes nothing.
+
+    Input (N, F), `linear_weight` (C, ..., F) and `linear_bias` (C, ...) give scores (N, C, ...).
+    """
+    op = "linear_cross_entropy"
+    features = arguments.tensor(op, "input", input)._shape
+    outputs = arguments.tensor(op, "linear_weight", linear_weight)._shape[:-1]
+    if (
+        not outputs
+        or len(features) not in ((1, 2) if len(outputs) == 1 else (2,))
+        or (linear_bias is not None and linear_bias._shape != outputs)
+    ):
+        raise RuntimeError(
+            f"{op}: expected input (N, F), linear_weight (C, ..., F) and linear_bias (C, ...), but "
+            f"got {features}, {linear_weight._shape} and {getattr(linear_bias, '_shape', None)}"
+        )
+    bias = None if linear_bias is None else linear_bias.flatten()
+    scores = linear(input, linear_weight.flatten(0, -2), bias).unflatten(-1, outputs)
+    ignored = -100 if ignore_index is None else ignore_index
+    return cross_entropy(scores, target, weight, None, ignored, None, reduction, label_smoothing)
 
 
 def _at_classes(op: str, rows: Tensor, classes: Tensor) -> Tensor:

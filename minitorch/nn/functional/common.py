@@ -1,6 +1,7 @@
 """What several families of functions share."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec
 
@@ -9,6 +10,7 @@ from minitorch.core.modes import mode
 from minitorch.core.nested import key_of
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
+from minitorch.ops.declaration import declare
 from minitorch.ops.precision import widened as widened
 
 Ints = int | Sequence[int]
@@ -52,6 +54,18 @@ def as_batch(op: str, input: Tensor, rank: int) -> Tensor:
 def batched_like(result: Tensor, input: Tensor) -> Tensor:
     """Undo `as_batch`."""
     return result if len(result._shape) == len(input._shape) else result.squeeze(0)
+
+
+def with_indices(pool: Callable[..., Any]) -> Callable[..., tuple[Tensor, Tensor]]:
+    """The form of a max pooling that always returns the indices too."""
+    signature = inspect.signature(pool)
+
+    def call(*args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        return pool(**signature.bind(*args, **kwargs).arguments | {"return_indices": True})
+
+    call.__doc__ = f"`{pool.__name__}`, and the int64 numbers of the pixels, in the same shape."
+    call.__module__, vars(call)["__signature__"] = pool.__module__, signature
+    return declare("function", name=f"{pool.__name__}_with_indices")(call)
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

@@ -18,13 +18,18 @@ Lengths = Tensor | Sequence[int]
 IMPOSSIBLE = -1e30  # a log-probability of -inf would make gradients NaN
 
 
+def _counts(lengths: Lengths) -> Tensor:
+    """Strided, and so are the tensors made from them, which are written through views."""
+    return ops.as_tensor(lengths, dtypes.int64, "cpu").to_dense().flatten()
+
+
 def _states(targets: Tensor, lengths: Tensor, blank: int) -> Tensor:
     """Each target with a blank around every label, padded with more blanks."""
     is_label = ops.arange(int(lengths.max()), device="cpu") < lengths.unsqueeze(1)
     states = lengths.new_full((len(lengths), 2 * is_label.size(1) + 1), blank)
     if targets.is_meta:
         return states.to(targets.device)
-    targets = targets.cpu()
+    targets = targets.cpu().to_dense()
     labels = targets if targets.ndim == 1 else targets[:, : is_label.size(1)][is_label]
     states[:, 1::2][is_label] = labels.long()
     return states
@@ -61,9 +66,7 @@ def ctc_loss(
     `targets` is padded (N, S) or concatenated. "mean" first divides by the target lengths.
     """
     (scores,) = autocast.float32(log_probs.unsqueeze(1) if log_probs.ndim == 2 else log_probs)
-    steps, lengths = (
-        ops.as_tensor(x, dtypes.int64, "cpu").flatten() for x in (input_lengths, target_lengths)
-    )
+    steps, lengths = _counts(input_lengths), _counts(target_lengths)
     longest = lengths.sum() if targets.ndim == 1 else lengths.max()
     if (
         scores.ndim != 3

@@ -17,7 +17,7 @@ from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 
-__all__ = ["interpolate", "upsample"]
+__all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 
 Filter = Callable[[np.ndarray], np.ndarray]  # from distances to weights
 
@@ -149,3 +149,15 @@ def interpolate(
 
 
 upsample = interpolate
+
+
+@declare("function")
+def upsample_nearest(input: Tensor, size: Ints | None = None, scale_factor: Any = None) -> Tensor:
+    """The old name for `interpolate` of (N, C, *spatial) by repeating pixels."""
+    return interpolate(input, size, scale_factor, "nearest")
+
+
+@declare("function")
+def upsample_bilinear(input: Tensor, size: Ints | None = None, scale_factor: Any = None) -> Tensor:
+    """The old name for bilinear `interpolate` of (N, C, H, W) with aligned corners."""
+    return interpolate(input, size, scale_factor, "bilinear", align_corners=True)

@@ -14,6 +14,9 @@ from minitorch.planning import autocast
 
 __all__ = ["affine_grid", "grid_sample"]
 
+_MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
+_SLOPE = -0.75  # of the cubic kernel, at distance 1
+
 
 @declare("function")
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
@@ -35,24 +38,44 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     return (points.flatten(0, -2) @ theta.mT).unflatten(1, size[2:])
 
 
-def _positions(coordinates: Tensor, size: int, padding_mode: str, align_corners: bool) -> Tensor:
-    """In pixels, and finite. Unless the padding is zeros, they are brought inside the image."""
-    start, span = (0, size - 1) if align_corners else (-0.5, size)
-    shares = (coordinates + 1) / 2
-    if padding_mode == "reflection":
-        shares = 1 - (shares % 2 - 1).abs()
-    positions = start + shares * span
-    first, last = (-2, size + 1) if padding_mode == "zeros" else (0, size - 1)
+def _reflected(positions: Tensor, start: float, span: int) -> Tensor:
+    """Folded into [start, start + span], as by a mirror at each end."""
+    return start + span - ((positions - start) % (2 * max(span, 1)) - span).abs()
+
+
+def _within(positions: Tensor, first: float, last: float) -> Tensor:
+    """Clamped, with NaN at `first`, and no gradient at either end."""
     return positions.where(positions > first, first).masked_fill(positions >= last, last)
 
 
-def _taps(positions: Tensor, size: int, mode: str) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """The pixels to read along one axis, their weights, and which of them are in the image."""
+def _cubic_weights(t: Tensor) -> list[Tensor]:
+    """Keys' kernel, for the pixels at -1, 0, 1 and 2 and a position t between 0 and 1."""
+    near = [((_SLOPE + 2) * x - (_SLOPE + 3)) * x * x + 1 for x in (t, 1 - t)]
+    return [_SLOPE * t * (1 - t) ** 2, *near, _SLOPE * (1 - t) * t * t]
+
+
+def _taps(
+    coordinates: Tensor, size: int, mode: str, padding_mode: str, align_corners: bool
+) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """The pixels to read along one axis, their weights, and which of them count."""
+    start, span = (0, size - 1) if align_corners else (-0.5, size)
+    positions = start + (coordinates + 1) / 2 * span
+    if padding_mode == "reflection":
+        positions = _reflected(positions, start, span)
+    # The cubic kernel pads each pixel that it reads, and the others move the position inside.
+    margin = 3 if padding_mode == "zeros" or mode == "bicubic" else 0
+    positions = _within(positions, -margin, size - 1 + margin)
+    below = positions.detach().floor()
     if mode == "nearest":
         taps = [(positions.round(), ops.ones_like(positions))]
-    else:
-        below = positions.detach().floor()
+    elif mode == "bilinear":
         taps = [(below, below + 1 - positions), (below + 1, positions - below)]
+    else:
+        taps = [(below + i, w) for i, w in enumerate(_cubic_weights(positions - below), start=-1)]
+        if padding_mode == "reflection":
+            taps = [(_reflected(pixels, start, span), weights) for pixels, weights in taps]
+        if padding_mode != "zeros":
+            taps = [(pixels.clamp(0, size - 1), weights) for pixels, weights in taps]
     return [
         (pixels.long().clamp(0, size - 1), weights, (pixels >= 0) & (pixels < size))
         for pixels, weights in taps
@@ -68,20 +91,24 @@ def grid_sample(
     padding_mode: str = "zeros",
     align_corners: bool | None = None,
 ) -> Tensor:
-    """Read (N, C, *spatial) at each point of `grid`, (N, *output, 2 or 3)."""
-    if mode == "bicubic":
-        raise NotImplementedError("grid_sample: mode 'bicubic' is not supported. Use 'bilinear'.")
-    if mode not in ("bilinear", "nearest") or padding_mode not in ("zeros", "border", "reflection"):
+    """Read (N, C, *spatial) at each point of `grid`, (N, *output, 2 or 3), into (N, C, *output).
+
+    `mode` is "bilinear", "nearest", or for images "bicubic". Beyond the edge, `padding_mode` gives
+    "zeros", the "border", or its "reflection".
+    """
+    if mode not in _MODES or padding_mode not in _PADDINGS:
         raise ValueError(
-            "grid_sample: expected mode 'bilinear' or 'nearest' and padding_mode 'zeros', 'border' "
-            f"or 'reflection', but got {mode!r} and {padding_mode!r}"
+            f"grid_sample: expected a mode of {_MODES} and a padding_mode of {_PADDINGS}, but got "
+            f"{mode!r} and {padding_mode!r}"
         )
+    if mode == "bicubic" and input.ndim != 4:
+        raise RuntimeError(f"grid_sample: 'bicubic' needs input (N, C, H, W), not {input._shape}")
     rank = input.ndim - 2
     if rank not in (2, 3) or (grid.ndim, len(grid), grid.size(-1)) != (rank + 2, len(input), rank):
         raise RuntimeError(f"grid_sample: grid {grid._shape} does not fit input {input._shape}")
     input, grid = autocast.float32(input, grid)
     axes = [
-        _taps(_positions(coordinates, size, padding_mode, bool(align_corners)), size, mode)
+        _taps(coordinates, size, mode, padding_mode, bool(align_corners))
         for coordinates, size in zip(grid.unbind(-1)[::-1], input._shape[2:], strict=True)
     ]
     images = input.movedim(1, -1)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from minitorch.nn.modules.activation import *
+from minitorch.nn.modules.adaptive import *
 from minitorch.nn.modules.batchnorm import *
 from minitorch.nn.modules.channelshuffle import *
 from minitorch.nn.modules.container import *

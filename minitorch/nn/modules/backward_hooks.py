@@ -1,7 +1,7 @@
 """Runs a module's backward hooks, from nodes that it puts into the graph around `forward`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch.autograd import Function, is_grad_enabled
@@ -30,11 +30,14 @@ class _Gate(Function):
 class BackwardWatcher:
     """Runs the backward hooks of one call, from a gate on its inputs and one on its outputs."""
 
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, owners: Sequence[Any]) -> None:
         self.module = module
-        hooks = list(module._backward_hooks.values())
-        self.hooks, self.old_hooks = (hooks, []) if module._is_full_backward_hook else ([], hooks)
-        self.pre_hooks = list(module._backward_pre_hooks.values())
+        self.pre_hooks = [hook for owner in owners for hook in owner._backward_pre_hooks.values()]
+        self.hooks: list[Hook] = []
+        self.old_hooks: list[Hook] = []
+        for owner in owners:
+            hooks = self.hooks if owner._is_full_backward_hook else self.old_hooks
+            hooks.extend(owner._backward_hooks.values())
         self.active = is_grad_enabled() and bool(self.hooks or self.pre_hooks)
         self.grad_output: tuple[Any, ...] | None = None
         self.input_count = 0

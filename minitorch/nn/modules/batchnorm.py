@@ -7,10 +7,14 @@ from minitorch.core import dtypes
 from minitorch.core.devices import Device
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
+from minitorch.nn.modules.lazy import _LazyLayer, materialize
 from minitorch.nn.modules.normalization import _Affine
 from minitorch.nn.modules.utils import describe
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+__all__ = [
+    "BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "LazyBatchNorm1d", "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+]  # fmt: skip
 
 
 class _NormBase(_Affine):
@@ -132,3 +136,52 @@ class BatchNorm3d(_BatchNorm):
 
     def _check_input_dim(self, input: Tensor) -> None:
         require_dims(self, input, 5)
+
+
+class _LazyNormBase(_LazyLayer, _NormBase):
+    cls_to_become: Any
+
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: dtypes.dtype | None = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        options = (eps, momentum, affine, track_running_stats)
+        super().__init__(0, *options, device=device, dtype=dtype, bias=bias)
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        self.cls_to_become._check_input_dim(self, input)
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        self._check_input_dim(input)
+        take_channels(self, input.size(1))
+
+
+def take_channels(layer: _LazyNormBase, count: int) -> None:
+    shape = (count,)
+    materialize(layer, weight=shape, bias=shape, running_mean=shape, running_var=shape)
+    layer.num_features = count
+
+
+class LazyBatchNorm1d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm1d` that takes `num_features` from its first input, (N, C) or (N, C, L)."""
+
+    cls_to_become = BatchNorm1d
+
+
+class LazyBatchNorm2d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm2d` that takes `num_features` from its first input, (N, C, H, W)."""
+
+    cls_to_become = BatchNorm2d
+
+
+class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
+    """A `BatchNorm3d` that takes `num_features` from its first input, (N, C, D, H, W)."""
+
+    cls_to_become = BatchNorm3d

@@ -9,12 +9,17 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
-from minitorch.nn.functional.common import Ints
+from minitorch.nn.functional.common import Ints, as_batch
+from minitorch.nn.modules.lazy import _LazyLayer, materialize
 from minitorch.nn.modules.module import Module
 from minitorch.nn.modules.utils import describe, per_dimension
 from minitorch.nn.parameter import Parameter
 
-__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
+__all__ = [
+    "Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d",
+    "LazyConv1d", "LazyConv2d", "LazyConv3d", "LazyConvTranspose1d", "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+]  # fmt: skip
 
 _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
@@ -43,10 +48,9 @@ class _ConvNd(Module):
         self.kernel_size, self.stride, self.dilation = kernel_size, stride, dilation
         self.padding, self.padding_mode = padding, padding_mode
         self.transposed, self.output_padding = transposed, output_padding
+        shape = _weight_shape(self, in_channels)
         _check_options(self)
         self._reversed_padding_repeated_twice = _margins(self)
-        rows, columns = (in_channels, out_channels) if transposed else (out_channels, in_channels)
-        shape = (rows, columns // groups, *kernel_size)
         self.weight = Parameter(ops.empty(shape, device=device, dtype=dtype))
         self.register_parameter(
             "bias", Parameter(self.weight.new_empty(out_channels)) if bias else None
@@ -70,13 +74,19 @@ class _ConvNd(Module):
         )
 
 
+def _weight_shape(layer: _ConvNd, in_channels: int) -> tuple[int, ...]:
+    out_channels, groups = layer.out_channels, layer.groups
+    if groups <= 0 or in_channels % groups or out_channels % groups:
+        raise ValueError(
+            f"{layer._get_name()}: {groups=} must be positive, and divide both "
+            f"{in_channels=} and {out_channels=}"
+        )
+    rows, columns = (in_channels, out_channels) if layer.transposed else (out_channels, in_channels)
+    return (rows, columns // groups, *layer.kernel_size)
+
+
 def _check_options(layer: _ConvNd) -> None:
     name = layer._get_name()
-    if layer.groups <= 0 or layer.in_channels % layer.groups or layer.out_channels % layer.groups:
-        raise ValueError(
-            f"{name}: groups={layer.groups} must be positive, and divide both "
-            f"in_channels={layer.in_channels} and out_channels={layer.out_channels}"
-        )
     modes = _PADDING_MODES[:1] if layer.transposed else _PADDING_MODES
     if layer.padding_mode not in modes:
         raise ValueError(f"{name}: padding_mode {layer.padding_mode!r} is none of {modes}")
@@ -274,3 +284,93 @@ class ConvTranspose3d(_ConvTranspose):
     """Transposed convolution of volumes."""
 
     __rank__ = 3
+
+
+class _LazyConvXdMixin(_LazyLayer, _ConvNd):
+    __rank__: int
+
+    def __init__(self, *options: Any, groups: int, **named: Any) -> None:
+        super().__init__(groups, *options, groups=groups, **named)  # any valid count of channels
+        self.in_channels = 0
+
+    def initialize_parameters(self, input: Tensor, *args: Any, **kwargs: Any) -> None:
+        channels = as_batch(self._get_name(), input, self.__rank__).size(1)
+        materialize(self, weight=_weight_shape(self, channels), bias=(self.out_channels,))
+        rows, columns = self.weight.shape[:2]
+        self.in_channels = rows if self.transposed else columns * self.groups
+
+
+class _LazyConv(_LazyConvXdMixin):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints | str = 0,
+        dilation: Ints = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType | None = None,
+    ) -> None:
+        sizes = (out_channels, kernel_size, stride, padding, dilation)
+        super().__init__(
+            *sizes, groups=groups, bias=bias, padding_mode=padding_mode, device=device, dtype=dtype
+        )
+
+
+class _LazyConvTranspose(_LazyConvXdMixin):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Ints,
+        stride: Ints = 1,
+        padding: Ints = 0,
+        output_padding: Ints = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Ints = 1,
+        padding_mode: str = "zeros",
+        device: Device = None,
+        dtype: DType | None = None,
+    ) -> None:
+        sizes = (out_channels, kernel_size, stride, padding, output_padding)
+        options = {"bias": bias, "dilation": dilation, "padding_mode": padding_mode}
+        super().__init__(*sizes, groups=groups, **options, device=device, dtype=dtype)
+
+
+class LazyConv1d(_LazyConv, Conv1d):
+    """A `Conv1d` that takes `in_channels` from its first input, (N, C, L)."""
+
+    cls_to_become = Conv1d
+
+
+class LazyConv2d(_LazyConv, Conv2d):
+    """A `Conv2d` that takes `in_channels` from its first input, (N, C, H, W)."""
+
+    cls_to_become = Conv2d
+
+
+class LazyConv3d(_LazyConv, Conv3d):
+    """A `Conv3d` that takes `in_channels` from its first input, (N, C, D, H, W)."""
+
+    cls_to_become = Conv3d
+
+
+class LazyConvTranspose1d(_LazyConvTranspose, ConvTranspose1d):
+    """A `ConvTranspose1d` that takes `in_channels` from its first input, (N, C, L)."""
+
+    cls_to_become = ConvTranspose1d
+
+
+class LazyConvTranspose2d(_LazyConvTranspose, ConvTranspose2d):
+    """A `ConvTranspose2d` that takes `in_channels` from its first input, (N, C, H, W)."""
+
+    cls_to_become = ConvTranspose2d
+
+
+class LazyConvTranspose3d(_LazyConvTranspose, ConvTranspose3d):
+    """A `ConvTranspose3d` that takes `in_channels` from its first input, (N, C, D, H, W)."""
+
+    cls_to_become = ConvTranspose3d

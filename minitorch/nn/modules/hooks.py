@@ -10,15 +10,27 @@ from minitorch.nn.modules.backward_hooks import BackwardWatcher, Hook
 
 HookDict = OrderedDict[int, Any]
 
+CALL_HOOKS = (
+    "_backward_pre_hooks",
+    "_backward_hooks",
+    "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+)
+
+GLOBAL_IDS: HookDict = OrderedDict()  # of the hooks in EVERY_MODULE, so that one test finds any
+
 
 def add_hook(
     hooks: HookDict, hook: Hook, prepend: bool = False, *flags: HookDict | None
 ) -> RemovableHandle:
     """File `hook`, and mark it in each of `flags` that is not None."""
     marked = [flag for flag in flags if flag is not None]
-    handle = RemovableHandle(hooks, *marked)
+    handle = RemovableHandle(hooks, extra_dict=marked)
     while handle.id in hooks:  # an unpickled hook has an id from another process
-        handle = RemovableHandle(hooks, *marked)
+        handle = RemovableHandle(hooks, extra_dict=marked)
     hooks[handle.id] = hook
     hooks.move_to_end(handle.id, last=not prepend)
     for flag in marked:
@@ -48,6 +60,7 @@ class ModuleHooks:
             or self._forward_hooks
             or self._backward_pre_hooks
             or self._backward_hooks
+            or GLOBAL_IDS
         ):
             return _HookedCall(self, args, kwargs).run()
         return self.forward(*args, **kwargs)
@@ -87,20 +100,24 @@ class ModuleHooks:
 
         It may return another `grad_input`.
         """
-        return _add_backward_hook(self, hook, prepend, full=True)
+        return add_backward_hook(self, hook, prepend, full=True)
 
     def register_backward_hook(self, hook: Hook) -> RemovableHandle:
         """The old form of the full hook, which sees the gradients of the last op alone."""
-        return _add_backward_hook(self, hook, prepend=False, full=False)
+        return add_backward_hook(self, hook, prepend=False, full=False)
 
 
-def _add_backward_hook(
-    module: ModuleHooks, hook: Hook, prepend: bool, full: bool
+EVERY_MODULE = ModuleHooks()  # its hooks run on each module, before that module's own
+vars(EVERY_MODULE).update({name: OrderedDict() for name in CALL_HOOKS}, _is_full_backward_hook=None)
+
+
+def add_backward_hook(
+    owner: ModuleHooks, hook: Hook, prepend: bool, full: bool, ids: HookDict | None = None
 ) -> RemovableHandle:
-    if module._is_full_backward_hook not in (None, full):
-        raise RuntimeError("one module cannot have both old and full backward hooks")
-    module._is_full_backward_hook = full
-    return add_hook(module._backward_hooks, hook, prepend)
+    if owner._is_full_backward_hook not in (None, full):
+        raise RuntimeError("old and full backward hooks cannot be mixed. Use the full ones alone.")
+    owner._is_full_backward_hook = full
+    return add_hook(owner._backward_hooks, hook, prepend, ids)
 
 
 class _HookedCall:
@@ -108,29 +125,32 @@ class _HookedCall:
 
     def __init__(self, module: ModuleHooks, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.module, self.args, self.kwargs = module, args, kwargs
+        self.owners = (EVERY_MODULE, module)
         self.output: Any = None
 
     def run(self) -> Any:
-        module = self.module
-        pending = dict(module._forward_hooks)
-        watcher = BackwardWatcher(module)
+        pending = self._hooks("_forward_hooks")
+        watcher = BackwardWatcher(self.module, self.owners)
         try:
-            for key, hook in tuple(module._forward_pre_hooks.items()):
-                self._before(key, hook)
+            for entry in self._hooks("_forward_pre_hooks"):
+                self._before(*entry)
             self.args = watcher.watch_inputs(self.args)
-            self.output = module.forward(*self.args, **self.kwargs)
-            pending = dict(module._forward_hooks)
-            for key in list(pending):
-                self._after(key, pending.pop(key))
+            self.output = self.module.forward(*self.args, **self.kwargs)
+            pending = self._hooks("_forward_hooks")
+            while pending:
+                self._after(*pending.pop(0))
         except Exception:
-            for key, hook in pending.items():
-                if key in module._forward_hooks_always_called:
-                    self._after(key, hook)
+            for owner, key, hook in pending:
+                if key in owner._forward_hooks_always_called:
+                    self._after(owner, key, hook)
             raise
         return watcher.watch_output(self.output)
 
-    def _before(self, key: int, hook: Hook) -> None:
-        if key not in self.module._forward_pre_hooks_with_kwargs:
+    def _hooks(self, kind: str) -> list[tuple[ModuleHooks, int, Hook]]:
+        return [(owner, *entry) for owner in self.owners for entry in getattr(owner, kind).items()]
+
+    def _before(self, owner: ModuleHooks, key: int, hook: Hook) -> None:
+        if key not in owner._forward_pre_hooks_with_kwargs:
             if (args := hook(self.module, self.args)) is not None:
                 self.args = as_tuple(args)
         elif (both := hook(self.module, self.args, self.kwargs)) is not None:
@@ -138,7 +158,7 @@ class _HookedCall:
                 raise RuntimeError("a pre-hook with kwargs must return None or (args, kwargs)")
             self.args, self.kwargs = both
 
-    def _after(self, key: int, hook: Hook) -> None:
-        kwargs = [self.kwargs] if key in self.module._forward_hooks_with_kwargs else []
+    def _after(self, owner: ModuleHooks, key: int, hook: Hook) -> None:
+        kwargs = [self.kwargs] if key in owner._forward_hooks_with_kwargs else []
         if (output := hook(self.module, self.args, *kwargs, self.output)) is not None:
             self.output = output

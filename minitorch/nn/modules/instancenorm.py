@@ -4,9 +4,12 @@ from minitorch.core.devices import Device
 from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
-from minitorch.nn.modules.batchnorm import _NormBase, require_dims
+from minitorch.nn.modules.batchnorm import _LazyNormBase, _NormBase, require_dims, take_channels
 
-__all__ = ["InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d"]
+__all__ = [
+    "InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d", "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d", "LazyInstanceNorm3d",
+]  # fmt: skip
 
 
 class _InstanceNorm(_NormBase):
@@ -73,3 +76,30 @@ class InstanceNorm3d(_InstanceNorm):
 
     def _get_no_batch_dim(self) -> int:
         return 4
+
+
+class _LazyInstanceNorm(_LazyNormBase, _InstanceNorm):
+    def _get_no_batch_dim(self) -> int:
+        return self.cls_to_become._get_no_batch_dim(self)
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        self._check_input_dim(input)
+        take_channels(self, input.size(-self._get_no_batch_dim()))
+
+
+class LazyInstanceNorm1d(_LazyInstanceNorm):
+    """An `InstanceNorm1d` that takes `num_features` from its first input, (N, C, L)."""
+
+    cls_to_become = InstanceNorm1d
+
+
+class LazyInstanceNorm2d(_LazyInstanceNorm):
+    """An `InstanceNorm2d` that takes `num_features` from its first input, (N, C, H, W)."""
+
+    cls_to_become = InstanceNorm2d
+
+
+class LazyInstanceNorm3d(_LazyInstanceNorm):
+    """An `InstanceNorm3d` that takes `num_features` from its first input, (N, C, D, H, W)."""
+
+    cls_to_become = InstanceNorm3d

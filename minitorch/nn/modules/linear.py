@@ -9,11 +9,12 @@ from minitorch.core.dtypes import dtype as DType
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn import init
+from minitorch.nn.modules.lazy import _LazyLayer, materialize
 from minitorch.nn.modules.module import Module
 from minitorch.nn.modules.utils import describe
 from minitorch.nn.parameter import Parameter
 
-__all__ = ["Bilinear", "Identity", "Linear"]
+__all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
 
 
 class Identity(Module):
@@ -54,6 +55,26 @@ class Linear(Module):
 
     def extra_repr(self) -> str:
         return f"{describe(self, 'in_features', 'out_features')}, bias={self.bias is not None}"
+
+
+class LazyLinear(_LazyLayer, Linear):
+    """A `Linear` that takes `in_features` from its first input: (..., in) to (..., out)."""
+
+    cls_to_become = Linear
+
+    def __init__(
+        self,
+        out_features: int,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__(1, out_features, bias, device=device, dtype=dtype)
+        self.in_features = 0
+
+    def initialize_parameters(self, input: Tensor) -> None:
+        materialize(self, weight=(self.out_features, input.size(-1)), bias=(self.out_features,))
+        self.in_features = self.weight.size(1)
 
 
 class NonDynamicallyQuantizableLinear(Linear):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from minitorch import _native
+from minitorch.autograd.hooks import Hooks
 from minitorch.core.tensor import Tensor
 from minitorch.nn.parameter import Buffer, Parameter
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from minitorch.nn.modules.module import Module
 
 REGISTRIES = ("_parameters", "_buffers", "_modules")
+REGISTRATION_HOOKS = {registry: Hooks() for registry in REGISTRIES}  # for every module
 
 
 class ModuleMembers:
@@ -48,7 +50,7 @@ class ModuleMembers:
             self.register_parameter(name, value)
         elif isinstance(value, ModuleMembers):
             _vacate(self, name, "_modules")
-            self._modules[name] = value
+            _enter(self, "_modules", name, value)
         elif name in attributes.get("_modules", ()):
             _register(self, "_modules", name, value, ModuleMembers, "an nn.Module")
         elif isinstance(value, Buffer):
@@ -245,7 +247,15 @@ def _register(
             f"cannot assign a {type(value).__name__} as {name!r} of {type(module).__name__}: "
             f"it must be {expected} or None"
         )
-    entries[name] = value
+    _enter(module, registry, name, value)
+
+
+def _enter(module: ModuleMembers, registry: str, name: str, value: Any) -> None:
+    if value is not None or registry != "_parameters":
+        for hook in tuple(REGISTRATION_HOOKS[registry].values()):
+            replacement = hook(module, name, value)
+            value = value if replacement is None else replacement
+    vars(module)[registry][name] = value
 
 
 def _assign_buffer(module: ModuleMembers, name: str, value: Tensor, persistent: bool) -> None:

@@ -10,7 +10,8 @@ from minitorch.autograd import no_grad
 from minitorch.core import dtypes, layouts
 from minitorch.core.devices import Device, resolve_gpu
 from minitorch.core.tensor import Tensor
-from minitorch.nn.modules.hooks import ModuleHooks
+from minitorch.nn.modules.global_hooks import *  # noqa: F403  # PyTorch has them here
+from minitorch.nn.modules.hooks import CALL_HOOKS, ModuleHooks
 from minitorch.nn.modules.members import REGISTRIES
 from minitorch.nn.modules.state import ModuleState, _IncompatibleKeys
 from minitorch.ops.conversion import parse_to
@@ -19,13 +20,7 @@ from minitorch.ops.creation import empty_like
 __all__ = ["Module", "_IncompatibleKeys"]
 
 _HOOK_DICTS = (
-    "_backward_pre_hooks",
-    "_backward_hooks",
-    "_forward_hooks",
-    "_forward_hooks_with_kwargs",
-    "_forward_hooks_always_called",
-    "_forward_pre_hooks",
-    "_forward_pre_hooks_with_kwargs",
+    *CALL_HOOKS,
     "_state_dict_hooks",
     "_state_dict_pre_hooks",
     "_load_state_dict_pre_hooks",

@@ -10,9 +10,25 @@ from minitorch.nn.modules.module import Module
 from minitorch.nn.modules.utils import describe, per_dimension
 
 __all__ = [
-    "AdaptiveAvgPool1d", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d", "AdaptiveMaxPool1d",
-    "AdaptiveMaxPool2d", "AdaptiveMaxPool3d", "AvgPool1d", "AvgPool2d", "AvgPool3d", "LPPool1d",
-    "LPPool2d", "LPPool3d", "MaxPool1d", "MaxPool2d", "MaxPool3d", "MaxUnpool1d", "MaxUnpool2d",
+    "AdaptiveAvgPool1d",
+    "AdaptiveAvgPool2d",
+    "AdaptiveAvgPool3d",
+    "AdaptiveMaxPool1d",
+    "AdaptiveMaxPool2d",
+    "AdaptiveMaxPool3d",
+    "AvgPool1d",
+    "AvgPool2d",
+    "AvgPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
+    "LPPool1d",
+    "LPPool2d",
+    "LPPool3d",
+    "MaxPool1d",
+    "MaxPool2d",
+    "MaxPool3d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
     "MaxUnpool3d",
 ]  # fmt: skip
 
@@ -75,6 +91,47 @@ class MaxPool3d(_MaxPoolNd):
 
     def forward(self, input: Tensor) -> Any:
         return _max_pool(F.max_pool3d, self, input)
+
+
+class _FractionalMaxPoolNd(Module):
+    __rank__: int
+
+    def __init__(
+        self,
+        kernel_size: Ints,
+        output_size: Ints | None = None,
+        output_ratio: Any = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        sizes = _spread(self.__rank__, kernel_size, output_size, output_ratio)
+        self.kernel_size, self.output_size, self.output_ratio = sizes
+        self.return_indices = return_indices
+        self.register_buffer("_random_samples", _random_samples)
+        are_shares = all(0 < ratio < 1 for ratio in self.output_ratio or ())
+        if (output_size is None) == (output_ratio is None) or not are_shares:
+            raise ValueError(
+                f"{self._get_name()}: give either output_size, or an output_ratio between 0 and 1, "
+                f"but got {output_size=} and {output_ratio=}"
+            )
+
+    def forward(self, input: Tensor) -> Any:
+        pool = (F.fractional_max_pool2d, F.fractional_max_pool3d)[self.__rank__ - 2]
+        sizes = (self.kernel_size, self.output_size, self.output_ratio)
+        return pool(input, *sizes, self.return_indices, _random_samples=self._random_samples)
+
+
+class FractionalMaxPool2d(_FractionalMaxPoolNd):
+    """Max pooling of (N, C, H, W) to `output_size`, or by `output_ratio`, at random steps."""
+
+    __rank__ = 2
+
+
+class FractionalMaxPool3d(_FractionalMaxPoolNd):
+    """Max pooling of (N, C, D, H, W) to `output_size`, or by `output_ratio`, at random steps."""
+
+    __rank__ = 3
 
 
 class _MaxUnpoolNd(_Windows):

@@ -38,7 +38,7 @@ class _Table(Module):
 
     def _fill_padding_idx_with_zero(self) -> None:
         if self.padding_idx is not None:
-            self.weight.detach()[self.padding_idx].zero_()
+            self.weight.detach()[self.padding_idx] = 0
 
     @classmethod
     def from_pretrained(

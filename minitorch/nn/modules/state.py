@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from minitorch.autograd.hooks import RemovableHandle
 from minitorch.core.tensor import Tensor
 from minitorch.nn.modules.hooks import Hook, HookDict, add_hook
 from minitorch.nn.modules.members import ModuleMembers
-from minitorch.nn.parameter import Parameter
+from minitorch.nn.parameter import Parameter, is_lazy
 
 _EXTRA = "_extra_state"
 _COMPILED = "__compiled__"  # a flag, not a hook, so that the pickled model still loads in PyTorch
@@ -26,6 +27,14 @@ class _IncompatibleKeys(NamedTuple):
         if not any(self):
             return "<All keys matched successfully>"
         return f"_IncompatibleKeys(missing_keys={self[0]}, unexpected_keys={self[1]})"
+
+
+class _ReplacingHook(functools.partial[Any]):
+    """A hook on `state_dict` whose result, if it has one, stands for the dict."""
+
+
+def _without_module(hook: Hook, module: ModuleState, *args: Any) -> None:
+    hook(*args)
 
 
 class ModuleState(ModuleMembers):
@@ -61,6 +70,17 @@ class ModuleState(ModuleMembers):
         """After loading, call `hook(module, incompatible_keys)`, which may edit those lists."""
         return add_hook(self._load_state_dict_post_hooks, hook)
 
+    def _register_state_dict_hook(self, hook: Hook) -> RemovableHandle:
+        """The older `register_state_dict_post_hook`, whose hook may also return another dict."""
+        return add_hook(self._state_dict_hooks, _ReplacingHook(hook))
+
+    def _register_load_state_dict_pre_hook(
+        self, hook: Hook, with_module: bool = False
+    ) -> RemovableHandle:
+        """The older `register_load_state_dict_pre_hook`, which passes the module only if asked."""
+        hook = hook if with_module else functools.partial(_without_module, hook)
+        return add_hook(self._load_state_dict_pre_hooks, hook)
+
     def state_dict(
         self, destination: Any = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
@@ -79,12 +99,14 @@ class ModuleState(ModuleMembers):
                 path = f"{prefix}{name}."
                 child.state_dict(destination=destination, prefix=path, keep_vars=keep_vars)
         for hook in self._state_dict_hooks.values():
-            hook(self, destination, prefix, metadata)
+            result = hook(self, destination, prefix, metadata)
+            if isinstance(hook, _ReplacingHook) and result is not None:
+                destination = result
         return destination
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         for name, tensor in _own_state(self).items():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not ModuleState.get_extra_state:
             destination[prefix + _EXTRA] = self.get_extra_state()
 
@@ -184,6 +206,10 @@ def _load_tensor(module: ModuleState, name: str, key: str, value: Any, assign: b
     own = module._parameters[name] if name in module._parameters else module._buffers[name]
     if not isinstance(value, Tensor):
         return f"{key} must be a Tensor, but the checkpoint has a {type(value).__name__}."
+    if is_lazy(value):
+        return None if is_lazy(own) else f"{key} is uninitialized in the checkpoint."
+    if is_lazy(own):
+        own.materialize(value.shape)
     if own.shape == () and value.shape == (1,):  # how old checkpoints hold scalars
         value = value[0]
     if value.shape != own.shape:

@@ -12,13 +12,15 @@ from minitorch.core import devices
 from minitorch.core.nested import call_on_leaves
 from minitorch.core.tensor import Tensor
 from minitorch.distributed import ProcessGroup, groups, staging
+from minitorch.distributed.algorithms.join import Join, Joinable, JoinHook
 from minitorch.nn.modules.module import Module
 from minitorch.nn.parallel.model_parallel import ModelParallelLinear
 from minitorch.nn.parallel.reducer import Reducer
 from minitorch.nn.parallel.replicas import NAME, Replicas
+from minitorch.nn.parameter import is_lazy
 
 
-class DistributedDataParallel(Module):
+class DistributedDataParallel(Module, Joinable):
     """Keeps the ranks' copies of `module` equal, by averaging their gradients during backward.
 
     The copies start from the parameters and buffers of the group's first rank, but for those that
@@ -28,6 +30,7 @@ class DistributedDataParallel(Module):
     require_forward_param_sync = True  # whether the next forward pass broadcasts the buffers
     parameters_to_ignore: Collection[str] = frozenset()
     _replicas: Replicas | None = None
+    _divide_by_initial_world_size = True
 
     def __init__(
         self,
@@ -47,6 +50,8 @@ class DistributedDataParallel(Module):
         forward_sync_buffers: bool | None = None,
     ) -> None:
         super().__init__()
+        if any(map(is_lazy, (*module.parameters(), *module.buffers()))):
+            raise RuntimeError(f"{NAME}: the module has lazy layers. Call it on a batch first.")
         self.module, self.dim = module, dim
         gpus = [devices.resolve(NAME, device).index for device in device_ids or ()]
         self.device_ids = [index for index in gpus if index is not None] or None
@@ -95,10 +100,15 @@ class DistributedDataParallel(Module):
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.device_ids:
             inputs, kwargs = call_on_leaves((inputs, kwargs), "cuda")
+        Join.notify_join_context(self)
         if self.process_group.size() == 1:
             return self.module(*inputs, **kwargs)
-        averages = is_grad_enabled() and self.require_backward_grad_sync
-        if self.require_forward_param_sync and self.broadcast_buffers:
+        averages, scale = is_grad_enabled() and self.require_backward_grad_sync, 1.0
+        if self._join_context:
+            busy = self._begin_uneven_step(is_busy=True, averages=averages)
+            if averages and not self._divide_by_initial_world_size:
+                scale = self.process_group.size() / len(busy)
+        elif self.require_forward_param_sync and self.broadcast_buffers:
             self._sync_buffers(averages)
         else:
             self.require_forward_param_sync = averages
@@ -106,11 +116,9 @@ class DistributedDataParallel(Module):
             if self._reducer and is_grad_enabled():
                 self._reducer.reset(armed=False)
             return self.module(*inputs, **kwargs)
-        self._connect().expect_this_thread()
-        if not self._reducer or any(parameter.requires_grad for parameter in self._frozen):
-            self._reducer = self._make_reducer()
-        reducer = self._reducer
+        reducer = self._current_reducer()
         reducer.reset(armed=True)
+        reducer.scale = scale
         output = self.module(*inputs, **kwargs)
         # For a second backward pass, and for one that reaches no parameter on this rank.
         for tensor in _tensors_in(output):
@@ -127,8 +135,49 @@ class DistributedDataParallel(Module):
         finally:
             self.require_backward_grad_sync = before
 
+    def join(
+        self,
+        divide_by_initial_world_size: bool = True,
+        enable: bool = True,
+        throw_on_early_termination: bool = False,
+    ) -> Join:
+        """A `with` block around a loop in which the ranks may have unequally many batches.
+
+        A rank that has finished adds zeros to the gradients, and in the end takes the model of one
+        that went on longest. Without `divide_by_initial_world_size`, it counts in no average.
+        """
+        options = {"divide_by_initial_world_size": divide_by_initial_world_size}
+        return Join([self], enable, throw_on_early_termination, **options)
+
+    def join_hook(self, **kwargs: Any) -> JoinHook:
+        self._divide_by_initial_world_size = kwargs.get("divide_by_initial_world_size", True)
+        return _StandIn(self)
+
+    @property
+    def join_device(self) -> devices.device:
+        return next(self.module.parameters()).device
+
+    @property
+    def join_process_group(self) -> ProcessGroup:
+        return self.process_group
+
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_reducer": None, "_replicas": None}
+        return super().__getstate__() | dict.fromkeys(("_reducer", "_replicas", "_join_context"))
+
+    def _begin_uneven_step(self, is_busy: bool, averages: bool) -> list[int]:
+        """The members that will average gradients. Buffers come from the last busy one."""
+        shares = is_busy and self.require_forward_param_sync and self.broadcast_buffers
+        averaging, sharing = self._connect().poll(averages, shares)
+        if sharing:
+            self._connect().copy_buffers(list(self._shared_buffers().values()), sharing[-1])
+        self.require_forward_param_sync = bool(averaging)
+        return averaging
+
+    def _current_reducer(self) -> Reducer:
+        self._connect().expect_this_thread()
+        if not self._reducer or any(parameter.requires_grad for parameter in self._frozen):
+            self._reducer = self._make_reducer()
+        return self._reducer
 
     def _on_output_gradient(self, reducer: Reducer, grad: Tensor) -> None:
         reducer.armed = True
@@ -178,6 +227,25 @@ class DistributedDataParallel(Module):
         ]
         sparse = {id(parameter) for layer in tables for parameter in layer.parameters(False)}
         return Reducer(trained, sparse, self._connect(), self.bucket_bytes_cap)
+
+
+class _StandIn(JoinHook):
+    """Takes the place of a wrapper's forward and backward passes on a rank that has finished."""
+
+    def __init__(self, model: DistributedDataParallel) -> None:
+        self.model = model
+
+    def main_hook(self) -> None:
+        if self.model._begin_uneven_step(is_busy=False, averages=False):
+            self.model._current_reducer().stand_in()
+
+    def post_hook(self, is_last_joiner: bool) -> None:
+        model, replicas = self.model, self.model._connect()
+        source = replicas.poll(is_last_joiner)[0][-1]
+        for tensor in model._replicated().values():
+            distributed.broadcast(tensor, group=model.process_group, group_src=source)
+        if model.broadcast_buffers:
+            replicas.copy_buffers(list(model._shared_buffers().values()), source)
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:

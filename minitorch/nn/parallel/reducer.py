@@ -70,6 +70,7 @@ class Reducer:
         self.buckets = _fill_buckets(dense, bucket_bytes)
         self.slots = {index: slot for b in self.buckets for index, slot in b.slots.items()}
         self.works: list[Work | None] = []  # one for each bucket that is on its way
+        self.scale = 1.0  # on the averages
         self.reset(armed=False)
         for index, parameter in enumerate(parameters):
             hook = functools.partial(Reducer._on_gradient, weakref.proxy(self), index)
@@ -88,6 +89,18 @@ class Reducer:
         if not self.running:
             self.armed = self.running = True
             engine.queue_callback(self._finish)
+
+    def stand_in(self) -> None:
+        """Add zeros to the other ranks' backward pass, and keep this rank's own gradients."""
+        own = [parameter._grad for parameter in self.parameters]
+        self.reset(armed=False)
+        try:
+            for parameter in self.parameters:
+                parameter._grad = None
+            self._finish()
+        finally:
+            for parameter, grad in zip(self.parameters, own, strict=True):
+                parameter._grad = grad
 
     def _on_gradient(self, index: int, parameter: Tensor) -> None:
         if not self.armed:
@@ -130,6 +143,8 @@ class Reducer:
                 self._take_slot(parameter, self.slots[index])
             elif dense or sparse:
                 self._average_alone(parameter, as_rows=not dense)
+            if self.scale != 1 and (dense or sparse):
+                parameter.grad.mul_(self.scale)
         self.reset(armed=False)
 
     def _state(self, index: int) -> tuple[bool, bool, bool]:

@@ -1,5 +1,6 @@
 """What the copies of a model on several ranks tell each other, apart from gradients."""
 
+import itertools
 import math
 import threading
 import time
@@ -86,7 +87,7 @@ class Replicas:
             self._buffers.start(what, lambda call: call.broadcast(packed, 0), math.inf)
             self._buffers.settle(patience)
             return
-        their_header, *theirs = np.split(packed, np.cumsum([own.size for own in owns[:-1]]))
+        their_header, *theirs = _parts(packed, owns)
         while True:
             self._buffers.run(what, lambda call: call.broadcast(packed, 0))
             their_date, another_follows = their_header.view(np.int64)
@@ -95,7 +96,32 @@ class Replicas:
             if not another_follows:
                 return
             self._broadcasts += 1
-        for tensor, own, received in zip(tensors, owns[1:], theirs, strict=True):
-            if received.tobytes() != own.tobytes():  # constant buffers may be expanded or read-only
-                with staging.writing([tensor]) as (array,):
-                    as_bytes(array)[:] = received
+        _take(tensors, owns[1:], theirs)
+
+    def copy_buffers(self, tensors: list[Tensor], root: int) -> None:
+        """Copy the values of the member `root` to the rest, who all take part."""
+        if tensors := [tensor for tensor in tensors if not tensor.is_sparse]:
+            owns = [as_bytes(staging.read(tensor)) for tensor in tensors]
+            packed = np.concatenate(owns)
+            what = f"{NAME}'s broadcast of {packed.size} bytes from member {root}"
+            self._group.run(what, lambda call: call.broadcast(packed, root))
+            _take(tensors, owns, _parts(packed, owns))
+
+    def poll(self, *answers: bool) -> list[list[int]]:
+        """For each question, the members that say yes."""
+        votes = np.zeros((len(answers), self._group.size()), bool)
+        votes[:, self._group.rank()] = answers
+        what = f"{NAME}'s join, with {len(answers)} flags"
+        self._group.run(what, lambda call: call.reduce(votes, ReduceOp.MAX))
+        return [np.flatnonzero(row).tolist() for row in votes]
+
+
+def _parts(packed: np.ndarray, like: list[np.ndarray]) -> list[np.ndarray]:
+    return np.split(packed, list(itertools.accumulate(part.size for part in like[:-1])))
+
+
+def _take(tensors: list[Tensor], owns: list[np.ndarray], theirs: list[np.ndarray]) -> None:
+    for tensor, own, received in zip(tensors, owns, theirs, strict=True):
+        if received.tobytes() != own.tobytes():  # constant buffers may be expanded or read-only
+            with staging.writing([tensor]) as (array,):
+                as_bytes(array)[:] = received

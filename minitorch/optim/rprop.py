@@ -1,0 +1,54 @@
+"""Resilient backpropagation (Riedmiller and Braun, 1993)."""
+
+from typing import Any
+
+from minitorch import ops
+from minitorch.core.tensor import Tensor
+from minitorch.optim._groupwise import Groupwise, counter, options_of, step_groups
+from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
+
+
+class Rprop(Groupwise):
+    """p -= step_size * sign(g), with a step size for each entry. It suits whole batches.
+
+    A size starts at `lr`, and stays within `step_sizes`. It grows by `etas[1]` while g keeps its
+    sign. When the sign turns, the size shrinks by `etas[0]` and the entry sits out that step.
+    """
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-2,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50),
+        *,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        if not 0 < etas[0] < 1 < etas[1]:
+            raise ValueError(f"Rprop: etas must have 0 < etas[0] < 1 < etas[1], but is {etas}")
+        super().__init__(params, options_of(locals()))
+
+    def step(self, closure: Closure | None = None) -> Any:
+        return step_groups(self, closure, _update)
+
+
+def _update(
+    optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
+) -> None:
+    shrink, grow = group["etas"]
+    for p, g in zip(params, gradients, strict=True):
+        state = optimizer.state[p]
+        if not state:
+            sizes = ops.full_like(p, float(group["lr"]))
+            state.update(step=counter(), prev=ops.zeros_like(p), step_size=sizes)
+        state["step"].add_(1)
+        g = -g if group["maximize"] else g
+        agreement = g * state["prev"]
+        turned = agreement < 0
+        factors = ops.ones_like(g).masked_fill_(agreement > 0, grow).masked_fill_(turned, shrink)
+        sizes = state["step_size"].mul_(factors).clamp_(*group["step_sizes"])
+        g = state["prev"].copy_(g).masked_fill_(turned, 0)
+        p.addcmul_(g.sign(), sizes, value=-1)
