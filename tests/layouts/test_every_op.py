@@ -17,6 +17,7 @@ from oracle import gradients, tensors_of, values
 
 import minitorch as mt
 from minitorch import nn
+from minitorch.compat import twins
 from minitorch.nn import functional as F
 from minitorch.nn.utils import rnn
 
@@ -31,6 +32,7 @@ PUBLIC = {
     if not name.startswith(("_", "get_", "set_"))
     and (namespace in (mt, mt.Tensor, nn) or name in getattr(namespace, "__all__", [name]))
     and (inspect.isroutine(member) or (namespace in (nn, rnn) and inspect.isclass(member)))
+    and (namespace is not mt or name not in twins.__all__)  # they only call nn.functional
     and (namespace is not nn.init or name.endswith("_"))
     and (namespace is not nn.grad or name[4].isdigit())
 }
@@ -43,7 +45,8 @@ TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes
     empty empty_strided eye from_dlpack from_numpy frombuffer full initial_seed is_autocast_enabled
     is_grad_enabled is_inference_mode_enabled linspace load logspace manual_seed ones promote_types
     rand randint randn randperm seed tril_indices triu_indices use_deterministic_algorithms zeros
-    Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase"""
+    Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
+    LinearCrossEntropyOptions UninitializedBuffer UninitializedParameter"""
 COMPUTE_NOTHING = """backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
     is_floating_point is_pinned is_tensor ndimension nelement numel register_hook
     register_post_accumulate_grad_hook requires_grad_ result_type retain_grad save size sparse_dim
@@ -239,6 +242,12 @@ OTHER_CALLS = {
     "nn.functional.triplet_margin_with_distance_loss": [MATRIX, floats(1, 4), floats(4, 1)],
     "nn.functional.upsample": [image(), 7],
     "nn.EmbeddingBag": [through_layer("nn.EmbeddingBag", 4, 3, mode="max"), ROWS],
+    "nn.LazyLinear": [through_layer("nn.LazyLinear", 3), image()],
+    "nn.AdaptiveLogSoftmaxWithLoss": [
+        through_layer("nn.AdaptiveLogSoftmaxWithLoss", 4, 4, [1, 3], 2.0),
+        MATRIX,
+        ROWS.flatten(),
+    ],
     "nn.Fold": [through_layer("nn.Fold", 3, 2), image(1)],
     "nn.Parameter": [image()],
     "nn.Buffer": [image()],
@@ -273,16 +282,28 @@ for rank in (1, 2, 3):
     OTHER_CALLS |= {
         f"nn.functional.lp_pool{rank}d": [image(rank), 2, 2],
         f"nn.MaxUnpool{rank}d": [through_layer(f"nn.MaxUnpool{rank}d", 2), *unpooling(rank)],
+        f"nn.functional.max_pool{rank}d_with_indices": [image(rank), 2],
+        f"nn.functional.adaptive_max_pool{rank}d_with_indices": [image(rank), 3],
         f"nn.grad.conv{rank}d_input": [image(rank).shape, filters(rank), image(rank)],
         f"nn.grad.conv{rank}d_weight": [image(rank), filters(rank).shape, image(rank)],
     }
+    for family, *args in [
+        ("Conv", 2, 1),
+        ("ConvTranspose", 2, 1),
+        ("BatchNorm",),
+        ("InstanceNorm",),
+    ]:
+        name = f"nn.Lazy{family}{rank}d"
+        OTHER_CALLS[name] = [through_layer(name, *args), image(rank)]
+for rank in (2, 3):
+    OTHER_CALLS[f"nn.functional.fractional_max_pool{rank}d_with_indices"] = [image(rank), 2, 2]
 for name, count, *args in [
     ("AlphaDropout", 1), ("ChannelShuffle", 1, 2), ("CosineSimilarity", 2), ("Dropout", 1),
     ("Dropout2d", 1), ("Dropout3d", 1), ("FeatureAlphaDropout", 1), ("Flatten", 1),
     ("Hardsigmoid", 1), ("Identity", 1), ("PairwiseDistance", 2), ("PixelShuffle", 1, 2),
     ("PixelUnshuffle", 1, 2), ("TripletMarginLoss", 3), ("Unflatten", 1, 1, (2, 2)),
     ("Unfold", 1, 2), ("Upsample", 1, 7), ("UpsamplingBilinear2d", 1, 7),
-    ("UpsamplingNearest2d", 1, 7),
+    ("UpsamplingNearest2d", 1, 7), ("RReLU", 1), ("TripletMarginWithDistanceLoss", 3),
 ]:  # fmt: skip
     images = [image().detach().roll(n, 1).requires_grad_() for n in range(count)]
     OTHER_CALLS[f"nn.{name}"] = [through_layer(f"nn.{name}", *args), *images]
