@@ -256,7 +256,8 @@ def _copy_for(p: Tensor, value: Any, key: Any = None) -> Any:
         return value
     value = value.detach()
     # Running numbers are read at every step, so they stay on the host.
-    device = "cpu" if key in ("step", "mu_product") else p.device
+    is_running_number = key in ("step", "mu_product") or (key in ("eta", "mu") and not value.ndim)
+    device = "cpu" if is_running_number else p.device
     if key == "step" or not (p.is_floating_point() and value.is_floating_point()):
         return value.to(device, copy=True)
     if value.shape == p.shape and value.layout is strided:

@@ -19,6 +19,7 @@ NAMESPACES = [
 def public(owner):
     """Its functions, classes and properties, less those that come from other packages."""
     for name, value in inspect.getmembers_static(owner):
+        value = getattr(value, "theirs", value)  # a subclass's own version of a Tensor's member
         value = getattr(value, "fget", getattr(value, "__func__", value))
         is_code = inspect.isroutine(value) or inspect.isclass(value)
         if (

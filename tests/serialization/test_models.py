@@ -136,8 +136,10 @@ def test_functions_held_by_a_model(libs):
 
 
 def test_a_class_that_we_lack_is_named():
-    with pytest.raises(RuntimeError, match=r"torch\.nn\.modules\.adaptive\.Adaptive.*not have"):
-        moved((torch, minitorch), torch.nn.AdaptiveLogSoftmaxWithLoss, weights_only=False)
+    with pytest.raises(
+        RuntimeError, match=r"torch\.nn\.modules\.normalization\.CrossMap.*not have"
+    ):
+        moved((torch, minitorch), torch.nn.CrossMapLRN2d, weights_only=False)
 
 
 def test_the_first_versions_checkpoint_still_loads():

@@ -7,6 +7,7 @@ from minitorch.nn.functional.ctc import *
 from minitorch.nn.functional.dropouts import *
 from minitorch.nn.functional.embeddings import *
 from minitorch.nn.functional.fractional import *
+from minitorch.nn.functional.grouped import *
 from minitorch.nn.functional.interpolation import *
 from minitorch.nn.functional.losses import *
 from minitorch.nn.functional.multihead import *
