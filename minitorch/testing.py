@@ -8,6 +8,7 @@ import numpy as np
 from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.ops.precision import doubled
 
 __all__ = ["assert_close"]
 
@@ -17,7 +18,7 @@ _TOLERANCES = {  # (rtol, atol); other dtypes must be equal
     dtypes.float32: (1.3e-6, 1e-5),
     dtypes.float64: (1e-7, 1e-7),
 }
-_NUMBER = bool | int | float | np.generic
+_NUMBER = bool | int | float | complex | np.generic
 
 
 def assert_close(
@@ -101,12 +102,12 @@ def _other_kind(actual: Tensor, expected: Tensor, attributes: list[str], strides
 def _other_values(
     actual: Tensor, expected: Tensor, given: tuple[float, float] | None, equal_nan: bool
 ) -> str:
-    defaults = [_TOLERANCES.get(side.dtype, (0, 0)) for side in (actual, expected)]
+    defaults = [_TOLERANCES.get(side.dtype.to_real(), (0, 0)) for side in (actual, expected)]
     rtol, atol = given or map(max, *defaults)
-    a, e = (side.to_dense().double().numpy(force=True) for side in (actual, expected))
+    a, e = (doubled(side.to_dense()).numpy(force=True) for side in (actual, expected))
     with np.errstate(all="ignore"):
         wrong = ~np.isclose(a, e, rtol, atol, equal_nan)
-        if not (rtol or atol or actual.is_floating_point() or expected.is_floating_point()):
+        if not (rtol or atol or actual.dtype.is_inexact or expected.dtype.is_inexact):
             # float64 rounds large ints
             wrong = (actual.to_dense().cpu() != expected.to_dense().cpu()).numpy()
         absolute = np.where(wrong, np.abs(a - e), 0)

@@ -24,17 +24,22 @@ def gradcheck(
     rtol: float = 1e-3,
     raise_exception: bool = True,
 ) -> bool:
-    """Compare the Jacobians of `func` by backward and by central differences. Use float64."""
+    """Compare the Jacobians of `func` by backward and by central differences.
+
+    Use float64 or complex128. A complex number counts as its two parts.
+    """
     arguments = _as_tuple(inputs)
     variables = [(i, x) for i, x in enumerate(arguments) if wants_grad(x)]
     if not variables:
         raise ValueError("gradcheck: at least one input tensor must require grad")
-    if any(x.dtype is not float64 for _, x in variables):
-        warnings.warn("gradcheck: inputs that are not float64 will likely fail", stacklevel=2)
+    if any(x.dtype.to_real() is not float64 for _, x in variables):
+        warnings.warn(
+            "gradcheck: inputs that are not float64 or complex128 will likely fail", stacklevel=2
+        )
 
     def outputs() -> list[Tensor]:
         results = _as_tuple(func(*arguments))
-        return [y for y in results if isinstance(y, Tensor) and y.is_floating_point()]
+        return [_parts(y) for y in results if isinstance(y, Tensor) and y.dtype.is_inexact]
 
     for position, x in variables:
         numerical = _by_differences(outputs, x, eps)
@@ -68,10 +73,9 @@ def gradgradcheck(
 
     if grad_outputs is None:
         rng = np.random.default_rng(0)
-        grad_outputs = [
-            from_array(rng.uniform(-1, 1, y.shape)).to(y).requires_grad_()
-            for y in outputs(*arguments)
-        ]
+        grad_outputs = [y.new_empty(y.shape).requires_grad_() for y in outputs(*arguments)]
+        for parts in (_parts(seed.detach()) for seed in grad_outputs):
+            parts.copy_(from_array(rng.uniform(-1, 1, parts.shape)))
     return gradcheck(gradients, (*arguments, *_as_tuple(grad_outputs)), **options)
 
 
@@ -79,15 +83,19 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
+def _parts(tensor: Tensor) -> Tensor:
+    return tensor.view_as_real() if tensor.dtype.is_complex else tensor
+
+
 def _flat(tensors: Sequence[Tensor]) -> np.ndarray:
-    arrays = [tensor.detach().to_dense().double().numpy(force=True).ravel() for tensor in tensors]
+    arrays = [_parts(x.detach().to_dense()).double().numpy(force=True).ravel() for x in tensors]
     return np.concatenate([np.empty(0), *arrays])
 
 
 def _by_differences(outputs: Callable[[], list[Tensor]], x: Tensor, eps: float) -> np.ndarray:
-    jacobian = np.empty((_flat(outputs()).size, x.numel()))
-    values = x.detach()
-    for column, index in enumerate(np.ndindex(*x.shape)):
+    values = _parts(x.detach())
+    jacobian = np.empty((_flat(outputs()).size, values.numel()))
+    for column, index in enumerate(np.ndindex(*values.shape)):
         original = values[index].item()
         values[index] = original + eps
         above = _flat(outputs())
@@ -99,7 +107,7 @@ def _by_differences(outputs: Callable[[], list[Tensor]], x: Tensor, eps: float) 
 
 
 def _by_backward(outputs: list[Tensor], x: Tensor) -> np.ndarray:
-    jacobian = np.zeros((sum(y.numel() for y in outputs), x.numel()))
+    jacobian = np.zeros((sum(y.numel() for y in outputs), _parts(x).numel()))
     elements = ((y, index) for y in outputs for index in np.ndindex(*y.shape))
     for row, (y, index) in enumerate(elements):
         if y.requires_grad:

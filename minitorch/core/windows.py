@@ -64,6 +64,28 @@ def among_fill(before: int, kept: Run, after: int) -> tuple[Run, ...]:
     return tuple([run for run in (Run(FILL, before, 0), kept, Run(FILL, after, 0)) if run[1] > 0])
 
 
+def uncropped(size: int, before: int, after: int) -> int:
+    return size + min(before, 0) + min(after, 0)
+
+
+def padding_runs(mode: str, size: int, before: int, after: int) -> tuple[Run, ...]:
+    first, kept, widest = max(-before, 0), uncropped(size, before, after), max(before, after)
+    if mode == "constant" or before == after == 0:
+        return among_fill(before, Run(first, kept), after)
+    if (mode == "reflect" and widest >= size) or (mode == "circular" and widest > kept):
+        raise RuntimeError(
+            f"pad: {mode} padding ({before}, {after}) is too wide for a dimension of size {size}"
+        )
+    # A crop that goes beyond the input shortens the other side's margin.
+    left, right = before + min(kept, 0), after + min(kept, 0)
+    edges = {
+        "replicate": (Run(0, left, 0), Run(size - 1, right, 0)),
+        "reflect": (Run(before, left, -1), Run(size - 2 + min(kept, 0), right, -1)),
+        "circular": (Run(first + kept - before, left), Run(first, right)),  # cropping comes first
+    }[mode]
+    return tuple([run for run in (edges[0], Run(first, kept), edges[1]) if run.length > 0])
+
+
 class AxisTable(Constant):
     """Output o along one axis is the sum over t of weights[o, t] * input[indices[o, t]].
 

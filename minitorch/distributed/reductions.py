@@ -29,17 +29,22 @@ def check_op(name: str, op: ReduceOp, dtype: dtypes.dtype) -> None:
     if not isinstance(op, ReduceOp):
         raise TypeError(f"{name}: op must be a ReduceOp, such as ReduceOp.SUM, not {op!r}")
     bitwise = op in (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR)
-    if (bitwise and dtype.is_floating_point) or (op is ReduceOp.AVG and dtype is dtypes.bool_):
+    needs_order = op in (ReduceOp.MIN, ReduceOp.MAX)
+    if (
+        (bitwise and dtype.is_inexact)
+        or (needs_order and dtype.is_complex)
+        or (op is ReduceOp.AVG and dtype is dtypes.bool_)
+    ):
         raise RuntimeError(f"{name}: {op} cannot combine {dtype} values. Convert them with to().")
 
 
 def combine(op: ReduceOp, target: np.ndarray, operands: list[np.ndarray]) -> None:
     """Fold `operands` into `target`. 16-bit floats are combined in float32 and rounded once."""
-    floating = dtypes.FROM_NUMPY[target.dtype].is_floating_point
+    floating = dtypes.FROM_NUMPY[target.dtype].is_inexact
     total = target
     if floating and target.itemsize == 2:
         total = target.astype(np.float32)
-    elif not floating and op is ReduceOp.AVG:
+    elif not floating and op is ReduceOp.AVG and target.itemsize < 8:
         total = target.astype(np.int64)
     with np.errstate(all="ignore"):
         for operand in operands:

@@ -159,6 +159,7 @@
   doc: A copy in the opaque layout. The formats are plain, nCw16c, nChw16c and nCdhw16c.
   variants: method
   half: keep
+  complex: as_written
   rule: copies.to_opaque
   dispatch: {Strided: copies.to_opaque, Opaque: rules.to_opaque, CUDA: copies.to_opaque}
   derivatives: {self: grad}

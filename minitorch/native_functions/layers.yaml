@@ -115,6 +115,7 @@
     _embedding(Tensor weight, Data indices, int? padding_idx, bool scale_grad_by_freq, bool sparse)
     -> Tensor
   half: keep
+  complex: as_written
   rule: indexing.embedding
   dispatch: {Native: indexing.embedding, Strided: indexing.embedding, CUDA: indexing.embedding}
   derivatives:

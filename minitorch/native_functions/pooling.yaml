@@ -48,6 +48,7 @@
 - func: _resample(Tensor input, object tables, Scalar fill) -> Tensor
   doc: Interpolation, and padding of blocked data. `tables` has a core.windows.AxisTable for each spatial axis.
   memory_format: follow
+  complex: as_written
   rule: layers.resample
   dispatch:
     Strided: resample.resample
@@ -57,6 +58,7 @@
     input: _resample_backward(grad, tables, requests)
 
 - func: _resample_backward(Tensor grad_output, object tables) -> Tensor
+  complex: as_written
   rule: layers.resample_backward
   dispatch:
     Strided: resample.resample_backward

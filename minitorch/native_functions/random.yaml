@@ -6,7 +6,7 @@
   dtypes: float
   half: keep
   check: random.uniform
-  dispatch: {Native: random.uniform_, CUDA: random.uniform_}
+  dispatch: {Native: random.uniform_, CUDA: random.uniform_, Complex: complex_numbers.uniform_}
   derivatives: {self: zeros_like(grad)}
 
 - func: >-
@@ -17,7 +17,7 @@
   dtypes: float
   half: keep
   check: random.normal
-  dispatch: {Native: random.normal_, CUDA: random.normal_}
+  dispatch: {Native: random.normal_, CUDA: random.normal_, Complex: complex_numbers.normal_}
   derivatives: {self: zeros_like(grad)}
 
 - func: exponential_(Tensor(a!) self, float lambd=1.0, *, Generator? generator=None) -> Tensor(a!)

@@ -211,7 +211,7 @@
   dispatch:
     Native: scans.logcumsumexp
     Composite: scans.logcumsumexp
-    Complex: complex_numbers.logcumsumexp
+    Complex: scans.logcumsumexp
   derivatives:
     self: logcumsumexp_backward(grad, self, result, dim)
 

@@ -1,5 +1,8 @@
 """Making complex tensors, and taking them apart."""
 
+from collections.abc import Callable
+from typing import Any
+
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
@@ -27,7 +30,7 @@ def _require_parts(op: str, first: Tensor, second: Tensor) -> None:
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """real + i imag"""
     _require_parts("complex", real, imag)
-    parts = broadcast_tensors(real.to_dense(), imag.to_dense())
+    parts = broadcast_tensors(real, imag)
     return table.view_as_complex(table._stack(parts, parts[0].ndim).contiguous())
 
 
@@ -53,13 +56,21 @@ def imag(input: Tensor) -> Tensor:
     return table.view_as_real(input).select(-1, 1)
 
 
-@attribute(lambda self, value: real(self).__setitem__(..., value))
+def _setter(part: Callable[[Tensor], Tensor]) -> Callable[[Tensor, Any], None]:
+    def assign(self: Tensor, value: Any) -> None:
+        self._require_strided(f"assigning to .{part.__name__}")
+        part(self)[...] = value
+
+    return assign
+
+
+@attribute(_setter(real))
 def tensor_real(self: Tensor) -> Tensor:
     """A view of the real parts. A real tensor is its own."""
     return real(self)
 
 
-@attribute(lambda self, value: imag(self).__setitem__(..., value))
+@attribute(_setter(imag))
 def tensor_imag(self: Tensor) -> Tensor:
     """A view of the imaginary parts of a complex tensor."""
     return imag(self)

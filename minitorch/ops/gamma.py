@@ -9,7 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
-from minitorch.ops.precision import as_float
+from minitorch.ops.precision import as_float, doubled
 
 __all__ = ["igamma", "igammac", "mvlgamma", "polygamma"]
 
@@ -62,5 +62,5 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
     if (p := arguments.integer("mvlgamma", "p", p)) < 1:
         raise RuntimeError(f"mvlgamma: p counts dimensions, so it cannot be {p}")
     halves = table._arange(0, 1, p, dtypes.float64, input.device) / 2
-    total = (input.double().unsqueeze(-1) - halves).lgamma().sum(-1)
+    total = (doubled(input).unsqueeze(-1) - halves).lgamma().sum(-1)
     return (total + p * (p - 1) / 4 * math.log(math.pi)).to(as_float(input).dtype)

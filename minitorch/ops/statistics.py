@@ -255,7 +255,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
         raise RuntimeError(f"bincount: weights {weights.shape} must be shaped as {input.shape}")
     if not input.numel():
         return input.new_zeros(minlength, dtype=dtypes.int64)
-    terms = input.new_ones((), dtype=dtypes.int64) if weights is None else weights.double()
+    terms = input.new_ones((), dtype=dtypes.int64) if weights is None else doubled(weights)
     counts = terms.new_zeros(max(int(input.max()) + 1, minlength))
     table._index_put_(counts, [input.long()], terms, True)
     return counts.float() if weights is not None and weights.dtype is dtypes.float32 else counts

@@ -148,7 +148,8 @@ def _initial(optimizer: Optimizer, name: str, p: Tensor) -> Tensor:
     if name in _COUNTERS:
         return counter(_COUNTERS[name])
     if name == "sum":
-        return ops.full_like(p, optimizer.defaults["initial_accumulator_value"])
+        start = optimizer.defaults["initial_accumulator_value"]
+        return ops.full_like(p, complex(start, start) if p.is_complex() else start)
     return ops.zeros_like(p)
 
 

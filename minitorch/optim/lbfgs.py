@@ -80,10 +80,10 @@ class LBFGS(Optimizer):
 
     def _gather_flat_grad(self) -> Tensor:
         parts = [ops.zeros_like(p) if p._grad is None else p._grad for p in parameters_of(self)]
-        return ops.cat([part.to_dense().reshape(-1) for part in parts])
+        return ops.cat([_as_real(part).to_dense().reshape(-1) for part in parts])
 
     def _add_grad(self, step_size: float, update: Tensor) -> None:
-        params = parameters_of(self)
+        params = list(map(_as_real, parameters_of(self)))
         for p, part in zip(params, update.split([p.numel() for p in params]), strict=True):
             p.add_(part.reshape(p.shape), alpha=step_size)
 
@@ -102,6 +102,10 @@ class LBFGS(Optimizer):
         found = float(closure()), self._gather_flat_grad()
         self._set_param(x)
         return found
+
+
+def _as_real(tensor: Tensor) -> Tensor:
+    return tensor.view_as_real() if tensor.is_complex() else tensor
 
 
 def _search(

@@ -258,7 +258,7 @@ def _copy_for(p: Tensor, value: Any, key: Any = None) -> Any:
     # Running numbers are read at every step, so they stay on the host.
     is_running_number = key in ("step", "mu_product") or (key in ("eta", "mu") and not value.ndim)
     device = "cpu" if is_running_number else p.device
-    if key == "step" or not (p.is_floating_point() and value.is_floating_point()):
+    if key == "step" or not (p.dtype.is_inexact and value.dtype.category == p.dtype.category):
         return value.to(device, copy=True)
     if value.shape == p.shape and value.layout is strided:
         return ops.empty_like(p).copy_(value)

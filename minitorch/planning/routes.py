@@ -41,7 +41,7 @@ def takes_blocked(op: Op, key: int) -> bool:
 
 @functools.cache
 def _build(op: Op, key: int, is_traced: bool) -> Route:
-    if key & keys.NUMPY_ONLY:
+    if key & keys.NUMPY_ONLY and not key & keys.OPAQUE:
         return _on_numpy(op, key)
     if key & keys.CUDA:  # whose kernels take long to import
         return importlib.import_module("minitorch.planning.cuda").build(op, key)
@@ -65,10 +65,10 @@ def _build(op: Op, key: int, is_traced: bool) -> Route:
 def _on_numpy(op: Op, key: int) -> Route:
     """For the dtypes that only NumPy knows. Blocked operands become plain, and so the results."""
     kind = "complex numbers" if key & keys.COMPLEX else "uint16, uint32 and uint64"
-    if key & (keys.CUDA | keys.LAYOUTS):
-        raise NotImplementedError(
-            f"{op.name}: {kind} need strided tensors on the CPU. Call to_dense() or cpu() first."
-        )
+    if key & keys.CUDA:
+        raise NotImplementedError(f"{op.name}: {kind} exist only on the CPU. Call cpu() first.")
+    if key & keys.SPARSE:
+        return sparse.through_dense(op)
     if not op.formula and not op.kernels.keys() & {"Strided", "Composite"}:
         raise NotImplementedError(f"{op.name} is not implemented for {kind}")
     kernel = traced(op, "strided", op.name, op.formula.run) if op.formula else _reference(op)

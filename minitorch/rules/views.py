@@ -1,6 +1,7 @@
 """Views: new shapes, strides and offsets over the same storage."""
 
 from minitorch.core import dtypes, shapes
+from minitorch.core.layouts import strided
 from minitorch.core.shapes import Shape
 from minitorch.core.specs import Spec, like, viewed
 from minitorch.rules import Slide, View
@@ -133,7 +134,7 @@ def view_as_real(self: Spec) -> View:
     if not self.dtype.is_complex:
         raise RuntimeError(f"view_as_real is only supported for complex tensors, not {self.dtype}")
     strides = (*[2 * stride for stride in self.strides], 1)
-    return View(Spec((*self.shape, 2), strides, self.dtype.to_real(), self.device, self.layout))
+    return View(Spec((*self.shape, 2), strides, self.dtype.to_real(), self.device, strided))
 
 
 def view_as_complex(self: Spec) -> View:
@@ -144,10 +145,10 @@ def view_as_complex(self: Spec) -> View:
         )
     shape, strides = self.shape[:-1], self.strides[:-1]
     are_even = all(n == 1 or stride % 2 == 0 for n, stride in zip(shape, strides, strict=True))
-    if self.numel and not (self.strides[-1] == 1 and are_even):
+    if self.numel and self.layout is strided and not (self.strides[-1] == 1 and are_even):
         raise RuntimeError(
             f"view_as_complex: the last stride must be 1 and the others even, unlike "
             f"{self.strides}. Call contiguous() first."
         )
     strides = tuple([stride // 2 for stride in strides])
-    return View(Spec(shape, strides, self.dtype.to_complex(), self.device, self.layout))
+    return View(Spec(shape, strides, self.dtype.to_complex(), self.device, strided))

@@ -123,7 +123,7 @@ class Reader:
             for start in range(0, len(raw), CHUNK):
                 raw[start : start + CHUNK] = member.read(CHUNK)
         if self._is_swapped:
-            array.view(f"u{dtype.itemsize}").byteswap(inplace=True)
+            array.view(f"u{array.real.itemsize}").byteswap(inplace=True)
         return array
 
     def _data_offset(self, info: zipfile.ZipInfo) -> int:

@@ -96,19 +96,15 @@ class Pickler(_PythonPickler):
         plain = values.to_dense()
         shape, strides, offset = plain._geometry()
         reference = self._reference(tensor, plain)
-        return rebuild.tensor, (
-            reference,
-            offset,
-            shape,
-            strides,
-            tensor.requires_grad,
-            OrderedDict(),
-        )
+        args = (reference, offset, shape, strides, tensor.requires_grad, OrderedDict())
+        if tensor.dtype in rebuild.STORAGE_TYPES:
+            return rebuild.tensor, args
+        return rebuild.untyped_tensor, (*args, tensor.dtype)
 
     def _reference(self, tensor: Tensor, plain: Tensor) -> _Reference:
         """Tensors that share a storage and a dtype get the same one."""
-        dtype = tensor.dtype
-        identity = (tensor._storage, dtype)
+        kind = rebuild.STORAGE_TYPES.get(tensor.dtype, rebuild.UNTYPED)
+        dtype, identity = kind.dtype, (tensor._storage, tensor.dtype)
         if identity not in self._references:
             key = str(len(self.storages))
             raw = host_values(whole_storage(plain)).view(np.uint8)
@@ -116,6 +112,6 @@ class Pickler(_PythonPickler):
             self.storages[key] = raw[: count * dtype.itemsize].view(dtype.numpy)
             if tensor.is_opaque:
                 self.formats[key] = tensor.format
-            fields = ("storage", rebuild.STORAGE_TYPES[dtype], key, str(tensor.device), count)
+            fields = ("storage", kind, key, str(tensor.device), count)
             self._references[identity] = _Reference(fields + self._no_view)
         return self._references[identity]

@@ -46,11 +46,14 @@ _PREFIXES = {
     dtypes.bool_: "Bool",
 }
 STORAGE_TYPES = {dtype: StorageType(f"{name}Storage", dtype) for dtype, name in _PREFIXES.items()}
+STORAGE_TYPES[dtypes.complex64] = StorageType("ComplexFloatStorage", dtypes.complex64)
+STORAGE_TYPES[dtypes.complex128] = StorageType("ComplexDoubleStorage", dtypes.complex128)
+UNTYPED = StorageType("UntypedStorage", dtypes.uint8)  # for the other dtypes, as their bytes
 STORAGE_NAMES = {
     f"{package}.{kind.name}": kind
     for kind in STORAGE_TYPES.values()
     for package in ("torch", "torch.cuda")
-}
+} | {"torch.storage.UntypedStorage": UNTYPED}
 
 
 # The classes that tensors had before PyTorch 0.4, and the module and name of ours for each.
@@ -81,6 +84,11 @@ class Stored:
     def negated(self) -> "Stored":
         """For views whose negation PyTorch has put off. They share it, however many they are."""
         return Stored(-self.elements, self.format)
+
+    @functools.cached_property
+    def conjugated(self) -> "Stored":
+        """The same, for a conjugation."""
+        return Stored(self.elements.conj(), self.format)
 
     def view(self, offset: int, shape: Shape, strides: Shape) -> Tensor:
         count = self.elements.numel()
@@ -139,7 +147,28 @@ def tensor(
         offset += part.start
     if metadata and metadata.get("neg"):
         stored = stored.negated
+    if metadata and metadata.get("conj"):
+        stored = stored.conjugated
     return stored.view(offset, tuple(size), tuple(stride)).requires_grad_(requires_grad)
+
+
+def untyped_tensor(
+    stored: Stored,
+    offset: int,
+    size: Shape,
+    stride: Shape,
+    requires_grad: bool,
+    hooks: Any,
+    dtype: dtypes.dtype,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    """`tensor`, on a storage of bytes."""
+    is_bytes = isinstance(stored, Stored) and stored.elements.dtype is dtypes.uint8
+    _require(is_bytes and stored.format is None and not metadata, "a tensor has no storage")
+    _require(isinstance(dtype, dtypes.dtype), "a tensor has no dtype")
+    count = stored.elements.numel() // dtype.itemsize
+    elements = stored.elements[: count * dtype.itemsize].view(dtype)
+    return tensor(Stored(elements, None), offset, size, stride, requires_grad)
 
 
 def meta_tensor(dtype: dtypes.dtype, size: Shape, stride: Shape, requires_grad: bool) -> Tensor:
@@ -189,7 +218,8 @@ def subclass(
     make: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], attributes: Any
 ) -> Tensor:
     _require(
-        make in (tensor, sparse, meta_tensor) and type(args) is tuple, "a tensor has no values"
+        make in (tensor, untyped_tensor, sparse, meta_tensor) and type(args) is tuple,
+        "a tensor has no values",
     )
     values = make(*args)
     return _dressed(values, cls, values.requires_grad, attributes or {})
@@ -226,6 +256,8 @@ def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
 # The module and name that each has in a file.
 NAMES: dict[Any, tuple[str, str]] = {
     tensor: ("torch._utils", "_rebuild_tensor_v2"),
+    untyped_tensor: ("torch._utils", "_rebuild_tensor_v3"),
+    UNTYPED: ("torch.storage", "UntypedStorage"),
     early_tensor: ("torch._utils", "_rebuild_tensor"),
     meta_tensor: ("torch._utils", "_rebuild_meta_tensor_no_storage"),
     parameter: ("torch._utils", "_rebuild_parameter"),

@@ -22,7 +22,8 @@ FORMATS = "minitorch.opaque"  # the metadata entry with the format of each opaqu
 _DTYPES = {
     "F64": dtypes.float64, "F32": dtypes.float32, "F16": dtypes.float16, "BF16": dtypes.bfloat16,
     "I64": dtypes.int64, "I32": dtypes.int32, "I16": dtypes.int16, "I8": dtypes.int8,
-    "U8": dtypes.uint8, "BOOL": dtypes.bool_,
+    "U64": dtypes.uint64, "U32": dtypes.uint32, "U16": dtypes.uint16, "U8": dtypes.uint8,
+    "C64": dtypes.complex64, "BOOL": dtypes.bool_,
 }  # fmt: skip
 
 
@@ -35,6 +36,11 @@ def encode(tensors: Any) -> bytes:
         if not isinstance(name, str) or not isinstance(tensor, Tensor) or tensor.is_sparse:
             raise TypeError(
                 f"save: safetensors maps strings to dense tensors, and {name!r} does not. {advice}"
+            )
+        if tensor.dtype not in _DTYPES.values():
+            raise TypeError(
+                f"save: safetensors cannot hold {name!r}, which is {tensor.dtype}. Store its "
+                "view_as_real(), or use a path that ends in .pt."
             )
     # The library copies memory as it lies, whatever the strides say.
     arrays = {name: np.asarray(host_values(tensor), order="C") for name, tensor in tensors.items()}

@@ -55,6 +55,9 @@ _KNOWN: dict[str, Any] = {
     "torch.torch_version.TorchVersion": str,
 }
 
+# How the names start of PyTorch's other ways to rebuild a tensor, and of its other dtypes.
+_NOT_CODE = ("_rebuild", "float", "complex", "bits", "int", "uint")
+
 _safe_globals: list[Any] = []
 
 
@@ -192,7 +195,7 @@ class SafeUnpickler(Unpickler, limits.BoundedUnpickler):
             found = vars(sys.modules[ours]).get(name) if ours in sys.modules else None
             if any(found is allowed for allowed in self._allowed.values()):
                 return found
-            if name.endswith("Storage") or name.startswith("_rebuild"):
+            if name.endswith("Storage") or name.startswith(_NOT_CODE):
                 raise CheckpointError(f"it needs {path}, which minitorch does not have")
         raise CheckpointError(
             f"it names {path}, which is not a tensor or plain data, and loading it could run code. "

@@ -1,6 +1,8 @@
 """Complex tensors: promotion, views, and PyTorch's convention for their gradients."""
 
+import copy
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -205,3 +207,91 @@ def test_unsigned_integers_are_stored_and_converted(name):
 
     assert_same(use(mt), use(torch))
     check_raises(lambda t: t.ones(2, dtype=getattr(t, name)) * t.ones(2, dtype=t.int32))
+
+
+def test_random_numbers_are_pytorchs():
+    check(lambda t: (t.randn(40, dtype=t.cfloat), t.rand(3, dtype=t.cdouble)))
+
+
+def test_opaque_tensors_hold_complex_numbers():
+    z = mt.randn(2, 17, 3, dtype=mt.cfloat, generator=mt.Generator().manual_seed(0))
+    held = z.to_opaque("nCw16c").requires_grad_()
+    found = (held * 1j).exp().abs() + held.imag
+    expected = (z.requires_grad_() * 1j).exp().abs() + z.imag
+    (found.sum() + expected.sum()).backward()
+    assert found.is_opaque
+    mt.testing.assert_close((found.to_dense(), held.grad.to_dense()), (expected, z.grad))
+
+
+def test_gradcheck_follows_the_convention():
+    class Square(mt.autograd.Function):
+        @staticmethod
+        def forward(ctx, z, conjugates):
+            ctx.slope = 2 * (z.conj() if conjugates else z)
+            return z * z
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * ctx.slope, None
+
+    z = mt.tensor([1 + 2j, -0.5j], dtype=mt.cdouble, requires_grad=True)
+    assert mt.autograd.gradcheck(Square.apply, (z, True))
+    assert not mt.autograd.gradcheck(Square.apply, (z, False), raise_exception=False)
+    assert mt.autograd.gradgradcheck(lambda z: (z.abs() * z.exp(), z.angle()), z)
+
+
+def test_assert_close_sees_imaginary_parts():
+    mt.testing.assert_close(mt.tensor(1 + 1j), mt.tensor(1 + 1.000001j))
+    for pair in [(mt.tensor(1 + 1j), mt.tensor(1 - 1j)), (1j, 2j)]:
+        with pytest.raises(AssertionError, match="not close"):
+            mt.testing.assert_close(*pair)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["SGD", "Adam", "AdamW", "Adagrad", "Adadelta", "RMSprop", "Adamax", "NAdam", "RAdam", "LBFGS"],
+)
+def test_training_a_complex_layer(name):
+    options = {
+        "SGD": {"momentum": 0.9},
+        "Adagrad": {"initial_accumulator_value": 0.5},
+        "LBFGS": {"max_iter": 2},
+    }
+
+    def train(t, x):
+        layer = t.nn.Linear(4, 2, dtype=t.cdouble)
+        gain = t.ones(2, dtype=t.double, requires_grad=True)
+        params = [*layer.parameters(), gain]
+        optimizer = getattr(t.optim, name)(params, lr=0.1, **options.get(name, {}))
+
+        def closure():
+            optimizer.zero_grad()
+            loss = (layer(x) * gain - 1j).abs().square().mean()
+            loss.backward()
+            t.nn.utils.clip_grad_norm_(params, 1.0)
+            return loss
+
+        for _ in range(4):
+            optimizer.step(closure)
+            optimizer.load_state_dict(optimizer.state_dict())
+        return [p.detach() for p in params]
+
+    check(train, (5, 4), dtype="complex128", grad=False)
+
+
+def test_modules_convert_as_pytorchs_do():
+    def converted(t):
+        layer = t.nn.Conv1d(2, 3, 2).to(t.cfloat)
+        kept = layer.double().weight.detach()
+        return kept, layer.to(t.cdouble)(t.ones(2, 5, dtype=t.cdouble) * 1j).detach()
+
+    check(converted, tolerance=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [mt.complex64, mt.uint16, mt.uint64])
+def test_pickles_and_safetensors(tmp_path, dtype):
+    x = (mt.arange(6).reshape(2, 3) * (1 - 2j if dtype.is_complex else 9)).to(dtype).T
+    mt.save({"x": x}, path := tmp_path / "x.safetensors")
+    copies = [mt.load(path, mmap=mmap)["x"] for mmap in (False, True)]
+    for found in [*copies, pickle.loads(pickle.dumps(x)), copy.deepcopy(x)]:
+        mt.testing.assert_close(found, x, rtol=0, atol=0)

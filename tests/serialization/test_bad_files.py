@@ -36,9 +36,7 @@ FOREIGN = {
     "empty": b"",
     "truncated or damaged": saved(sample())[:-30],
     "tar archive but not a checkpoint": tarred({"notes.txt": b"a"}),
-    "ComplexDoubleStorage, which minitorch does not have": saved(
-        torch.tensor(1j, dtype=torch.complex128), torch, _use_new_zipfile_serialization=False
-    ),
+    "float8_e5m2, which minitorch does not have": saved(torch.ones(1).to(torch.float8_e5m2), torch),
     "plain pickle": pickle.dumps([1]),
     "NumPy array": b"\x93NUMPY\x01\x00",
     "web page": b"<!DOCTYPE html>",
@@ -48,8 +46,9 @@ FOREIGN = {
     "no data.pkl": zipped({"a.npy": b""}),
     "TorchScript": zipped({"m/data.pkl": b"", "m/constants.pkl": b""}),
     "claim to hold": zipped({"m/data.pkl": bytes(10**6)}, zipfile.ZIP_DEFLATED),
-    "ComplexFloatStorage, which minitorch does not have": saved(torch.tensor(1j), torch),
-    "minitorch does not have": saved(torch.ones(1, dtype=torch.uint16), torch),
+    "QInt8Storage, which minitorch does not have": saved(
+        torch.ones(1, dtype=torch.int8), torch, _use_new_zipfile_serialization=False
+    ).replace(b"CharStorage", b"QInt8Storage"),
 }
 
 

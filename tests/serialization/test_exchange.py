@@ -12,7 +12,7 @@ from oracle import assert_same, through_convolution
 import minitorch
 
 DTYPES = ["float32", "float64", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8"]
-DTYPES += ["bool"]
+DTYPES += ["bool", "complex64", "complex128", "uint16", "uint32", "uint64"]
 
 
 def saved(lib, obj):
@@ -35,6 +35,14 @@ def test_every_dtype_and_odd_shapes(libs, dtype):
     def make(t):
         x = t.arange(24).reshape(2, 3, 4).to(getattr(t, dtype))
         return [x, x[1, 2, 3].clone(), x[:0], x.new_empty(0, 3), x.permute(2, 0, 1)[1:]]
+
+    moved(libs, make)
+
+
+def test_a_pending_conjugation_is_carried_out(libs):
+    def make(t):
+        z = t.tensor([1 + 2j, 3 - 4j])
+        return [z, z.conj(), z.conj()[1:], z.clone().conj().imag]
 
     moved(libs, make)
 
@@ -161,7 +169,7 @@ def test_mapping_to_a_gpu_raises(map_location):
         minitorch.load(saved(minitorch, minitorch.ones(2)), map_location)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [name for name in DTYPES if name != "complex128"])
 def test_safetensors_in_both_directions(tmp_path, dtype):
     import safetensors.torch
 

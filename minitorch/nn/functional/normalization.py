@@ -173,7 +173,7 @@ def rms_norm(
 ) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions."""
     shape = _trailing_shape("rms_norm", input, normalized_shape)
-    dtypes.require("rms_norm", input.dtype, "float")
+    dtypes.require("rms_norm", input.dtype.to_real(), "float")
     if weight is not None:
         _check_parameters("rms_norm", input, shape, weight=weight.to(input.dtype))
     values = widened(input)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minitorch.core.tensor import Tensor
-from minitorch.core.windows import AxisTable, Run, among_fill, cached, whole
+from minitorch.core.windows import AxisTable, Run, cached, padding_runs, uncropped, whole
 from minitorch.nn.functional.common import as_batch, batched_like
 from minitorch.nn.functional.tables import require_room
 from minitorch.ops import arguments
@@ -18,28 +18,6 @@ __all__ = ["pad"]
 Margins = list[tuple[int, int]]  # (before, after) for each dimension
 
 
-def _kept(size: int, before: int, after: int) -> int:
-    return size + min(before, 0) + min(after, 0)
-
-
-def _runs(mode: str, size: int, before: int, after: int) -> tuple[Run, ...]:
-    first, kept, widest = max(-before, 0), _kept(size, before, after), max(before, after)
-    if mode == "constant" or before == after == 0:
-        return among_fill(before, Run(first, kept), after)
-    if (mode == "reflect" and widest >= size) or (mode == "circular" and widest > kept):
-        raise RuntimeError(
-            f"pad: {mode} padding ({before}, {after}) is too wide for a dimension of size {size}"
-        )
-    # A crop that goes beyond the input shortens the other side's margin.
-    left, right = before + min(kept, 0), after + min(kept, 0)
-    edges = {
-        "replicate": (Run(0, left, 0), Run(size - 1, right, 0)),
-        "reflect": (Run(before, left, -1), Run(size - 2 + min(kept, 0), right, -1)),
-        "circular": (Run(first + kept - before, left), Run(first, right)),  # cropping comes first
-    }[mode]
-    return tuple([run for run in (edges[0], Run(first, kept), edges[1]) if run.length > 0])
-
-
 @cached
 def _table(size: int, runs: tuple[Run, ...]) -> AxisTable:
     parts = [run.start + run.step * np.arange(run.length) for run in runs]
@@ -47,7 +25,10 @@ def _table(size: int, runs: tuple[Run, ...]) -> AxisTable:
 
 
 def _padded(input: Tensor, margins: Margins, mode: str, value: float) -> Tensor:
-    runs = [_runs(mode, size, *margin) for size, margin in zip(input._shape, margins, strict=True)]
+    runs = [
+        padding_runs(mode, size, *margin)
+        for size, margin in zip(input._shape, margins, strict=True)
+    ]
     if input._is_blocked and any(map(any, margins[2:])):  # and it stays so
         require_room(input, [sum([run.length for run in along]) for along in runs[2:]])
         input = table._resample(input, tuple(map(_table, input._shape[2:], runs[2:])), value)
@@ -76,7 +57,7 @@ def pad(
     margins = list(zip(amounts[-2::-2], amounts[::-2], strict=True))
     everywhere = [(0, 0)] * (len(old) - len(margins)) + margins
     shape = tuple([size + sum(margin) for size, margin in zip(old, everywhere, strict=True)])
-    kept = [_kept(size, *margin) for size, margin in zip(old, everywhere, strict=True)]
+    kept = [uncropped(size, *margin) for size, margin in zip(old, everywhere, strict=True)]
     if min(kept if mode == "constant" else shape, default=0) < 0:
         raise RuntimeError(f"pad: {amounts} crops more than there is of shape {old}")
 

@@ -128,14 +128,16 @@ class Module(ModuleState, ModuleHooks):
     ) -> Self:
         """Change the device, the dtype of the floats, or the memory format of the 4-D or 5-D."""
         target, dtype = parse_to("to", args, device, dtype)
-        if dtype is not None and not dtype.is_floating_point:
-            raise TypeError(f"Module.to takes only floating-point dtypes, but got {dtype}")
+        if dtype is not None and not dtype.is_inexact:
+            raise TypeError(
+                f"Module.to takes only floating-point or complex dtypes, but got {dtype}"
+            )
 
         def convert(tensor: Tensor) -> Tensor:
             return tensor.to(
                 device=target,
                 non_blocking=non_blocking,
-                dtype=dtype if tensor.is_floating_point() else None,
+                dtype=dtype if tensor.dtype.is_inexact else None,
                 memory_format=memory_format if tensor.ndim in (4, 5) else None,
             )
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from minitorch.core.generator import Generator
+from minitorch.core.nested import map_tensors
 from minitorch.core.promotion import result_type
 from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
@@ -75,16 +76,6 @@ def logsumexp(self: Tensor, dim: Shape, keepdim: bool) -> Tensor:
     return total.log() + peak.reshape(total._shape)
 
 
-def logcumsumexp(self: Tensor, dim: int) -> Tensor:
-    """Each running sum is kept in units of its own largest term."""
-    if not self._shape:
-        return self.clone()
-    peaks = self.real.detach().cummax(dim).values.nan_to_num().flip(dim)
-    factors = (peaks.roll(-1, dim) - peaks).clamp(max=0).exp()
-    sums = table._trailing_sums((self.flip(dim) - peaks).exp(), factors.to(self.dtype), dim)
-    return (sums.log() + peaks).flip(dim)
-
-
 def norm(self: Tensor, dim: Shape, keepdim: bool) -> Tensor:
     result = table._norm(table.view_as_real(self), (*dim, self.ndim), keepdim)
     return result.squeeze(-1) if keepdim else result
@@ -108,11 +99,21 @@ def convolution(
     return complex(real(x, a, shift) - real(y, b), real(x, b, rise) + real(y, a))
 
 
+def _to_write(z: Tensor) -> Tensor:
+    z._require_strided("writing to the parts of complex numbers")  # or they would be a copy
+    return table.view_as_real(z)
+
+
 def uniform_(self: Tensor, a: float, b: float, generator: Generator | None) -> Tensor:
-    table.view_as_real(self).uniform_(a, b, generator=generator)
+    _to_write(self).uniform_(a, b, generator=generator)
     return self
 
 
 def normal_(self: Tensor, mean: float, std: float, generator: Generator | None) -> Tensor:
-    table.view_as_real(self).normal_(mean, std / math.sqrt(2), generator=generator)
+    _to_write(self).normal_(mean, std / math.sqrt(2), generator=generator)
     return self
+
+
+def step(*args: Any, op: Op) -> None:
+    """To an optimizer, a complex parameter is two real ones."""
+    op.call(*map_tensors(lambda x: _to_write(x) if x.is_complex() else x, args), ())

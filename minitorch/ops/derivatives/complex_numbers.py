@@ -9,7 +9,7 @@ from minitorch.ops.generated import functions as table
 
 def paired_up(parts: Tensor) -> Tensor:
     """`view_as_complex` of a copy, which takes any strides and offset."""
-    return table.view_as_complex(parts.clone(memory_format=contiguous_format).to_dense())
+    return table.view_as_complex(parts.clone(memory_format=contiguous_format))
 
 
 def direction(z: Tensor, modulus: Tensor) -> Tensor:

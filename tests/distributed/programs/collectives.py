@@ -74,6 +74,16 @@ def every_collective(shape, dtype, hold=lambda tensor: tensor, async_op=False):
         same(given, original)
 
 
+def check_complex_and_unsigned():
+    dist.all_reduce(z := torch.tensor([RANK + 1j, 2j]), ReduceOp.AVG)
+    same(z, torch.tensor([LAST / 2 + 1j, 2j]))
+    dist.broadcast(z := torch.tensor(RANK * 1j, dtype=torch.complex128), LAST)
+    same(z, torch.tensor(LAST * 1j, dtype=torch.complex128))
+    with raises(RuntimeError, match="cannot combine"):
+        dist.all_reduce(z, ReduceOp.MAX)
+    every_collective((3, 5), torch.uint32)
+
+
 def check_every_dtype():
     for dtype in DTYPES:
         every_collective((3, 5), dtype)

@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from minitorch.signal import windows
+
+__all__ = ["windows"]
