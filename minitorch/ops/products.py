@@ -236,7 +236,10 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
 
 @declare("function")
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """input @ weight.T + bias"""
+    """input @ weight.T + bias
+
+    Input (..., I), weight (O, I) and bias (O,) give (..., O).
+    """
     arguments.tensor("linear", "input", input)
     if len(arguments.tensor("linear", "weight", weight)._shape) == 1:
         product = matmul(input, weight)

@@ -14,6 +14,8 @@ class Adafactor(Groupwise):
 
     v is the running mean of g^2. Of a matrix only the means of its rows and columns are kept, which
     saves nearly all of the memory. u is scaled down to a root mean square of at most `d`.
+
+    v is the state "variance", or for a matrix comes from "row_var" and "col_var".
     """
 
     def __init__(

@@ -22,6 +22,8 @@ class Muon(Groupwise):
 
     It takes matrices only, those of hidden layers; give the other parameters to AdamW. With
     `adjust_lr_fn="match_rms_adamw"` the rates that were tuned for AdamW carry over.
+
+    The state "momentum_buffer" is the running mean of the gradient.
     """
 
     def __init__(

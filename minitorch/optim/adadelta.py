@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adadelta(Groupwise):
-    """p -= lr * d, where d = g * sqrt(mean of d^2 + eps) / sqrt(mean of g^2 + eps)."""
+    """p -= lr * d, where d = g * sqrt(mean of d^2 + eps) / sqrt(mean of g^2 + eps).
+
+    Both means decay by `rho`. That of g^2 is the state "square_avg", and that of d^2 "acc_delta".
+    `weight_decay` adds that multiple of p to the gradient g.
+    """
 
     def __init__(
         self,

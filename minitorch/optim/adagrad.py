@@ -9,7 +9,12 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT, parame
 
 
 class Adagrad(Groupwise):
-    """sum += g^2;  p -= lr * g / (sqrt(sum) + eps)"""
+    """sum += g^2;  p -= lr * g / (sqrt(sum) + eps)
+
+    The state "sum" starts at `initial_accumulator_value`. After n steps the rate is lr /
+    (1 + n * lr_decay). Gradients may be sparse. `weight_decay` adds that multiple of p to the
+    gradient g.
+    """
 
     def __init__(
         self,

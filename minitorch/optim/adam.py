@@ -9,7 +9,12 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adam(Groupwise):
-    """p -= lr * m / (sqrt(v) + eps), for the unbiased running means m of g and v of g^2."""
+    """p -= lr * m / (sqrt(v) + eps), for the unbiased running means m of g and v of g^2.
+
+    `betas` are the decay rates of m and v, the states "exp_avg" and "exp_avg_sq". `amsgrad` uses
+    the largest v so far. `weight_decay` adds that multiple of p to the gradient g. With
+    `decoupled_weight_decay` it shrinks p instead.
+    """
 
     def __init__(
         self,

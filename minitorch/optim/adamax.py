@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class Adamax(Groupwise):
-    """p -= lr * m / u, for the unbiased running mean m of g and a fading maximum u of |g|."""
+    """p -= lr * m / u, for the unbiased running mean m of g and a fading maximum u of |g|.
+
+    `betas` are the decay rates of m and u, the states "exp_avg" and "exp_inf". `weight_decay` adds
+    that multiple of p to the gradient g.
+    """
 
     def __init__(
         self,

@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import ParamsT
 
 
 class AdamW(Adam):
-    """p -= lr * weight_decay * p, and then Adam's step without decay."""
+    """p -= lr * weight_decay * p, and then Adam's step without decay.
+
+    That step is p -= lr * m / (sqrt(v) + eps). `betas` are the decay rates of the running means m
+    of g and v of g^2, the states "exp_avg" and "exp_avg_sq".
+    """
 
     def __init__(
         self,

@@ -12,6 +12,8 @@ class ASGD(Groupwise):
     """p -= eta * (g + lambd * p), where eta = lr / (1 + lambd * lr * step) ** alpha.
 
     The state "ax" holds the mean of p over the steps after `t0`, which is the better estimate.
+
+    The states "eta" and "mu" are the rate, and the share in that mean, of the next step.
     """
 
     def __init__(

@@ -16,6 +16,10 @@ class LBFGS(Optimizer):
     """Newton's method, with the inverse Hessian estimated from the last `history_size` moves.
 
     All parameters form one vector, so there is one group, and the first parameter holds the state.
+
+    `step` needs a closure that clears the gradients, computes the loss and its gradients, and
+    returns the loss. It makes up to `max_iter` moves. `line_search_fn="strong_wolfe"` chooses their
+    lengths.
     """
 
     def __init__(

@@ -9,7 +9,12 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class NAdam(Groupwise):
-    """Adam, but m looks one step ahead, with a momentum mu that grows towards beta1."""
+    """Adam, but m looks one step ahead, with a momentum mu that grows towards beta1.
+
+    The states "exp_avg" and "exp_avg_sq" are Adam's, and "mu_product" is the product of all mu so
+    far. `weight_decay` adds that multiple of p to the gradient g. With `decoupled_weight_decay` it
+    shrinks p instead.
+    """
 
     def __init__(
         self,

@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class RAdam(Groupwise):
-    """Adam, damped while v rests on few samples; at first, plain momentum."""
+    """Adam, damped while v rests on few samples; at first, plain momentum.
+
+    The states "exp_avg" and "exp_avg_sq" are Adam's m and v. `weight_decay` adds that multiple of p
+    to the gradient g. With `decoupled_weight_decay` it shrinks p instead.
+    """
 
     def __init__(
         self,

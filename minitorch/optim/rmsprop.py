@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class RMSprop(Groupwise):
-    """p -= lr * g / (sqrt(v) + eps), for the running mean v of g^2, or else its variance."""
+    """p -= lr * g / (sqrt(v) + eps), for the running mean v of g^2, or else its variance.
+
+    v is the state "square_avg", and decays by `alpha`. `centered` chooses the variance, and
+    `momentum` smooths the steps. `weight_decay` adds that multiple of p to the gradient g.
+    """
 
     def __init__(
         self,

@@ -13,6 +13,8 @@ class Rprop(Groupwise):
 
     A size starts at `lr`, and stays within `step_sizes`. It grows by `etas[1]` while g keeps its
     sign. When the sign turns, the size shrinks by `etas[0]` and the entry sits out that step.
+
+    The states are "step_size", and "prev" for the last gradient.
     """
 
     def __init__(

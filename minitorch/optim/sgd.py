@@ -10,7 +10,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
 class SGD(Groupwise):
-    """v = momentum * v + (1 - dampening) * g;  p -= lr * v"""
+    """v = momentum * v + (1 - dampening) * g;  p -= lr * v
+
+    `weight_decay` adds that multiple of p to the gradient g. With `nesterov` the step is lr *
+    (g + momentum * v). The state "momentum_buffer" is v.
+    """
 
     def __init__(
         self,

@@ -9,7 +9,11 @@ from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT, parame
 
 
 class SparseAdam(Optimizer):
-    """Adam on the rows that a gradient lists. The other rows and their moments stand still."""
+    """Adam on the rows that a gradient lists. The other rows and their moments stand still.
+
+    It takes sparse gradients only, such as those of `Embedding(sparse=True)`. The states "exp_avg"
+    and "exp_avg_sq" are dense.
+    """
 
     def __init__(
         self,

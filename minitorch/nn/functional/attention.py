@@ -85,6 +85,8 @@ def scaled_dot_product_attention(
 ) -> Tensor:
     """dropout(softmax(query @ key.mT * scale + attn_mask)) @ value
 
+    Query (..., L, E), key (..., S, E), value (..., S, V) and mask (..., L, S) give (..., L, V).
+
     A boolean mask is True where a query may look. `scale` defaults to 1 / sqrt(width).
     With `enable_gqa`, groups of query heads share one head of key and value.
     """

@@ -85,7 +85,12 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """-log softmax(input) at the target: class numbers, or probabilities of the input's shape."""
+    """-log softmax(input) at the target: class numbers, or probabilities of the input's shape.
+
+    The input holds raw scores (N, C, ...), and the target int64 classes (N, ...) or probabilities
+    (N, C, ...). `weight` (C,) scales each class, and targets equal to `ignore_index` do not count.
+    `reduction` is "mean", "sum", or "none" for (N, ...).
+    """
     op, reduction = "cross_entropy", chosen_reduction(size_average, reduce, reduction)
     if label_smoothing > 1:
         raise RuntimeError(f"{op}: label_smoothing must be from 0 to 1, but is {label_smoothing}")
@@ -149,7 +154,12 @@ def nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Minus the log-probability that `input` gives the target class."""
+    """Minus the log-probability that `input` gives the target class.
+
+    The input is (N, C, ...), and the target holds int64 classes (N, ...). `weight` (C,) scales each
+    class, and targets equal to `ignore_index` do not count. `reduction` is "mean", "sum", or "none"
+    for (N, ...).
+    """
     op, reduction = "nll_loss", chosen_reduction(size_average, reduce, reduction)
     input, weight = autocast.float32(arguments.tensor(op, "input", input), weight)
     dtypes.require(op, input.dtype, "float")
@@ -171,7 +181,11 @@ def multi_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """The hinge loss of the target's score against each other score, averaged over classes."""
+    """The hinge loss of the target's score against each other score, averaged over classes.
+
+    The input is (N, C), and the target holds int64 classes (N,). `reduction` is "mean", "sum", or
+    "none" for (N,).
+    """
     op = "multi_margin_loss"
     if p not in (1, 2):
         raise ValueError(f"{op}: p must be 1 or 2, but is {p}")
@@ -196,7 +210,10 @@ def multilabel_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """`multi_margin_loss` for several classes: those in each row of `target` before a -1."""
+    """`multi_margin_loss` for several classes: those in each row of `target` before a -1.
+
+    Input and target are (N, C). `reduction` is "mean", "sum", or "none" for (N,).
+    """
     op = "multilabel_margin_loss"
     if input.ndim > 2 or target._shape != input._shape:
         raise RuntimeError(
@@ -214,7 +231,10 @@ def multilabel_margin_loss(
 
 @declare("function")
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
-    """A new last dimension with 1 at each class number. By default it just fits the largest."""
+    """A new last dimension with 1 at each class number. By default it just fits the largest.
+
+    Class numbers (...) give int64 (..., num_classes).
+    """
     if arguments.tensor("one_hot", "tensor", tensor).dtype is not dtypes.int64:
         raise RuntimeError(f"one_hot: expected int64, but got {tensor.dtype}. Use .long().")
     count = int(tensor.max()) + 1 if num_classes == -1 and tensor.numel() else num_classes

@@ -36,7 +36,10 @@ def _one_for_each_channel(op: str, input: Tensor, leading: int) -> Tensor:
 
 @declare("function")
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability `p`, and scale the others by 1 / (1 - p)."""
+    """Zero each element with probability `p`, and scale the others by 1 / (1 - p).
+
+    It takes any shape. Unless `training`, it returns its input.
+    """
     if not _is_active("dropout", input, p, training):
         return input
     return _dropped(input, input, p, inplace)
@@ -49,7 +52,10 @@ def _channel_dropout(rank: int) -> Callable[..., Tensor]:
     def channel_dropout(
         input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
     ) -> Tensor:
-        """`dropout` of whole channels."""
+        """`dropout` of whole channels.
+
+        Input (N, C, *spatial) keeps its shape. Unless `training`, it is returned as it is.
+        """
         if rank == 1 and input.ndim not in (2, 3):
             raise RuntimeError(f"{op}: expected a 2D or 3D input, but got shape {input._shape}")
         if not _is_active(op, input, p, training):
@@ -78,7 +84,10 @@ def _saturated(input: Tensor, like: Tensor, p: float, inplace: bool) -> Tensor:
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
-    """Dropout that keeps the mean and the variance of SELU's output."""
+    """Dropout that keeps the mean and the variance of SELU's output.
+
+    It takes any shape. Unless `training`, it returns its input.
+    """
     if not _is_active("alpha_dropout", input, p, training):
         return input
     return _saturated(input, input, p, inplace)
@@ -88,7 +97,10 @@ def alpha_dropout(
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
-    """`alpha_dropout` of whole channels."""
+    """`alpha_dropout` of whole channels.
+
+    Input (N, C, ...) keeps its shape. It acts in training only.
+    """
     op = "feature_alpha_dropout"
     if not _is_active(op, input, p, training):
         return input

@@ -36,6 +36,8 @@ def embedding(
 ) -> Tensor:
     """The rows of `weight` that `input` names. Row `padding_idx` gets no gradient.
 
+    Indices (...) and weight (rows, D) give (..., D).
+
     `max_norm` first scales the longer of those rows down, in `weight` itself.
     """
     arguments.tensor("embedding", "input", input)
@@ -83,6 +85,8 @@ def embedding_bag(
     padding_idx: int | None = None,
 ) -> Tensor:
     """The "sum", "mean" or "max" of each bag of rows: a row of `input`, or a span from `offsets`.
+
+    Indices (B, L), or flat ones with offsets (B,), and weight (rows, D) give (B, D).
 
     Entries equal to `padding_idx` are left out.
     """

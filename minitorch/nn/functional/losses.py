@@ -62,7 +62,11 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """(input - target)^2"""
+    """(input - target)^2
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     _warn_if_broadcast("mse_loss", input, target)
     reduction = chosen_reduction(size_average, reduce, reduction)
     return _weighted("mse_loss", table._mse_loss(input, target), weight, reduction)
@@ -78,7 +82,11 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """|input - target|"""
+    """|input - target|
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     _warn_if_broadcast("l1_loss", input, target)
     reduction = chosen_reduction(size_average, reduce, reduction)
     input, target = autocast.float32(input, target)
@@ -94,7 +102,11 @@ def huber_loss(
     delta: float = 1.0,
     weight: Tensor | None = None,
 ) -> Tensor:
-    """Half the squared error up to `delta`, and a straight line beyond."""
+    """Half the squared error up to `delta`, and a straight line beyond.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     if delta <= 0:
         raise RuntimeError(f"huber_loss: delta must be positive, but is {delta}")
     _warn_if_broadcast("huber_loss", input, target)
@@ -114,7 +126,11 @@ def smooth_l1_loss(
     reduction: str = "mean",
     beta: float = 1.0,
 ) -> Tensor:
-    """`huber_loss` over its threshold `beta`, so that the outer slope is 1."""
+    """`huber_loss` over its threshold `beta`, so that the outer slope is 1.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     if beta < 0:
         raise RuntimeError(f"smooth_l1_loss: beta must not be negative, but is {beta}")
     if beta == 0:
@@ -138,7 +154,11 @@ def binary_cross_entropy(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """-target * log(input) - (1 - target) * log(1 - input). Each log is at least -100."""
+    """-target * log(input) - (1 - target) * log(1 - input). Each log is at least -100.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     op = "binary_cross_entropy"
     _require_same_shape(op, input, "target", target)
     input, target = autocast.float32(input, target)
@@ -164,7 +184,11 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of sigmoid(input), without overflow. `pos_weight` scales the 1s."""
+    """`binary_cross_entropy` of sigmoid(input), without overflow. `pos_weight` scales the 1s.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     op = "binary_cross_entropy_with_logits"
     _require_same_shape(op, input, "target", target)
     input, target = autocast.float32(input, target)
@@ -191,7 +215,11 @@ def kl_div(
     reduction: str = "mean",
     log_target: bool = False,
 ) -> Tensor:
-    """target * (log(target) - input). The reduction "batchmean" gives the true divergence."""
+    """target * (log(target) - input). The reduction "batchmean" gives the true divergence.
+
+    Input and target are (N, ...). The input holds log-probabilities, and with `log_target` so does
+    the target. "batchmean" divides the sum by N, and "mean" by the number of elements.
+    """
     input, target = autocast.float32(input, target)
     for operand in (input, target):
         dtypes.require("kl_div", operand.dtype, "float")
@@ -216,7 +244,11 @@ def poisson_nll_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """rate - target * log(rate). `full` adds Stirling's estimate of log(target!)."""
+    """rate - target * log(rate). `full` adds Stirling's estimate of log(target!).
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     input, target = autocast.float32(input, target)
     losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
     if full:
@@ -235,7 +267,11 @@ def gaussian_nll_loss(
     eps: float = 1e-6,
     reduction: str = "mean",
 ) -> Tensor:
-    """(log(var) + (input - target)^2 / var) / 2. `full` adds the constant log(2 pi) / 2."""
+    """(log(var) + (input - target)^2 / var) / 2. `full` adds the constant log(2 pi) / 2.
+
+    Input and target are (N, ...). `var` is a number, or has their shape, or lacks the last
+    dimension. `reduction` is "mean", "sum", or "none" for the input's shape.
+    """
     var = var if isinstance(var, Tensor) else input.new_full(input._shape, var)
     if var._shape == input._shape[:-1]:
         var = var.unsqueeze(-1)
@@ -257,7 +293,11 @@ def soft_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """log(1 + exp(-target * input)), for targets of 1 and -1."""
+    """log(1 + exp(-target * input)), for targets of 1 and -1.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     input, target = autocast.float32(input, target)
     return reduced(-table.logsigmoid(input * target), reduction, size_average, reduce)
 
@@ -272,7 +312,11 @@ def multilabel_soft_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """Binary cross entropy from logits, averaged over the labels in the last dimension."""
+    """Binary cross entropy from logits, averaged over the labels in the last dimension.
+
+    The input is (N, C), and so is the target, of zeros and ones. `reduction` is "mean", "sum", or
+    "none" for (N,).
+    """
     losses = table._binary_cross_entropy_with_logits(input, target, 1.0)
     losses = losses if weight is None else losses * weight
     return reduced(losses.mean(-1), reduction, size_average, reduce)
@@ -288,7 +332,11 @@ def hinge_embedding_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """input where target is 1, and max(0, margin - input) where it is -1."""
+    """input where target is 1, and max(0, margin - input) where it is -1.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
     (input,) = autocast.float32(input)
     apart = (margin - input).clamp_min(0).masked_fill(target == 1, 0)
     return reduced(apart + input.masked_fill(target == -1, 0), reduction, size_average, reduce)
@@ -305,7 +353,11 @@ def margin_ranking_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """max(0, margin - target * (input1 - input2))"""
+    """max(0, margin - target * (input1 - input2))
+
+    All three are (N,). The target is 1 where input1 should be the larger, and else -1. `reduction`
+    is "mean", "sum", or "none" for (N,).
+    """
     if not input1.ndim == input2.ndim == target.ndim:
         raise RuntimeError(
             f"margin_ranking_loss: shapes {input1._shape}, {input2._shape} and {target._shape} "

@@ -118,7 +118,12 @@ def multi_head_attention_forward(
     *,
     batch_first: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
-    """What `nn.MultiheadAttention` computes: the output, and the attention weights if needed."""
+    """What `nn.MultiheadAttention` computes: the output, and the attention weights if needed.
+
+    Query (L, N, E), and key and value (S, N, E), give an output (L, N, E) and weights (N, L, S).
+    `key_padding_mask` is (N, S), and `attn_mask` (L, S) or (N * num_heads, L, S). A boolean mask is
+    True where a query may not look.
+    """
     _check_inputs(query, key, value, embed_dim_to_check, num_heads)
     if is_causal and attn_mask is None:
         raise RuntimeError(

@@ -70,7 +70,11 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel: in training over the batch, which updates the running statistics."""
+    """Normalise each channel: in training over the batch, which updates the running statistics.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, for input (N, C, ...). The other tensors are
+    (C,).
+    """
     op = "batch_norm"
     if arguments.tensor(op, "input", input)._shape == (0,):
         return input.clone()
@@ -96,7 +100,11 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each group of channels of each sample."""
+    """Normalise each group of channels of each sample.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, over each group of each sample of (N, C, ...).
+    Weight and bias are (C,).
+    """
     op = "group_norm"
     channels, groups = _channels(op, input), arguments.integer(op, "num_groups", num_groups)
     if groups < 1 or channels[0] % groups:
@@ -118,7 +126,11 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each channel of each sample, or else by the running statistics."""
+    """Normalise each channel of each sample, or else by the running statistics.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, for input (N, C, ...). The other tensors are
+    (C,).
+    """
     op = "instance_norm"
     if not use_input_stats:
         return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
@@ -158,7 +170,11 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise over the last dimensions, whose sizes are `normalized_shape`."""
+    """Normalise over the last dimensions, whose sizes are `normalized_shape`.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, for input (..., *normalized_shape). Weight and
+    bias have `normalized_shape`.
+    """
     shape = _trailing_shape("layer_norm", input, normalized_shape)
     _check_parameters("layer_norm", input, shape, weight=weight, bias=bias)
     return table._layer_norm(input, weight, bias, len(shape), float(eps))[0]
@@ -171,7 +187,10 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:
-    """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions."""
+    """x / sqrt(mean(x^2) + eps) * weight, over the last dimensions.
+
+    Input (..., *normalized_shape) keeps its shape. The weight has `normalized_shape`.
+    """
     shape = _trailing_shape("rms_norm", input, normalized_shape)
     dtypes.require("rms_norm", input.dtype.to_real(), "float")
     if weight is not None:
@@ -187,7 +206,10 @@ def rms_norm(
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:
-    """x / (k + alpha * mean(x^2)) ** beta, with the mean over `size` neighbouring channels."""
+    """x / (k + alpha * mean(x^2)) ** beta, with the mean over `size` neighbouring channels.
+
+    Input (N, C, *spatial) keeps its shape.
+    """
     if input.ndim < 3:
         raise ValueError(f"local_response_norm: expected (N, C, *spatial), got {input._shape}")
     squares = pad(input.square(), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))

@@ -45,6 +45,8 @@ def pad(
     """Widen the last dimensions. `pad` holds (before, after) pairs, last dimension first.
 
     A negative amount crops. The modes are "constant", "reflect", "replicate" and "circular".
+
+    So (left, right, top, bottom) takes (..., H, W) to (..., top + H + bottom, left + W + right).
     """
     old, amounts = (
         arguments.tensor("pad", "input", input)._shape,

@@ -66,7 +66,10 @@ def fold(
     padding: Ints = 0,
     stride: Ints = 1,
 ) -> Tensor:
-    """Add columns back into an image of `output_size`: the transpose of `unfold`."""
+    """Add columns back into an image of `output_size`: the transpose of `unfold`.
+
+    Input (N, C * taps, patches) gives (N, C, *output_size), where taps is the kernel's area.
+    """
     columns, sizes = (
         as_batch("fold", input, 1),
         arguments.integers("fold", "output_size", output_size, 2),
@@ -121,7 +124,10 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
 
 @declare("function")
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
-    """Interleave the channels of `groups` groups."""
+    """Interleave the channels of `groups` groups.
+
+    Input (N, C, *spatial) keeps its shape. `groups` must divide C.
+    """
     if input.ndim < 3 or groups < 1 or input._shape[1] % groups:
         raise RuntimeError(
             f"channel_shuffle: groups={groups} must divide C in (N, C, ...), "

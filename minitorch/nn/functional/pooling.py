@@ -104,7 +104,12 @@ def _max_pool(rank: int) -> Callable[..., Any]:
         ceil_mode: bool = False,
         return_indices: bool = False,
     ) -> Any:
-        """The largest value of each window; with `return_indices`, also its pixel's number."""
+        """The largest value of each window; with `return_indices`, also its pixel's number.
+
+        Input (N, C, *spatial) may lack N. Each spatial size becomes
+            (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+        `ceil_mode` rounds that up. The stride is by default the kernel's size.
+        """
         images = _images(op, input, rank, "numeric")
         steps = _steps(op, rank, kernel_size, stride, padding)
         dilation = arguments.integers(op, "dilation", dilation, rank)
@@ -131,7 +136,12 @@ def _avg_pool(rank: int) -> Callable[..., Tensor]:
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> Tensor:
-        """The mean of each window, or its sum over `divisor_override`."""
+        """The mean of each window, or its sum over `divisor_override`.
+
+        Input (N, C, *spatial) may lack N. Each spatial size becomes
+            (size + 2 * padding - kernel_size) // stride + 1
+        `ceil_mode` rounds that up. The stride is by default the kernel's size.
+        """
         if divisor_override == 0:
             raise RuntimeError(f"{op}: divisor_override must not be zero")
         images = _images(op, input, rank, "numeric")
@@ -155,7 +165,12 @@ def _lp_pool(rank: int) -> Callable[..., Tensor]:
         stride: Ints | None = None,
         ceil_mode: bool = False,
     ) -> Tensor:
-        """The root of the sum of powers in each window."""
+        """The root of the sum of powers in each window.
+
+        Input (N, C, *spatial) may lack N. Each spatial size becomes
+            (size - kernel_size) // stride + 1
+        `ceil_mode` rounds that up. The stride is by default the kernel's size.
+        """
         if norm_type == math.inf:
             return max_pool(input.abs(), kernel_size, stride, ceil_mode=ceil_mode)
         means = avg_pool(input**norm_type, kernel_size, stride, ceil_mode=ceil_mode)
@@ -178,7 +193,10 @@ def _adaptive_avg_pool(rank: int) -> Callable[..., Tensor]:
 
     @declare("function", name=op)
     def adaptive_avg_pool(input: Tensor, output_size: OutputSize) -> Tensor:
-        """The means of `output_size` even shares of the input. None keeps a size."""
+        """The means of `output_size` even shares of the input. None keeps a size.
+
+        Input (N, C, *spatial), which may lack N, gives (N, C, *output_size).
+        """
         images = _images(op, input, rank, "float")
         sizes = images._shape[2:]
         averaging = Averaging(sizes, _adaptive_sizes(op, sizes, output_size))
@@ -204,7 +222,10 @@ def _adaptive_max_pool(rank: int) -> Callable[..., Any]:
     def adaptive_max_pool(
         input: Tensor, output_size: OutputSize, return_indices: bool = False
     ) -> Any:
-        """The largest values of `output_size` even shares of the input. None keeps a size."""
+        """The largest values of `output_size` even shares of the input. None keeps a size.
+
+        Input (N, C, *spatial), which may lack N, gives (N, C, *output_size).
+        """
         images = _images(op, input, rank, "float")
         sizes = images._shape[2:]
         output = _adaptive_sizes(op, sizes, output_size)
@@ -238,7 +259,11 @@ def _max_unpool(rank: int) -> Callable[..., Tensor]:
         padding: Ints = 0,
         output_size: Sequence[int] | None = None,
     ) -> Tensor:
-        """Put each value back at the pixel that max pooling took it from, among zeros."""
+        """Put each value back at the pixel that max pooling took it from, among zeros.
+
+        Values and indices are (N, C, *spatial). Unless `output_size` is given, each spatial size
+        becomes (size - 1) * stride - 2 * padding + kernel_size.
+        """
         if indices._shape != input._shape:
             raise RuntimeError(f"{op}: indices {indices._shape} must match input {input._shape}")
         images = as_batch(op, input, rank)

@@ -28,14 +28,20 @@ def _unit_vectors(input: Tensor, p: float, dim: int, eps: float) -> Tensor:
 def normalize(
     input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12, out: Tensor | None = None
 ) -> Tensor:
-    """x / max(norm(x), eps), along `dim`"""
+    """x / max(norm(x), eps), along `dim`
+
+    The result has the input's shape. By default each row of (N, D) gets length 1.
+    """
     return writing.store("normalize", _unit_vectors(input, p, dim, eps), out)
 
 
 @declare("function")
 @rounds_once
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """The cosine of the angle between vectors along `dim`. A length counts as at least `eps`."""
+    """The cosine of the angle between vectors along `dim`. A length counts as at least `eps`.
+
+    The inputs broadcast, and `dim` goes: by default two (N, D) give (N,).
+    """
     dtype = ops.result_type(x1, x2)
     units = []
     for x in ops.broadcast_tensors(x1.to(dtype), x2.to(dtype)):
@@ -48,13 +54,19 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
 ) -> Tensor:
-    """norm(x1 - x2 + eps), along the last dimension"""
+    """norm(x1 - x2 + eps), along the last dimension
+
+    Two inputs (..., D) give (...), or with `keepdim` (..., 1).
+    """
     return (x1 - x2 + float(eps)).norm(p, -1, keepdim=keepdim)
 
 
 @declare("function")
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """input1 @ weight[k] @ input2 + bias[k], for each output feature k"""
+    """input1 @ weight[k] @ input2 + bias[k], for each output feature k
+
+    Inputs (..., A) and (..., B), weight (K, A, B) and bias (K,) give (..., K).
+    """
     left, right = input1._shape, input2._shape
     if left[:-1] != right[:-1] or weight._shape[1:] != left[-1:] + right[-1:]:
         raise RuntimeError(
@@ -78,7 +90,10 @@ def cosine_embedding_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """1 - cosine where target is 1, and max(0, cosine - margin) where it is -1."""
+    """1 - cosine where target is 1, and max(0, cosine - margin) where it is -1.
+
+    The inputs are (N, D), and the target is (N,). `reduction` is "mean", "sum", or "none" for (N,).
+    """
     if target.ndim > 1 or not input1.ndim == input2.ndim == target.ndim + 1:
         raise RuntimeError(
             "cosine_embedding_loss: expected inputs (N, D) and a target (N,), or (D,) and (), "
@@ -104,6 +119,8 @@ def triplet_margin_with_distance_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """max(0, margin + d(anchor, positive) - d(anchor, negative))
+
+    Anchor, positive and negative are (N, D). `reduction` is "mean", "sum", or "none" for (N,).
 
     With `swap`, the negative is measured from whichever of the other two is nearer.
     """
@@ -135,7 +152,10 @@ def triplet_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """`triplet_margin_with_distance_loss` with `pairwise_distance`."""
+    """`triplet_margin_with_distance_loss` with `pairwise_distance`.
+
+    Anchor, positive and negative are (N, D). `reduction` is "mean", "sum", or "none" for (N,).
+    """
     return triplet_margin_with_distance_loss(
         *autocast.float32(anchor, positive, negative),
         distance_function=lambda x1, x2: pairwise_distance(x1, x2, p, eps),

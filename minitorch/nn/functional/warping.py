@@ -20,7 +20,10 @@ _SLOPE = -0.75  # of the cubic kernel, at distance 1
 
 @declare("function")
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
-    """The grid that the matrices `theta` make of an output of `size`, (N, C, *spatial)."""
+    """The grid that the matrices `theta` make of an output of `size`, (N, C, *spatial).
+
+    Theta (N, 2, 3) gives a grid (N, H, W, 2), and theta (N, 3, 4) a grid (N, D, H, W, 3).
+    """
     rank = len(size) - 2
     if rank not in (2, 3) or theta._shape != (size[0], rank, rank + 1):
         raise ValueError(

@@ -58,14 +58,20 @@ class _InPlace(Module):
 
 
 class ReLU(_InPlace):
-    """max(x, 0)"""
+    """max(x, 0)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, inplace=self.inplace)
 
 
 class LeakyReLU(Module):
-    """x if x > 0, else negative_slope * x"""
+    """x if x > 0, else negative_slope * x
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__()
@@ -79,7 +85,10 @@ class LeakyReLU(Module):
 
 
 class RReLU(Module):
-    """A leaky ReLU with slopes from [lower, upper]: in training random ones, else their mean."""
+    """A leaky ReLU with slopes from [lower, upper]: in training random ones, else their mean.
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
         super().__init__()
@@ -93,7 +102,10 @@ class RReLU(Module):
 
 
 class Threshold(Module):
-    """x if x > threshold, else value"""
+    """x if x > threshold, else value
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
         super().__init__()
@@ -107,7 +119,10 @@ class Threshold(Module):
 
 
 class Hardtanh(Module):
-    """x, clamped to [min_val, max_val]"""
+    """x, clamped to [min_val, max_val]
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         if min_val >= max_val:
@@ -123,7 +138,10 @@ class Hardtanh(Module):
 
 
 class ReLU6(Hardtanh):
-    """x, clamped to [0, 6]"""
+    """x, clamped to [0, 6]
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0.0, 6.0, inplace)
@@ -133,7 +151,10 @@ class ReLU6(Hardtanh):
 
 
 class ELU(Module):
-    """x if x > 0, else alpha * (exp(x) - 1)"""
+    """x if x > 0, else alpha * (exp(x) - 1)
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
@@ -147,7 +168,10 @@ class ELU(Module):
 
 
 class CELU(Module):
-    """x if x > 0, else alpha * (exp(x / alpha) - 1)"""
+    """x if x > 0, else alpha * (exp(x / alpha) - 1)
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
@@ -161,14 +185,20 @@ class CELU(Module):
 
 
 class SELU(_InPlace):
-    """The scaled ELU that keeps a mean of 0 and a variance of 1."""
+    """The scaled ELU that keeps a mean of 0 and a variance of 1.
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.selu(input, self.inplace)
 
 
 class GELU(Module):
-    """x times the normal distribution function at x; with "tanh", an approximation of it."""
+    """x times the normal distribution function at x; with "tanh", an approximation of it.
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -182,21 +212,30 @@ class GELU(Module):
 
 
 class SiLU(_InPlace):
-    """x * sigmoid(x)"""
+    """x * sigmoid(x)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, inplace=self.inplace)
 
 
 class Mish(_InPlace):
-    """x * tanh(softplus(x))"""
+    """x * tanh(softplus(x))
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, inplace=self.inplace)
 
 
 class Hardsigmoid(_InPlace):
-    """x / 6 + 1 / 2, clamped to [0, 1]"""
+    """x / 6 + 1 / 2, clamped to [0, 1]
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardsigmoid(input, self.inplace)
@@ -206,7 +245,10 @@ class Hardsigmoid(_InPlace):
 
 
 class Hardswish(_InPlace):
-    """x * hardsigmoid(x)"""
+    """x * hardsigmoid(x)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardswish(input, self.inplace)
@@ -216,42 +258,60 @@ class Hardswish(_InPlace):
 
 
 class Sigmoid(Module):
-    """1 / (1 + exp(-x))"""
+    """1 / (1 + exp(-x))
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return ops.sigmoid(input)
 
 
 class LogSigmoid(Module):
-    """log(sigmoid(x))"""
+    """log(sigmoid(x))
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.logsigmoid(input)
 
 
 class Tanh(Module):
-    """tanh(x)"""
+    """tanh(x)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return ops.tanh(input)
 
 
 class Tanhshrink(Module):
-    """x - tanh(x)"""
+    """x - tanh(x)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanhshrink(input)
 
 
 class Softsign(Module):
-    """x / (1 + |x|)"""
+    """x / (1 + |x|)
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softsign(input)
 
 
 class Softplus(Module):
-    """log(1 + exp(beta * x)) / beta, or x where beta * x > threshold"""
+    """log(1 + exp(beta * x)) / beta, or x where beta * x > threshold
+
+    It acts on each element, for any shape.
+    """
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
@@ -274,21 +334,30 @@ class _Shrink(Module):
 
 
 class Hardshrink(_Shrink):
-    """x if |x| > lambd, else 0"""
+    """x if |x| > lambd, else 0
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardshrink(input, self.lambd)
 
 
 class Softshrink(_Shrink):
-    """x, moved towards 0 by up to lambd"""
+    """x, moved towards 0 by up to lambd
+
+    It acts on each element, for any shape.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softshrink(input, self.lambd)
 
 
 class GLU(Module):
-    """a * sigmoid(b), for the halves a and b along `dim`"""
+    """a * sigmoid(b), for the halves a and b along `dim`
+
+    With the default `dim`, (..., 2 * C) becomes (..., C).
+    """
 
     def __init__(self, dim: int = -1) -> None:
         super().__init__()
@@ -314,28 +383,40 @@ class _Softmax(Module):
 
 
 class Softmax(_Softmax):
-    """exp(x) / sum(exp(x)) along `dim`"""
+    """exp(x) / sum(exp(x)) along `dim`
+
+    The result has the input's shape, (...), and sums to 1 along `dim`.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim, _stacklevel=5)
 
 
 class Softmin(_Softmax):
-    """softmax(-x)"""
+    """softmax(-x)
+
+    The result has the input's shape, (...), and sums to 1 along `dim`.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmin(input, self.dim, _stacklevel=5)
 
 
 class LogSoftmax(_Softmax):
-    """log(softmax(x))"""
+    """log(softmax(x))
+
+    The result has the input's shape, (...). Along `dim` it holds log-probabilities.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim, _stacklevel=5)
 
 
 class Softmax2d(Module):
-    """Softmax over the channels of each pixel."""
+    """Softmax over the channels of each pixel.
+
+    The result has the input's shape, (N, C, H, W) or (C, H, W).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         if input.ndim not in (3, 4):
@@ -344,7 +425,10 @@ class Softmax2d(Module):
 
 
 class PReLU(Module):
-    """A leaky ReLU that learns its slope: one in all, or one for each channel."""
+    """A leaky ReLU that learns its slope: one in all, or one for each channel.
+
+    Input (N, C, ...) keeps its shape. The weight is (1,) or (C,).
+    """
 
     def __init__(
         self,

@@ -28,7 +28,12 @@ def additive(mask: Tensor | None, like: Tensor) -> Tensor | None:
 
 
 class MultiheadAttention(Module):
-    """Project query, key and value, attend with each head, and project the heads' results."""
+    """Project query, key and value, attend with each head, and project the heads' results.
+
+    Query (L, N, E), and key and value (S, N, E), give an output (L, N, E) and weights (N, L, S).
+    `key_padding_mask` is (N, S), and `attn_mask` (L, S) or (N * num_heads, L, S). A boolean mask is
+    True where a query may not look. With `batch_first`, N comes first in the inputs and the output.
+    """
 
     def __init__(
         self,

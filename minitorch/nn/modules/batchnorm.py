@@ -118,21 +118,36 @@ class _BatchNorm(_NormBase):
 
 
 class BatchNorm1d(_BatchNorm):
-    """Normalises each channel of (N, C) or (N, C, L) over the batch."""
+    """Normalises each channel of (N, C) or (N, C, L) over the batch.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, in the input's shape. C is `num_features`.
+    Training uses the batch's statistics, and moves the running ones towards them by `momentum`.
+    Evaluation uses the running ones.
+    """
 
     def _check_input_dim(self, input: Tensor) -> None:
         require_dims(self, input, 2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """Normalises each channel of (N, C, H, W) over the batch."""
+    """Normalises each channel of (N, C, H, W) over the batch.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, in the input's shape. C is `num_features`.
+    Training uses the batch's statistics, and moves the running ones towards them by `momentum`.
+    Evaluation uses the running ones.
+    """
 
     def _check_input_dim(self, input: Tensor) -> None:
         require_dims(self, input, 4)
 
 
 class BatchNorm3d(_BatchNorm):
-    """Normalises each channel of (N, C, D, H, W) over the batch."""
+    """Normalises each channel of (N, C, D, H, W) over the batch.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, in the input's shape. C is `num_features`.
+    Training uses the batch's statistics, and moves the running ones towards them by `momentum`.
+    Evaluation uses the running ones.
+    """
 
     def _check_input_dim(self, input: Tensor) -> None:
         require_dims(self, input, 5)

@@ -9,7 +9,10 @@ __all__ = ["ChannelShuffle"]
 
 
 class ChannelShuffle(Module):
-    """Interleaves `groups` groups of channels."""
+    """Interleaves `groups` groups of channels.
+
+    Input (N, C, *spatial) keeps its shape. `groups` must divide C.
+    """
 
     def __init__(self, groups: int) -> None:
         super().__init__()

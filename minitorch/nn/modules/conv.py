@@ -164,7 +164,14 @@ class _Conv(_ConvNd):
 
 
 class Conv1d(_Conv):
-    """Convolution of sequences."""
+    """Convolution of sequences.
+
+    Input (N, in_channels, L), which may lack N, gives (N, out_channels, L'). Each spatial size
+    becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    The weight is (out_channels, in_channels / groups, *kernel_size). `padding` may be "same" or
+    "valid".
+    """
 
     __rank__ = 1
 
@@ -173,7 +180,14 @@ class Conv1d(_Conv):
 
 
 class Conv2d(_Conv):
-    """Convolution of images."""
+    """Convolution of images.
+
+    Input (N, in_channels, H, W), which may lack N, gives (N, out_channels, H', W'). Each spatial
+    size becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    The weight is (out_channels, in_channels / groups, *kernel_size). `padding` may be "same" or
+    "valid".
+    """
 
     __rank__ = 2
 
@@ -182,7 +196,14 @@ class Conv2d(_Conv):
 
 
 class Conv3d(_Conv):
-    """Convolution of volumes."""
+    """Convolution of volumes.
+
+    Input (N, in_channels, D, H, W), which may lack N, gives (N, out_channels, D', H', W'). Each
+    spatial size becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    The weight is (out_channels, in_channels / groups, *kernel_size). `padding` may be "same" or
+    "valid".
+    """
 
     __rank__ = 3
 
@@ -269,19 +290,37 @@ class _ConvTranspose(_ConvTransposeNd):
 
 
 class ConvTranspose1d(_ConvTranspose):
-    """Transposed convolution of sequences."""
+    """Transposed convolution of sequences.
+
+    Input (N, in_channels, L), which may lack N, gives (N, out_channels, L'). Each spatial size
+    becomes
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+    The weight is (in_channels, out_channels / groups, *kernel_size).
+    """
 
     __rank__ = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
-    """Transposed convolution of images."""
+    """Transposed convolution of images.
+
+    Input (N, in_channels, H, W), which may lack N, gives (N, out_channels, H', W'). Each spatial
+    size becomes
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+    The weight is (in_channels, out_channels / groups, *kernel_size).
+    """
 
     __rank__ = 2
 
 
 class ConvTranspose3d(_ConvTranspose):
-    """Transposed convolution of volumes."""
+    """Transposed convolution of volumes.
+
+    Input (N, in_channels, D, H, W), which may lack N, gives (N, out_channels, D', H', W'). Each
+    spatial size becomes
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+    The weight is (in_channels, out_channels / groups, *kernel_size).
+    """
 
     __rank__ = 3
 

@@ -20,42 +20,65 @@ class _DropoutNd(Module):
 
 
 class Dropout(_DropoutNd):
-    """Zeroes single elements, and scales the others by 1 / (1 - p)."""
+    """Zeroes single elements, and scales the others by 1 / (1 - p).
+
+    In training each element is dropped with probability `p`, for any shape. In evaluation it
+    returns its input.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout(input, self.p, self.training, self.inplace)
 
 
 class Dropout1d(_DropoutNd):
-    """Drops whole channels of sequences."""
+    """Drops whole channels of sequences.
+
+    In training each channel of (N, C, L) is zeroed with probability `p`, and the others are scaled
+    by 1 / (1 - p).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout1d(input, self.p, self.training, self.inplace)
 
 
 class Dropout2d(_DropoutNd):
-    """Drops whole channels of images."""
+    """Drops whole channels of images.
+
+    In training each channel of (N, C, H, W) is zeroed with probability `p`, and the others are
+    scaled by 1 / (1 - p).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout2d(input, self.p, self.training, self.inplace)
 
 
 class Dropout3d(_DropoutNd):
-    """Drops whole channels of volumes."""
+    """Drops whole channels of volumes.
+
+    In training each channel of (N, C, D, H, W) is zeroed with probability `p`, and the others are
+    scaled by 1 / (1 - p).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout3d(input, self.p, self.training, self.inplace)
 
 
 class AlphaDropout(_DropoutNd):
-    """The dropout for SELU networks, which keeps the mean and the variance."""
+    """The dropout for SELU networks, which keeps the mean and the variance.
+
+    In training each element is dropped with probability `p`, for any shape. In evaluation it
+    returns its input.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.alpha_dropout(input, self.p, self.training)
 
 
 class FeatureAlphaDropout(_DropoutNd):
-    """Alpha dropout of whole channels."""
+    """Alpha dropout of whole channels.
+
+    Input (N, C, ...) keeps its shape. It acts in training only.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.feature_alpha_dropout(input, self.p, self.training)

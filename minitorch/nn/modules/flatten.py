@@ -10,7 +10,10 @@ __all__ = ["Flatten", "Unflatten"]
 
 
 class Flatten(Module):
-    """Merges the dimensions from `start_dim` to `end_dim`."""
+    """Merges the dimensions from `start_dim` to `end_dim`.
+
+    By default (N, C, H, W) becomes (N, C * H * W).
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
@@ -24,7 +27,10 @@ class Flatten(Module):
 
 
 class Unflatten(Module):
-    """Splits `dim` into dimensions of the given sizes."""
+    """Splits `dim` into dimensions of the given sizes.
+
+    With `dim` 1 and sizes (C, L), input (N, C * L) becomes (N, C, L).
+    """
 
     def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
         if not isinstance(unflattened_size, tuple | list):

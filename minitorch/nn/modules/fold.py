@@ -10,7 +10,10 @@ __all__ = ["Fold", "Unfold"]
 
 
 class Unfold(Module):
-    """(N, C, H, W) to (N, C * taps, patches)"""
+    """(N, C, H, W) to (N, C * taps, patches)
+
+    Each column holds one window of `kernel_size`, whose area is taps.
+    """
 
     def __init__(
         self, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
@@ -27,7 +30,10 @@ class Unfold(Module):
 
 
 class Fold(Module):
-    """Adds patches into an image of `output_size`."""
+    """Adds patches into an image of `output_size`.
+
+    Input (N, C * taps, patches) gives (N, C, *output_size), where taps is the kernel's area.
+    """
 
     def __init__(
         self,

@@ -58,21 +58,33 @@ class _InstanceNorm(_NormBase):
 
 
 class InstanceNorm1d(_InstanceNorm):
-    """Normalises each channel of sequences, one sample at a time."""
+    """Normalises each channel of sequences, one sample at a time.
+
+    y = (x - mean) / sqrt(var + eps), for input (N, C, L), which may lack N. With `affine`, a weight
+    and a bias (C,) follow.
+    """
 
     def _get_no_batch_dim(self) -> int:
         return 2
 
 
 class InstanceNorm2d(_InstanceNorm):
-    """Normalises each channel of images, one sample at a time."""
+    """Normalises each channel of images, one sample at a time.
+
+    y = (x - mean) / sqrt(var + eps), for input (N, C, H, W), which may lack N. With `affine`, a
+    weight and a bias (C,) follow.
+    """
 
     def _get_no_batch_dim(self) -> int:
         return 3
 
 
 class InstanceNorm3d(_InstanceNorm):
-    """Normalises each channel of volumes, one sample at a time."""
+    """Normalises each channel of volumes, one sample at a time.
+
+    y = (x - mean) / sqrt(var + eps), for input (N, C, D, H, W), which may lack N. With `affine`, a
+    weight and a bias (C,) follow.
+    """
 
     def _get_no_batch_dim(self) -> int:
         return 4

@@ -28,7 +28,10 @@ class Identity(Module):
 
 
 class Linear(Module):
-    """y = x @ weight.T + bias"""
+    """y = x @ weight.T + bias
+
+    Input (..., in_features) gives (..., out_features). The weight is (out_features, in_features).
+    """
 
     def __init__(
         self,
@@ -82,7 +85,10 @@ class NonDynamicallyQuantizableLinear(Linear):
 
 
 class Bilinear(Module):
-    """y[k] = x1 @ weight[k] @ x2 + bias[k]"""
+    """y[k] = x1 @ weight[k] @ x2 + bias[k]
+
+    Inputs (..., in1_features) and (..., in2_features) give (..., out_features).
+    """
 
     def __init__(
         self,

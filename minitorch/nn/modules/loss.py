@@ -67,21 +67,33 @@ class _WeightedLoss(_Loss):
 
 
 class L1Loss(_Loss):
-    """|input - target|"""
+    """|input - target|
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class MSELoss(_Loss):
-    """(input - target)^2"""
+    """(input - target)^2
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """The absolute error, rounded off to a parabola within `beta` of zero."""
+    """The absolute error, rounded off to a parabola within `beta` of zero.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def __init__(
         self,
@@ -98,7 +110,11 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """Half the squared error up to `delta`, and a straight line beyond."""
+    """Half the squared error up to `delta`, and a straight line beyond.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -109,7 +125,12 @@ class HuberLoss(_Loss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """Minus the log-softmax of the target class. The target may also hold probabilities."""
+    """Minus the log-softmax of the target class. The target may also hold probabilities.
+
+    The input holds raw scores (N, C, ...), and the target int64 classes (N, ...) or probabilities
+    (N, C, ...). `weight` (C,) scales each class, and targets equal to `ignore_index` do not count.
+    `reduction` is "mean", "sum", or "none" for (N, ...).
+    """
 
     def __init__(
         self,
@@ -184,7 +205,12 @@ class LinearCrossEntropyLoss(_WeightedLoss):
 
 
 class NLLLoss(_WeightedLoss):
-    """Minus the input, a log-probability, at the target class."""
+    """Minus the input, a log-probability, at the target class.
+
+    The input is (N, C, ...), and the target holds int64 classes (N, ...). `weight` (C,) scales each
+    class, and targets equal to `ignore_index` do not count. `reduction` is "mean", "sum", or "none"
+    for (N, ...).
+    """
 
     def __init__(
         self,
@@ -208,14 +234,22 @@ class NLLLoss(_WeightedLoss):
 
 
 class BCELoss(_WeightedLoss):
-    """Binary cross entropy of probabilities."""
+    """Binary cross entropy of probabilities.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, weight=self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_Loss):
-    """Binary cross entropy of sigmoid(input), computed without overflow."""
+    """Binary cross entropy of sigmoid(input), computed without overflow.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def __init__(
         self,
@@ -236,7 +270,11 @@ class BCEWithLogitsLoss(_Loss):
 
 
 class KLDivLoss(_Loss):
-    """target * (log(target) - input), for an input of log-probabilities."""
+    """target * (log(target) - input), for an input of log-probabilities.
+
+    Input and target are (N, ...). The input holds log-probabilities, and with `log_target` so does
+    the target. "batchmean" divides the sum by N, and "mean" by the number of elements.
+    """
 
     def __init__(
         self,
@@ -253,7 +291,11 @@ class KLDivLoss(_Loss):
 
 
 class PoissonNLLLoss(_Loss):
-    """Minus the log-likelihood of counts, given their rate."""
+    """Minus the log-likelihood of counts, given their rate.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def __init__(
         self,
@@ -279,7 +321,11 @@ class PoissonNLLLoss(_Loss):
 
 
 class GaussianNLLLoss(_Loss):
-    """Minus the log-likelihood of the target, given a mean and a variance."""
+    """Minus the log-likelihood of the target, given a mean and a variance.
+
+    Input and target are (N, ...). `var` is a number, or has their shape, or lacks the last
+    dimension. `reduction` is "mean", "sum", or "none" for the input's shape.
+    """
 
     def __init__(self, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
@@ -292,14 +338,22 @@ class GaussianNLLLoss(_Loss):
 
 
 class SoftMarginLoss(_Loss):
-    """log(1 + exp(-target * input))"""
+    """log(1 + exp(-target * input))
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.soft_margin_loss(input, target, reduction=self.reduction)
 
 
 class MultiLabelSoftMarginLoss(_WeightedLoss):
-    """Binary cross entropy of logits, averaged over the classes."""
+    """Binary cross entropy of logits, averaged over the classes.
+
+    The input is (N, C), and so is the target, of zeros and ones. `reduction` is "mean", "sum", or
+    "none" for (N,).
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.multilabel_soft_margin_loss(
@@ -308,7 +362,11 @@ class MultiLabelSoftMarginLoss(_WeightedLoss):
 
 
 class MultiMarginLoss(_WeightedLoss):
-    """The hinge loss of each other class against the target class."""
+    """The hinge loss of each other class against the target class.
+
+    The input is (N, C), and the target holds int64 classes (N,). `reduction` is "mean", "sum", or
+    "none" for (N,).
+    """
 
     def __init__(
         self,
@@ -344,7 +402,11 @@ class MultiLabelMarginLoss(_Loss):
 
 
 class HingeEmbeddingLoss(_Loss):
-    """input where the target is 1, and max(0, margin - input) where it is -1."""
+    """input where the target is 1, and max(0, margin - input) where it is -1.
+
+    Input and target have one shape, (...). `reduction` is "mean", "sum", or "none" for a loss of
+    that shape.
+    """
 
     def __init__(
         self,
@@ -361,7 +423,11 @@ class HingeEmbeddingLoss(_Loss):
 
 
 class CTCLoss(_Loss):
-    """Connectionist temporal classification: the loss of a sequence that is not aligned."""
+    """Connectionist temporal classification: the loss of a sequence that is not aligned.
+
+    It takes log-probabilities (T, N, C), targets (N, S) or concatenated, and the lengths (N,) of
+    both. `reduction` is "mean", "sum", or "none" for (N,).
+    """
 
     def __init__(
         self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False
@@ -377,7 +443,11 @@ class CTCLoss(_Loss):
 
 
 class MarginRankingLoss(_Loss):
-    """max(0, margin - target * (input1 - input2))"""
+    """max(0, margin - target * (input1 - input2))
+
+    All three are (N,). The target is 1 where input1 should be the larger, and else -1. `reduction`
+    is "mean", "sum", or "none" for (N,).
+    """
 
     def __init__(
         self,
@@ -396,7 +466,10 @@ class MarginRankingLoss(_Loss):
 
 
 class CosineEmbeddingLoss(_Loss):
-    """1 - cos where the target is 1, and max(0, cos - margin) where it is -1."""
+    """1 - cos where the target is 1, and max(0, cos - margin) where it is -1.
+
+    The inputs are (N, D), and the target is (N,). `reduction` is "mean", "sum", or "none" for (N,).
+    """
 
     def __init__(
         self,
@@ -415,7 +488,10 @@ class CosineEmbeddingLoss(_Loss):
 
 
 class TripletMarginLoss(_Loss):
-    """max(0, margin + distance(anchor, positive) - distance(anchor, negative))"""
+    """max(0, margin + distance(anchor, positive) - distance(anchor, negative))
+
+    Anchor, positive and negative are (N, D). `reduction` is "mean", "sum", or "none" for (N,).
+    """
 
     def __init__(
         self,

@@ -32,7 +32,11 @@ class _Affine(Module):
 
 
 class LayerNorm(_Affine):
-    """Normalises over the last dimensions, whose sizes are `normalized_shape`."""
+    """Normalises over the last dimensions, whose sizes are `normalized_shape`.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, for input (..., *normalized_shape). Weight and
+    bias have `normalized_shape`.
+    """
 
     def __init__(
         self,
@@ -57,7 +61,10 @@ class LayerNorm(_Affine):
 
 
 class RMSNorm(_Affine):
-    """Divides by the root mean square over the last dimensions."""
+    """Divides by the root mean square over the last dimensions.
+
+    y = x / sqrt(mean(x^2) + eps) * weight, for input (..., *normalized_shape).
+    """
 
     def __init__(
         self,
@@ -85,7 +92,11 @@ class RMSNorm(_Affine):
 
 
 class GroupNorm(_Affine):
-    """Normalises each of `num_groups` groups of channels."""
+    """Normalises each of `num_groups` groups of channels.
+
+    y = (x - mean) / sqrt(var + eps) * weight + bias, over each group of each sample of (N, C, ...).
+    Weight and bias are (C,).
+    """
 
     def __init__(
         self,
@@ -114,7 +125,10 @@ class GroupNorm(_Affine):
 
 
 class LocalResponseNorm(Module):
-    """Divides each channel by a power of its neighbours' mean square, as in AlexNet."""
+    """Divides each channel by a power of its neighbours' mean square, as in AlexNet.
+
+    y = x / (k + alpha * mean(x^2)) ** beta, over `size` channels of (N, C, *spatial).
+    """
 
     def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
         super().__init__()

@@ -65,84 +65,144 @@ class _CircularPadNd(_PadNd):
 
 
 class ConstantPad1d(_ConstantPadNd):
-    """Pads sequences with `value`."""
+    """Pads sequences with `value`.
+
+    `padding` is one width for all sides, or (left, right). The spatial sizes of (N, C, L) grow by
+    those.
+    """
 
     __rank__ = 1
 
 
 class ConstantPad2d(_ConstantPadNd):
-    """Pads images with `value`."""
+    """Pads images with `value`.
+
+    `padding` is one width for all sides, or (left, right, top, bottom). The spatial sizes of
+    (N, C, H, W) grow by those.
+    """
 
     __rank__ = 2
 
 
 class ConstantPad3d(_ConstantPadNd):
-    """Pads volumes with `value`."""
+    """Pads volumes with `value`.
+
+    `padding` is one width for all sides, or (left, right, top, bottom, front, back). The spatial
+    sizes of (N, C, D, H, W) grow by those.
+    """
 
     __rank__ = 3
 
 
 class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
-    """Pads sequences with zeros."""
+    """Pads sequences with zeros.
+
+    `padding` is one width for all sides, or (left, right). The spatial sizes of (N, C, L) grow by
+    those.
+    """
 
 
 class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
-    """Pads images with zeros."""
+    """Pads images with zeros.
+
+    `padding` is one width for all sides, or (left, right, top, bottom). The spatial sizes of
+    (N, C, H, W) grow by those.
+    """
 
 
 class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
-    """Pads volumes with zeros."""
+    """Pads volumes with zeros.
+
+    `padding` is one width for all sides, or (left, right, top, bottom, front, back). The spatial
+    sizes of (N, C, D, H, W) grow by those.
+    """
 
 
 class ReflectionPad1d(_ReflectionPadNd):
-    """Pads sequences with their mirror image."""
+    """Pads sequences with their mirror image.
+
+    `padding` is one width for all sides, or (left, right). The spatial sizes of (N, C, L) grow by
+    those.
+    """
 
     __rank__ = 1
 
 
 class ReflectionPad2d(_ReflectionPadNd):
-    """Pads images with their mirror image."""
+    """Pads images with their mirror image.
+
+    `padding` is one width for all sides, or (left, right, top, bottom). The spatial sizes of
+    (N, C, H, W) grow by those.
+    """
 
     __rank__ = 2
 
 
 class ReflectionPad3d(_ReflectionPadNd):
-    """Pads volumes with their mirror image."""
+    """Pads volumes with their mirror image.
+
+    `padding` is one width for all sides, or (left, right, top, bottom, front, back). The spatial
+    sizes of (N, C, D, H, W) grow by those.
+    """
 
     __rank__ = 3
 
 
 class ReplicationPad1d(_ReplicationPadNd):
-    """Pads sequences by repeating their edge."""
+    """Pads sequences by repeating their edge.
+
+    `padding` is one width for all sides, or (left, right). The spatial sizes of (N, C, L) grow by
+    those.
+    """
 
     __rank__ = 1
 
 
 class ReplicationPad2d(_ReplicationPadNd):
-    """Pads images by repeating their edge."""
+    """Pads images by repeating their edge.
+
+    `padding` is one width for all sides, or (left, right, top, bottom). The spatial sizes of
+    (N, C, H, W) grow by those.
+    """
 
     __rank__ = 2
 
 
 class ReplicationPad3d(_ReplicationPadNd):
-    """Pads volumes by repeating their edge."""
+    """Pads volumes by repeating their edge.
+
+    `padding` is one width for all sides, or (left, right, top, bottom, front, back). The spatial
+    sizes of (N, C, D, H, W) grow by those.
+    """
 
     __rank__ = 3
 
 
 class CircularPad1d(_CircularPadNd):
-    """Pads sequences by wrapping around."""
+    """Pads sequences by wrapping around.
+
+    `padding` is one width for all sides, or (left, right). The spatial sizes of (N, C, L) grow by
+    those.
+    """
 
     __rank__ = 1
 
 
 class CircularPad2d(_CircularPadNd):
-    """Pads images by wrapping around."""
+    """Pads images by wrapping around.
+
+    `padding` is one width for all sides, or (left, right, top, bottom). The spatial sizes of
+    (N, C, H, W) grow by those.
+    """
 
     __rank__ = 2
 
 
 class CircularPad3d(_CircularPadNd):
-    """Pads volumes by wrapping around."""
+    """Pads volumes by wrapping around.
+
+    `padding` is one width for all sides, or (left, right, top, bottom, front, back). The spatial
+    sizes of (N, C, D, H, W) grow by those.
+    """
 
     __rank__ = 3

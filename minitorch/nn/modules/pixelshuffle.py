@@ -9,7 +9,10 @@ __all__ = ["PixelShuffle", "PixelUnshuffle"]
 
 
 class PixelShuffle(Module):
-    """(C * r * r, H, W) to (C, H * r, W * r)"""
+    """(C * r * r, H, W) to (C, H * r, W * r)
+
+    r is the factor. Any dimensions before those three stay.
+    """
 
     def __init__(self, upscale_factor: int) -> None:
         super().__init__()
@@ -23,7 +26,10 @@ class PixelShuffle(Module):
 
 
 class PixelUnshuffle(Module):
-    """(C, H * r, W * r) to (C * r * r, H, W)"""
+    """(C, H * r, W * r) to (C * r * r, H, W)
+
+    r is the factor. Any dimensions before those three stay.
+    """
 
     def __init__(self, downscale_factor: int) -> None:
         super().__init__()

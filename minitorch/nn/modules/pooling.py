@@ -73,21 +73,36 @@ def _max_pool(function: Callable[..., Any], layer: _MaxPoolNd, input: Tensor) ->
 
 
 class MaxPool1d(_MaxPoolNd):
-    """The largest value in each window of sequences."""
+    """The largest value in each window of sequences.
+
+    Input (N, C, L) may lack N. Each spatial size becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Any:
         return _max_pool(F.max_pool1d, self, input)
 
 
 class MaxPool2d(_MaxPoolNd):
-    """The largest value in each window of images."""
+    """The largest value in each window of images.
+
+    Input (N, C, H, W) may lack N. Each spatial size becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Any:
         return _max_pool(F.max_pool2d, self, input)
 
 
 class MaxPool3d(_MaxPoolNd):
-    """The largest value in each window of volumes."""
+    """The largest value in each window of volumes.
+
+    Input (N, C, D, H, W) may lack N. Each spatial size becomes
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Any:
         return _max_pool(F.max_pool3d, self, input)
@@ -146,19 +161,31 @@ class _MaxUnpoolNd(_Windows):
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
-    """Puts pooled values back where they were in sequences, among zeros."""
+    """Puts pooled values back where they were in sequences, among zeros.
+
+    Values and indices are (N, C, L). Unless `output_size` is given, each spatial size becomes
+    (size - 1) * stride - 2 * padding + kernel_size.
+    """
 
     __rank__ = 1
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
-    """Puts pooled values back where they were in images, among zeros."""
+    """Puts pooled values back where they were in images, among zeros.
+
+    Values and indices are (N, C, H, W). Unless `output_size` is given, each spatial size becomes
+    (size - 1) * stride - 2 * padding + kernel_size.
+    """
 
     __rank__ = 2
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
-    """Puts pooled values back where they were in volumes, among zeros."""
+    """Puts pooled values back where they were in volumes, among zeros.
+
+    Values and indices are (N, C, D, H, W). Unless `output_size` is given, each spatial size becomes
+    (size - 1) * stride - 2 * padding + kernel_size.
+    """
 
     __rank__ = 3
 
@@ -169,7 +196,12 @@ class _AvgPoolNd(_Windows):
 
 
 class AvgPool1d(_AvgPoolNd):
-    """The mean of each window of sequences."""
+    """The mean of each window of sequences.
+
+    Input (N, C, L) may lack N. Each spatial size becomes
+        (size + 2 * padding - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def __init__(
         self,
@@ -209,14 +241,24 @@ def _avg_pool(function: Callable[..., Tensor], layer: _AvgPoolWithDivisor, input
 
 
 class AvgPool2d(_AvgPoolWithDivisor):
-    """The mean of each window of images."""
+    """The mean of each window of images.
+
+    Input (N, C, H, W) may lack N. Each spatial size becomes
+        (size + 2 * padding - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return _avg_pool(F.avg_pool2d, self, input)
 
 
 class AvgPool3d(_AvgPoolWithDivisor):
-    """The mean of each window of volumes."""
+    """The mean of each window of volumes.
+
+    Input (N, C, D, H, W) may lack N. Each spatial size becomes
+        (size + 2 * padding - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return _avg_pool(F.avg_pool3d, self, input)
@@ -239,21 +281,36 @@ class _LPPoolNd(Module):
 
 
 class LPPool1d(_LPPoolNd):
-    """The p-norm of each window of sequences."""
+    """The p-norm of each window of sequences.
+
+    Input (N, C, L) may lack N. Each spatial size becomes
+        (size - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.lp_pool1d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
 class LPPool2d(_LPPoolNd):
-    """The p-norm of each window of images."""
+    """The p-norm of each window of images.
+
+    Input (N, C, H, W) may lack N. Each spatial size becomes
+        (size - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.lp_pool2d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
 
 class LPPool3d(_LPPoolNd):
-    """The p-norm of each window of volumes."""
+    """The p-norm of each window of volumes.
+
+    Input (N, C, D, H, W) may lack N. Each spatial size becomes
+        (size - kernel_size) // stride + 1
+    `ceil_mode` rounds that up. The stride is by default the kernel's size.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.lp_pool3d(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
@@ -269,21 +326,30 @@ class _AdaptiveMaxPoolNd(Module):
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
-    """Max pooling of sequences to a given size."""
+    """Max pooling of sequences to a given size.
+
+    Input (N, C, L), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Any:
         return F.adaptive_max_pool1d(input, self.output_size, self.return_indices)
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
-    """Max pooling of images to a given size."""
+    """Max pooling of images to a given size.
+
+    Input (N, C, H, W), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Any:
         return F.adaptive_max_pool2d(input, self.output_size, self.return_indices)
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
-    """Max pooling of volumes to a given size."""
+    """Max pooling of volumes to a given size.
+
+    Input (N, C, D, H, W), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Any:
         return F.adaptive_max_pool3d(input, self.output_size, self.return_indices)
@@ -299,21 +365,30 @@ class _AdaptiveAvgPoolNd(Module):
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
-    """Average pooling of sequences to a given size."""
+    """Average pooling of sequences to a given size.
+
+    Input (N, C, L), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool1d(input, self.output_size)
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
-    """Average pooling of images to a given size."""
+    """Average pooling of images to a given size.
+
+    Input (N, C, H, W), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool2d(input, self.output_size)
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
-    """Average pooling of volumes to a given size."""
+    """Average pooling of volumes to a given size.
+
+    Input (N, C, D, H, W), which may lack N, gives (N, C, *output_size).
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.adaptive_avg_pool3d(input, self.output_size)

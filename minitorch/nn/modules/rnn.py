@@ -319,7 +319,13 @@ def _run_padded(rnn: RNNBase, input: Tensor, hx: Any) -> tuple[Tensor, Any]:
 
 
 class RNN(RNNBase):
-    """h' = nonlinearity(W_ih x + b_ih + W_hh h + b_hh). The other options are RNNBase's."""
+    """h' = nonlinearity(W_ih x + b_ih + W_hh h + b_hh). The other options are RNNBase's.
+
+    Input (T, N, input_size), or a PackedSequence, gives the last layer's outputs
+    (T, N, directions * hidden_size) and the final state. The state is
+    (num_layers * directions, N, hidden_size), and zeros unless given. With `batch_first`, input and
+    outputs start with N.
+    """
 
     def __init__(
         self,
@@ -336,7 +342,16 @@ class RNN(RNNBase):
 
 
 class LSTM(RNNBase):
-    """Long short-term memory, whose state is (h, c). The options are RNNBase's."""
+    """Long short-term memory, whose state is (h, c). The options are RNNBase's.
+
+    c' = f * c + i * g and h' = o * tanh(c'). The gates i, f and o are sigmoids, and g is the tanh,
+    of linear maps of x and h.
+
+    Input (T, N, input_size), or a PackedSequence, gives the last layer's outputs
+    (T, N, directions * hidden_size) and the final state. Both h and c are
+    (num_layers * directions, N, hidden_size), and zeros unless given. `proj_size` narrows h and the
+    outputs. With `batch_first`, input and outputs start with N.
+    """
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("LSTM", input_size, hidden_size, *args, **kwargs)
@@ -353,7 +368,16 @@ class LSTM(RNNBase):
 
 
 class GRU(RNNBase):
-    """Gated recurrent units. The options are RNNBase's."""
+    """Gated recurrent units. The options are RNNBase's.
+
+    h' = (1 - z) * n + z * h, where n = tanh(W_in x + b_in + r * (W_hn h + b_hn)). The gates r and z
+    are sigmoids of linear maps of x and h.
+
+    Input (T, N, input_size), or a PackedSequence, gives the last layer's outputs
+    (T, N, directions * hidden_size) and the final state. The state is
+    (num_layers * directions, N, hidden_size), and zeros unless given. With `batch_first`, input and
+    outputs start with N.
+    """
 
     def __init__(self, input_size: int, hidden_size: int, *args: Any, **kwargs: Any) -> None:
         super().__init__("GRU", input_size, hidden_size, *args, **kwargs)
@@ -412,7 +436,10 @@ def _advance(
 
 
 class RNNCell(RNNCellBase):
-    """One step of an `RNN`."""
+    """One step of an `RNN`.
+
+    Input (N, input_size) and state (N, hidden_size) give the next state. Both may lack N.
+    """
 
     def __init__(
         self,
@@ -431,7 +458,10 @@ class RNNCell(RNNCellBase):
 
 
 class LSTMCell(RNNCellBase):
-    """One step of an `LSTM`."""
+    """One step of an `LSTM`.
+
+    Input (N, input_size) and a pair (h, c), each (N, hidden_size), give the next pair.
+    """
 
     def __init__(
         self,
@@ -448,7 +478,10 @@ class LSTMCell(RNNCellBase):
 
 
 class GRUCell(RNNCellBase):
-    """One step of a `GRU`."""
+    """One step of a `GRU`.
+
+    Input (N, input_size) and state (N, hidden_size) give the next state. Both may lack N.
+    """
 
     def __init__(
         self,

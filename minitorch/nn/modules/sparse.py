@@ -70,6 +70,8 @@ _DEFAULTS = {
 class Embedding(_Table):
     """The row for each index. With `sparse`, the gradient holds only the rows that were used.
 
+    Indices (...) give (..., embedding_dim). The weight is (num_embeddings, embedding_dim).
+
     The row `padding_idx` starts at zero and is not trained. Used rows are shrunk to `max_norm`.
     """
 
@@ -106,7 +108,10 @@ class Embedding(_Table):
 
 
 class EmbeddingBag(_Table):
-    """The "sum", "mean" or "max" of the rows in each bag of indices."""
+    """The "sum", "mean" or "max" of the rows in each bag of indices.
+
+    Indices (B, L), or flat ones with the offsets (B,) at which bags start, give (B, embedding_dim).
+    """
 
     def __init__(
         self,

@@ -91,7 +91,11 @@ def _attend(
 
 
 class TransformerEncoderLayer(_Layer):
-    """Self-attention, then a feed-forward block."""
+    """Self-attention, then a feed-forward block.
+
+    Input (S, N, d_model) keeps its shape. Masks are (S, S), and for padding (N, S). With
+    `batch_first`, N comes first.
+    """
 
     def forward(
         self,
@@ -111,7 +115,11 @@ class TransformerEncoderLayer(_Layer):
 
 
 class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention to the encoder's output, then a feed-forward block."""
+    """Self-attention, attention to the encoder's output, then a feed-forward block.
+
+    Target (T, N, d_model) and memory (S, N, d_model) give (T, N, d_model). Their masks are (T, T)
+    and (T, S), and for padding (N, T) and (N, S). With `batch_first`, N comes first.
+    """
 
     def forward(
         self,
@@ -163,7 +171,11 @@ class _Stack(Module):
 
 
 class TransformerEncoder(_Stack):
-    """A stack of encoder layers. In inference, padded positions may come out as zeros."""
+    """A stack of encoder layers. In inference, padded positions may come out as zeros.
+
+    Input (S, N, d_model) keeps its shape. Masks are (S, S), and for padding (N, S). With
+    `batch_first`, N comes first.
+    """
 
     def __init__(
         self,
@@ -211,7 +223,11 @@ def _suits_nesting(layer: Module) -> bool:
 
 
 class TransformerDecoder(_Stack):
-    """A stack of decoder layers."""
+    """A stack of decoder layers.
+
+    Target (T, N, d_model) and memory (S, N, d_model) give (T, N, d_model). Their masks are (T, T)
+    and (T, S), and for padding (N, T) and (N, S). With `batch_first`, N comes first.
+    """
 
     def __init__(self, decoder_layer: Module, num_layers: int, norm: Module | None = None) -> None:
         super().__init__(decoder_layer, num_layers, norm)
@@ -243,7 +259,11 @@ class TransformerDecoder(_Stack):
 
 
 class Transformer(Module):
-    """An encoder over `src`, and a decoder over `tgt` that attends to the encoder's output."""
+    """An encoder over `src`, and a decoder over `tgt` that attends to the encoder's output.
+
+    Source (S, N, d_model) and target (T, N, d_model) give (T, N, d_model). With `batch_first`, N
+    comes first.
+    """
 
     def __init__(
         self,

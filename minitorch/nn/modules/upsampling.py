@@ -12,7 +12,10 @@ __all__ = ["Upsample", "UpsamplingBilinear2d", "UpsamplingNearest2d"]
 
 
 class Upsample(Module):
-    """Resizes to `size`, or by `scale_factor`."""
+    """Resizes to `size`, or by `scale_factor`.
+
+    Input (N, C, *spatial) gives (N, C, *size). The modes are those of `functional.interpolate`.
+    """
 
     def __init__(
         self,
@@ -42,14 +45,20 @@ class Upsample(Module):
 
 
 class UpsamplingNearest2d(Upsample):
-    """Upsample, by repeating pixels."""
+    """Upsample, by repeating pixels.
+
+    Input (N, C, H, W) gives (N, C, *size), or has H and W multiplied by `scale_factor`.
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "nearest")
 
 
 class UpsamplingBilinear2d(Upsample):
-    """Upsample, bilinear with aligned corners."""
+    """Upsample, bilinear with aligned corners.
+
+    Input (N, C, H, W) gives (N, C, *size), or has H and W multiplied by `scale_factor`.
+    """
 
     def __init__(self, size: Ints | None = None, scale_factor: Any = None) -> None:
         super().__init__(size, scale_factor, "bilinear", align_corners=True)

@@ -13,7 +13,11 @@ from minitorch.optim.optimizer import Group, Optimizer
 
 
 class LRScheduler:
-    """The base of schedulers. A subclass defines `get_lr`, the rates for `self.last_epoch`."""
+    """The base of schedulers. A subclass defines `get_lr`, the rates for `self.last_epoch`.
+
+    Call `step()` after the optimizer's, once for each epoch. `get_last_lr()` gives each group's
+    rate.
+    """
 
     _is_initial = False  # during the step that the constructor takes
     _get_lr_called_within_step = False

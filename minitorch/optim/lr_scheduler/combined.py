@@ -33,7 +33,10 @@ class _Combined(LRScheduler):
 
 
 class ChainedScheduler(_Combined):
-    """Steps all of `schedulers` each time, in order."""
+    """Steps all of `schedulers` each time, in order.
+
+    Their effects on the rate multiply. They must all have the same optimizer.
+    """
 
     def __init__(
         self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None
@@ -47,7 +50,10 @@ class ChainedScheduler(_Combined):
 
 
 class SequentialLR(_Combined):
-    """Steps one of `schedulers`, and starts the next at each epoch in `milestones`."""
+    """Steps one of `schedulers`, and starts the next at each epoch in `milestones`.
+
+    There is one milestone fewer than there are schedulers, as in a warm-up followed by a decay.
+    """
 
     def __init__(
         self,

@@ -27,7 +27,10 @@ def _cosine(start: Any, end: Any, done: float) -> Any:
 
 
 class CosineAnnealingLR(LRScheduler):
-    """Follows a cosine that reaches `eta_min` after `T_max` epochs."""
+    """Follows a cosine that reaches `eta_min` after `T_max` epochs.
+
+    lr = eta_min + (base_lr - eta_min) * (1 + cos(pi * epoch / T_max)) / 2
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -51,7 +54,11 @@ class CosineAnnealingLR(LRScheduler):
 
 
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Falls along a cosine for `T_0` epochs, then starts again, `T_mult` times more slowly."""
+    """Falls along a cosine for `T_0` epochs, then starts again, `T_mult` times more slowly.
+
+    lr = eta_min + (base_lr - eta_min) * (1 + cos(pi * t / T)) / 2, at epoch t of a cycle of T.
+    `step(epoch)` takes fractions of an epoch too.
+    """
 
     def __init__(
         self,
@@ -128,7 +135,12 @@ def _set_momentum(scheduler: _WithMomentum, group: Group, momentum: float) -> No
 
 
 class CyclicLR(_WithMomentum):
-    """Goes up from `base_lr` to `max_lr` and back in straight lines, again and again."""
+    """Goes up from `base_lr` to `max_lr` and back in straight lines, again and again.
+
+    Step it after each batch. It rises for `step_size_up` steps. The `mode` "triangular2" halves the
+    height in each cycle, and "exp_range" scales it by gamma ** step. `cycle_momentum` moves the
+    momentum the other way.
+    """
 
     def __init__(
         self,
@@ -203,7 +215,11 @@ def _phase(end_step: float, rates: tuple[str, str], momenta: tuple[str, str]) ->
 
 
 class OneCycleLR(_WithMomentum):
-    """Rises to `max_lr` once, then falls to far below where it began. Step it after each batch."""
+    """Rises to `max_lr` once, then falls to far below where it began. Step it after each batch.
+
+    It starts at max_lr / div_factor, peaks after the share `pct_start` of all steps, and ends
+    `final_div_factor` times below its start. Give `total_steps`, or `epochs` and `steps_per_epoch`.
+    """
 
     def __init__(
         self,

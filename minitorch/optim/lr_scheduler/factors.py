@@ -34,7 +34,10 @@ def _following(scheduler: Any, factor: Callable[[Any, int], float]) -> list[Any]
 
 
 class StepLR(LRScheduler):
-    """Multiplies the rate by `gamma` every `step_size` epochs."""
+    """Multiplies the rate by `gamma` every `step_size` epochs.
+
+    lr = base_lr * gamma ** (epoch // step_size)
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -52,7 +55,10 @@ class StepLR(LRScheduler):
 
 
 class MultiStepLR(LRScheduler):
-    """Multiplies the rate by `gamma` at each epoch in `milestones`."""
+    """Multiplies the rate by `gamma` at each epoch in `milestones`.
+
+    lr = base_lr * gamma ** (the number of milestones reached)
+    """
 
     def __init__(
         self,
@@ -73,7 +79,10 @@ class MultiStepLR(LRScheduler):
 
 
 class ExponentialLR(LRScheduler):
-    """Multiplies the rate by `gamma` every epoch."""
+    """Multiplies the rate by `gamma` every epoch.
+
+    lr = base_lr * gamma ** epoch
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -87,7 +96,10 @@ class ExponentialLR(LRScheduler):
 
 
 class ConstantLR(LRScheduler):
-    """Holds the rate at `factor` times its value for the first `total_iters` epochs."""
+    """Holds the rate at `factor` times its value for the first `total_iters` epochs.
+
+    lr = base_lr * factor while epoch < total_iters, and base_lr from then on.
+    """
 
     def __init__(
         self,
@@ -110,7 +122,11 @@ class ConstantLR(LRScheduler):
 
 
 class LinearLR(LRScheduler):
-    """Moves the rate's factor from `start_factor` to `end_factor` over `total_iters` epochs."""
+    """Moves the rate's factor from `start_factor` to `end_factor` over `total_iters` epochs.
+
+    The factor changes by equal amounts, and then stays. With a small `start_factor` this is a
+    warm-up.
+    """
 
     def __init__(
         self,
@@ -138,7 +154,10 @@ def _line(scheduler: LinearLR, epoch: int) -> float:
 
 
 class PolynomialLR(LRScheduler):
-    """Scales the rate by (1 - epoch / total_iters) ** power, down to zero."""
+    """Scales the rate by (1 - epoch / total_iters) ** power, down to zero.
+
+    From epoch `total_iters` on, the rate stays at zero.
+    """
 
     def __init__(
         self, optimizer: Optimizer, total_iters: int = 5, power: float = 1.0, last_epoch: int = -1
@@ -188,14 +207,20 @@ def _by_function(scheduler: _ByFunction, rates: list[Any]) -> list[Any]:
 
 
 class LambdaLR(_ByFunction):
-    """Sets the rate to `lr_lambda(epoch)` times the base rate."""
+    """Sets the rate to `lr_lambda(epoch)` times the base rate.
+
+    `lr_lambda` is one function, or a list with one for each parameter group.
+    """
 
     def get_lr(self) -> list[Any]:
         return _by_function(self, self.base_lrs)
 
 
 class MultiplicativeLR(_ByFunction):
-    """Multiplies the rate by `lr_lambda(epoch)` every epoch."""
+    """Multiplies the rate by `lr_lambda(epoch)` every epoch.
+
+    `lr_lambda` is one function, or a list with one for each parameter group.
+    """
 
     def get_lr(self) -> list[Any]:
         return rates_of(self) if self._is_initial else _by_function(self, rates_of(self))

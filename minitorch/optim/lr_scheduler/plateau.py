@@ -16,7 +16,12 @@ from minitorch.optim.optimizer import Optimizer
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rate by `factor` after more than `patience` epochs with no new best."""
+    """Multiplies the rate by `factor` after more than `patience` epochs with no new best.
+
+    Call `step(metric)` after each validation. `mode` says whether "min" or "max" is best, and a new
+    best must win by `threshold`. After a cut it waits `cooldown` epochs, and it never goes below
+    `min_lr`.
+    """
 
     def __init__(
         self,
