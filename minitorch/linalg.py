@@ -1,23 +1,54 @@
-"""Norms and factorisations of vectors and matrices."""
+"""Linear algebra. A matrix is the last two dimensions of a tensor, and those before are a batch."""
 
 from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.strided.matrices import LinAlgError
-from minitorch.ops import matmul
-from minitorch.ops.binding import named_results
+from minitorch.ops import arguments, cat, matmul, products
 from minitorch.ops.declaration import declare
-from minitorch.ops.generated import functions as table
 from minitorch.ops.norms import matrix_norm, vector_norm
-from minitorch.ops.solving import cholesky, det, slogdet, solve
+from minitorch.ops.orthogonal import householder_product, qr
+from minitorch.ops.powers import matrix_exp, matrix_power, multi_dot
+from minitorch.ops.precision import widened
+from minitorch.ops.solving import (
+    cholesky,
+    cholesky_ex,
+    det,
+    inv_ex,
+    lu,
+    lu_factor,
+    lu_factor_ex,
+    lu_solve,
+    slogdet,
+    solve,
+    solve_ex,
+    solve_triangular,
+    tensorinv,
+    tensorsolve,
+)
 from minitorch.ops.solving import inverse as inv
+from minitorch.ops.spectra import (
+    cond,
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    lstsq,
+    matrix_rank,
+    pinv,
+    svd,
+    svdvals,
+)
+from minitorch.planning import autocast
 
 __all__ = [
-    "LinAlgError", "cholesky", "det", "inv", "matmul", "matrix_norm", "norm", "qr", "slogdet",
-    "solve", "svdvals", "vector_norm",
+    "LinAlgError", "cholesky", "cholesky_ex", "cond", "cross", "det", "diagonal", "eig", "eigh",
+    "eigvals", "eigvalsh", "householder_product", "inv", "inv_ex", "lstsq", "lu", "lu_factor",
+    "lu_factor_ex", "lu_solve", "matmul", "matrix_exp", "matrix_norm", "matrix_power",
+    "matrix_rank", "multi_dot", "norm", "pinv", "qr", "slogdet", "solve", "solve_ex",
+    "solve_triangular", "svd", "svdvals", "tensorinv", "tensorsolve", "vander", "vecdot",
+    "vector_norm",
 ]  # fmt: skip
-
-_Factors = named_results("linalg_qr", ("Q", "R"))
 
 
 @declare("function, out")
@@ -38,23 +69,35 @@ def norm(
     return matrix_norm(A, ord, (0, 1) if dim is None else dim, keepdim, dtype=dtype)
 
 
-def _require_matrices(op: str, A: Tensor) -> None:
-    if A.ndim < 2 or not A.is_floating_point():
-        raise RuntimeError(f"{op} needs floating-point matrices, not {A.dtype} {list(A.shape)}")
+@declare("function, out")
+def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of 3-vectors along `dim`."""
+    return products.cross(input, other, dim)
+
+
+@declare("function")
+def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """A view of the diagonal of each matrix."""
+    return arguments.tensor("linalg.diagonal", "A", A).diagonal(offset, dim1, dim2)
 
 
 @declare("function, out")
-def qr(A: Tensor, mode: str = "reduced") -> Any:
-    """Q with orthonormal columns and upper triangular R, whose product is A. It has no gradient."""
-    _require_matrices("linalg.qr", A)
-    if mode not in ("reduced", "complete", "r"):
-        raise RuntimeError(f"linalg.qr: mode must be 'reduced', 'complete' or 'r', not {mode!r}")
-    q, r = table._qr(A, mode == "complete")
-    return _Factors(A.new_empty(0) if mode == "r" else q, r)
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """The sum of conj(x) * y over `dim`, after broadcasting."""
+    x, y = autocast.lower(x, y)
+    if x.dtype is not y.dtype or not x.dtype.is_inexact:
+        raise RuntimeError(
+            f"linalg.vecdot needs one floating-point or complex dtype, not {x.dtype} and {y.dtype}"
+        )
+    return (widened(x).conj() * widened(y)).sum(dim).to(x.dtype)
 
 
 @declare("function, out")
-def svdvals(A: Tensor) -> Tensor:
-    """The singular values, from the largest down."""
-    _require_matrices("linalg.svdvals", A)
-    return table._singular_values(A)[0]
+def vander(x: Tensor, *, N: int | None = None) -> Tensor:
+    """The powers 0 to N - 1 of each element, from (*, n) to (*, n, N). N is n by default."""
+    x = x if x.ndim else x.unsqueeze(0)
+    count = x._shape[-1] if N is None else arguments.integer("linalg.vander", "N", N)
+    if count < 2:
+        raise RuntimeError(f"linalg.vander: N must be at least 2, not {count}")
+    powers = x.unsqueeze(-1).expand(*x._shape, count - 1).cumprod(-1)
+    return cat([powers.new_ones(*x._shape, 1), powers], -1)

@@ -63,8 +63,8 @@ def make_operands(lib, operands, dtype="float32", grad=True):
     tensors = []
     for operand in operands:
         if isinstance(operand, tuple) and "complex" in dtype:
-            parts = lib.from_numpy(rng.standard_normal((*operand, 2)))
-            tensor = lib.view_as_complex(parts).to(getattr(lib, dtype), copy=True)
+            numbers = rng.standard_normal((*operand, 2)).view(np.complex128)[..., 0]
+            tensor = lib.from_numpy(numbers.copy()).to(getattr(lib, dtype))
         elif isinstance(operand, tuple):
             tensor = lib.from_numpy(np.asarray(rng.standard_normal(operand)))
             tensor = (tensor if "float" in dtype else (tensor * 3).abs()).to(getattr(lib, dtype))

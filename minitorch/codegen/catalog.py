@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-NAMESPACES = ("", "Tensor", "nn.functional", "nn.grad", "linalg", "sparse")
+NAMESPACES = ("", "Tensor", "nn.functional", "nn.grad", "linalg", "sparse", "special")
 
 
 class Member(NamedTuple):

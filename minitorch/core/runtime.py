@@ -22,7 +22,7 @@ def set_num_threads(count: int) -> None:
     """Limit the threads that a kernel may use, and those of NumPy's and SciPy's BLAS."""
     global _user_chose_threads
     _native.set_num_threads(operator.index(count))
-    _blas().limit(limits=get_num_threads())
+    blas().limit(limits=get_num_threads())
     _user_chose_threads = True
 
 
@@ -35,12 +35,13 @@ def set_default_num_threads(count: int) -> None:
 
 def cap_blas_threads() -> None:
     """No BLAS that has been loaded may have more threads than a kernel."""
-    for library in _blas().lib_controllers:
+    for library in blas().lib_controllers:
         if library.num_threads > get_num_threads():  # its own variables may have asked for fewer
             library.set_num_threads(get_num_threads())
 
 
-def _blas() -> ThreadpoolController:
+def blas() -> ThreadpoolController:
+    """Each BLAS that has been loaded so far."""
     return ThreadpoolController().select(user_api="blas")
 
 

@@ -189,10 +189,3 @@
       where(self == 0 and other <= 0 or grad == 0 and (other <= 0 or other == inf), 0,
       grad * log(other))
     other: grad * self / other
-
-- func: erfinv(Tensor self) -> Tensor
-  doc: The inverse of `erf`.
-  variants: function, method, inplace, out
-  rule: pointwise.floating
-  dispatch: {Strided: special.erfinv, CUDA: special.erfinv}
-  derivatives: {self: grad * 0.886226925452758 * exp(result * result)}

@@ -40,6 +40,13 @@
   derivatives:
     other: -grad * gamma_density(self, other)
 
+- func: erfinv(Tensor self) -> Tensor
+  doc: The inverse of `erf`.
+  variants: function, method, inplace, out
+  rule: special.ufunc
+  dispatch: {Strided: special.ufunc}
+  derivatives: {self: grad * 0.886226925452758 * exp(result * result)}
+
 - func: erfcx(Tensor self) -> Tensor
   doc: exp(x ** 2) * erfc(x), which stays in range for large x.
   variants: out

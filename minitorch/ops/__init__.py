@@ -20,11 +20,15 @@ from minitorch.ops.convolution import *
 from minitorch.ops.creation import *
 from minitorch.ops.diagonals import *
 from minitorch.ops.exchange import *
+from minitorch.ops.gamma import *
 from minitorch.ops.gathering import *
 from minitorch.ops.history import *
 from minitorch.ops.joining import *
 from minitorch.ops.norms import *
+from minitorch.ops.older_linalg import *
+from minitorch.ops.orthogonal import *
 from minitorch.ops.pointwise import *
+from minitorch.ops.powers import *
 from minitorch.ops.printing import *
 from minitorch.ops.products import *
 from minitorch.ops.random import *

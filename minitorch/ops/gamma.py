@@ -21,6 +21,7 @@ def as_floats(op: str, input: Tensor | Number, other: Tensor | Number) -> list[T
     dtype = result_type(*operands)
     if dtype.category <= dtypes.INTEGER:
         dtype = dtypes.get_default_dtype()
+    dtypes.require(op, dtype, "float")
     return [
         x.to(dtype) if isinstance(x, Tensor) else tensor.new_full((), x, dtype=dtype)
         for x in operands

@@ -90,7 +90,7 @@ def matrix_norm(
     require_inexact(op, A)
     matrices = widened(A).movedim(dim, (-2, -1))
     if ord in ("nuc", 2, -2):
-        sizes = table._singular_values(matrices)[0]
+        sizes = table._svdvals(matrices)
     else:
         sizes = matrices.abs().sum(-2 if ord in (1, -1) else -1)
     if isinstance(ord, str) or (ord > 0 and not sizes._shape[-1]):

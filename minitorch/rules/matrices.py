@@ -1,6 +1,6 @@
-"""Products and factorisations."""
+"""Matrix products."""
 
-from minitorch.core import dtypes, shapes
+from minitorch.core import dtypes
 from minitorch.core.specs import Spec, like
 
 
@@ -44,40 +44,3 @@ def bilinear(left: Spec, right: Spec, weight: Spec) -> Spec:
 
 def triple_outer_sum(first: Spec, second: Spec, third: Spec) -> Spec:
     return like(first, (first.shape[1], second.shape[1], third.shape[1]))
-
-
-def _matrices(op: str, self: Spec) -> tuple[shapes.Shape, int, int]:
-    if self.ndim < 2:
-        raise RuntimeError(f"linalg.{op}: expected matrices, but got shape {list(self.shape)}")
-    return self.shape[:-2], *self.shape[-2:]  # type: ignore[return-value]
-
-
-def qr(self: Spec, complete: bool) -> tuple[Spec, Spec]:
-    batch, rows, columns = _matrices("qr", self)
-    inner = rows if complete else min(rows, columns)
-    return like(self, (*batch, rows, inner)), like(self, (*batch, inner, columns))
-
-
-def singular_values(self: Spec) -> tuple[Spec, Spec, Spec]:
-    batch, rows, columns = _matrices("svd", self)
-    u, vh = qr(self, False)
-    return like(self, (*batch, min(rows, columns))), u, vh
-
-
-def solve(a: Spec, b: Spec) -> Spec:
-    if b.ndim < 2 or a.shape[-1] != b.shape[-2]:
-        raise RuntimeError(f"linalg.solve: shapes {list(a.shape)} and {list(b.shape)} do not fit")
-    batch = shapes.broadcast("linalg.solve", a.shape[:-2], b.shape[:-2])
-    return like(b, batch + b.shape[-2:])
-
-
-def square(self: Spec) -> Spec:
-    return like(self)
-
-
-def det(self: Spec) -> Spec:
-    return like(self, self.shape[:-2])
-
-
-def slogdet(self: Spec) -> tuple[Spec, Spec]:
-    return det(self), det(self)

@@ -176,9 +176,9 @@ def test_only_what_the_wanted_derivatives_read_is_saved():
 
 
 def test_a_missing_derivative_raises():
-    q, _ = mt.linalg.qr(mt.eye(2, requires_grad=True))
-    with pytest.raises(NotImplementedError, match="derivative of qr"):
-        q.sum().backward()
+    share = mt.igamma(leaf(), mt.ones(2))
+    with pytest.raises(NotImplementedError, match="derivative of gammainc"):
+        share.sum().backward()
 
 
 def test_anomaly_detection_names_the_op():

@@ -27,7 +27,7 @@ def table():
     return codegen.load(codegen.BUILT_IN_TABLE)
 
 
-@pytest.mark.parametrize("module", [mt, functional, mt.linalg, mt.sparse])
+@pytest.mark.parametrize("module", [mt, functional, mt.linalg, mt.sparse, mt.special])
 def test_no_public_function_goes_round_the_gate(module):
     names = getattr(module, "__all__", vars(module))
     plain = [name for name in names if inspect.isfunction(getattr(module, name))]
@@ -44,7 +44,8 @@ def test_the_methods_that_go_round_the_gate_only_tell_about_the_tensor():
 
 def test_the_ops_are_counted():
     counts = {name: sum(op.namespace == name for op in OPS) for name in catalog.NAMESPACES}
-    least = {"": 355, "Tensor": 478, "nn.functional": 109, "nn.grad": 6, "linalg": 11, "sparse": 3}
+    least = {"": 355, "Tensor": 478, "nn.functional": 109, "nn.grad": 6, "linalg": 38, "sparse": 3}
+    least |= {"special": 32}
     assert {name: min(count, least[name]) for name, count in counts.items()} == least
 
 

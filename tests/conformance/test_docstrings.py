@@ -11,7 +11,8 @@ NAMESPACES = [
     "distributions", "hub", "jit", "linalg", "multiprocessing", "nn", "nn.functional", "nn.grad",
     "nn.init", "nn.parallel", "nn.utils", "nn.utils.parametrizations", "nn.utils.parametrize",
     "nn.utils.rnn", "onnx", "optim", "optim.lr_scheduler", "optim.swa_utils", "profiler",
-    "serialization", "sparse", "testing", "utils.checkpoint", "utils.data", "vision.datasets",
+    "serialization", "sparse", "special", "testing", "utils.checkpoint", "utils.data",
+    "vision.datasets",
     "vision.models", "vision.transforms", "vision.transforms.functional", "vision.utils",
 ]  # fmt: skip
 

@@ -13,6 +13,7 @@ import sys
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
+import scipy.special
 import shim
 from double_device import (
     CAPACITY,
@@ -34,7 +35,6 @@ from double_device import (
 from minitorch.core import gate, gpu
 from minitorch.kernels.cuda import elementwise
 from minitorch.kernels.cuda.source import widened
-from minitorch.kernels.strided import special as _special
 
 
 def _new(values):
@@ -261,7 +261,7 @@ _COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal",
 }  # fmt: skip
-_OTHERS = ("negative", "exp", "log", "sqrt", "maximum")
+_OTHERS = ("negative", "exp", "log", "sqrt", "maximum", "isfinite", "sin", "fmod")
 _UFUNCS = {name: ufunc(name) for name in (*_OPERATORS.values(), *_COMPARISONS.values(), *_OTHERS)}
 
 
@@ -475,7 +475,7 @@ cupy = _module(
         det=lambda a: _factorise("det", a),
         slogdet=lambda a: _factorise("slogdet", a),
         qr=lambda a, mode="reduced": _factorise("qr", a, mode=mode),
-        svd=lambda a, full_matrices=True: _factorise("svd", a, full_matrices=full_matrices),
+        **{name: functools.partial(_factorise, name) for name in ("svd", "eigh", "eigvalsh")},
     ),
     cuda=_module(
         "cupy.cuda",
@@ -491,11 +491,14 @@ cupy = _module(
         ),
     ),
 )
+_SPECIAL = """digamma entr erfcx erfinv gammainc gammaincc gammaln i0 i0e i1 i1e log_ndtr ndtri
+    zeta""".split()  # noqa: SIM905
 MODULES = {
     "cupy": cupy,
     "cupyx": _module("cupyx", errstate),
     "cupyx.scipy.special": _module(
-        "cupyx.scipy.special", erfinv=lambda x: _kernel(_special.erfinv, x)
+        "cupyx.scipy.special",
+        **{name: functools.partial(_kernel, getattr(scipy.special, name)) for name in _SPECIAL},
     ),
 }
 

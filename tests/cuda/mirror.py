@@ -21,7 +21,7 @@ SIZED_BY_VALUES = {"argwhere", "unique"}
 UNMIRRORED = {"cuda", "errstate", "from_dlpack", "__init__", "__iter__"}
 UNMIRRORED |= {"get_default_memory_pool", "get_default_pinned_memory_pool"}
 UNMIRRORED |= {"__dlpack__", "__dlpack_device__"}
-UNMIRRORED |= {"svd", "qr", "cholesky"}  # these are linked to cuSOLVER itself
+UNMIRRORED |= {"svd", "qr", "cholesky", "eigh", "eigvalsh"}  # these are linked to cuSOLVER itself
 # How their results lie is CuPy's affair. Ours are copied into place.
 ANY_STRIDES = {"cumsum", "cumprod", "solve", "inv", "astype"}
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from devices import check, make_operands, on_device, tensors_of
 from table import formula_samples as formulas
+from table import linalg_samples
 from table.primitive_samples import IMAGE, SAMPLES
 
 import minitorch
@@ -93,6 +94,11 @@ def test_scalars_and_empty_tensors(shape):
         return scans, x.sum(), x.prod(), x.sum(0), x.clone(), x.reshape(-1), x.nonzero(), x.any()
 
     check(sample, shape)
+
+
+@pytest.mark.parametrize("names", [n for n in linalg_samples.SAMPLES if n != "_eig _eigvals"])
+def test_linalg(names):
+    check(linalg_samples.SAMPLES[names], IMAGE, dtype="float64", twice=True)
 
 
 def test_factorisations():

@@ -115,7 +115,7 @@ def test_nothing_large_is_built_first(name):
 
 
 def test_a_temporary_of_numpys_raises_the_same_error():
-    operand = torch.empty(2**24, dtype=torch.float64)  # the result fits, and nothing more
+    operand = torch.empty(2**25)  # the result fits, but not the kernel's copy in float64
     with capped(192), pytest.raises(RuntimeError, match="can't allocate memory: Unable"):
         operand.erfinv()
 

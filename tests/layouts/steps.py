@@ -367,7 +367,21 @@ def multiply(p):
     ])()  # fmt: skip
 
 
-@step(2)
+SYSTEMS = [
+    lambda t, a, b: t.linalg.solve(a, b),
+    lambda t, a, b: t.linalg.lstsq(a, b).solution,
+    lambda t, a, b: t.cholesky_solve(b, t.linalg.cholesky(a)),
+]
+FACTORIZATIONS = [
+    lambda t, x: (x.inverse(), x.pinverse(), x.matrix_exp()),
+    lambda t, x: (x.det(), x.slogdet().logabsdet),
+    lambda t, x: (*t.linalg.lu(x), *t.linalg.qr(x), t.geqrf(x.detach()).a.triu().abs()),
+    lambda t, x: (t.linalg.svdvals(x), x.svd().U.square()),
+    lambda t, x: (t.linalg.eigvalsh(x), t.linalg.eigh(x).eigenvectors.square()),
+]
+
+
+@step(4)
 def factorize(p):
     """A positive definite matrix whose eigenvalues lie apart, which conditions all of these."""
 
@@ -376,12 +390,23 @@ def factorize(p):
         return x @ x.mT + t.diag(t.arange(1, x.shape[-2] + 1).to(x.dtype))
 
     x = p.call(definite, p.pick([2, 3]))
-    name = p.choice(["inv", "det", "slogdet", "cholesky", "svdvals", "solve", "qr"])
-    operands = [x, p.like(x)] if name == "solve" else [detach(p, x) if name == "qr" else x]
-    if name == "slogdet":
-        p.call(lambda t, x: t.linalg.slogdet(x).logabsdet, x)
+    if p.chance(0.25):
+        p.call(p.choice(SYSTEMS), x, p.like(x))
+    elif p.chance(0.2) and x.ours.layout is mt.strided:  # the only layout with complex numbers
+        p.call(lambda t, x: [y.real.amax(-1) for y in (t.linalg.eigvals(x), t.linalg.eig(x)[0])], x)
     else:
-        p.call(lambda t, *xs: getattr(t.linalg, name)(*xs), *operands)
+        p.call(p.choice(FACTORIZATIONS), x)
+
+
+@step(2)
+def special(p):
+    x = inside_every_domain(p, p.pick(floating=True))
+    if p.chance(0.25):
+        name = p.choice(["zeta", "gammainc", "gammaincc"])
+        p.call(lambda t, x: getattr(t.special, name)(t.tensor(2.5), x + 1), x)
+    else:
+        name = p.choice(["gammaln", "psi", "erfcx", "ndtri", "log_ndtr", "entr", "i0", "i1e"])
+        p.call(lambda t, x: getattr(t.special, name)(x), x)
 
 
 # ---- Layers ----

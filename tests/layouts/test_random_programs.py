@@ -35,6 +35,8 @@ WHOLE_TABLE = {op.name.lstrip("_") for op in TABLE} | {
 # Large copies, which the programs do make, call the loop of `_copy` without its op.
 # `detach`, and `to_dense` of a strided tensor, need no kernel, and `_to_device` needs a GPU.
 WHOLE_TABLE -= {"copy", "to_dense/strided", "to_device", "detach"}
+# Only the ops inside these leave records.
+WHOLE_TABLE -= {"cholesky_solve", "pinv", "lstsq"}
 
 
 @pytest.fixture(autouse=True)

@@ -31,7 +31,16 @@ def recurrent(t, x):
 
 
 SAMPLES = {
-    "erfinv": lambda t, x: (x.tanh() * 0.9).erfinv(),
+    "erfinv ndtri": lambda t, x: ((x.tanh() * 0.9).erfinv(), t.special.ndtri(x.sigmoid())),
+    "lgamma digamma _polygamma": lambda t, x: (x.cos() + 2).lgamma() + (x.cos() + 2).polygamma(2),
+    "_zeta _gammainc _gammaincc": lambda t, x: [
+        function(t.full((6,), 2.5), x.cos() + 2)
+        for function in (t.special.zeta, t.igamma, t.igammac)
+    ],
+    "erfcx log_ndtr entr": lambda t, x: (
+        t.special.erfcx(x.cos()) + t.special.log_ndtr(x) + t.special.entr(x.exp())
+    ),
+    "i0 i1 i0e i1e": lambda t, x: x.cos().i0() + t.special.i1e(x),
     "_empty zero_ fill_.Scalar": lambda t, x: x + t.zeros(6) + t.full((6,), 2),
     "_empty_like": lambda t, x: x * t.ones_like(x),
     "_arange": lambda t, x: x * t.arange(2, 14, 2) * t.arange(4).view(t.uint8).sum(),

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 from oracle import check, make_operands, tensors_of, through_convolution
-from table.primitive_samples import IMAGE, SAMPLES
+from table import linalg_samples, primitive_samples
+from table.primitive_samples import IMAGE
 
 import minitorch
 from minitorch import codegen
 
-# Their tests are with their layouts, and with linalg and the optimizers.
-ELSEWHERE = {"to_opaque", "_to_dense", "_channels", "_qr", "_singular_values", "_sparse_coo"}
-ELSEWHERE |= {"_solve", "_inverse", "_cholesky", "_det", "_slogdet", "_to_device", "detach"}
+# Their tests are with their layouts, and with the optimizers.
+ELSEWHERE = {"to_opaque", "_to_dense", "_channels", "_sparse_coo", "_to_device", "detach"}
 ELSEWHERE |= {"_entries", "_to_sparse", "_coalesce", "_sparse_values", "_sparse_mm"}
+SAMPLES = primitive_samples.SAMPLES | linalg_samples.SAMPLES
 each_sample = pytest.mark.parametrize("names", SAMPLES)
 
 
@@ -30,6 +31,7 @@ def test_a_sample_runs_its_entries(names):
         (sum(y.sum() for y in outputs) + x.sum()).backward()
     ran = {event.op for event in events}
     expected = {name.lstrip("_").partition(".")[0] for name in names.split()}
+    expected -= {"cholesky_solve", "pinv", "lstsq"}  # only the ops inside these leave records
     assert expected <= ran or ("other" in names and ran >= {"maximum", "minimum"})
 
 

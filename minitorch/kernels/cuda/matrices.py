@@ -1,9 +1,8 @@
-"""Products on cuBLAS, and factorisations on cuSOLVER."""
+"""Products on cuBLAS."""
 
 import math
 
-from minitorch.core import shapes
-from minitorch.core.gpu import Array, cupy, cupyx
+from minitorch.core.gpu import Array
 from minitorch.kernels.strided import matrices
 
 
@@ -20,21 +19,3 @@ def linear(input: Array, weight: Array, bias: Array | None) -> Array:
     if bias is not None:
         result += bias
     return result
-
-
-# Unless it is told to raise, CuPy returns NaN for a matrix that cannot be factorised.
-def solve(a: Array, b: Array) -> Array:
-    batch = shapes.broadcast("linalg.solve", a.shape[:-2], b.shape[:-2])  # which CuPy does not
-    a, b = (cupy.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
-    with cupyx.errstate(linalg="raise"):
-        return matrices.solve(a, b)
-
-
-def inverse(self: Array) -> Array:
-    with cupyx.errstate(linalg="raise"):
-        return matrices.inverse(self)
-
-
-def cholesky(self: Array) -> Array:
-    with cupyx.errstate(linalg="raise"):
-        return matrices.cholesky(self)

@@ -34,8 +34,5 @@ def polygamma(self: np.ndarray, n: int) -> np.ndarray:
         return special.zeta(n + 1.0, x) * (factorial * (-1.0) ** (n + 1))
     # Below 0, zeta would add a term for each unit of x. The reflection takes none.
     series = special.zeta(2.0, xp.where(x < 0, 1 - x, x))
-    return xp.where(x < 0, (math.pi / xp.sin(math.pi * xp.fmod(x, 1))) ** 2 - series, series)
-
-
-def erfinv(self: np.ndarray) -> np.ndarray:
-    return blas.scipy("special").erfinv(self.astype(np.float64, copy=False))
+    pole = math.pi / xp.sin(math.pi * xp.fmod(x, 1))
+    return xp.where(x < 0, pole * pole - series, series)
