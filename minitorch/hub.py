@@ -4,16 +4,17 @@ import contextlib
 import hashlib
 import os
 import re
-import urllib.parse
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import urlparse
 
 from minitorch import serialization
 from minitorch.serialization import archive, atomic
 from minitorch.serialization.checkpoints import PathLike
 
+HASH_REGEX = re.compile(r"-([0-9a-f]+)\.")  # in the name of a published file
 _CHUNK_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 60
 _directory: str | None = None
@@ -89,10 +90,10 @@ def load_state_dict_from_url(
 
     With `check_hash`, a file named `<name>-<hash>.<suffix>` must have that SHA-256 prefix.
     """
-    name = file_name or os.path.basename(urllib.parse.urlparse(url).path)
+    name = file_name or os.path.basename(urlparse(url).path)
     path = Path(model_dir or Path(get_dir(), "checkpoints"), name).expanduser()
     if not path.exists():
-        named_hash = re.search(r"-([0-9a-f]+)\.", name) if check_hash else None
+        named_hash = HASH_REGEX.search(name) if check_hash else None
         download_url_to_file(url, path, named_hash[1] if named_hash else None, progress)
     with _unwrapped(path) as source:
         return serialization.load(source, map_location=map_location, weights_only=weights_only)

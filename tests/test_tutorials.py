@@ -99,7 +99,8 @@ def check_quoted_output(page, output):
         assert measurements(found) == pytest.approx(measurements(line), rel=0.15)
 
 
-@pytest.mark.parametrize("page", PAGES)
+# That one downloads a model, so `make test-libraries` runs it.
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "fine-tuning"])
 def test_the_commands_do_what_the_page_says(page, run, folder):
     commands = blocks(page, "sh")[0]
     output = "".join(map(run, commands.splitlines()))

@@ -27,6 +27,7 @@ ALIASES = {
     "minitorch.mps": "minitorch.compat.absent",
     "minitorch.onnx": "minitorch.compat.onnx",
     "minitorch.random": "minitorch.ops.random",
+    "minitorch.storage": "minitorch.ops.storages",
     "minitorch.torch_version": "minitorch.compat.version",
     "minitorch.types": "minitorch.compat.annotations",
     "minitorch.utils.model_zoo": "minitorch.compat.model_zoo",

@@ -23,7 +23,7 @@ _RESERVED = frozenset((
 
 
 def refuse_dispatch(cls: type) -> None:
-    """Ops would never call it, and so would silently do something else."""
+    """Ops would never call it. Libraries may define such a class, but it can have no instances."""
     if hasattr(cls, "__torch_dispatch__"):
         raise NotImplementedError(
             f"{cls.__name__} defines __torch_dispatch__, which minitorch does not support. "
@@ -33,7 +33,8 @@ def refuse_dispatch(cls: type) -> None:
 
 def check_subclass(cls: type, base: type) -> None:
     """Refuse a subclass of Tensor that would break it, and keep its instances from doing so."""
-    refuse_dispatch(cls)
+    if hasattr(cls, "__torch_dispatch__"):  # it will have no instances
+        return
     for name in _RESERVED:
         if name.startswith("_") and getattr(cls, name) is not getattr(base, name):
             raise _name_is_taken(cls, name)

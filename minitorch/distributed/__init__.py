@@ -1,4 +1,5 @@
 """Communication between processes, on MPI. Nothing loads MPI before `init_process_group`."""
+# mypy: implicit-reexport
 
 from minitorch.distributed import algorithms
 from minitorch.distributed.collectives import *

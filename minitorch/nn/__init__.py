@@ -1,4 +1,5 @@
 """Layers, losses and what they are built from."""
+# mypy: implicit-reexport
 
 import importlib as _importlib
 import typing as _typing

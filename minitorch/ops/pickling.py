@@ -8,6 +8,7 @@ import numpy as np
 
 from minitorch.core import devices, dtypes, layouts
 from minitorch.core.layouts import opaque, strided
+from minitorch.core.overrides import refuse_dispatch
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, whole_storage
 from minitorch.core.torch_function import without_overrides
@@ -59,6 +60,7 @@ def rebuild_on_meta(dtype: dtypes.dtype, shape: Shape, strides: Shape) -> Tensor
 
 
 def rebuild_tensor(cls: type[Subclass], values: Tensor, requires_grad: bool) -> Subclass:
+    refuse_dispatch(cls)
     result = values._alias_as(cls)
     result.requires_grad = requires_grad  # no op, for its class may need attributes to handle one
     return result

@@ -1,9 +1,9 @@
 """Tensors of a user's own class."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, overrides
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.core.torch_function import call_plainly, is_pytorchs, without_overrides
@@ -21,6 +21,7 @@ def _require_subclass(op: str, cls: Any) -> None:
 
 def _recast(fresh: Tensor, cls: type[Subclass]) -> Subclass:
     """A tensor that nobody else holds, in another class and with the same history."""
+    overrides.refuse_dispatch(cls)
     result = fresh._alias_as(cls)
     result._edge, result._base = fresh._current_edge, fresh._base
     if fresh._base is not None:
@@ -47,6 +48,12 @@ def _make_subclass(cls: type[Subclass], data: Tensor, require_grad: bool = False
     """A leaf on the memory of `data` that is an instance of `cls`."""
     _require_subclass("_make_subclass", cls)
     return rebuild_tensor(cls, arguments.tensor("_make_subclass", "data", data), require_grad)
+
+
+def _make_wrapper_subclass(cls: type[Tensor], *args: Any, **kwargs: Any) -> NoReturn:
+    """Not supported: such a tensor has no values of its own, and needs `__torch_dispatch__`."""
+    overrides.refuse_dispatch(cls)
+    raise NotImplementedError("_make_wrapper_subclass is not supported. Use _make_subclass.")
 
 
 @without_overrides
@@ -80,3 +87,4 @@ def _converted(result: Any, cls: type[Tensor]) -> Any:
 setattr(Tensor, "__new__", staticmethod(_new))  # noqa: B010
 setattr(Tensor, "__torch_function__", classmethod(_torch_function))  # noqa: B010
 setattr(Tensor, "_make_subclass", staticmethod(_make_subclass))  # noqa: B010
+setattr(Tensor, "_make_wrapper_subclass", staticmethod(_make_wrapper_subclass))  # noqa: B010

@@ -139,6 +139,10 @@ def _keys(node: dict[Any, Any]) -> Iterable[KeyEntry]:
     return map(MappingKey, node)
 
 
+def _dict_flatten_with_keys(node: dict[Any, Any]) -> tuple[list[tuple[KeyEntry, Any]], Context]:
+    return list(zip(_keys(node), node.values(), strict=True)), list(node)
+
+
 _register(tuple, lambda node: (list(node), None), lambda items, _: tuple(items), _positions)
 _register(list, lambda node: (list(node), None), lambda items, _: list(items), _positions)
 _register(deque, lambda node: (list(node), node.maxlen), deque, _positions)

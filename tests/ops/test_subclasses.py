@@ -91,7 +91,14 @@ def test_a_subclass_cannot_replace_what_ops_rely_on(name):
 def test_a_protocol_that_ops_would_ignore_is_refused():
     name = "__torch_dispatch__"
     mixin = type("Mixin", (), {name: None})
-    with pytest.raises(NotImplementedError, match=name):
-        type("Custom", (mixin, mt.nn.Parameter), {})
+    parameter, tensor = (type("Custom", (mixin, base), {}) for base in (mt.nn.Parameter, mt.Tensor))
+    for make in (
+        lambda: parameter(mt.ones(2)),
+        lambda: tensor([1.0]),
+        lambda: mt.ones(2).as_subclass(tensor),
+        lambda: mt.Tensor._make_wrapper_subclass(tensor, (2,)),
+    ):
+        with pytest.raises(NotImplementedError, match=name):
+            make()
     with pytest.raises(NotImplementedError, match=name):
         mt.ones(2) + mixin()

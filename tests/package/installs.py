@@ -7,6 +7,7 @@ committed.
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,11 @@ def run(*command, cwd, check=True, **environment):
     )
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done.stdout
+
+
+def run_bare(home, *command):
+    """Runs a program of the environment in `home`, with nothing else on the path."""
+    return run(*command, cwd=home, PATH=str(home / "venv" / "bin"))
 
 
 def pip(home, *arguments, compiler="g++"):
@@ -73,10 +79,18 @@ def from_sdist(tmp_path_factory, sdist):
 
 
 @pytest.fixture(scope="module")
-def from_wheel(tmp_path_factory, from_sdist):
-    """Takes the wheel that pip built from the sdist, which saves a compilation."""
+def wheel(from_sdist):
+    """The one that pip built from the sdist, which saves a compilation."""
+    return next(from_sdist.glob("cache/**/minitorch-*.whl"))
+
+
+@pytest.fixture(scope="module")
+def from_wheel(tmp_path_factory, wheel):
+    """As a user gets it: repaired by auditwheel, and installed with no compiler on the path."""
     home = new_home(tmp_path_factory)
-    pip(home, "install", next(from_sdist.glob("cache/**/minitorch-*.whl")))
+    run(sys.executable, "-m", "auditwheel", "repair", wheel, cwd=home)
+    [repaired] = home.glob("wheelhouse/minitorch-*-manylinux_*.whl")
+    run_bare(home, "pip", "install", repaired)
     return home
 
 
@@ -100,6 +114,15 @@ def files_in(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
+def losses(output):
+    return [float(line.split()[1]) for line in output.splitlines()]
+
+
+def mypy(home, *arguments):
+    python = ["--python-executable", "venv/bin/python"]
+    return run(sys.executable, "-m", "mypy", *python, *arguments, cwd=home, check=False)
+
+
 def test_pytorch_is_not_installed(home):
     listed = json.loads(run("venv/bin/pip", "list", "--format=json", cwd=home))
     assert {package["name"] for package in listed} & {"minitorch", "torch"} == {"minitorch"}
@@ -118,20 +141,34 @@ def test_the_package_is_small(home):
 
 @pytest.mark.parametrize("name", ["convnet", "gpt", "lstm"])
 def test_a_pytorch_script_trains_as_in_the_checkout(home, clone, name):
-    def losses(*command):
-        output = run(*command, "run", clone / "tests" / "scripts" / f"{name}.py", cwd=home)
-        return [float(line.split()[1]) for line in output.splitlines()]
-
-    expected = losses(sys.executable, "-m", "minitorch")
+    script = clone / "tests" / "scripts" / f"{name}.py"
+    expected = losses(run(sys.executable, "-m", "minitorch", "run", script, cwd=home))
     assert len(expected) >= 5
-    assert losses("venv/bin/minitorch") == pytest.approx(expected, abs=1e-3)
+    assert losses(run_bare(home, "minitorch", "run", script)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_mypy_sees_the_types(home):
     (home / "program.py").write_text(TYPED_PROGRAM)
-    mypy = [sys.executable, "-m", "mypy", "--python-executable", "venv/bin/python", "program.py"]
-    report = run(*mypy, cwd=home, check=False).replace("builtins.", "")
+    report = mypy(home, "program.py").replace("builtins.", "")
     assert report.count('Revealed type is "minitorch.core.tensor.Tensor"') == 2, report
     assert 'Revealed type is "int"' in report
     assert "program.py:8: error: Too many" in report
     assert "Found 1 error" in report
+
+
+def test_as_torch_a_script_passes_strict_mypy_and_trains(from_wheel):
+    script = shutil.copy(Path(__file__).with_name("typed_script.py"), from_wheel)
+    run_bare(from_wheel, "minitorch", "install-as-torch")
+    try:
+        assert mypy(from_wheel, "--strict", script).startswith("Success")
+        assert len(losses(run_bare(from_wheel, "python", script))) == 6
+        run_bare(from_wheel, "pip", "check")
+    finally:
+        run_bare(from_wheel, "pip", "uninstall", "--yes", "torch", "torchvision")
+
+
+@pytest.mark.parametrize(("system", "tag"), [("linux", "manylinux"), ("macos", "macosx")])
+def test_cibuildwheel_plans_a_wheel_for_each_python_with_a_gil(system, tag):
+    options = ["--platform", system, "--archs", "x86_64", "--print-build-identifiers"]
+    planned = run(sys.executable, "-m", "cibuildwheel", *options, cwd=ROOT).split()
+    assert planned == [f"cp3{minor}-{tag}_x86_64" for minor in range(11, 15)]

@@ -1,4 +1,5 @@
 """`cuda`: probes, seeds and timing for the GPU. docs/cuda.md describes the backend."""
+# mypy: implicit-reexport
 
 import contextlib
 from collections.abc import Iterator

@@ -1,4 +1,5 @@
 """Layers and losses as plain functions. They check their arguments, which primitives trust."""
+# mypy: implicit-reexport
 
 from minitorch.nn.functional.activations import *
 from minitorch.nn.functional.attention import *

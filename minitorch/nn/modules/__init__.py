@@ -1,4 +1,5 @@
 """Module and the layers, at the module paths that PyTorch's pickles record."""
+# mypy: implicit-reexport
 
 from typing import TYPE_CHECKING
 

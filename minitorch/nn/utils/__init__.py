@@ -1,4 +1,5 @@
 """Gradient clipping, weight normalisation and other tools that act on modules."""
+# mypy: implicit-reexport
 
 from minitorch.nn.utils import parametrizations, parametrize, prune, rnn
 from minitorch.nn.utils.clip_grad import (

@@ -1,4 +1,5 @@
 """Datasets, the samplers that order them, and the DataLoader that makes batches of them."""
+# mypy: implicit-reexport
 
 from minitorch.utils.data._utils.collate import default_collate, default_convert
 from minitorch.utils.data._utils.worker import get_worker_info

@@ -12,7 +12,10 @@ MODELS = {
     "qwen3": ("CausalLM", DECODER),
     "gemma2": ("CausalLM", DECODER),
     "mixtral": ("CausalLM", DECODER | {"num_local_experts": 4}),
-    "t5": ("Seq2SeqLM", TEXT | {"d_ff": 32, "d_kv": 8, "decoder_start_token_id": 0}),
+    "t5": (
+        "Seq2SeqLM",
+        TEXT | {"d_ff": 32, "d_kv": 8, "num_layers": 2, "decoder_start_token_id": 0},
+    ),
     "vit": ("ImageClassification", SMALL | {"image_size": 16, "patch_size": 8}),
 }
 
