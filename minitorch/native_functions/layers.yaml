@@ -98,7 +98,7 @@
   dtypes: float
   saves_views: input, h_0, c_0, w_ih, w_hh, b_ih, b_hh
   rule: layers.recurrent
-  dispatch: {Native: sequences.recurrent, Composite: sequences.recurrent}
+  dispatch: {Native: sequences.recurrent, Composite: sequences.recurrent, Complex: sequences.recurrent}
   derivatives:
     input, h_0, c_0, w_ih, w_hh, b_ih, b_hh: >-
       _recurrent_backward(*grads, workspace, input, h_0, c_0, w_ih, w_hh, b_ih, b_hh, mode,

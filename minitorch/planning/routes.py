@@ -16,6 +16,7 @@ from minitorch.core.requests import Requests
 from minitorch.core.tensor import make_plain
 from minitorch.kernels.protocol import Route
 from minitorch.kernels.sparse import elementwise as sparse_formulas
+from minitorch.kernels.strided import formulas
 from minitorch.planning import arrays, opaque, sparse, widening
 from minitorch.planning.routing import (
     as_route,
@@ -69,9 +70,11 @@ def _on_numpy(op: Op, key: int) -> Route:
         raise NotImplementedError(f"{op.name}: {kind} exist only on the CPU. Call cpu() first.")
     if key & keys.SPARSE:
         return sparse.through_dense(op)
-    if not op.formula and not op.kernels.keys() & {"Strided", "Composite"}:
+    if op.formula:
+        return traced(op, "strided", op.name, functools.partial(formulas.evaluate, op.formula))
+    if not op.kernels.keys() & {"Strided", "Composite"}:
         raise NotImplementedError(f"{op.name} is not implemented for {kind}")
-    kernel = traced(op, "strided", op.name, op.formula.run) if op.formula else _reference(op)
+    kernel = _reference(op)
 
     def route(args: tuple[Any, ...], requests: Requests) -> Any:
         for tensor in tensors_in(args):

@@ -206,6 +206,7 @@ def test_unsigned_integers_are_stored_and_converted(name):
         return x.tolist(), x[2].item(), repr(x), t.cat([x, shared])[[4, 2]], x == shared, casts
 
     assert_same(use(mt), use(torch))
+    check(lambda t, x: x * t.tensor([2, 9], dtype=getattr(t, name)), (3, 2))
     check_raises(lambda t: t.ones(2, dtype=getattr(t, name)) * t.ones(2, dtype=t.int32))
 
 
@@ -295,3 +296,8 @@ def test_pickles_and_safetensors(tmp_path, dtype):
     copies = [mt.load(path, mmap=mmap)["x"] for mmap in (False, True)]
     for found in [*copies, pickle.loads(pickle.dumps(x)), copy.deepcopy(x)]:
         mt.testing.assert_close(found, x, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["RNN", "GRU", "LSTM"])
+def test_recurrent_layers(name):
+    check_complex(lambda t, x: getattr(t.nn, name)(3, 2, dtype=t.cdouble)(x / 4), (4, 2, 3))
