@@ -53,5 +53,5 @@ def members(namespaces: Iterable[str] = NAMESPACES) -> Iterator[Member]:
             if member.is_op:
                 if member.function.__wrapped__.__module__.startswith("minitorch."):
                     yield member
-            elif is_tensor and not name.startswith("_"):
+            elif is_tensor and not name.startswith("_") and hasattr(owner, name):
                 yield member

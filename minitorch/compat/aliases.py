@@ -16,6 +16,7 @@ ALIASES = {
     "minitorch.accelerator": "minitorch.compat.accelerator",
     "minitorch.autograd.anomaly_mode": "minitorch.autograd.anomaly",
     "minitorch.autograd.gradcheck": "minitorch.autograd.numerical",
+    "minitorch.autograd.profiler": "minitorch.profiler.legacy",
     "minitorch.backends": "minitorch.compat.backends",
     "minitorch.compiler": "minitorch.compat.compiler",
     "minitorch.cpu": "minitorch.compat.cpu",

@@ -12,6 +12,7 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any, NoReturn
 
+from minitorch.compat import missing
 from minitorch.compat.aliases import STAND_INS, real_name
 
 
@@ -34,7 +35,8 @@ _HOSTS = {name.removesuffix(".*").rpartition(".")[0] for name in LISTED}
 def unsupported(name: str) -> NotImplementedError:
     return NotImplementedError(
         f"{name} is not part of minitorch. The name exists only so that libraries can be "
-        "imported: turn off the feature that uses it, or run this on PyTorch."
+        "imported: turn off the feature that uses it, or run this on PyTorch. "
+        "See docs/differences.md."
     )
 
 
@@ -80,11 +82,11 @@ def _in_subsystem(name: str) -> str | None:
 def _extend(module: ModuleType) -> None:
     """Let a module answer for the listed names in it, after its own."""
 
-    def missing(name: str) -> NoReturn:
+    def refuse(name: str) -> NoReturn:
         message = f"module {module.__name__!r} has no attribute {name!r}"
         raise AttributeError(message, name=name, obj=module)
 
-    own = vars(module).get("__getattr__", missing)
+    own = vars(module).get("__getattr__", refuse)
 
     def __getattr__(name: str) -> Any:
         try:
@@ -101,21 +103,29 @@ def _extend(module: ModuleType) -> None:
     vars(module).setdefault("__path__", [])  # Python looks for submodules in packages only
 
 
+def _is_listed(module: str) -> bool:
+    return module in _HOSTS or bool(_in_subsystem(module))
+
+
 class _HostLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _extend(module)
+        if _is_listed(module.__name__):
+            _extend(module)
+        missing.explain(module)
 
 
 class _Importer:
-    """Extends the real modules that the list names as they load, and makes up the others."""
+    """Extends the real public modules as they load, and makes up the others of the list."""
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        if name not in _HOSTS and not _in_subsystem(name):
+        if not _is_listed(name) and not missing.is_public(name):
             return None
         if (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _HostLoader(name, spec.origin)
             return spec
+        if not _is_listed(name):
+            return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]  # see aliases.py
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -123,6 +133,7 @@ class _Importer:
 
     def exec_module(self, module: ModuleType) -> None:
         _extend(module)
+        missing.explain(module)
 
 
 def install() -> None:
@@ -130,3 +141,4 @@ def install() -> None:
     sys.meta_path.insert(0, _Importer())
     for name in _HOSTS & sys.modules.keys():
         _extend(sys.modules[name])
+    missing.install()

@@ -10,25 +10,11 @@ from minitorch.core import dtypes, gate, layouts
 from minitorch.core.tensor import Tensor
 from minitorch.ops import (
     arguments,
-    calculus,
-    foreach,
-    histograms,
-    numbers,
-    patching,
-    questions,
-    storages,
 )
 from minitorch.ops.creation import Options
 from minitorch.ops.declaration import attribute, declare
 
-_MORE = {
-    name: getattr(module, name)
-    for module in (calculus, foreach, histograms, numbers, patching, questions, storages)
-    for name in module.__all__
-} | {"trapz": calculus.trapezoid, "_assert": questions._assert}
-globals().update(_MORE)
 __all__ = ["mkldnn_convolution", "range"]
-__all__ += _MORE
 
 _mkldnn = layouts.opaque
 

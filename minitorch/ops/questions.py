@@ -7,7 +7,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
 from minitorch.ops.declaration import attribute, declare
 
-__all__ = ["is_inference", "is_nonzero", "is_same_size", "is_signed", "typename"]
+__all__ = ["_assert", "is_inference", "is_nonzero", "is_same_size", "is_signed", "typename"]
 
 
 @declare("function, method", pure=False)

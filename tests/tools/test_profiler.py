@@ -98,3 +98,14 @@ def test_an_error_ends_the_recording():
 def test_what_is_not_recorded_warns():
     with pytest.warns(UserWarning, match="memory"):
         profiler.profile(profile_memory=True)
+
+
+def test_the_older_interface():
+    older = minitorch.autograd.profiler
+    with older.profile(record_shapes=True) as profile, older.record_function("block"):
+        minitorch.ones(2, 2).exp()
+    assert {"block", "exp"} <= {event.name for event in profile.function_events}
+    assert "exp" in profile.table(sort_by="cpu_time_total") and profile.self_cpu_time_total > 0
+    assert profile.total_average().count == len(profile.function_events)
+    with older.profile(enabled=False) as nothing:
+        assert nothing is None
