@@ -2,40 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
+from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
-from minitorch.distributions._odds import away_from_ends, derived, either
-from minitorch.distributions.distribution import Distribution, broadcast_all
+from minitorch.distributions._odds import TrialOdds
+from minitorch.distributions.exp_family import ExponentialFamily
 from minitorch.ops.generated import functions as table
 
 
-class Bernoulli(Distribution):
+class Bernoulli(TrialOdds, ExponentialFamily):
     """1 with probability `probs`, or sigmoid(`logits`), and otherwise 0."""
 
-    arg_constraints: ClassVar = {"probs": constraints.unit_interval, "logits": constraints.real}
+    has_enumerate_support = True
     support = constraints.boolean
-
-    def __init__(
-        self,
-        probs: Tensor | float | None = None,
-        logits: Tensor | float | None = None,
-        validate_args: bool | None = None,
-    ) -> None:
-        (given,) = broadcast_all(either("Bernoulli", probs, logits))
-        setattr(self, "logits" if probs is None else "probs", given)
-        super().__init__(given.shape, validate_args=validate_args)
-
-    probs = derived(lambda self: self.logits.sigmoid())
     mean = property(lambda self: self.probs)
     variance = property(lambda self: self.probs * (1 - self.probs))
-
-    @derived
-    def logits(self) -> Tensor:
-        """log(p / (1 - p))"""
-        probs = away_from_ends(self.probs)
-        return probs.log() - (-probs).log1p()
+    _natural_params = property(lambda self: (self.logits,))
+    _mean_carrier_measure = 0
 
     @property
     def mode(self) -> Tensor:
@@ -52,5 +36,12 @@ class Bernoulli(Distribution):
     def entropy(self) -> Tensor:
         return self._cross_entropy(self.probs)
 
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        values = ops.arange(2, dtype=self.probs.dtype, device=self.probs.device)
+        return self._enumerated(values, expand)
+
     def _cross_entropy(self, target: Tensor) -> Tensor:
         return table._binary_cross_entropy_with_logits(self.logits, target, target.new_ones(()))
+
+    def _log_normalizer(self, logits: Tensor) -> Tensor:
+        return -table.logsigmoid(-logits)

@@ -2,28 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
-from minitorch.distributions.distribution import Distribution, broadcast_all
+from minitorch.distributions.distribution import Distribution
+from minitorch.distributions.utils import broadcast_all
 
 
 class Uniform(Distribution):
     """The same density everywhere in [low, high)."""
 
     has_rsample = True
-    arg_constraints: ClassVar = {"low": constraints.real, "high": constraints.real}
 
     def __init__(
         self, low: Tensor | float, high: Tensor | float, validate_args: bool | None = None
     ) -> None:
         self.low, self.high = broadcast_all(low, high)
         super().__init__(self.low.shape, validate_args=validate_args)
-        if self._validate_args:
-            self._require("high - low", self.high - self.low, constraints.positive)
 
-    support = property(lambda self: constraints.interval(self.low, self.high))
+    @property
+    def arg_constraints(self) -> dict[str, constraints.Constraint]:
+        """Each bound constrains the other."""
+        return {"low": constraints.less_than(self.high), "high": constraints.greater_than(self.low)}
+
+    support = constraints.dependent_property(
+        lambda self: constraints.interval(self.low, self.high), is_discrete=False, event_dim=0
+    )
     mean = property(lambda self: (self.low + self.high) / 2)
     mode = property(lambda self: self.high * math.nan)
     variance = property(lambda self: (self.high - self.low).square() / 12)
@@ -38,12 +42,10 @@ class Uniform(Distribution):
         return inside.to(self.low.dtype).log() - self.entropy()
 
     def cdf(self, value: Tensor) -> Tensor:
-        """The probability of a sample below `value`."""
         self._validate_sample(value)
         return ((value - self.low) / (self.high - self.low)).clamp(0, 1)
 
     def icdf(self, value: Tensor) -> Tensor:
-        """The inverse of `cdf`."""
         return self.low + value * (self.high - self.low)
 
     def entropy(self) -> Tensor:

@@ -2,11 +2,11 @@
 
 import math
 
-from minitorch.core import dtypes
+from minitorch.core import dtypes, shapes
 from minitorch.core.generator import Generator
 from minitorch.core.tensor import Tensor
 from minitorch.ops import arguments
-from minitorch.ops.creation import empty_like
+from minitorch.ops.creation import empty_like, empty_strided
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.ops.precision import require_float
@@ -92,5 +92,6 @@ def log_normal_(
     if not std > 0:
         raise RuntimeError(f"log_normal_: expected std > 0.0, but got {std}")
     # With gaps between its elements, a tensor gets its numbers pair by pair, as PyTorch's are here.
-    spaced = self.new_empty((*self.shape, 2), dtype=dtypes.float64)[..., 0]
+    strides = tuple(2 * stride for stride in shapes.dense_strides(self._shape, self._order()))
+    spaced = empty_strided(self._shape, strides, dtype=dtypes.float64, device=self.device)
     return self.copy_(spaced.normal_(mean, std, generator=generator).exp())

@@ -12,10 +12,11 @@ import minitorch
 pytestmark = pytest.mark.usefixtures("cuda")
 
 # The GPU has a stream of its own. test_random.py checks its distributions.
-RANDOM = ("_dropout_mask", "uniform_", "bernoulli_", "_random_")
+RANDOM = ("_dropout_mask", "uniform_", "bernoulli_", "_random_", "_poisson")
 each_sample = pytest.mark.parametrize("names", [n for n in SAMPLES if not n.startswith(RANDOM)])
 # How large these results are depends on the values.
 MUST_WAIT = ("_nonzero", "_unique", "prod")
+MUST_WAIT += ("_poisson _binomial _log_gamma_variates",)  # the host draws them
 
 
 @each_sample

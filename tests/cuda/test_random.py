@@ -46,6 +46,8 @@ def test_nvrtc_compiles_the_kernels():
         (lambda x: x.uniform_(-1, 3), lambda x: (x + 1) / 4),
         (lambda x: x.normal_(1, 2), np.vectorize(lambda x: math.erfc((1 - x) / 8**0.5) / 2)),
         (lambda x: x.exponential_(3), lambda x: -np.expm1(-3 * x)),
+        (lambda x: x.cauchy_(), lambda x: np.arctan(x) / np.pi + 0.5),
+        (lambda x: minitorch._standard_gamma(x.fill_(2)), lambda x: 1 - (1 + x) * np.exp(-x)),
     ],
 )
 def test_distributions(fill, cumulative, dtype):
@@ -54,6 +56,16 @@ def test_distributions(fill, cumulative, dtype):
     assert distance < 1.95 / COUNT**0.5  # Kolmogorov and Smirnov's bound at 0.001
     for other in (np.roll(drawn, 1), values(fill(empty(dtype)))):
         assert abs(np.corrcoef(drawn, other)[0, 1]) < 4 / COUNT**0.5
+
+
+def test_the_host_draws_counts_from_the_gpus_seed():
+    rates, host_state = minitorch.full((COUNT,), 20.0, device="cuda"), minitorch.get_rng_state()
+    first, second = (
+        minitorch.poisson(rates, minitorch.Generator("cuda").manual_seed(1)) for _ in range(2)
+    )
+    assert first.is_cuda and first.tolist() == second.tolist()
+    assert values(minitorch.binomial(first, rates / 80)).mean() == pytest.approx(5, abs=0.1)
+    assert minitorch.equal(host_state, minitorch.get_rng_state())
 
 
 def test_rounding_never_reaches_the_upper_bound():

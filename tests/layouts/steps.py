@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from layouts.program import INTEGERS, Refused
 from table import formula_samples
+from table.primitive_samples import variates
 
 import minitorch as mt
 from minitorch import codegen
@@ -265,6 +266,8 @@ def draw(p):
         return p.call(lambda t, x: F(t).dropout(x, 0.25), image(p) if p.chance(0.5) else x)
     if p.chance(0.15):
         return p.call(lambda t: t.randperm(7))
+    if p.chance(0.15):
+        return p.call(variates)
     x = target_like(p, x)
     if p.chance(0.2):
         return p.write(lambda t, x, odds: x.bernoulli_(odds), x, inside_every_domain(p, x))

@@ -25,6 +25,11 @@ def weights(t, x, *shape):
     return t.arange(np.prod(shape), dtype=x.dtype).cos().reshape(shape) * x.mean()
 
 
+def variates(t):
+    sizes = t.arange(6.0) * 9 + 1
+    return (t.poisson(sizes) + t.binomial(sizes, t.rand(6)) + t._standard_gamma(sizes).round()) / 99
+
+
 def recurrent(t, x):
     layer = t.nn.LSTM(6, 3).to(x.dtype)
     return layer(x.flatten(0, 1))
@@ -150,4 +155,5 @@ SAMPLES = {
         x * t.empty(6).bernoulli_(0.4) + t.empty(6).bernoulli_(t.rand(6))
     ),
     "_random_ _randperm": lambda t, x: x * t.randint(-3, 9, (6,)) + t.randperm(6),
+    "_poisson _binomial _log_gamma_variates": lambda t, x: x * variates(t),
 }
