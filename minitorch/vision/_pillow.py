@@ -32,8 +32,14 @@ def has_16_bits(image: Any) -> bool:
 
 
 def pixels_of(image: Any) -> np.ndarray:
-    """Its values. Tensors have no unsigned 16 bits, so those come as int32."""
+    """Its values. Those of 16 bits come as int32, which has arithmetic."""
     return np.array(image, np.int32 if has_16_bits(image) else None)
+
+
+def planes_of(image: Any) -> np.ndarray:
+    """Its values as C,H,W, in the dtype whose largest number is white."""
+    pixels = np.array(image, np.uint16 if has_16_bits(image) else None)
+    return np.atleast_3d(pixels).transpose(2, 0, 1)
 
 
 def from_16_bits(pixels: np.ndarray, mode: str) -> Any:

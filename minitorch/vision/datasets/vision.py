@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from minitorch.core.tensor import Tensor
+from minitorch.core.torch_function import as_plain
 from minitorch.utils.data import Dataset, default_collate
 from minitorch.utils.data._utils.batch_forms import mirrors
 from minitorch.vision import _pillow
-from minitorch.vision.transforms.basic import starts_with_to_tensor, transform_batch
+from minitorch.vision.transforms.basic import takes_bytes, transform_batch
 
 Transform = Callable[..., Any] | None
 
@@ -93,15 +94,14 @@ class InMemoryImages(VisionDataset):
 
     def __getitem__(self, index: Any) -> tuple[Any, Any]:
         image = self._channels_last(as_array(self.data)[operator.index(index)])
-        # ToTensor makes the same of the bytes as of their PIL image.
-        if image.dtype != np.uint8 or not starts_with_to_tensor(self.transform):
+        if image.dtype != np.uint8 or not takes_bytes(self.transform):
             image = _pillow.module().fromarray(image)
         return self._transformed(image, self._target(index))
 
     @mirrors(__getitem__)
     def _get_batch(self, indices: np.ndarray) -> list[Any] | None:
         pixels = as_array(self.data)
-        if not isinstance(pixels, np.ndarray) or not starts_with_to_tensor(self.transform):
+        if not isinstance(pixels, np.ndarray) or not takes_bytes(self.transform):
             return None
         images = transform_batch(self.transform, self._channels_last(pixels[indices]))
         if images is None:
@@ -109,7 +109,7 @@ class InMemoryImages(VisionDataset):
         targets = list(map(self._target, indices.tolist()))
         if self.target_transform is not None:
             targets = list(map(self.target_transform, targets))
-        return [images, default_collate(targets)]
+        return [as_plain(images), default_collate(targets)]
 
     def _target(self, index: Any) -> Any:
         return self.targets[index]

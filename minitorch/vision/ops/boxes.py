@@ -1,5 +1,7 @@
 """Boxes as rows `(x1, y1, x2, y2)`, with the top left corner first."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from minitorch import ops
@@ -115,7 +117,7 @@ def remove_small_boxes(boxes: Tensor, min_size: float) -> Tensor:
     return (overlaps.sides(boxes) >= min_size).all(-1).nonzero()[:, 0]
 
 
-def clip_boxes_to_image(boxes: Tensor, size: tuple[int, int]) -> Tensor:
+def clip_boxes_to_image(boxes: Tensor, size: Sequence[int]) -> Tensor:
     """The boxes (..., 4), cut to an image of `(height, width)`."""
     height, width = size
     x, y = boxes[..., 0::2].clamp(0, width), boxes[..., 1::2].clamp(0, height)

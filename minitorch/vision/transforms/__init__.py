@@ -8,13 +8,27 @@ from minitorch.vision.transforms.appearance import (
     ColorJitter,
     GaussianBlur,
     Grayscale,
+    RandomAdjustSharpness,
+    RandomAutocontrast,
+    RandomEqualize,
     RandomErasing,
     RandomGrayscale,
+    RandomInvert,
+    RandomPosterize,
+    RandomSolarize,
+)
+from minitorch.vision.transforms.autoaugment import (
+    AugMix,
+    AutoAugment,
+    AutoAugmentPolicy,
+    RandAugment,
+    TrivialAugmentWide,
 )
 from minitorch.vision.transforms.basic import (
     Compose,
     ConvertImageDtype,
     Lambda,
+    LinearTransformation,
     Normalize,
     PILToTensor,
     RandomApply,
@@ -26,11 +40,13 @@ from minitorch.vision.transforms.basic import (
 from minitorch.vision.transforms.functional import InterpolationMode
 from minitorch.vision.transforms.geometry import (
     CenterCrop,
+    ElasticTransform,
     FiveCrop,
     Pad,
     RandomAffine,
     RandomCrop,
     RandomHorizontalFlip,
+    RandomPerspective,
     RandomResizedCrop,
     RandomRotation,
     RandomVerticalFlip,

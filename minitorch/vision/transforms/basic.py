@@ -2,8 +2,8 @@
 
 import dataclasses
 import random
-from collections.abc import Callable, Sequence
-from typing import Any, dataclass_transform
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from minitorch.vision.transforms import draws, functional
 from minitorch.vision.transforms.functional.conversion import Image, bytes_to_unit_range
 
 Step = Callable[[Any], Any]
+Calls = Iterator[tuple[Any, ...]]  # each is a function, and its arguments after the image
 
 
 @dataclass_transform(eq_default=False)
@@ -22,7 +23,8 @@ class Transform(nn.Module):
     """A module whose annotated attributes are its arguments, as in a dataclass."""
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith(__package__):  # a user's subclass is an ordinary class
+        if cls.__module__.startswith("minitorch."):  # a user's subclass is an ordinary class
+            cls.__doc__ = cls.__doc__ or cls.__bases__[-1].__doc__
             dataclasses.dataclass(eq=False)(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -31,17 +33,41 @@ class Transform(nn.Module):
         return transform
 
 
+class Edit(Transform):
+    """A transform that picks calls of `functional`, so that `v2` can make them on a whole sample."""
+
+    def _calls(self, img: Image) -> Calls:
+        raise NotImplementedError
+
+    def forward(self, img: Image) -> Any:
+        for function, *arguments in self._calls(img):
+            img = function(img, *arguments)
+        return img
+
+
+class Chance(Edit):
+    """Calls `_function` with probability `p`."""
+
+    _function: ClassVar[Callable[..., Image]]
+
+    def _arguments(self, img: Image) -> tuple[Any, ...]:
+        return ()
+
+    def _calls(self, img: Image) -> Calls:
+        if draws.happens(self.p):
+            yield type(self)._function, *self._arguments(img)
+
+
 def transform_batch(transform: Any, batch: Any) -> Tensor | None:
     """What `transform` makes of each image, stacked; or None if it has to see them one by one."""
     form = batch_forms.find(transform, "__call__", "forward")
     return None if form is None else form(transform, batch)
 
 
-def starts_with_to_tensor(transform: Any) -> bool:
-    """Whether ToTensor is the first to see an image."""
-    while type(transform) is Compose and transform.transforms:
-        transform = transform.transforms[0]
-    return type(transform) is ToTensor
+def takes_bytes(transform: Any) -> bool:
+    """Whether it makes the same of an array of bytes as of their PIL image."""
+    test = vars(type(transform)).get("_takes_bytes")  # a subclass may do anything
+    return test is not None and test(transform)
 
 
 class Compose:
@@ -62,6 +88,9 @@ class Compose:
                 break
         return batch
 
+    def _takes_bytes(self) -> bool:
+        return any(map(takes_bytes, self.transforms[:1]))
+
     def __repr__(self) -> str:
         return "".join([f"{type(self).__name__}(\n", *(f"    {x}\n" for x in self.transforms), ")"])
 
@@ -71,6 +100,9 @@ class ToTensor(Transform):
 
     def __call__(self, pic: Image) -> Tensor:
         return functional.to_tensor(pic)
+
+    def _takes_bytes(self) -> bool:
+        return True
 
     @batch_forms.mirrors(__call__, nn.Module.forward)
     def _call_on_batch(self, batch: Any) -> Tensor | None:
@@ -92,6 +124,23 @@ class Normalize(Transform):
     @batch_forms.mirrors(nn.Module.__call__, forward)
     def _call_on_batch(self, batch: Tensor) -> Tensor | None:
         return None if self._forward_hooks or self._forward_pre_hooks else self.forward(batch)
+
+
+class LinearTransformation(Transform):
+    """`(x - mean_vector) @ transformation_matrix` of each flattened image, as whitening needs."""
+
+    transformation_matrix: Tensor
+    mean_vector: Tensor
+
+    def forward(self, tensor: Tensor) -> Tensor:
+        matrix, count = self.transformation_matrix, tensor.shape[-3:].numel()
+        if matrix.shape != (count, count) or self.mean_vector.shape != (count,):
+            raise ValueError(
+                f"LinearTransformation: a matrix of shape {list(matrix.shape)} and a mean of shape "
+                f"{list(self.mean_vector.shape)} do not fit images of {count} values"
+            )
+        centred = tensor.reshape(-1, count) - self.mean_vector
+        return (centred @ matrix.to(centred.dtype)).reshape(tensor.shape)
 
 
 class PILToTensor(Transform):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from minitorch import ops
+from minitorch.core.tensor import Tensor
 from minitorch.vision.transforms import draws, functional
-from minitorch.vision.transforms.basic import Transform
+from minitorch.vision.transforms.basic import Calls, Chance, Edit
 from minitorch.vision.transforms.functional.conversion import Image
 from minitorch.vision.transforms.functional.geometry import BILINEAR, NEAREST, Size, pair
 
@@ -14,7 +16,7 @@ Bounds = Sequence[float]
 ATTEMPTS = 10  # at drawing a rectangle that fits
 
 
-class Resize(Transform):
+class Resize(Edit):
     """To `(height, width)`, or with the shorter side at a single `size`."""
 
     size: Size
@@ -22,22 +24,22 @@ class Resize(Transform):
     max_size: int | None = None
     antialias: bool | None = True
 
-    def forward(self, img: Image) -> Image:
-        return functional.resize(img, self.size, self.interpolation, self.max_size, self.antialias)
+    def _calls(self, img: Image) -> Calls:
+        yield functional.resize, self.size, self.interpolation, self.max_size, self.antialias
 
 
-class Pad(Transform):
+class Pad(Edit):
     """A border of one width, of `(left and right, top and bottom)`, or of `(l, t, r, b)`."""
 
     padding: Size
     fill: Any = 0
     padding_mode: str = "constant"
 
-    def forward(self, img: Image) -> Image:
-        return functional.pad(img, self.padding, self.fill, self.padding_mode)
+    def _calls(self, img: Image) -> Calls:
+        yield functional.pad, self.padding, self.fill, self.padding_mode
 
 
-class _Crop(Transform):
+class _Crop(Edit):
     size: Any
 
     def __post_init__(self) -> None:
@@ -47,15 +49,15 @@ class _Crop(Transform):
 class CenterCrop(_Crop):
     """The middle of the image."""
 
-    def forward(self, img: Image) -> Image:
-        return functional.center_crop(img, self.size)
+    def _calls(self, img: Image) -> Calls:
+        yield functional.center_crop, self.size
 
 
 class FiveCrop(_Crop):
     """The four corners and the centre."""
 
-    def forward(self, img: Image) -> tuple[Image, ...]:
-        return functional.five_crop(img, self.size)
+    def _calls(self, img: Image) -> Calls:
+        yield functional.five_crop, self.size
 
 
 class TenCrop(_Crop):
@@ -63,8 +65,8 @@ class TenCrop(_Crop):
 
     vertical_flip: bool = False
 
-    def forward(self, img: Image) -> tuple[Image, ...]:
-        return functional.ten_crop(img, self.size, self.vertical_flip)
+    def _calls(self, img: Image) -> Calls:
+        yield functional.ten_crop, self.size, self.vertical_flip
 
 
 class RandomCrop(_Crop):
@@ -119,30 +121,26 @@ class RandomResizedCrop(_Crop):
         width = min(columns, round(rows * max(ratio)))
         return (rows - height) // 2, (columns - width) // 2, height, width
 
-    def forward(self, img: Image) -> Image:
+    def _calls(self, img: Image) -> Calls:
         box = self.get_params(img, self.scale, self.ratio)
-        return functional.resized_crop(img, *box, self.size, self.interpolation, self.antialias)
+        yield functional.resized_crop, *box, self.size, self.interpolation, self.antialias
 
 
-class RandomHorizontalFlip(Transform):
+class RandomHorizontalFlip(Chance):
     """Left and right exchanged, with probability `p`."""
 
     p: float = 0.5
-
-    def forward(self, img: Image) -> Image:
-        return functional.hflip(img) if draws.happens(self.p) else img
+    _function = functional.hflip
 
 
-class RandomVerticalFlip(Transform):
+class RandomVerticalFlip(Chance):
     """Top and bottom exchanged, with probability `p`."""
 
     p: float = 0.5
-
-    def forward(self, img: Image) -> Image:
-        return functional.vflip(img) if draws.happens(self.p) else img
+    _function = functional.vflip
 
 
-class RandomRotation(Transform):
+class RandomRotation(Edit):
     """A turn by an angle from `(low, high)`, or from `(-degrees, degrees)`."""
 
     degrees: Any
@@ -159,14 +157,12 @@ class RandomRotation(Transform):
         """A random angle."""
         return draws.uniform(*degrees)
 
-    def forward(self, img: Image) -> Image:
+    def _calls(self, img: Image) -> Calls:
         angle = self.get_params(self.degrees)
-        return functional.rotate(
-            img, angle, self.interpolation, self.expand, self.center, self.fill
-        )
+        yield functional.rotate, angle, self.interpolation, self.expand, self.center, self.fill
 
 
-class RandomAffine(Transform):
+class RandomAffine(Edit):
     """A random turn, move (in shares of the width and height), scaling and shear."""
 
     degrees: Any
@@ -205,7 +201,61 @@ class RandomAffine(Transform):
         shear_y = draws.uniform(*shears[2:]) if shears and shears[2:] else 0.0
         return angle, move, scale, (shear_x, shear_y)
 
-    def forward(self, img: Image) -> Image:
+    def _calls(self, img: Image) -> Calls:
         size = functional.get_image_size(img)
         drawn = self.get_params(self.degrees, self.translate, self.scale, self.shear, size)
-        return functional.affine(img, *drawn, self.interpolation, self.fill, self.center)
+        yield functional.affine, *drawn, self.interpolation, self.fill, self.center
+
+
+class RandomPerspective(Chance):
+    """With probability `p`, each corner moves inward, by up to that share of half the image."""
+
+    distortion_scale: float = 0.5
+    p: float = 0.5
+    interpolation: Any = BILINEAR
+    fill: Any = 0
+    _function = functional.perspective
+
+    @staticmethod
+    def get_params(
+        width: int, height: int, distortion_scale: float
+    ) -> tuple[list[list[int]], list[list[int]]]:
+        """The corners, clockwise from the top left, and a random place for each."""
+
+        def moved(place: int, size: int) -> int:
+            reach = int(distortion_scale * (size // 2))
+            return draws.below(reach + 1) + (place - reach if place else 0)
+
+        corners = [[0, 0], [width - 1, 0], [width - 1, height - 1], [0, height - 1]]
+        return corners, [[moved(x, width), moved(y, height)] for x, y in corners]
+
+    def _arguments(self, img: Image) -> tuple[Any, ...]:
+        width, height = functional.get_image_size(img)
+        return *self.get_params(width, height, self.distortion_scale), self.interpolation, self.fill
+
+
+class ElasticTransform(Edit):
+    """Moves the pixels by noise of strength `alpha`, blurred with the deviation `sigma`."""
+
+    alpha: Any = 50.0
+    sigma: Any = 5.0
+    interpolation: Any = BILINEAR
+    fill: Any = 0
+
+    def __post_init__(self) -> None:
+        self.alpha, self.sigma = (pair("ElasticTransform", x) for x in (self.alpha, self.sigma))
+
+    @staticmethod
+    def get_params(alpha: Bounds, sigma: Bounds, size: Sequence[int]) -> Tensor:
+        """A random displacement, as `functional.elastic_transform` takes it."""
+        moves = []
+        for strength, spread, length in zip(alpha, sigma, size, strict=True):
+            noise = ops.rand(1, *size, device="cpu") * 2 - 1
+            if spread > 0:
+                noise = functional.gaussian_blur(noise, int(8 * spread + 1) | 1, sigma)
+            moves.append(noise * strength / length)
+        return ops.stack(moves, -1)
+
+    def _calls(self, img: Image) -> Calls:
+        moves = self.get_params(self.alpha, self.sigma, functional.get_dimensions(img)[1:])
+        yield functional.elastic_transform, moves, self.interpolation, self.fill

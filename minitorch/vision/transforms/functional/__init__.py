@@ -5,6 +5,7 @@ from minitorch.vision.transforms.functional.appearance import (
     adjust_contrast,
     adjust_hue,
     adjust_saturation,
+    adjust_sharpness,
     erase,
     gaussian_blur,
     rgb_to_grayscale,
@@ -32,4 +33,17 @@ from minitorch.vision.transforms.functional.geometry import (
     ten_crop,
     vflip,
 )
-from minitorch.vision.transforms.functional.warping import affine, rotate
+from minitorch.vision.transforms.functional.tones import (
+    adjust_gamma,
+    autocontrast,
+    equalize,
+    invert,
+    posterize,
+    solarize,
+)
+from minitorch.vision.transforms.functional.warping import (
+    affine,
+    elastic_transform,
+    perspective,
+    rotate,
+)

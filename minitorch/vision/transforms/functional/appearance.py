@@ -74,6 +74,22 @@ def adjust_saturation(img: Image, saturation_factor: float) -> Image:
     return _enhance("adjust_saturation", img, saturation_factor, "Color", rgb_to_grayscale)
 
 
+def _smoothed(img: Tensor) -> Tensor:
+    """Pillow's SMOOTH filter: a pixel counts 5 and its neighbours 1 each. The border stays."""
+    result = img.clone()
+    if min(img.shape[-2:]) > 2:
+        planes = as_floats(img)
+        rows = planes[..., :-2, :] + planes[..., 1:-1, :] + planes[..., 2:, :]
+        total = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:] + 4 * planes[..., 1:-1, 1:-1]
+        result[..., 1:-1, 1:-1] = rounded_to(img.dtype, total / 13)
+    return result
+
+
+def adjust_sharpness(img: Image, sharpness_factor: float) -> Image:
+    """A factor of 0 blurs, 1 changes nothing, and more sharpens."""
+    return _enhance("adjust_sharpness", img, sharpness_factor, "Sharpness", _smoothed)
+
+
 def adjust_hue(img: Image, hue_factor: float) -> Image:
     """Move each hue around the colour wheel by `hue_factor` turns, at most half a turn."""
     if not -0.5 <= hue_factor <= 0.5:

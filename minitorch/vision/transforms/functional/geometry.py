@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from minitorch import nn, ops
+from minitorch.core.tensor import Tensor
 from minitorch.vision import _pillow
 from minitorch.vision.transforms.functional.conversion import (
     Image,
@@ -66,7 +67,12 @@ def pillow_colour(img: Image, fill: Any) -> Any:
     return values[0] if channels == 1 else tuple(values * (channels // len(values)))
 
 
-def _resized_shape(height: int, width: int, size: Size, max_size: int | None) -> tuple[int, int]:
+def resized_shape(height: int, width: int, size: Any, max_size: int | None) -> tuple[int, int]:
+    if size is None:
+        if max_size is None:
+            raise ValueError("resize: pass a size, or a max_size for the longer side")
+        short = int(max_size * min(height, width) / max(height, width))
+        return (max_size, short) if width <= height else (short, max_size)
     wanted = pair("resize", size)
     if len(_numbers(size)) == 2:
         if max_size is not None:
@@ -91,7 +97,7 @@ def resize(
     """The image at `(height, width)`, or with its shorter side at a single `size`."""
     mode = InterpolationMode(interpolation)
     _, height, width = get_dimensions(img)
-    shape = _resized_shape(height, width, size, max_size)
+    shape = resized_shape(height, width, size, max_size)
     if shape == (height, width):
         return img
     if not is_tensor("resize", img):
@@ -108,20 +114,35 @@ def _sources(size: int, before: int, after: int, mode: str) -> np.ndarray:
     return np.pad(kept, (max(before, 0), max(after, 0)), mode)  # type: ignore[call-overload]
 
 
-def pad(img: Image, padding: Size, fill: Any = 0, padding_mode: str = "constant") -> Image:
-    """A border of one width, of `(left and right, top and bottom)`, or of `(l, t, r, b)`."""
+def border(padding: Size) -> list[int]:
+    """Left, top, right and bottom."""
     sides = _numbers(padding)
     if len(sides) not in (1, 2, 4):
         raise ValueError(f"pad: padding must be 1, 2 or 4 numbers, got {padding}")
+    return sides * (4 // len(sides))
+
+
+def _framed(img: Tensor, sides: Sequence[int], fill: Any) -> Tensor:
+    colour = _numbers(fill or 0)
+    if len(colour) == 1:
+        return nn.functional.pad(img, sides, value=colour[0])
+    if len(colour) != get_dimensions(img)[0]:
+        raise ValueError(f"pad: fill={fill} does not suit an image of shape {list(img.shape)}")
+    planes = zip(img.split(1, -3), colour, strict=True)
+    return ops.cat([_framed(plane, sides, value) for plane, value in planes], -3)
+
+
+def pad(img: Image, padding: Size, fill: Any = 0, padding_mode: str = "constant") -> Image:
+    """A border of one width, of `(left and right, top and bottom)`, or of `(l, t, r, b)`."""
     if padding_mode not in ("constant", "edge", "reflect", "symmetric"):
         raise ValueError(f"pad: {padding_mode!r} is not constant, edge, reflect or symmetric")
-    left, top, right, bottom = sides * (4 // len(sides))
+    left, top, right, bottom = border(padding)
     _, height, width = get_dimensions(img)
     size = left + width + right, top + height + bottom
 
     if padding_mode == "constant":
         if is_tensor("pad", img):
-            return nn.functional.pad(img, (left, right, top, bottom), value=fill)
+            return _framed(img, (left, right, top, bottom), fill)
         padded = _pillow.module().new(img.mode, size, pillow_colour(img, fill))
         padded.paste(img, (left, top))
     else:
@@ -149,12 +170,17 @@ def crop(img: Image, top: int, left: int, height: int, width: int) -> Image:
     ]
 
 
+def central_box(shape: Sequence[int], size: Size) -> tuple[int, int, int, int]:
+    """The top, left, height and width of a box of `size` in the middle of `(height, width)`."""
+    height, width = map(int, pair("center_crop", size))
+    spare = shape[0] - height, shape[1] - width
+    top, left = (round(x / 2) if x >= 0 else -(-x // 2) for x in spare)
+    return top, left, height, width
+
+
 def center_crop(img: Image, output_size: Size) -> Image:
     """The middle of the image, padded with zeros if that is too small."""
-    height, width = map(int, pair("center_crop", output_size))
-    spare = np.subtract(get_dimensions(img)[1:], (height, width)).tolist()
-    top, left = (round(x / 2) if x >= 0 else -(-x // 2) for x in spare)
-    return crop(img, top, left, height, width)
+    return crop(img, *central_box(get_dimensions(img)[1:], output_size))
 
 
 def resized_crop(
