@@ -34,7 +34,7 @@ class Transform(nn.Module):
 
 
 class Edit(Transform):
-    """A transform that picks calls of `functional`, so that `v2` can make them on a whole sample."""
+    """A transform that picks calls of `functional`, which `v2` can make on a whole sample."""
 
     def _calls(self, img: Image) -> Calls:
         raise NotImplementedError
