@@ -63,6 +63,8 @@ def _pixels(image: Any, mode: ImageReadMode) -> np.ndarray:
         grey = np.asarray(image).astype(np.uint16)
         opaque = [np.full_like(grey, 65535)] if wanted in ("LA", "RGBA") else []
         return np.dstack([grey] * (3 if wanted in ("RGB", "RGBA") else 1) + opaque)
+    if not wanted and image.mode == "CMYK":  # Pillow inverts what a JPEG holds
+        return 255 - np.asarray(image)
     if wanted and "transparency" in image.info:  # else Pillow would warn that it is dropped
         image = image.convert("RGBA")
     return np.atleast_3d(np.array(image.convert(wanted or image.mode.replace("1", "L"))))

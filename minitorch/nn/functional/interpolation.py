@@ -44,6 +44,14 @@ def _filter(mode: str, antialias: bool) -> tuple[Filter, int]:
     return _triangle, 1
 
 
+def _in_16_bits(weights: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each row's weights, summed at their `places` in it, as PyTorch rounds them for bytes."""
+    summed = np.zeros_like(weights)
+    np.add.at(summed, (np.arange(len(weights))[:, None], places), weights)
+    unit = max(2**bits for bits in range(23) if summed.max() * 2**bits + 0.5 < 2**15)
+    return np.trunc(summed * unit + np.copysign(0.5, summed)) / unit
+
+
 @cached
 def _axis(
     mode: str,
@@ -53,6 +61,7 @@ def _axis(
     align_corners: bool,
     antialias: bool,
     real: type[np.floating],
+    for_bytes: bool = False,
 ) -> AxisTable:
     """`real` is the precision of the positions. It decides which pixel is nearest at a tie."""
     pixels = np.arange(outputs, dtype=real)
@@ -77,6 +86,8 @@ def _axis(
     if antialias:  # the filter ends at the border, where the plain one repeats the last pixel
         weights *= (taps >= 0) & (taps < size)
         weights /= weights.sum(1, keepdims=True)
+    if for_bytes:
+        weights = _in_16_bits(weights, taps.clip(0, size - 1) - taps[:, :1])
     # A pixel with no weight is not read, for it may be inf or NaN.
     return AxisTable(size, np.where(weights == 0, FILL, taps.clip(0, size - 1)), weights)
 
@@ -138,14 +149,17 @@ def interpolate(
     if mode == "area":
         return table._avg_pool(input, Averaging(sizes, outputs))
 
-    real = np.float64 if input.dtype is dtypes.float64 else np.float32
-    options = (bool(align_corners), bool(antialias), real)
-    tables = tuple(
-        [_axis(mode, *axis, *options) for axis in zip(sizes, outputs, factors, strict=True)]
-    )
-    if input.dtype is dtypes.uint8 and mode in _RANKS:
-        return (table._resample(input.float(), tables, 0) + 0.5).clamp(0, 255).byte()
-    return table._resample(input, tables, 0)
+    blends_bytes = input.dtype is dtypes.uint8 and mode in _RANKS
+    real = np.float64 if input.dtype is dtypes.float64 or blends_bytes else np.float32
+    options = (bool(align_corners), bool(antialias), real, blends_bytes)
+    tables = [_axis(mode, *axis, *options) for axis in zip(sizes, outputs, factors, strict=True)]
+    if not blends_bytes:
+        return table._resample(input, tuple(tables), 0)
+    for dim in reversed(range(len(sizes))):  # bytes are rounded after each axis
+        one = [_axis("nearest", size, size, None, *options) for size in input._shape[2:]]
+        one[dim] = tables[dim]
+        input = (table._resample(input.float(), tuple(one), 0) + 0.5).clamp(0, 255).byte()
+    return input
 
 
 upsample = interpolate

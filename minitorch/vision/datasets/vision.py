@@ -79,6 +79,7 @@ class InMemoryImages(VisionDataset):
     data: Any
     targets: Any
     classes: list[str]
+    train: bool
 
     @assignable
     def class_to_idx(self) -> dict[str, int]:
@@ -86,8 +87,7 @@ class InMemoryImages(VisionDataset):
         return {name: index for index, name in enumerate(self.classes)}
 
     def extra_repr(self) -> str:
-        split = getattr(self, "split", "Train" if getattr(self, "train", True) else "Test")
-        return f"Split: {split}"
+        return f"Split: {'Train' if self.train else 'Test'}"
 
     def __len__(self) -> int:
         return len(self.data)
@@ -122,6 +122,10 @@ class PlanarImages(InMemoryImages):
     """Images held as one array `data` of N,C,H,W bytes, with their targets in `labels`."""
 
     labels: Any
+    split: str
+
+    def extra_repr(self) -> str:
+        return f"Split: {self.split}"
 
     def _target(self, index: Any) -> int | None:
         return None if self.labels is None else int(self.labels[index])

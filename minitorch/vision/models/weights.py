@@ -104,6 +104,7 @@ def published(title: str, module: str) -> Any:
     """The enum `<title>_Weights` of a model's checkpoints, as a member of `module`."""
     rows = (row for row in _CHECKPOINTS.values() if row["model"] == title)
     files = {name: row["file"] for row in rows for name in row["names"].split()}
+    files["DEFAULT"] = files.pop("DEFAULT")  # last, as torchvision lists it
     versions = WeightsEnum(f"{title}_Weights", files, module=module)  # type: ignore[call-arg]
     versions.__doc__ = f"The published ImageNet checkpoints of `{title.lower()}`."
     return versions

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 from minitorch import distributions, ops
 from minitorch.core.tensor import Tensor
 from minitorch.vision.transforms import draws, functional
@@ -28,6 +30,14 @@ _FIXED = {
 }
 _TONES = ("Posterize", "Solarize", "AutoContrast", "Equalize")
 _ALL = ("Identity", *_MOVES, *_FACTORS, *_TONES)
+
+
+def _even_steps(first: float, last: float, count: int) -> list[float]:
+    """To the last bit of PyTorch's `linspace`, which decides ties: it steps from both ends."""
+    first, last = np.float32([first, last]).tolist()
+    steps = np.arange(count) * float(np.float32(last - first) / max(count - 1, 1))
+    values = np.where(np.arange(count) < count // 2, first + steps, last - steps[::-1])
+    return values.astype(np.float32).tolist()
 
 
 class Augmentation(Edit):
@@ -55,7 +65,7 @@ class Augmentation(Edit):
         negated = has_sign and (self._negates() if sign is None else not sign)
 
         def magnitude(last: float, first: float = 0) -> float:
-            value = ops.linspace(first, last, bins, device="cpu")[level].item()
+            value = _even_steps(first, last, bins)[level]
             return -value if negated else value
 
         def along(axis: str, value: float) -> list[float]:

@@ -249,7 +249,7 @@ class ElasticTransform(Edit):
     def get_params(alpha: Bounds, sigma: Bounds, size: Sequence[int]) -> Tensor:
         """A random displacement, as `functional.elastic_transform` takes it."""
         moves = []
-        for strength, spread, length in zip(alpha, sigma, size, strict=True):
+        for strength, spread, length in zip(alpha, sigma, size[::-1], strict=True):
             noise = ops.rand(1, *size, device="cpu") * 2 - 1
             if spread > 0:
                 noise = functional.gaussian_blur(noise, int(8 * spread + 1) | 1, sigma)

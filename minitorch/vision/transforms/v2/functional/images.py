@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch import ops
+from minitorch import nn, ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
 from minitorch.vision import _pillow, tv_tensors
@@ -42,9 +42,13 @@ def resize(
     """
     _, height, width = functional.get_dimensions(img)
     shape = resized_shape(height, width, size, max_size)
-    if isinstance(img, Tensor) and img.dtype is dtypes.uint8:  # bytes are rounded after each axis
-        img = functional.resize(img, (height, shape[1]), interpolation, antialias=antialias)
-    return functional.resize(img, shape, interpolation, antialias=antialias)
+    mode = functional.InterpolationMode(interpolation).value
+    is_bytes = isinstance(img, Tensor) and img.dtype is dtypes.uint8
+    if not is_bytes or mode not in ("bilinear", "bicubic") or shape == (height, width):
+        return functional.resize(img, shape, interpolation, antialias=antialias)
+    planes = img.reshape(-1, 1, height, width)  # unlike the first version, not by way of floats
+    planes = nn.functional.interpolate(planes, shape, mode=mode, antialias=bool(antialias))
+    return planes.reshape(*img.shape[:-2], *shape)
 
 
 def resized_crop(
