@@ -190,7 +190,10 @@ def cdist(
 
 @declare("function")
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
-    """The `p`-norm distance between each row and each later one, row by row."""
+    """The `p`-norm distance between each row and each later one, row by row.
+
+    Input (N, D) gives (N * (N - 1) / 2,).
+    """
     (input,) = autocast.float32(arguments.tensor("pdist", "input", input))
     require_float("pdist", input)
     if input.ndim != 2 or not p >= 0:

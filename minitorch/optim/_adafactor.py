@@ -30,12 +30,9 @@ class Adafactor(Groupwise):
         foreach: bool | None = None,
         maximize: bool = False,
     ) -> None:
-        if not (beta2_decay <= 0 and (eps[0] or 0) >= 0 and eps[1] >= 0 and d >= 1):
-            raise ValueError(
-                "Adafactor needs beta2_decay <= 0, both eps >= 0 and d >= 1, but got "
-                f"{beta2_decay=}, {eps=} and {d=}"
-            )
-        super().__init__(params, options_of(locals() | {"eps": 0}) | {"eps": eps})
+        if not (beta2_decay <= 0 and d >= 1):
+            raise ValueError(f"Adafactor: {beta2_decay=} must be 0 or less, and {d=} 1 or more")
+        super().__init__(params, options_of(locals()))
 
     def step(self, closure: Closure | None = None) -> Any:
         return step_groups(self, closure, _update)

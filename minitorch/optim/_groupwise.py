@@ -32,7 +32,8 @@ def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
         value = options.get(option, 0)
         if isinstance(value, Tensor) and value.numel() != 1:
             raise ValueError(f"{name}: {option} must be one number, but has shape {value.shape}")
-        if not value >= 0:
+        parts = [x or 0 for x in value] if isinstance(value, tuple | list) else [value]
+        if not all(x >= 0 for x in parts):
             raise ValueError(f"{name}: {option} must be 0 or more, but is {value}")
     betas = options.get("betas", (0, 0))
     if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):

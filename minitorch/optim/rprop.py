@@ -44,13 +44,18 @@ def _update(
     for p, g in zip(params, gradients, strict=True):
         state = optimizer.state[p]
         if not state:
-            sizes = ops.full_like(p, float(group["lr"]))
-            state.update(step=counter(), prev=ops.zeros_like(p), step_size=sizes)
+            state.update(step=counter(), prev=ops.zeros_like(p), step_size=ops.empty_like(p))
+            _parts(state["step_size"]).fill_(float(group["lr"]))
         state["step"].add_(1)
+        p, g, prev, sizes = map(_parts, (p, g.resolve_conj(), state["prev"], state["step_size"]))
         g = -g if group["maximize"] else g
-        agreement = g * state["prev"]
+        agreement = g * prev
         turned = agreement < 0
         factors = ops.ones_like(g).masked_fill_(agreement > 0, grow).masked_fill_(turned, shrink)
-        sizes = state["step_size"].mul_(factors).clamp_(*group["step_sizes"])
-        g = state["prev"].copy_(g).masked_fill_(turned, 0)
-        p.addcmul_(g.sign(), sizes, value=-1)
+        sizes.mul_(factors).clamp_(*group["step_sizes"])
+        p.addcmul_(prev.copy_(g).masked_fill_(turned, 0).sign(), sizes, value=-1)
+
+
+def _parts(x: Tensor) -> Tensor:
+    """A complex number steps as two real ones."""
+    return ops.view_as_real(x) if x.is_complex() else x

@@ -3,8 +3,12 @@
 import dataclasses
 import importlib
 import inspect
+import re
 
 import pytest
+
+import minitorch
+from minitorch import nn, optim
 
 NAMESPACES = [
     "minitorch", "accelerator", "amp", "autograd", "backends", "compiler", "cuda", "distributed",
@@ -45,3 +49,37 @@ def undocumented(module):
 def test_public_names_have_docstrings(namespace):
     module = importlib.import_module(f"minitorch.{namespace}".removesuffix(".minitorch"))
     assert list(undocumented(module)) == []
+
+
+SHAPES = re.compile(r"\(([A-Z]|\.\.\.)[,)]|any shape|For each element")
+VARIANT = re.compile(r"`(\w+)`, (in place|written over|and the int64)")
+WITHOUT_SHAPES = {
+    "Identity", "Module", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("module", [nn.modules, nn.functional], ids=lambda module: module.__name__)
+def test_layers_and_functions_give_their_shapes(module):
+    def gives_shapes(doc):
+        variant = VARIANT.match(doc)
+        return SHAPES.search(getattr(module, variant[1]).__doc__ if variant else doc)
+
+    docs = {name: value.__doc__ for name, value in public(module) if name not in WITHOUT_SHAPES}
+    assert len(docs) > 100
+    assert [name for name, doc in docs.items() if not gives_shapes(doc)] == []
+
+
+@pytest.mark.parametrize("name", sorted(dict(public(optim)).keys() - {"LBFGS", "Optimizer"}))
+def test_an_optimizer_names_its_state(name):
+    p, cls = nn.Parameter(minitorch.ones(2, 2)), getattr(optim, name)
+    p.grad = p.detach().to_sparse() if name == "SparseAdam" else p.detach().clone()
+    optimizer = cls([p], momentum=0.9) if name == "SGD" else cls([p])
+    optimizer.step()
+    assert [key for key in optimizer.state[p] if f'"{key}"' not in cls.__doc__] in ([], ["step"])
+
+
+@pytest.mark.parametrize(("name", "cls"), list(public(optim.lr_scheduler)))
+def test_a_scheduler_explains_the_arguments_that_it_needs(name, cls):
+    parameters = inspect.signature(cls).parameters.values()
+    needed = {p.name for p in parameters if p.default is p.empty} - {"optimizer"}
+    assert needed <= set(re.findall(r"\w+", cls.__doc__)) and "\n\n" in cls.__doc__

@@ -140,6 +140,48 @@ def test_new_weight_norm_loads_old_checkpoints():
     assert_same(new.weight, old.weight)
 
 
+@pytest.mark.parametrize("has_base", [True, False])
+@pytest.mark.parametrize("kind", [None, "matrix_exp", "cayley", "householder"])
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("Linear", (4, 4)), ("Linear", (4, 2)), ("Conv1d", (4, 2, 3))]
+)
+def test_orthogonal(name, sizes, kind, has_base):
+    def run(t, x):
+        layer = getattr(t.nn, name)(*sizes, dtype=x.dtype)
+        t.nn.utils.parametrizations.orthogonal(layer, "weight", kind, use_trivialization=has_base)
+        optimizer = t.optim.SGD(layer.parameters(), lr=0.1)
+        for _ in range(3):
+            layer(x).sin().sum().backward()
+            optimizer.step()
+        return repr(layer), layer.weight, layer.state_dict()
+
+    check(run, (4, 4), dtype="float64", grad=False, tolerance=1e-7)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("columns", [2, 3])
+def test_assigning_to_an_orthogonal_weight(columns, dtype):
+    def run(t):
+        layer = t.nn.Linear(columns, 3, dtype=getattr(t, dtype))
+        first = t.nn.utils.parametrizations.orthogonal(layer).weight.detach()
+        layer.weight = first.flip(0)
+        assert layer.weight.allclose(first.flip(0))
+        layer.weight = t.randn_like(first)
+        return first, layer.weight
+
+    check(run)
+
+
+@pytest.mark.parametrize(
+    "options", [{"name": "bias"}, {"orthogonal_map": "qr"}, {"use_trivialization": False}]
+)
+def test_mistakes_with_orthogonal(options):
+    def run(t):
+        t.nn.utils.parametrizations.orthogonal(t.nn.Linear(2, 2), **options).weight = t.eye(2)
+
+    check_raises(run)
+
+
 def scaling(t, factor):
     class Scale(t.nn.Module):
         calls = 0

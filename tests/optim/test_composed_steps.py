@@ -52,6 +52,28 @@ def test_state_moves_both_ways(name, options, source, target):
     assert_same(found[minitorch], found[torch], 1e-5)
 
 
+@pytest.mark.parametrize("name", ["ASGD", "Rprop"])
+def test_complex_parameters(name):
+    def run(t, real, imaginary):
+        p = t.complex(real, imaginary).requires_grad_()
+        optimizer = getattr(t.optim, name)([p], lr=0.3)
+        for _ in range(6):
+            optimizer.zero_grad()
+            (p * p - 1j).abs().sum().backward()
+            optimizer.step()
+        return p.detach(), in_order(optimizer.state_dict()["state"])
+
+    check(run, (2, 3), (2, 3), grad=False)
+
+
+@pytest.mark.parametrize("name", ["Adafactor", "Muon"])
+def test_the_others_refuse_complex_parameters(name):
+    p = minitorch.ones(2, 2, dtype=minitorch.complex64)
+    p.grad = p.clone()
+    with pytest.raises(RuntimeError, match=name):
+        getattr(minitorch.optim, name)([p]).step()
+
+
 @pytest.mark.parametrize(
     ("name", "options", "shape"),
     [

@@ -212,6 +212,8 @@ def local_response_norm(
     """
     if input.ndim < 3:
         raise ValueError(f"local_response_norm: expected (N, C, *spatial), got {input._shape}")
+    if not input.numel():
+        return input.clone()
     squares = pad(input.square(), (0, 0) * (input.ndim - 2) + (size // 2, (size - 1) // 2))
     sums = sum(squares.narrow(1, first, input._shape[1]) for first in range(size))
     return input / (sums * (alpha / size) + k) ** beta

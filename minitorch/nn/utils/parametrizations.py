@@ -1,10 +1,11 @@
-"""Weight norm and spectral norm as parametrizations."""
+"""Weight norm, spectral norm and orthogonality as parametrizations."""
 
 from typing import Any, TypeVar
 
 from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn.modules.module import Module
+from minitorch.nn.utils.orthogonal import _Orthogonal
 from minitorch.nn.utils.parametrize import register_parametrization
 from minitorch.nn.utils.spectral_norm import (
     as_matrix,
@@ -15,7 +16,7 @@ from minitorch.nn.utils.spectral_norm import (
 )
 from minitorch.nn.utils.weight_norm import WHOLE, lengths, with_lengths
 
-__all__ = ["spectral_norm", "weight_norm"]
+__all__ = ["orthogonal", "spectral_norm", "weight_norm"]
 
 M = TypeVar("M", bound=Module)
 
@@ -84,3 +85,22 @@ def spectral_norm(
     dim = checked_dim(module, dim, n_power_iterations)
     normalization = _SpectralNorm(weight, n_power_iterations, dim, eps)
     return register_parametrization(module, name, normalization)
+
+
+def orthogonal(
+    module: M,
+    name: str = "weight",
+    orthogonal_map: str | None = None,
+    *,
+    use_trivialization: bool = True,
+) -> M:
+    """Keep the rows or the columns of a weight (..., M, N) orthonormal, whichever are fewer.
+
+    `orthogonal_map` is "matrix_exp", "cayley" or "householder". `use_trivialization` measures the
+    weight from a stored square matrix, which speeds up training and lets any weight be assigned.
+    """
+    weight = getattr(module, name, None)
+    if not isinstance(weight, Tensor) or weight.ndim < 2:
+        raise ValueError(f"orthogonal: {type(module).__name__} has no matrix {name!r}")
+    mapping = _Orthogonal(weight, orthogonal_map, use_trivialization)
+    return register_parametrization(module, name, mapping, unsafe=True)

@@ -41,7 +41,7 @@ class ParametrizationList(ModuleList):
     def __init__(self, modules: Sequence[Module], original: Tensor, unsafe: bool = False) -> None:
         super().__init__(modules)
         self.unsafe = unsafe
-        like, sources = original.detach(), _inverted(self, original)
+        like, sources = original.detach(), _first_originals(self, original)
         self.is_tensor = isinstance(sources, Tensor)
         self.ntensors = 1 if self.is_tensor else len(sources)
         if self.is_tensor:
@@ -62,7 +62,10 @@ class ParametrizationList(ModuleList):
                 f"cannot assign to a parametrized tensor: {lacking[0]} has no right_inverse. "
                 "Define one, or write to the original."
             )
-        sources = _inverted(self, value)
+        sources: Any = value
+        with no_grad():
+            for module in reversed(list(self)):
+                sources = module.right_inverse(sources)
         for name, source in zip(
             _names(self), [sources] if self.is_tensor else sources, strict=True
         ):
@@ -81,11 +84,12 @@ def _names(steps: ParametrizationList) -> list[str]:
 
 
 @no_grad()
-def _inverted(steps: ParametrizationList, value: Any) -> Any:
-    """A module with no `right_inverse` counts as the identity here."""
+def _first_originals(steps: ParametrizationList, value: Any) -> Any:
+    """A module that implements no `right_inverse` counts as the identity here."""
     for module in reversed(list(steps)):
         if hasattr(module, "right_inverse"):
-            value = module.right_inverse(value)
+            with contextlib.suppress(NotImplementedError):
+                value = module.right_inverse(value)
     return value
 
 
