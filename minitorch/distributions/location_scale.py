@@ -1,7 +1,7 @@
 """Distributions of loc + scale * z, for a standard z other than the normal one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from minitorch import ops
@@ -198,7 +198,7 @@ class GeneralizedPareto(_LocationScale):
         return self.cdf(value).log()
 
     def _log_tail(self, z: Tensor) -> Tensor:
-        return -z * _over_argument(Tensor.log1p, self.concentration * z, slope=-0.5)
+        return -self._bent(Tensor.log1p, z, curvature=-0.5)
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:
         return (1 + self.concentration) * self._log_tail(z)
@@ -207,12 +207,11 @@ class GeneralizedPareto(_LocationScale):
         return -self._log_tail(z).expm1()
 
     def _standard_icdf(self, share: Tensor) -> Tensor:
-        wait = -(-share).log1p()
-        return wait * _over_argument(Tensor.expm1, self.concentration * wait, slope=0.5)
+        return self._bent(Tensor.expm1, -(-share).log1p(), curvature=0.5)
 
-
-def _over_argument(function: Any, x: Tensor, slope: float) -> Tensor:
-    """function(x) / x, which near 0 is 1 + slope * x."""
-    is_small = x.abs() < dtypes.finfo(x.dtype).eps ** 0.5
-    safe = x.masked_fill(is_small, 1)
-    return (1 + slope * x).where(is_small, function(safe) / safe)
+    def _bent(self, function: Callable[[Tensor], Tensor], z: Tensor, curvature: float) -> Tensor:
+        """function(c z) / c, which for a small c z is z + curvature * c z^2."""
+        c = self.concentration
+        x = c * z.where(z.isfinite() | (c != 0), 0)
+        is_small = x.abs() < dtypes.finfo(x.dtype).eps ** 0.5
+        return (z * (1 + curvature * x)).where(is_small, function(x) / c.where(~is_small, 1))

@@ -141,7 +141,7 @@ def test_the_modes_of_kumaraswamy_and_weibull_are_their_peaks():
 
 
 @pytest.mark.parametrize(
-    "density",
+    "ask",
     [
         lambda t, d: d.Beta(1.0, 1.0).log_prob(t.tensor([0.0, 1.0])),
         lambda t, d: d.Gamma(1.0, 2.0).log_prob(t.tensor(0.0)),
@@ -151,11 +151,12 @@ def test_the_modes_of_kumaraswamy_and_weibull_are_their_peaks():
         lambda t, d: d.Multinomial(2, logits=t.tensor([0, -t.inf])).log_prob(2 * t.eye(2)),
         lambda t, d: d.HalfNormal(1.0, validate_args=False).log_prob(t.tensor([-1.0, 0.0])),
         lambda t, d: d.GeneralizedPareto(0.0, 2.0, 0.0).log_prob(t.tensor([0.0, 3.0])),
+        lambda t, d: d.GeneralizedPareto(0.0, 2.0, t.tensor([-0.5, 0, 0.5])).icdf(t.tensor(1.0)),
         lambda t, d: d.ContinuousBernoulli(t.tensor([0.5, 0.5005, 0.9])).log_prob(t.tensor(1.0)),
     ],
 )
-def test_densities_at_the_edges(density):
-    check(lambda t: density(t, t.distributions))
+def test_edges(ask):
+    check(lambda t: ask(t, t.distributions))
 
 
 def test_continuous_bernoulli_is_smooth_where_its_series_begin():
