@@ -46,8 +46,8 @@ from minitorch.ops.sorting import *
 from minitorch.ops.sparse import *
 from minitorch.ops.spectrograms import *
 from minitorch.ops.statistics import *
-from minitorch.ops.tapers import *
 from minitorch.ops.storages import *
+from minitorch.ops.tapers import *
 
 if not _typing.TYPE_CHECKING:  # a type checker cannot compute this list, and follows the imports
     __all__ = [

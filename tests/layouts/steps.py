@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from layouts.program import INTEGERS, Refused
-from table import formula_samples
+from table import complex_samples, formula_samples
 from table.primitive_samples import variates
 
 import minitorch as mt
@@ -410,6 +410,14 @@ def special(p):
     else:
         name = p.choice(["gammaln", "psi", "erfcx", "ndtri", "log_ndtr", "entr", "i0", "i1e"])
         p.call(lambda t, x: getattr(t.special, name)(x), x)
+
+
+@step(2)
+def through_complex_numbers(p):
+    x = p.pick([2, 3, 4])
+    if x.ours.is_sparse:
+        raise Refused
+    p.call(p.choice(list(complex_samples.SAMPLES.values())), x)
 
 
 # ---- Layers ----

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from oracle import check, make_operands, tensors_of, through_convolution
-from table import linalg_samples, primitive_samples
+from table import complex_samples, linalg_samples, primitive_samples
 from table.primitive_samples import IMAGE
 
 import minitorch
@@ -12,7 +12,7 @@ from minitorch import codegen
 # Their tests are with their layouts, and with the optimizers.
 ELSEWHERE = {"to_opaque", "_to_dense", "_channels", "_sparse_coo", "_to_device", "detach"}
 ELSEWHERE |= {"_entries", "_to_sparse", "_coalesce", "_sparse_values", "_sparse_mm"}
-SAMPLES = primitive_samples.SAMPLES | linalg_samples.SAMPLES
+SAMPLES = primitive_samples.SAMPLES | linalg_samples.SAMPLES | complex_samples.SAMPLES
 each_sample = pytest.mark.parametrize("names", SAMPLES)
 
 
