@@ -48,6 +48,7 @@ from minitorch.ops.spectrograms import *
 from minitorch.ops.statistics import *
 from minitorch.ops.storages import *
 from minitorch.ops.tapers import *
+from minitorch.ops.variates import *
 
 if not _typing.TYPE_CHECKING:  # a type checker cannot compute this list, and follows the imports
     __all__ = [
