@@ -9,7 +9,8 @@ _set = object.__setattr__
 
 _OURS = "minitorch."
 _INSIDE_OPS = tuple(
-    _OURS + name for name in ("kernels.", "linalg", "nn.functional.", "ops.", "planning.", "sparse")
+    _OURS + name
+    for name in ("kernels.", "linalg", "nn.functional.", "ops.", "planning.", "sparse", "special")
 )
 # These are the subclass's business, whoever calls them.
 _PROTOCOLS = ("__copy__", "__deepcopy__", "__format__", "__getstate__", "__reduce_ex__", "__repr__")

@@ -25,6 +25,7 @@ DTYPES = (torch.float32, torch.int64)
 BLOCKED_FORMATS = {3: "nCw16c", 4: "nChw16c", 5: "nCdhw16c"}
 NAMESPACES = {"": mt, "nn.functional.": F, "linalg.": mt.linalg, "Tensor.": mt.Tensor, "nn.": nn}
 NAMESPACES |= {"nn.utils.rnn.": rnn, "nn.grad.": nn.grad, "nn.init.": nn.init}
+NAMESPACES |= {"special.": mt.special}
 PUBLIC = {
     prefix + name: member
     for prefix, namespace in NAMESPACES.items()
@@ -229,7 +230,10 @@ OTHER_CALLS = {
     "spmm": [lambda x: mt.spmm(mt.eye(4).to_sparse(), x), MATRIX],
     "einsum": ["bchw,cd->bd", image(), MATRIX],
     "where": [image() > 0, image(), MATRIX],
-    "linalg.qr": [MATRIX.detach()],
+    **{f"special.{name}": [MATRIX.detach().exp()] * 2 for name in ("gammainc", "gammaincc")},
+    "chain_matmul": [MATRIX, MATRIX, MATRIX],
+    **{name: [MATRIX.detach(), 2] for name in ("pca_lowrank", "svd_lowrank")},
+    **{name: [1, MATRIX] for name in ("polygamma", "special.polygamma")},
     "int_conv": [SHORT_IMAGE, SHORT_FILTERS],
     "int_conv_input": [SHORT_IMAGE.shape, SHORT_FILTERS, SHORT_IMAGE],
     "int_conv_weight": [SHORT_IMAGE, SHORT_FILTERS.shape, SHORT_IMAGE],
