@@ -223,6 +223,8 @@ OTHER_CALLS = {
     "Tensor.fill_diagonal_": [MATRIX, 2],
     "pdist": [MATRIX],
     "Tensor.random_": [image(), 9],
+    "poisson": [image().exp()],
+    "binomial": [ROWS.float(), floats(2).sigmoid()],
     "Tensor.type": [image(), torch.float64],
     "Tensor.type_as": [image(), ROWS],
     "Tensor.sparse_mask": [lambda x: x.sparse_mask(mt.eye(4).to_sparse()), MATRIX],
