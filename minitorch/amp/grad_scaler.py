@@ -73,7 +73,7 @@ class GradScaler:
         inverse = self._scale.reciprocal().item()
         for g in gradients:
             g.mul_(inverse)
-        finite = all((g._values() if g.is_sparse else g).isfinite().all() for g in gradients)
+        finite = all((g._values() if g.layout.is_sparse else g).isfinite().all() for g in gradients)
         self._per_optimizer_states[id(optimizer)] = _Progress(overflowed=not finite)
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:

@@ -50,14 +50,16 @@ def _conform(grad: Tensor, port: Spec, node_class: type) -> Tensor:
     if grad.is_opaque != bool(port.key & keys.OPAQUE):
         dense = grad.to_dense(masked_grad=False)
         grad = dense if grad.is_opaque else dense.to_opaque(dense.format)
+    if grad.layout.is_sparse and (grad._key ^ port.key) & keys.COMPRESSED:
+        grad = grad.to_sparse(layout=port.layout if port.layout.is_sparse else None)
     return grad
 
 
 def _absorb(total: Tensor, grad: Tensor, owns_total: bool, owns_grad: bool) -> Tensor:
     """The sum of two gradients, in the memory of one that the pass owns."""
-    if owns_total and (grad.is_sparse or not total.is_sparse):
+    if owns_total and (grad.layout.is_sparse or not total.layout.is_sparse):
         return total.add_(grad)
-    if owns_grad and (total.is_sparse or not grad.is_sparse):
+    if owns_grad and (total.layout.is_sparse or not grad.layout.is_sparse):
         return grad.add_(total)
     return total + grad
 

@@ -9,14 +9,19 @@ from minitorch.core.constant import Constant
 class layout(Constant):
     """What the user may rely on: strides and views, values only, or indices and values."""
 
-    def __init__(self, name: str, key: int) -> None:
+    def __init__(self, name: str, key: int, compressed_dim: int | None = None) -> None:
         super().__init__(name)
-        self.key, self.is_sparse = key, key == keys.SPARSE
+        self.key, self.is_sparse = key, bool(key & keys.SPARSE)
+        self.compressed_dim = compressed_dim  # by which a sparse matrix's entries are grouped
 
 
 strided = layout("strided", 0)
 opaque = layout("opaque", keys.OPAQUE)
 sparse_coo = layout("sparse_coo", keys.SPARSE)
+sparse_csr = layout("sparse_csr", keys.SPARSE | keys.CSR, compressed_dim=0)
+sparse_csc = layout("sparse_csc", keys.SPARSE | keys.CSC, compressed_dim=1)
+
+COMPRESSED = (sparse_csr, sparse_csc)
 
 
 class memory_format(Constant):

@@ -21,7 +21,7 @@ def check(name: str, *tensors: Any, written: bool = False) -> None:
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"{name}: expected a Tensor, not {type(tensor).__name__}")
-        if tensor.is_sparse:
+        if tensor.layout.is_sparse:
             raise RuntimeError(f"{name} takes no sparse tensor. Call to_dense() first.")
         if written:
             check_writable(name, tensor)

@@ -108,7 +108,12 @@
   half: keep
   complex: as_written
   rule: copies.cat
-  dispatch: {Strided: copies.cat, Native: copies.cat, Blocked: copies.cat, CUDA: copies.cat}
+  dispatch:
+    Strided: copies.cat
+    Native: copies.cat
+    Blocked: copies.cat
+    Sparse: selecting.cat
+    CUDA: copies.cat
   derivatives:
     tensors: cat_backward(grad, tensors.shapes, dim)
 
@@ -117,7 +122,7 @@
   half: keep
   complex: as_written
   rule: copies.stack
-  dispatch: {Native: copies.cat, Composite: copies.stack}
+  dispatch: {Native: copies.cat, Sparse: selecting.stack, Composite: copies.stack}
   derivatives:
     tensors: grad.unbind(dim)
 

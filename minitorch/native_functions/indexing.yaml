@@ -5,9 +5,15 @@
   half: keep
   complex: as_written
   rule: indexing.index
-  dispatch: {Native: indexing.index, Strided: indexing.index, CUDA: indexing.index}
+  dispatch:
+    Native: indexing.index
+    Strided: indexing.index
+    Sparse: selecting.index
+    CUDA: indexing.index
   derivatives:
-    self: index_backward(grad, self.shape, indices, requests)
+    self: >-
+      sparse_index_backward(grad, self.spec, indices) if stays_sparse(self.spec)
+      else index_backward(grad, self.spec.shape, indices, requests)
 
 - func: >-
     _index_put_(Tensor(a!) self, Data?[] indices, Tensor values, bool accumulate,

@@ -15,8 +15,9 @@
 
 - func: _to_sparse(Tensor self, int sparse_dim) -> Tensor
   half: keep
-  dispatch: {Strided: sparsity.to_sparse, CUDA: sparse.to_sparse}
-  derivatives: {self: grad.to_dense(masked_grad=False)}
+  dispatch: {Strided: sparsity.to_sparse, Sparse: structure.to_sparse, CUDA: sparse.to_sparse}
+  derivatives:
+    self: "grad if self.spec.layout.is_sparse else grad.to_dense(masked_grad=False)"
 
 - func: _coalesce(Tensor self) -> Tensor
   dispatch: {Sparse: structure.coalesce, SparseCUDA: sparse.coalesce}
@@ -28,9 +29,9 @@
     self: on_pattern(grad, self)
 
 - func: _sparse_mm(Tensor self, Tensor mat2) -> Tensor
-  doc: As `_mm`, but the sparse operand's gradient has only that operand's entries.
+  doc: As `_mm`, but a sparse operand's gradient has only that operand's entries.
   rule: matrices.matmul
   dispatch: {Sparse: matrices.matmul, CUDA: matrices.matmul}
   derivatives:
     self: sampled_product(grad, self, mat2)
-    mat2: _sparse_mm(self.t(), grad.to_dense(masked_grad=False))
+    mat2: right_factor_backward(grad, self, mat2)

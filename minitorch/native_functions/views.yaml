@@ -13,6 +13,7 @@
     Strided: copies.reshape
     Native: copies.reshape
     Opaque: rules.reshape
+    Sparse: selecting.reshape
     CUDA: copies.reshape
   derivatives: {self: grad.reshape(self.shape)}
 
@@ -28,6 +29,7 @@
   doc: A view with the dimensions in the order `dims`.
   variants: function, method
   rule: views.permute
+  dispatch: {Sparse: selecting.permute}
   derivatives:
     self: permute_backward(grad, dims)
 
@@ -35,31 +37,40 @@
   doc: A view that repeats dimensions of size 1, and new leading ones. -1 keeps a size.
   variants: method
   rule: views.expand
+  dispatch: {Sparse: selecting.expand}
   derivatives: {self: grad}
 
 - func: squeeze(Tensor(a) self, Dims dim=None) -> Tensor(a)
   doc: A view without those of the dimensions `dim` that have size 1.
   variants: function, method
   rule: views.squeeze
+  dispatch: {Sparse: selecting.squeeze}
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: unsqueeze(Tensor(a) self, int dim) -> Tensor(a)
   doc: A view with a new dimension of size 1 at `dim`.
   variants: function, method
   rule: views.unsqueeze
+  dispatch: {Sparse: selecting.unsqueeze}
   derivatives: {self: grad.reshape(self.shape)}
 
 - func: select(Tensor(a) self, Dim dim, Position index) -> Tensor(a)
   doc: A view of position `index` along `dim`, without that dimension.
   variants: function, method
   rule: views.select
+  dispatch: {Sparse: selecting.select}
   derivatives:
-    self: select_backward(grad, self.shape, dim, index, requests)
+    self: >-
+      sparse_select_backward(grad, self.spec, dim, index) if stays_sparse(self.spec)
+      else select_backward(grad, self.spec.shape, dim, index, requests)
 
 - func: _slice(Tensor(a) self, int dim, Position start, int length, int step) -> Tensor(a)
   rule: views.slice_
+  dispatch: {Sparse: selecting.slice_}
   derivatives:
-    self: slice_backward(grad, self.shape, dim, start, step, requests)
+    self: >-
+      sparse_slice_backward(grad, self.spec, dim, start, step) if stays_sparse(self.spec)
+      else slice_backward(grad, self.spec.shape, dim, start, step, requests)
 
 - func: diagonal(Tensor(a) self, int offset=0, Dim dim1=0, Dim dim2=1) -> Tensor(a)
   doc: A view of a diagonal of two dimensions, as a new last one.

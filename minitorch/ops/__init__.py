@@ -15,6 +15,7 @@ from minitorch.ops.arithmetic import *
 from minitorch.ops.calculus import *
 from minitorch.ops.comparing import *
 from minitorch.ops.complex_numbers import *
+from minitorch.ops.compressed import *
 from minitorch.ops.contraction import *
 from minitorch.ops.conversion import *
 from minitorch.ops.convolution import *

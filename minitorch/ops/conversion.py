@@ -216,7 +216,7 @@ def to_dense(
 
     With `masked_grad`, a sparse tensor gets a gradient only where it has entries.
     """
-    if self.is_sparse and masked_grad and mode.grad_enabled and self.requires_grad:
+    if self.layout.is_sparse and masked_grad and mode.grad_enabled and self.requires_grad:
         self = with_masked_grad(self)
     return to(self if self.layout is strided else table._to_dense(self), dtype)
 

@@ -33,7 +33,7 @@ def _converted(op: str, input: Tensor, dtype: dtypes.dtype | None) -> Tensor:
 
 def _power_norm(sizes: Tensor, ord: float, dims: Shape, keepdim: bool) -> Tensor:
     """In units of the size with the largest power, so that the powers stay in range."""
-    if abs(ord) <= 1 or not sizes.numel() or sizes.is_sparse:
+    if abs(ord) <= 1 or not sizes.numel() or sizes.layout.is_sparse:
         return guarded_power(guarded_power(sizes, ord).sum(dims, keepdim), 1 / ord)
     unit = (table.amax if ord > 0 else table.amin)(sizes.detach(), dims, True)
     unit = unit.where((unit > 0) & unit.isfinite(), 1)
@@ -50,7 +50,7 @@ def vector_norm(
     x, ord = _converted(op, x, dtype), arguments.number(op, "ord", ord)
     require_inexact(op, x)
     dims = arguments.dims(op, "dim", dim, x)
-    if ord == 2 and not x.is_sparse:
+    if ord == 2 and not x.layout.is_sparse:
         return table._norm(x, dims, bool(keepdim))
     if (ord < 0 or ord == math.inf) and any(x._shape[d] == 0 for d in dims):
         raise RuntimeError(f"{op}: order {ord} has no value over no elements, in {list(x._shape)}")

@@ -135,6 +135,6 @@ def pca_lowrank(
     q = min(6, most) if q is None else q
     if not 0 <= q <= most or niter < 0:
         raise ValueError(f"pca_lowrank needs 0 <= q <= {most} and niter >= 0, not {q} and {niter}")
-    if center and A.is_sparse:
+    if center and A.layout.is_sparse:
         return svd_lowrank(A, q, niter, (A.mT @ A.new_ones(len(A), 1, layout=strided)).mT / len(A))
     return svd_lowrank(A - A.mean(-2, keepdim=True) if center else A, q, niter)

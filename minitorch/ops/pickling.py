@@ -13,6 +13,7 @@ from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, whole_storage
 from minitorch.core.torch_function import without_overrides
 from minitorch.kernels import copying
+from minitorch.ops.compressed import parts_of, sparse_compressed_tensor
 from minitorch.ops.creation import empty_strided
 from minitorch.ops.declaration import declare
 from minitorch.ops.sparse import sparse_coo_tensor
@@ -50,6 +51,11 @@ def rebuild_sparse(indices: Tensor, values: Tensor, shape: Shape, coalesced: boo
 
 
 @without_overrides
+def rebuild_compressed(layout: layouts.layout, *parts: Any) -> Tensor:
+    return sparse_compressed_tensor(*parts, layout=layout)
+
+
+@without_overrides
 def rebuild_on_gpu(values: Tensor) -> Tensor:
     return values.cuda()
 
@@ -83,6 +89,8 @@ def __reduce_ex__(self: Tensor, protocol: Any) -> Any:
         return rebuild_on_gpu, (self.cpu(),)
     if self.is_meta:
         return rebuild_on_meta, (self.dtype, self._shape, self.stride())
+    if self.layout in layouts.COMPRESSED:
+        return rebuild_compressed, (self.layout, *parts_of(self).values(), self._shape)
     if self.is_sparse:
         return rebuild_sparse, (self._indices(), self._values(), self._shape, self.is_coalesced())
     values = self.to_dense()

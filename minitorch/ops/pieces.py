@@ -33,7 +33,7 @@ _replayed_views = gate.replayed(_views)
 def cut(input: Tensor, dim: int, sizes: Sequence[int] | None = None) -> tuple[Tensor, ...]:
     """Consecutive views of these sizes along `dim`, or else of each position, without `dim`."""
     count = input._shape[dim] if sizes is None else len(sizes)
-    if count <= _FEW or not (mode.grad_enabled and input.requires_grad):
+    if count <= _FEW or input.layout.is_sparse or not (mode.grad_enabled and input.requires_grad):
         return _views(input, dim, sizes)
     gate.never_replay()
     pieces = _replayed_views(input, dim, sizes)
@@ -62,7 +62,7 @@ def _join(node: Node, grads: Gradients, requests: Requests) -> Gradients:
         if port
     }
     parts = [
-        zeros[port] if grad is None else grad.to_dense() if grad.is_sparse else grad
+        zeros[port] if grad is None else grad.to_dense() if grad.layout.is_sparse else grad
         for port, grad in zip(ports, grads, strict=True)
         if port
     ]

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from minitorch.autograd.mutation import mark_unseen_view
-from minitorch.core import dtypes
+from minitorch.core import dtypes, layouts
 from minitorch.core.buffers import Coo
 from minitorch.core.gpu_storage import from_gpu_array
+from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.sparse import coo
 from minitorch.ops import arguments
@@ -76,23 +77,54 @@ def sparse_coo_tensor(
     return result.requires_grad_() if requires_grad else result
 
 
+def _as_coo(self: Tensor, sparse_dim: int | None) -> Tensor:
+    if self.layout in layouts.COMPRESSED:
+        self = coalesce(self.clone()._set_layout(layouts.sparse_coo))
+    if self.is_sparse and sparse_dim in (None, tensor_sparse_dim(self)):
+        return self
+    count = self.ndim if sparse_dim is None else sparse_dim
+    if not min(self.ndim, 1) <= arguments.integer("to_sparse", "sparse_dim", count) <= self.ndim:
+        raise RuntimeError(f"to_sparse: sparse_dim must be from 1 to {self.ndim}, not {count}")
+    return table._to_sparse(self, count)
+
+
+def _as_compressed(self: Tensor, layout: layouts.layout) -> Tensor:
+    if layout is layouts.sparse_csr:
+        return coalesce(_as_coo(self, 2)).clone()._set_layout(layout)
+    if self.is_cuda:
+        raise NotImplementedError("to_sparse: CSC matrices are made on the CPU. Call cpu() first.")
+    flipped = _as_coo(self, 2).transpose(0, 1)
+    return _as_compressed(flipped, layouts.sparse_csr).transpose(0, 1)
+
+
 @declare("method")
-def to_sparse(self: Tensor, sparse_dim: int | None = None) -> Tensor:
-    """A sparse copy, indexed in `sparse_dim` dimensions: by default all, and 1 is row-sparse."""
-    if self.is_sparse:
-        if sparse_dim not in (None, tensor_sparse_dim(self)):
+def to_sparse(
+    self: Tensor,
+    sparse_dim: int | None = None,
+    *,
+    layout: layouts.layout | None = None,
+    dense_dim: int | None = None,
+) -> Tensor:
+    """A sparse copy, indexed in `sparse_dim` dimensions: by default all, and 1 is row-sparse.
+
+    `dense_dim` counts the other dimensions instead. The `layout` is COO by default.
+    """
+    if dense_dim is not None:
+        sparse_dim = self.ndim - dense_dim
+    if layout in (None, layouts.sparse_coo):
+        if self.is_sparse and sparse_dim not in (None, tensor_sparse_dim(self)):
             raise RuntimeError(
                 f"to_sparse: the tensor is sparse already, in {tensor_sparse_dim(self)} dimensions"
             )
-        return self
-    count = (
-        self.ndim
-        if sparse_dim is None
-        else arguments.integer("to_sparse", "sparse_dim", sparse_dim)
-    )
-    if not min(self.ndim, 1) <= count <= self.ndim:
-        raise RuntimeError(f"to_sparse: sparse_dim must be from 1 to {self.ndim}, not {count}")
-    return table._to_sparse(self, count)
+        return _as_coo(self, sparse_dim)
+    if layout not in layouts.COMPRESSED or self.ndim < 2:
+        raise RuntimeError(f"to_sparse: cannot give {list(self._shape)} the layout {layout}")
+    if (sparse_dim or max(tensor_sparse_dim(self), 2 if self.layout.is_sparse else self.ndim)) != 2:
+        raise NotImplementedError(
+            f"to_sparse: {layout} holds one matrix, but the shape is {list(self._shape)}. "
+            "Give dense_dim, or use COO for a batch."
+        )
+    return self if self.layout is layout else _as_compressed(self, layout)
 
 
 @declare("method")
@@ -102,7 +134,7 @@ def to_sparse_coo(self: Tensor) -> Tensor:
 
 
 def _parts(op: str, self: Tensor, coalesced: bool = False) -> Coo:
-    if not self.is_sparse:
+    if not self.layout.is_sparse:
         raise RuntimeError(f"{op} needs a sparse tensor, but this one has layout {self.layout}")
     if coalesced and not coo.parts(self).coalesced:
         raise RuntimeError(f"{op}: the tensor is uncoalesced. Call coalesce() first, or _{op}().")
@@ -141,13 +173,22 @@ def _values(self: Tensor) -> Tensor:
 @declare("method")
 def indices(self: Tensor) -> Tensor:
     """A copy of a coalesced tensor's indices."""
+    if self.layout in layouts.COMPRESSED:
+        raise RuntimeError(
+            f"indices needs a COO tensor, not {self.layout}. Call to_sparse() first."
+        )
     return _copy_of_indices(self, _parts("indices", self, coalesced=True))
 
 
 @declare("method")
 def values(self: Tensor) -> Tensor:
-    """A coalesced tensor's values. They share its memory, and gradients flow through them."""
-    _parts("values", self, coalesced=True)
+    """A coalesced or compressed tensor's values. They share its memory, and pass on gradients."""
+    _parts("values", self, coalesced=self.is_sparse)
+    if mode.grad_enabled and self.requires_grad and _nnz(coalesce(self.detach())) < _nnz(self):
+        raise RuntimeError(
+            "values: entries at one position cannot get gradients of their own. "
+            "Call coalesce() first, which adds them up."
+        )
     result = table._sparse_values(self)
     mark_unseen_view(result, self)
     return result
@@ -162,7 +203,7 @@ def _nnz(self: Tensor) -> int:
 @declare("method")
 def tensor_sparse_dim(self: Tensor) -> int:
     """The number of indexed dimensions."""
-    return len(coo.parts(self).indices) if self.is_sparse else 0
+    return len(coo.parts(self).indices) if self.layout.is_sparse else 0
 
 
 @declare("method")
@@ -176,8 +217,10 @@ def sparse_mask(self: Tensor, mask: Tensor) -> Tensor:
     """This tensor's values at the indices of the sparse tensor `mask`."""
     if self._shape != mask._shape:
         raise RuntimeError(f"sparse_mask: shapes {list(self.shape)} and {list(mask.shape)} differ")
-    positions = indices(coalesce(mask.detach()))
-    return table._sparse_coo(positions, table._entries(self, positions), self._shape, True)
+    _parts("sparse_mask", mask)
+    positions = indices(coalesce(to_sparse(mask.detach())))
+    masked = table._sparse_coo(positions, table._entries(self, positions), self._shape, True)
+    return to_sparse(masked, layout=mask.layout)
 
 
 @declare("function")

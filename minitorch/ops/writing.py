@@ -45,7 +45,7 @@ def write_out(op: Op, args: tuple[Any, ...], out: Any, count: int) -> Any:
         check_writable(op.name, target)
         _check_device(op.name, target, key_of(tensors_in(args)))
     if count == 1:
-        request = WRITE if out.is_sparse else Request("write", out)
+        request = WRITE if out.layout.is_sparse else Request("write", out)
         return store(op.name, op.call(*args, (request,)), out)
     results = op.call(*args, (WRITE,) * count)
     return tuple([store(op.name, *pair) for pair in zip(results, targets, strict=True)])

@@ -109,13 +109,13 @@ def step_groups(
 
 def _on_entries(g: Tensor, p: Tensor) -> Tensor:
     """A sparse parameter moves only where it has entries."""
-    return g.sparse_mask(p) if p.is_sparse and not g.is_sparse else g
+    return g.sparse_mask(p) if p.layout.is_sparse and not g.layout.is_sparse else g
 
 
 def _check_sparse(
     name: str, group: Group, params: list[Tensor], takes_sparse: bool, steps_sparse: bool
 ) -> None:
-    if not steps_sparse and any(p.is_sparse for p in params):
+    if not steps_sparse and any(p.layout.is_sparse for p in params):
         raise RuntimeError(
             f"{name}: this step would fill in the zeros of a sparse parameter. Use SGD, or "
             "train the values as a dense parameter."
@@ -125,7 +125,9 @@ def _check_sparse(
             f"{name} does not support sparse gradients. Use SparseAdam, SGD or Adagrad for "
             "those parameters, or an embedding with sparse=False."
         )
-    if group.get("weight_decay") and any(p.grad.is_sparse and not p.is_sparse for p in params):
+    if group.get("weight_decay") and any(
+        p.grad.layout.is_sparse and not p.layout.is_sparse for p in params
+    ):
         raise RuntimeError(
             f"{name}: weight_decay={group['weight_decay']} would touch every row of a "
             "parameter with a sparse gradient. Put that one in a group with weight_decay=0."

@@ -51,7 +51,9 @@ def _update(
         return _descend(group, params, gradients, buffers)
     for p, g, buffer in zip(params, gradients, buffers, strict=True):
         if first := buffer is None:
-            buffer = optimizer.state[p]["momentum_buffer"] = ops.zeros_like(g if g.is_sparse else p)
+            buffer = optimizer.state[p]["momentum_buffer"] = ops.zeros_like(
+                g if g.layout.is_sparse else p
+            )
         _descend(group, [p], [g], [buffer], first)
     return None
 

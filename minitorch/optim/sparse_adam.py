@@ -26,7 +26,7 @@ class SparseAdam(Optimizer):
         if not (lr > 0 and eps > 0):
             raise ValueError(f"SparseAdam: lr and eps must be above 0, but are {lr} and {eps}")
         super().__init__(params, options_of(locals()))
-        if any(p.is_sparse for p in parameters_of(self)):
+        if any(p.layout.is_sparse for p in parameters_of(self)):
             raise ValueError("SparseAdam takes dense parameters; only their gradients are sparse")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -36,7 +36,9 @@ class SparseAdam(Optimizer):
     def step(self, closure: Closure | None = None) -> Any:
         def checked() -> Any:
             loss = None if closure is None else closure()
-            if any(p._grad is not None and not p._grad.is_sparse for p in parameters_of(self)):
+            if any(
+                p._grad is not None and not p._grad.layout.is_sparse for p in parameters_of(self)
+            ):
                 raise RuntimeError(
                     "SparseAdam does not support dense gradients. Use Adam for those parameters, "
                     "or an embedding with sparse=True."

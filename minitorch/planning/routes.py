@@ -17,7 +17,7 @@ from minitorch.core.tensor import make_plain
 from minitorch.kernels.protocol import Route
 from minitorch.kernels.sparse import elementwise as sparse_formulas
 from minitorch.kernels.strided import formulas
-from minitorch.planning import arrays, opaque, sparse, widening
+from minitorch.planning import arrays, compressed, opaque, sparse, widening
 from minitorch.planning.routing import (
     as_route,
     first_that_accepts,
@@ -42,6 +42,8 @@ def takes_blocked(op: Op, key: int) -> bool:
 
 @functools.cache
 def _build(op: Op, key: int, is_traced: bool) -> Route:
+    if key & keys.COMPRESSED:
+        return compressed.through_coo(op)
     if key & keys.NUMPY_ONLY and not key & keys.OPAQUE:
         return _on_numpy(op, key)
     if key & keys.CUDA:  # whose kernels take long to import

@@ -63,7 +63,7 @@ def _warn_once(op: str, layouts: list[str]) -> None:
 
 def refuse_filling(op: str, target: Tensor, result: Tensor) -> None:
     """A step written by hand must not give a sparse parameter, or its `.data`, new entries."""
-    if target.is_sparse and not result.is_sparse:
+    if target.layout.is_sparse and not result.layout.is_sparse:
         is_data = target._version_counter is not target._storage
         if is_data or (target.requires_grad and target.is_leaf):
             raise RuntimeError(

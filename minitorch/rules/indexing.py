@@ -9,8 +9,12 @@ from minitorch.core.specs import Spec, like
 Indices = Sequence[Spec | None]
 
 
-def _indexed_shape(self: Spec, indices: Indices, caller: str) -> Shape:
+def place_of_indices(dims: Sequence[int]) -> int:
     """The indices' shape stands in place of their dimensions, or first if those lie apart."""
+    return dims[0] if dims[-1] - dims[0] < len(dims) else 0
+
+
+def _indexed_shape(self: Spec, indices: Indices, caller: str) -> Shape:
     shape, given = self.shape, {d: index for d, index in enumerate(indices) if index is not None}
     if len(indices) > len(shape):
         raise IndexError(f"{caller}: too many indices for tensor of dimension {len(shape)}")
@@ -26,7 +30,7 @@ def _indexed_shape(self: Spec, indices: Indices, caller: str) -> Shape:
     except RuntimeError as error:
         raise IndexError(f"shape mismatch of the indexing tensors in {error}") from None
     rest = [size for dim, size in enumerate(shape) if dim not in given]
-    place = min(given) if max(given) - min(given) < len(given) else 0
+    place = place_of_indices(list(given))
     return (*rest[:place], *picked, *rest[place:])
 
 

@@ -14,6 +14,7 @@ from minitorch.core.storage import Storage
 from minitorch.core.tensor import Tensor, whole_storage
 from minitorch.core.torch_function import without_overrides
 from minitorch.ops import pickling
+from minitorch.ops.compressed import parts_of
 from minitorch.serialization import layers, names, rebuild
 
 PROTOCOL = 2  # the only one that PyTorch's `weights_only` reads
@@ -90,6 +91,8 @@ class Pickler(_PythonPickler):
         if tensor.is_meta:
             geometry = tensor._shape, tensor.stride()
             return rebuild.meta_tensor, (tensor.dtype, *geometry, tensor.requires_grad)
+        if tensor.layout in layouts.COMPRESSED:
+            return rebuild.sparse, (tensor.layout, (*parts_of(values).values(), values.shape))
         if tensor.is_sparse:
             parts = (values._indices(), values._values(), values.shape, values.is_coalesced())
             return rebuild.sparse, (tensor.layout, parts)

@@ -20,6 +20,8 @@ LAYOUTS = {
     "torch.strided": layouts.strided,
     "torch._mkldnn": layouts.opaque,
     "torch.sparse_coo": layouts.sparse_coo,
+    "torch.sparse_csr": layouts.sparse_csr,
+    "torch.sparse_csc": layouts.sparse_csc,
 }
 
 
@@ -244,11 +246,17 @@ def layout(name: str) -> layouts.layout:
 
 
 def sparse(kind: layouts.layout, parts: tuple[Any, ...]) -> Tensor:
-    _require(kind is layouts.sparse_coo, "a sparse tensor has a dense layout")
-    indices, values, size = parts[:3]
-    are_tensors = isinstance(indices, Tensor) and isinstance(values, Tensor)
+    _require(
+        kind in (layouts.sparse_coo, *layouts.COMPRESSED), "a sparse tensor has a dense layout"
+    )
+    count = 2 if kind is layouts.sparse_coo else 3
+    tensors, size = parts[:count], parts[count]
+    are_tensors = all(isinstance(part, Tensor) for part in tensors)
     _require(are_tensors and isinstance(size, tuple), "a sparse tensor lacks a part")
-    _require(not values.is_sparse and not indices.is_sparse, "a sparse tensor has sparse parts")
+    _require(not any(x.layout.is_sparse for x in tensors), "a sparse tensor has sparse parts")
+    if kind in layouts.COMPRESSED:
+        return pickling.rebuild_compressed(kind, *tensors, size)
+    indices, values = tensors
     is_coalesced = len(parts) > 3 and parts[3]  # early files do not say
     return sparse_coo_tensor(indices, values, size, is_coalesced=is_coalesced)
 

@@ -33,7 +33,7 @@ def encode(tensors: Any) -> bytes:
     if not isinstance(tensors, Mapping):
         raise TypeError(f"save: safetensors holds a dict, not a {type(tensors).__name__}. {advice}")
     for name, tensor in tensors.items():
-        if not isinstance(name, str) or not isinstance(tensor, Tensor) or tensor.is_sparse:
+        if not isinstance(name, str) or not isinstance(tensor, Tensor) or tensor.layout.is_sparse:
             raise TypeError(
                 f"save: safetensors maps strings to dense tensors, and {name!r} does not. {advice}"
             )

@@ -32,6 +32,13 @@ def entries(self: Tensor, indices: Tensor) -> Tensor:
     return from_array(coo.cast(found, self.dtype.numpy))
 
 
+def to_sparse(self: Tensor, sparse_dim: int) -> Any:
+    if sparse_dim < len(coo.parts(self).indices):
+        return NotImplemented
+    indices, values, is_coalesced = coo.with_sparse_dim(self, sparse_dim)
+    return coo.from_parts(Coo(indices, values.copy(), is_coalesced), self._shape)
+
+
 def to_dense(self: Tensor) -> Tensor:
     return coo.densified(self)
 

@@ -73,7 +73,9 @@ class Replicas:
         The first rank waits only briefly, so it may evaluate alone. If the group has met in a call
         since then, its message is out of date, and the others drop it.
         """
-        tensors = [tensor for tensor in tensors if not tensor.is_sparse]  # they have no fixed size
+        tensors = [
+            tensor for tensor in tensors if not tensor.layout.is_sparse
+        ]  # they have no fixed size
         if not tensors:
             return
         self._broadcasts += 1
@@ -100,7 +102,7 @@ class Replicas:
 
     def copy_buffers(self, tensors: list[Tensor], root: int) -> None:
         """Copy the values of the member `root` to the rest, who all take part."""
-        if tensors := [tensor for tensor in tensors if not tensor.is_sparse]:
+        if tensors := [tensor for tensor in tensors if not tensor.layout.is_sparse]:
             owns = [as_bytes(staging.read(tensor)) for tensor in tensors]
             packed = np.concatenate(owns)
             what = f"{NAME}'s broadcast of {packed.size} bytes from member {root}"

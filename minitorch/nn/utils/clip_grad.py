@@ -10,7 +10,7 @@ from minitorch.core.tensor import Tensor
 
 
 def _values(tensor: Tensor) -> Tensor:
-    return tensor.coalesce()._values() if tensor.is_sparse else tensor
+    return tensor.coalesce()._values() if tensor.layout.is_sparse else tensor
 
 
 def _gradient_values(parameters: Tensors) -> list[Tensor]:
@@ -19,7 +19,7 @@ def _gradient_values(parameters: Tensors) -> list[Tensor]:
     for parameter in listed(parameters):
         if (grad := parameter.grad) is None:
             continue
-        if grad.is_sparse:
+        if grad.layout.is_sparse:
             parameter.grad = grad = grad.coalesce()
         found.append(_values(grad))
     return found

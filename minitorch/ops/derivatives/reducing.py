@@ -17,7 +17,7 @@ def with_kept_dims(reduced: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor
 
 
 def spread(grad: Tensor, shape: Shape, dims: Sequence[int]) -> Tensor:
-    if grad.is_sparse:
+    if grad.layout.is_sparse:
         grad = grad.to_dense(masked_grad=False)
     return (with_kept_dims(grad, shape, dims) if grad._shape else grad).expand(shape)
 
