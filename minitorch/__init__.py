@@ -86,6 +86,7 @@ _HOMES = {
     "get_autocast_dtype": "amp",
     "OutOfMemoryError": "cuda",
     "compile": "compiler",
+    "vmap": "func",
 }
 _TWINS = """adaptive_avg_pool1d adaptive_max_pool1d alpha_dropout avg_pool1d batch_norm bilinear
     binary_cross_entropy_with_logits celu celu_ channel_shuffle cosine_embedding_loss
@@ -102,6 +103,7 @@ if _typing.TYPE_CHECKING:
         distributed,
         distributions,
         fft,
+        func,
         hub,
         linalg,
         nn,
@@ -121,6 +123,7 @@ if _typing.TYPE_CHECKING:
     from minitorch.compat.compiler import compile
     from minitorch.compat.cuda import OutOfMemoryError
     from minitorch.compat.twins import *
+    from minitorch.func import vmap
     from minitorch.serialization import load, save
 else:
 

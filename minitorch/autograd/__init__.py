@@ -1,4 +1,7 @@
-"""Reverse-mode differentiation."""
+"""Automatic differentiation."""
+
+import importlib as _importlib
+import typing as _typing
 
 from minitorch.autograd import function, graph
 from minitorch.autograd.anomaly import detect_anomaly, is_anomaly_enabled, set_detect_anomaly
@@ -20,3 +23,12 @@ __all__ = [
     "is_grad_enabled", "is_inference_mode_enabled", "no_grad", "set_detect_anomaly",
     "set_grad_enabled",
 ]  # fmt: skip
+
+if _typing.TYPE_CHECKING:
+    from minitorch.autograd import forward_ad, functional
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in ("forward_ad", "functional"):  # these build on the ops, and so come later
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+        return _importlib.import_module(f"{__name__}.{name}")

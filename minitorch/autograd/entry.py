@@ -1,5 +1,6 @@
 """The two ways to start a backward pass."""
 
+import importlib
 from collections.abc import Iterable, Sequence
 
 from minitorch.autograd.engine import BackwardPass
@@ -46,21 +47,39 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Tensor, ...]:
-    """The gradients of `outputs` with respect to each of `inputs`. No leaf's `.grad` changes."""
+    """The gradients of `outputs` with respect to each of `inputs`. No leaf's `.grad` changes.
+
+    With `is_grads_batched`, `grad_outputs` and the results have a leading dimension of samples.
+    """
     inputs = listed(inputs)
     targets = _edges("grad", "inputs", inputs)
-    results: list = _run("grad", listed(outputs), grad_outputs, targets, retain_graph, create_graph)
-    for index, tensor in enumerate(inputs):
-        if results[index] is None and materialize_grads:
-            results[index] = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
-        elif results[index] is None and not allow_unused:
-            raise RuntimeError(
-                f"grad: the differentiated Tensor at index {index} appears to not have been used "
-                "in the graph. Set allow_unused=True to get None for it."
-            )
-    return tuple(results)
+
+    def gradients(seeds: Seeds) -> tuple[Tensor, ...]:
+        results: list = _run("grad", listed(outputs), seeds, targets, retain_graph, create_graph)
+        for index, tensor in enumerate(inputs):
+            if results[index] is None and materialize_grads:
+                results[index] = tensor.new_zeros(tensor.shape).requires_grad_(create_graph)
+            elif results[index] is None and not allow_unused:
+                raise RuntimeError(
+                    f"grad: the differentiated Tensor at index {index} appears to not have been "
+                    "used in the graph. Set allow_unused=True to get None for it."
+                )
+        return tuple(results)
+
+    if not is_grads_batched:
+        return gradients(grad_outputs)
+    seeds = listed(grad_outputs if grad_outputs is not None else ())  # type: ignore[arg-type]
+    sizes = {seed._shape[:1] if isinstance(seed, Tensor) else () for seed in seeds}
+    if len(sizes) != 1 or () in sizes:
+        raise RuntimeError(
+            "grad: with is_grads_batched, each of grad_outputs must be a tensor, and all must have "
+            "the same leading dimension"
+        )
+    batch = importlib.import_module("minitorch.func.batch").Batch(*sizes.pop())
+    return batch.map(gradients, (seeds,), 0)
 
 
 def _run(

@@ -13,10 +13,11 @@ from minitorch.autograd.graph import Edge, Gradients, Node, connect
 from minitorch.autograd.mutation import check_in_place, mark_unseen_view, rebase
 from minitorch.core import gate
 from minitorch.core.modes import mode
-from minitorch.core.nested import as_tuple
+from minitorch.core.nested import as_tuple, tensors_in
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 from minitorch.core.torch_function import as_plain, has_handler
+from minitorch.core.wrappers import highest, level_of
 
 
 class FunctionCtx(Node):
@@ -28,6 +29,7 @@ class FunctionCtx(Node):
     _forward_cls: type[Function]
     needs_input_grad: tuple[bool, ...]
     to_save: tuple[Tensor | None, ...] | None = None
+    saved_for_forward: tuple[Tensor | None, ...] | None = None
     dirty_tensors: tuple[Tensor, ...] | None = None
     non_differentiable: tuple[Tensor, ...] | None = None
     materialize_grads = True
@@ -41,6 +43,10 @@ class FunctionCtx(Node):
                     f"{type(tensor).__name__}. Keep it as an attribute of ctx."
                 )
         self.to_save = tensors
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for `jvp`, which finds them in `saved_tensors`."""
+        self.saved_for_forward = tensors
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
@@ -143,11 +149,13 @@ def _is_differentiable(output: Any, ctx: FunctionCtx) -> bool:
 class Function:
     """Subclass with static `forward(ctx, ...)` and `backward(ctx, *grads)`; call `apply`.
 
-    With a static `setup_context(ctx, inputs, output)`, `forward` takes no `ctx`.
+    With a static `setup_context(ctx, inputs, output)`, `forward` takes no `ctx`. Forward-mode AD
+    needs `jvp`. `vmap` needs `setup_context`, and either `generate_vmap_rule = True` or `vmap`.
     """
 
     forward: Callable[..., Any]
     setup_context: Callable[..., None] | None = None
+    generate_vmap_rule = False
     _backward_cls: type[FunctionCtx]
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -161,6 +169,19 @@ class Function:
             return ctx._forward_cls.vjp(ctx, *grad_outputs)
         raise NotImplementedError(f"{ctx._forward_cls.__name__}: this Function defines no backward")
 
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        """The tangent of each output, from that of each argument of `forward`."""
+        raise NotImplementedError(
+            f"{ctx._forward_cls.__name__}: You must implement the jvp function of a Function to "
+            "use it with forward-mode AD"
+        )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int | None, ...], *args: Any) -> Any:
+        """`(outputs, out_dims)` for a whole batch. `info` has `batch_size` and `randomness`."""
+        raise NotImplementedError("this Function defines no vmap")
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record `backward` as its derivative."""
@@ -169,9 +190,20 @@ class Function:
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
         gate.never_replay()
-        edges = [arg._current_edge for arg in args if isinstance(arg, Tensor)]
         ctx = cls._backward_cls()
         ctx.needs_input_grad = tuple(isinstance(arg, Tensor) and arg.requires_grad for arg in args)
+        output = evaluate(ctx, args, kwargs)
+        forget_tensors(ctx)
+        return output
+
+
+def evaluate(ctx: FunctionCtx, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """`apply`, with a context that the caller may go on to read."""
+    cls = ctx._forward_cls
+    edges = [arg._current_edge for arg in args if isinstance(arg, Tensor)]
+    if level := mode.transforms and highest(map(level_of, tensors_in(args))):
+        output = level.apply(ctx, args, kwargs)
+    else:
         with no_grad():
             if cls.setup_context:
                 output = cls.forward(*args, **kwargs)
@@ -180,11 +212,15 @@ class Function:
                 output = cls.forward(ctx, *args, **kwargs)
         for tensor in ctx.dirty_tensors or ():
             tensor._version_counter.version += 1
-        if not (mode.grad_enabled and any(edges)):
-            return output
-        results = _record(ctx, edges, args, as_tuple(output))
-        ctx.to_save = ctx.dirty_tensors = ctx.non_differentiable = None
-        return results if isinstance(output, tuple) else results[0]
+    if not (mode.grad_enabled and any(edges)):
+        return output
+    results = _record(ctx, edges, args, as_tuple(output))
+    return results if isinstance(output, tuple) else results[0]
+
+
+def forget_tensors(ctx: FunctionCtx) -> None:
+    """Once it is recorded, they would only make a cycle with the outputs."""
+    ctx.to_save = ctx.saved_for_forward = ctx.dirty_tensors = ctx.non_differentiable = None
 
 
 class _Undifferentiable(Node):

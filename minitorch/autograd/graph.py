@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         __edges__: tuple[Edge | None, ...]  # one for each differentiable input
         __ports__: tuple[Spec | None, ...]  # what the gradient of each output must look like
         __saved__: tuple[Any, ...]
+        __sequence__: int  # a newer node has a higher one
         __hooks__: NodeHooks | None
 
 else:

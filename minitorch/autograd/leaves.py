@@ -10,6 +10,7 @@ from minitorch.core import gate, shapes
 from minitorch.core.layouts import strided
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import is_batched
 
 
 class AccumulateGrad(Node):
@@ -30,6 +31,11 @@ class AccumulateGrad(Node):
         leaf = self.leaf()
         if leaf is None or leaf._edge != (self, 0):
             return
+        if grad._wrapper and is_batched(grad) and not is_batched(leaf):
+            raise RuntimeError(
+                "backward() inside vmap cannot put each sample's gradient into one .grad. "
+                "Use func.grad, or call backward() on what vmap returns."
+            )
         with self.lock:
             total = leaf._grad
             if total is not None:

@@ -16,6 +16,7 @@ from minitorch.core.layouts import strided
 from minitorch.core.requests import Requests
 from minitorch.core.shapes import Geometry
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import level_of
 
 
 class ViewHistory(NamedTuple):
@@ -32,17 +33,22 @@ def mark_unseen_view(view: Tensor, source: Tensor) -> None:
 
 @callback
 def follow_base(view: Tensor) -> None:
-    """Bring up to date the history of a view whose base has got a new one."""
+    """Bring up to date the history of a view whose base has got a new one, or been wrapped."""
     base = view._base
     assert base is not None
     history = ViewHistory(*view._view_history)
-    if not history.recorded and view._edge:
+    has_new_history = history.base_edge != base._edge
+    if has_new_history and not history.recorded and view._edge:
         raise RuntimeError(
             "the base of a view that a custom Function or values() returned has been modified "
             "inplace, so the view's history is unknown. clone() the view first."
         )
     view._view_history = (view._version, base._edge, history.recorded)
-    if history.recorded and base._storage is view._storage:
+    if base._wrapper and (level_of(base), base._storage) != (level_of(view), view._storage):
+        with enable_grad():
+            view._adopt(_region(base, view._geometry(), view.dtype))
+        view._view_history = (view._version, base._edge, history.recorded)
+    if has_new_history and history.recorded and base._storage is view._storage:
         with enable_grad():
             if view.layout is strided:
                 _replace_edge(view, _region(base, view._geometry(), view.dtype)._edge)

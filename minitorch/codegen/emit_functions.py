@@ -90,6 +90,8 @@ def _records(op: Op) -> list[str]:
     if op.has_users_rule:
         rule = f"on_meta_tensors({op.name!r}, {len(schema.returns)}, {rule})"
     complex_reading = entry.complex or "as_written" * entry.rule.startswith("views.")
+    is_random = entry.is_built_in and entry.path.stem == "random"
+    is_random |= any(argument.type == "Generator" for argument in arguments)
     fields = {
         "kernels": op.kernels,
         "rule": rule,
@@ -105,6 +107,7 @@ def _records(op: Op) -> list[str]:
         "widens": entry.half == "widen" and not (entry.elementwise or schema.returns_view),
         "follows_memory_format": entry.memory_format == "follow",
         "autocast": entry.autocast and (entry.autocast, cast),
+        "is_random": is_random,
         "is_built_in": not entry.is_built_in and "False",
     }
     lines = []

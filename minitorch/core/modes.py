@@ -16,6 +16,8 @@ class Modes(Protocol):
     saved_tensors_hooks: tuple[Callable[..., Any], Callable[..., Any]] | None
     function_modes: tuple[Any, ...] | None  # the TorchFunctionModes, the innermost last
     subclasses_override: bool  # whether a tensor's own __torch_function__ is called
+    transforms: tuple[Any, ...] | None  # the running levels of core/wrappers.py, the highest last
+    op_began: int  # under a transform, storages with a higher serial are the running op's own
 
 
 mode: Modes = _native.core.mode

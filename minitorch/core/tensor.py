@@ -43,6 +43,7 @@ if TYPE_CHECKING:
         _view_history: Any
         _grad: Tensor | None
         _base: Tensor | None
+        _wrapper: Any  # see core/wrappers.py
 
         def data_ptr(self) -> builtins.int: ...
         def _plain_array(self) -> np.ndarray:
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
 
         def _alias_as(self, cls: type[Tensor]) -> Any: ...
         def _window(self, spec: Spec, offset: builtins.int) -> Tensor: ...
+        def _wrapped(self, spec: Spec, wrapper: Any) -> Tensor: ...
         def _adopt(self, other: Tensor) -> None:
             """Become another name for the memory of `other`. The history stays."""
 

@@ -12,6 +12,7 @@ from minitorch.core.generator import Generator
 from minitorch.core.promotion import overflow
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import check_readable, is_tracked
 
 NUMBERS = frozenset((int, float, bool, complex))
 _PYTHON_TYPES = {
@@ -69,7 +70,7 @@ def device(op: str, name: str, value: Any) -> devices.device:
 
 def is_number(value: Any) -> bool:
     if isinstance(value, Tensor):
-        return not value._shape and not value.requires_grad
+        return not value._shape and not is_tracked(value)
     return isinstance(value, int | float | complex) or (
         isinstance(value, np.generic)
         and (value.dtype.kind in "biuf" or dtypes.is_supported(value.dtype))
@@ -81,6 +82,8 @@ def number(op: str, name: str, value: Any) -> Any:
     if type(value) in NUMBERS:
         return value
     if not is_number(value):
+        if isinstance(value, Tensor):
+            check_readable(value)
         raise wrong_type(op, name, value, "a number")
     if isinstance(value, Tensor | np.generic):
         return value.item()

@@ -6,6 +6,7 @@ from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
 from minitorch.core.promotion import result_type
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import is_tracked
 from minitorch.ops import arguments, writing
 from minitorch.ops.binding import operator
 from minitorch.ops.declaration import add_method, declare
@@ -99,7 +100,7 @@ def tensor_where(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
 def _fill_value(op: str, like: Tensor, value: Any) -> Operand:
     if isinstance(value, Tensor) and value.ndim:
         raise RuntimeError(f"{op}: the value must be a number or 0-d, but has shape {value.shape}")
-    if isinstance(value, Tensor) and (value.requires_grad or value.is_meta):
+    if isinstance(value, Tensor) and (is_tracked(value) or value.is_meta):
         return value.to(like.dtype)
     value = arguments.number(op, "value", value)
     arguments.check_fits(op, value, like.dtype)

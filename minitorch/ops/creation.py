@@ -11,6 +11,7 @@ from minitorch.core.dtypes import Number
 from minitorch.core.layouts import strided
 from minitorch.core.shapes import Shape, dense_strides
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import batched_like
 from minitorch.kernels import copying
 from minitorch.ops import arguments, writing
 from minitorch.ops.declaration import declare
@@ -189,31 +190,33 @@ def _with_layout(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:
 @declare("method")
 def new_empty(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`empty`, with this tensor's dtype and device, and opaque if it is."""
-    return empty(*sizes, **_with_layout(self, options))
+    return batched_like(self, empty(*sizes, **_with_layout(self, options)))
 
 
 @declare("method")
 def new_zeros(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`zeros`, with this tensor's dtype and device, and opaque if it is."""
-    return zeros(*sizes, **_with_layout(self, options))
+    return batched_like(self, zeros(*sizes, **_with_layout(self, options)))
 
 
 @declare("method")
 def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
     """`ones`, with this tensor's dtype and device, and opaque if it is."""
-    return ones(*sizes, **_with_layout(self, options))
+    return batched_like(self, ones(*sizes, **_with_layout(self, options)))
 
 
 @declare("method")
 def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
     """`full`, with this tensor's dtype and device, and opaque if it is."""
-    return full(size, fill_value, **_with_layout(self, options))
+    return batched_like(self, full(size, fill_value, **_with_layout(self, options)))
 
 
 @declare("method")
 def new_empty_strided(self: Tensor, size: Shape, stride: Shape, **options: Any) -> Tensor:
     """`empty_strided`, with this tensor's dtype and device."""
-    return empty_strided(size, stride, **_with_layout(self, {"layout": strided} | options))
+    return batched_like(
+        self, empty_strided(size, stride, **_with_layout(self, {"layout": strided} | options))
+    )
 
 
 @declare("function")

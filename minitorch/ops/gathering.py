@@ -6,6 +6,7 @@ from typing import Any
 from minitorch.core import dtypes, keys, shapes
 from minitorch.core.dtypes import Number
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import is_tracked
 from minitorch.ops import arguments, writing
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
@@ -292,7 +293,7 @@ def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor
 def index_fill_(self: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """Write `value` to the positions `index` along `dim`."""
     indices = _along("index_fill", self, dim, index)
-    if isinstance(value, Tensor) and value.requires_grad:  # which counts each position once
+    if isinstance(value, Tensor) and is_tracked(value):  # which counts each position once
         size = _at_least_1d(self).size(dim)
         table._require_within(index.to_dense(), -size, size - 1, "index_fill")
         indices[-1] = _from_the_front(index.long(), self, dim).unique()

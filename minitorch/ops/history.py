@@ -106,7 +106,7 @@ def _set_data(self: Tensor, new: Tensor) -> None:
 @declare("", pure=False)
 def data(self: Tensor) -> Tensor:
     """The same memory, out of autograd's sight: writes to it do not even count as changes."""
-    alias = self._alias()
+    alias = self.detach() if self._wrapper else self._alias()
     alias._version_counter = new_counter()
     return alias
 
@@ -116,6 +116,8 @@ def detach_(self: Tensor) -> Tensor:
     """Forget this tensor's history."""
     if self._base is not None:
         raise RuntimeError("detach_: can't detach a view in place. Use detach() instead.")
+    if self._wrapper:
+        self._adopt(self.detach())
     self._edge = None
     return self
 

@@ -2,6 +2,7 @@
 
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import is_tracked
 
 
 def widened(input: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ def as_float(input: Tensor) -> Tensor:
 
 def guarded_power(base: Tensor, exponent: float) -> Tensor:
     """base ** exponent, with a gradient of 0 where base is 0 and the slope is infinite."""
-    if not base.requires_grad or exponent >= 1:
+    if not is_tracked(base) or exponent >= 1:
         return base.sqrt() if exponent == 0.5 else base.pow(exponent)
     zero = base == 0
     power = base.masked_fill(zero, 1).pow(exponent)

@@ -9,6 +9,7 @@ from minitorch.core import dtypes
 from minitorch.core.gpu_storage import host_values
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import all_samples, is_batched, wrapper_of
 from minitorch.ops.declaration import declare
 
 __all__ = ["set_printoptions"]
@@ -134,6 +135,8 @@ def _suffixes(tensor: Tensor) -> list[str]:
         suffixes.append(f"dtype={tensor.dtype}")
     if tensor.layout is not strided:
         suffixes.append(f"layout={tensor.layout}")
+    if wrapper := wrapper_of(tensor):
+        suffixes.append(f"tangent={wrapper.parts[1]}")
     if tensor.grad_fn is not None:
         suffixes.append(f"grad_fn=<{type(tensor.grad_fn).__name__}>")
     elif tensor.requires_grad:
@@ -144,6 +147,8 @@ def _suffixes(tensor: Tensor) -> list[str]:
 @declare("method", pure=False)
 def __repr__(self: Tensor) -> str:
     """The tensor as text."""
+    if is_batched(self):
+        return f"BatchedTensor(shape={self._shape}, samples=\n{all_samples(self)})"
     kind = type(self).__name__
     text = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("
     indent = len(text)

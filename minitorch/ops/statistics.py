@@ -6,6 +6,7 @@ from typing import Any
 
 from minitorch.core import dtypes, gate
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import is_tracked
 from minitorch.ops import arguments
 from minitorch.ops.binding import named_results
 from minitorch.ops.declaration import declare
@@ -152,7 +153,7 @@ def nanmean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any
 def _middle_of_all(input: Tensor, along: Callable[[Tensor, int], Any]) -> Tensor:
     if not input.numel():
         return input.new_full((), math.nan if input.is_floating_point() else 0)
-    if not input.requires_grad:
+    if not is_tracked(input):
         return along(input.flatten(), 0).values
     middle = along(input.detach().flatten(), 0).values
     ties = (input == middle) | (input.isnan() & middle.isnan())  # they share the gradient

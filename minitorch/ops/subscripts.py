@@ -50,7 +50,7 @@ def _normalise(item: Any) -> Any:
         item = item.to_dense()
     if dtype is dtypes.bool_ or dtype is dtypes.uint8:
         return item.bool()
-    return item if item._shape else item.item()
+    return item if item._shape or item._wrapper else item.item()
 
 
 def _is_tuple_in_disguise(index: list[Any]) -> bool:
@@ -93,7 +93,7 @@ def _resolve(self: Tensor, items: Any) -> tuple[Tensor, list[Tensor | None]]:
                 dim = max(dim, len(view._shape) - _dims_taken(items[seen:]))
                 continue
             kind = type(item := _normalise(item))
-            if kind is not int and not item._shape:
+            if kind is not int and not item._shape and item.dtype is dtypes.bool_:
                 view, item = view.unsqueeze(dim), item.reshape(1)
         if dim >= len(view._shape):
             raise IndexError(f"too many indices for tensor of dimension {self.ndim}")
@@ -133,6 +133,12 @@ def _is_mask_of(self: Tensor, index: Any) -> bool:
     )
 
 
+def _fills(mask: Tensor, value: Any) -> bool:
+    """Whether to write without counting the positions, which under vmap cannot be done."""
+    is_scalar = isinstance(value, Tensor) and not value._shape
+    return type(value) in arguments.NUMBERS or (is_scalar and mask._wrapper is not None)
+
+
 def _rows_and_positions(self: Tensor, mask: Tensor, count: int) -> tuple[Tensor, list[Tensor]]:
     rows = self.reshape(mask.numel(), *self._shape[mask.ndim :])
     return rows, [table._nonzero(mask.reshape(-1), count).squeeze(1)]
@@ -154,7 +160,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
     if kind is slice and self._shape:
         return _sliced(self, 0, index)
     if kind is not tuple and isinstance(index, Tensor):
-        if index.dtype is dtypes.int64 and index._shape:
+        if index.dtype is dtypes.int64 and (index._shape or index._wrapper):
             return table._index(self, (index,))
         if index.dtype is dtypes.int64 and self._shape:
             return _select(self, 0, index.item(), WRITE_ONE)
@@ -183,7 +189,7 @@ def __setitem__(self: Tensor, index: Any, value: Any) -> None:
         view, indices = _select(self, 0, index, WRITE_ONE), ()
     elif type(index) is tuple or not _is_mask_of(self, index):
         view, indices = _resolve(self, index)
-    elif type(value) in arguments.NUMBERS and not self._spec.may_overlap:
+    elif _fills(index, value) and not self._spec.may_overlap:
         self.masked_fill_(index.view(index._shape + (1,) * (self.ndim - index.ndim)), value)
         return
     elif self.is_contiguous():

@@ -60,7 +60,9 @@ class Op:
     widens: bool = False
     follows_memory_format: bool = False
     autocast: tuple[str, tuple[int, ...]] | None = None  # the cast, and the arguments that get it
+    is_random: bool = False
     is_built_in: bool = True
+    unfused: Callable[..., Any] | None = None  # of a fused backward kernel: the same, made of ops
 
     call: Callable[..., Any] = field(init=False)
     write: Callable[..., Tensor] = field(init=False)
@@ -71,6 +73,25 @@ class Op:
             _native.core.primitive(functools.partial(plan, self), self.roles)
             for plan in (planner.plan_call, planner.plan_write, planner.plan_computation)
         )
+        if self.backward and self.backward.fused:
+            self.backward.fused.unfused = self.backward.function
+
+    @functools.cached_property
+    def kind(self) -> str:
+        """For a built-in op, the file in rules/ that has its rule. Any formula is pointwise."""
+        name = getattr(self.rule, "__module__", "").removeprefix("minitorch.rules.")
+        return "pointwise" if self.formula or name == "special" else name
+
+    @functools.cached_property
+    def is_composed(self) -> bool:
+        """Whether its Composite kernel defines it, with its gradient."""
+        return "Composite" in self.kernels and not (self.backward and self.backward.function)
+
+    def targets(self, args: Any) -> list[Tensor]:
+        """The arguments that a call writes to."""
+        if not self.mutated or (self.writes_if is not None and not args[self.writes_if]):
+            return []
+        return [tensor for position in self.mutated for tensor in tensors_in(args[position])]
 
     def kernel(self, backend: str) -> Any:
         """The backend's kernel, imported on first use. None if it has none."""

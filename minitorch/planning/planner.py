@@ -14,7 +14,7 @@ from minitorch.core import dtypes, gate, keys
 from minitorch.core.modes import mode
 from minitorch.core.requests import WRITE_ONE, Request, Requests
 from minitorch.core.tensor import Tensor
-from minitorch.planning import autocast, bodies, recording, routing
+from minitorch.planning import autocast, bodies, recording, routing, transforming
 from minitorch.planning.calls import Call
 from minitorch.rules.pointwise import check_target
 
@@ -33,22 +33,13 @@ def plan_call(op: Op, *args: Any) -> Plan:
         return _redirect(call, lambda *args: routing.composite(op, "Complex")(args[:-1], args[-1]))
     if op.returns_mutated:
         return _plan_in_place(call, op.name)
-    if recording.is_composed(call):
+    if recording.is_composed(call) or transforming.prefers_composite(call):
         return _redirect(call, lambda *args: routing.composite(op)(args[:-1], args[-1]))
     written = call.mutated_slots()
     for slot in written:
         check_writable(op.name, call.tensors[slot])
     written += range(call.first_slots[-1], len(call.tensors))  # the requests' targets
-    return _native.core.Plan(
-        op.name,
-        call.check(),
-        bodies.choose(call),
-        recording.derivative(call),
-        written,
-        None,
-        op.returns_view,
-        _depends_on_values(op),
-    )
+    return _plan(call, op.name, written, None)
 
 
 def plan_write(op: Op, *args: Any) -> Plan:
@@ -56,6 +47,8 @@ def plan_write(op: Op, *args: Any) -> Plan:
     _apply_rule(call)
     if result := call.promised[0]:
         check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
+    if transforming.applies(call):
+        return _redirect(call, functools.partial(transforming.write, op))
     if _has_complex_kernel(call):
         return _redirect(call, lambda *args: args[-1].copy_(op.call(*args[:-1], WRITE_ONE)))
     return _plan_in_place(call, f"{op.name}_")
@@ -75,16 +68,17 @@ def _plan_in_place(call: Call, name: str) -> Plan:
         raise RuntimeError(
             f"{name} has no derivative, but its target requires grad. Use no_grad()."
         )
-    return _native.core.Plan(
-        name,
-        call.check(),
-        bodies.choose(call),
-        recording.derivative(call),
-        list({slot, *call.mutated_slots()}),
-        slot,
-        False,
-        False,
-    )
+    return _plan(call, name, list({slot, *call.mutated_slots()}), slot)
+
+
+def _plan(call: Call, name: str, written: list[int], target: int | None) -> Plan:
+    if transforming.applies(call):  # the ops that a level calls check values, and count writes
+        check, body, written = None, transforming.body(call), []
+    else:
+        check, body = call.check(), bodies.choose(call)
+    depends_on_values = target is None and _depends_on_values(call.op)
+    results = written, target, call.op.returns_view, depends_on_values
+    return _native.core.Plan(name, check, body, recording.derivative(call), *results)
 
 
 def _has_complex_kernel(call: Call) -> bool:

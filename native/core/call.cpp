@@ -31,7 +31,8 @@ Call::Call(PyObject* op, Arguments arguments, PyObject* keywords, const std::str
   for (;;) {
     if (!roles) number_ = ++calls;
     add_identity(op);
-    add(arguments.size() << 2 | modes.inference << 1 | modes.grad_enabled);
+    add(arguments.size() << 3 | bool(modes.transforms) << 2 | modes.inference << 1 |
+        modes.grad_enabled);
     for (PyObject* mode : {modes.autocast, modes.device}) mode ? add_identity(mode) : add(0);
     if (keywords) add_value(keywords, 0);
     for (size_t i = 0; i < arguments.size(); ++i) {

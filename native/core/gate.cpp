@@ -75,6 +75,8 @@ py::object run_composed(const Composed& op, Arguments arguments, PyObject* keywo
     for (size_t i = 0; i < arguments.size(); ++i) all[i] = py::handle(arguments[i]);
     return lent("override")(op.object(), all, keywords ? borrow(keywords) : py::tuple());
   }
+  std::optional<Swapped<uint64_t>> began;
+  if (modes.transforms) began.emplace(modes.op_began, std::min(modes.op_began, Storage::created));
   if (!op.is_pure) spoil_recording();
   const auto script = op.is_pure ? scripts.find(call) : nullptr;
   if (script && script->result) return script->replay(call);

@@ -26,6 +26,9 @@ PyGetSetDef held(const char* name) {
 }
 
 const Submodule modes_module("core", [](py::module_& m) {
+  const PyGetSetDef op_began = property<ThreadModes>(
+      "op_began", [](ThreadModes&) { return py::int_(modes.op_began); },
+      [](ThreadModes&, py::handle value) { modes.op_began = value.cast<uint64_t>(); });
   static PyGetSetDef properties[] = {flag<&Modes::grad_enabled>("grad_enabled"),
                                      flag<&Modes::inference>("inference"),
                                      flag<&Modes::subclasses_override>("subclasses_override"),
@@ -33,6 +36,8 @@ const Submodule modes_module("core", [](py::module_& m) {
                                      held<&Modes::device>("device"),
                                      held<&Modes::function_modes>("function_modes"),
                                      held<&Modes::saved_tensors_hooks>("saved_tensors_hooks"),
+                                     held<&Modes::transforms>("transforms"),
+                                     op_began,
                                      {}};
   ThreadModes::type.tp_getset = properties;
   add_type<ThreadModes>(m, "minitorch._native.core.Modes");

@@ -15,7 +15,10 @@ struct Modes {
   PyObject* device = nullptr;       // of new tensors
   PyObject* function_modes = nullptr;
   PyObject* saved_tensors_hooks = nullptr;  // (pack, unpack)
+  PyObject* transforms = nullptr;           // the running levels of core/wrappers.py
   Recorder* recorder = nullptr;             // of the composed op that is running
+  // Under a transform, a storage with a higher serial is a temporary of the op that is running.
+  uint64_t op_began = UINT64_MAX;
 };
 extern constinit thread_local Modes modes;
 

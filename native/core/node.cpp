@@ -193,6 +193,7 @@ std::shared_ptr<Derivative> make_derivative(
 const Submodule node_module("core", [](py::module_& m) {
   static PyGetSetDef properties[] = {
       property<Node>("__edges__", [](Node& node) { return edges_of(node); }),
+      property<Node>("__sequence__", [](Node& node) { return py::int_(node.sequence); }),
       property<Node>("__ports__", [](Node& node) { return ports_of(node); }),
       property<Node>("__saved__",
                      [](Node& node) {

@@ -23,6 +23,7 @@ const Submodule storage_module("core", [](py::module_& m) {
       property<Storage>("buffer", [](Storage& s) { return or_none(s.buffer); }),
       property<Storage>("keeper", [](Storage& s) { return or_none(s.keeper()); }),
       property<Storage>("address", [](Storage& s) { return py::int_(uintptr_t(s.data)); }),
+      property<Storage>("serial", [](Storage& s) { return py::int_(s.serial); }),
       property<Storage>(
           "bytes", [](Storage& s) { return py::int_(s.bytes); },
           [](Storage& s, py::handle value) {

@@ -27,6 +27,8 @@ struct Storage : Object<Storage> {
   bool is_writable = true, is_blocked = false;
   bool is_exposed = false;  // whether a user's code may know the parts of the buffer
   int64_t version = 0;
+  static inline uint64_t created = 0;
+  const uint64_t serial = ++created;
 
  private:
   void* block_ = nullptr;  // from our allocator, until a keeper takes it over

@@ -40,6 +40,12 @@ Ref<Tensor> Tensor::view(Ref<Spec> spec, int64_t offset, PyTypeObject* type) con
   return view;
 }
 
+Ref<Tensor> Tensor::alias(PyTypeObject* type) const {
+  Ref<Tensor> alias = view(spec, offset, type);
+  alias->wrapper = wrapper;
+  return alias;
+}
+
 const Ref<Tensor>& Tensor::twin() {
   if (!twin_) twin_ = alias();
   return twin_;
@@ -49,11 +55,14 @@ const Ref<Tensor>& Tensor::twin() {
 void adopt(Tensor& tensor, const Tensor& other) {
   const Ref<Tensor> old = tensor.alias();  // dropped once all is in order
   tensor.spec = other.spec, tensor.storage = other.storage, tensor.counter = other.counter;
-  tensor.offset = other.offset;
+  tensor.offset = other.offset, tensor.wrapper = other.wrapper;
   if (tensor.twin_) adopt(*tensor.twin_, other);
 }
 
 void Tensor::make_plain() {
+  if (wrapper) [[unlikely]] {
+    lent("check_readable")(object());
+  }
   if (storage->is_blocked) [[unlikely]] {
     const Swapped unrecorded(modes.recorder, nullptr);
     lent("make_plain")(object());
@@ -157,6 +166,11 @@ py::object first_number(Tensor& tensor) {
   }
 }
 
+py::object wrapper_of(Tensor& tensor) {
+  tensor.history();  // which is also where a view learns that its base has been wrapped
+  return tensor.wrapper ? closely(tensor).wrapper : py::none();
+}
+
 py::object size_of(Tensor& tensor) {
   const Ref<Spec> spec = tensor.spec;
   if (!spec->size) spec->size = lent("Size")(spec->shape_tuple);
@@ -215,6 +229,7 @@ const Submodule tensor_module("core", [](py::module_& m) {
       property<Tensor>("_key", [](Tensor& t) { return py::int_(t.spec->key); }),
       property<Tensor>("_is_blocked", [](Tensor& t) { return py::bool_(t.storage->is_blocked); }),
       property<Tensor>("_is_writable", [](Tensor& t) { return py::bool_(t.storage->is_writable); }),
+      property<Tensor>("_wrapper", [](Tensor& t) { return wrapper_of(t); }),
       property<Tensor>("_storage", [](Tensor& t) { return closely(t).storage.object(); }),
       property<Tensor>("_first_element", [](Tensor& t) { return py::int_(closely(t).offset); }),
       property<Tensor>(
@@ -249,13 +264,19 @@ const Submodule tensor_module("core", [](py::module_& m) {
       method<Tensor>("_plain_array", [](Tensor& t) { return as_array(closely(t)); }),
       method<Tensor>("_first_number", [](Tensor& t) { return first_number(closely(t)); }),
       method<Tensor>("_alias", [](Tensor& t) { return closely(t).alias().object(); }),
-      method<Tensor, 1>("_alias_as",
-                        [](Tensor& t, py::handle cls) {
-                          return closely(t).view(t.spec, t.offset, subclass(cls)).object();
-                        }),
+      method<Tensor, 1>(
+          "_alias_as",
+          [](Tensor& t, py::handle cls) { return closely(t).alias(subclass(cls)).object(); }),
       method<Tensor, 2>("_window",
                         [](Tensor& t, py::handle spec, py::handle offset) {
+                          if (t.wrapper) lent("check_unwrapped")(t.object());
                           return closely(t).view(Spec::of(spec), offset.cast<int64_t>()).object();
+                        }),
+      method<Tensor, 2>("_wrapped",
+                        [](Tensor& t, py::handle spec, py::handle wrapper) {
+                          const Ref<Tensor> made = closely(t).view(Spec::of(spec), t.offset);
+                          made->wrapper = or_null(wrapper);
+                          return made.object();
                         }),
       method<Tensor, 1>("_adopt",
                         [](Tensor& t, py::handle other) {

@@ -26,7 +26,7 @@ struct Tensor : Object<Tensor> {
 
   // Other tensors on the same memory, with the same version and no history.
   Ref<Tensor> view(Ref<Spec>, int64_t offset, PyTypeObject* = nullptr) const;
-  Ref<Tensor> alias() const { return view(spec, offset); }
+  Ref<Tensor> alias(PyTypeObject* = nullptr) const;
   // An alias that goes along when this tensor takes other memory. It is what a node saves: the
   // tensor itself may come to have that node in its history, which would be a cycle.
   const Ref<Tensor>& twin();
@@ -39,25 +39,26 @@ struct Tensor : Object<Tensor> {
   // A view's history is brought up to date first: its base may have been written to.
   const Edge& history();
   bool has_stale_history() const {
-    return base && seen.version != version() && seen.base_edge != base->edge;
+    return base && seen.version != version() && (seen.base_edge != base->edge || base->wrapper);
   }
   // All that a key holds of it.
   uint64_t state() const {
     return uintptr_t(spec.get()) | bool(edge) | storage->is_blocked << 1 |
-           !storage->is_writable << 2;
+           !storage->is_writable << 2 | uint64_t(bool(wrapper)) << 63;
   }
   void mark_as_view_of(const Tensor& source);
 
   template <class Visit>
   void references(const Visit& visit) {
     visit(edge.node), visit(leaf_edge.node), visit(seen.base_edge.node), visit(grad), visit(base);
-    visit(dict);
+    visit(wrapper), visit(dict);
   }
 
   Ref<Spec> spec;
   Ref<Storage> storage;
   Ref<Storage> counter;  // whose version counts the writes, if not the storage's
   int64_t offset = 0;    // in elements
+  py::object wrapper;    // what it stands for under a transform: see core/wrappers.py
 
   Edge edge;
   Edge leaf_edge;  // kept with its hooks while requires_grad is off

@@ -1,7 +1,7 @@
 """Gradient clipping, weight normalisation and other tools that act on modules."""
 # mypy: implicit-reexport
 
-from minitorch.nn.utils import parametrizations, parametrize, prune, rnn
+from minitorch.nn.utils import parametrizations, parametrize, prune, rnn, stateless
 from minitorch.nn.utils.clip_grad import (
     clip_grad_norm,
     clip_grad_norm_,

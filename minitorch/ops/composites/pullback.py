@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minitorch import autograd
+from minitorch.autograd.variables import variable
 from minitorch.core.nested import as_tuple
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
@@ -17,15 +18,9 @@ def pull_back(
 ) -> tuple[Tensor | None, ...]:
     """The requested gradients of `function(*inputs)`, given those of its first outputs."""
     create_graph = autograd.is_grad_enabled()
+    wanted = [position for position, request in enumerate(requests) if request.wanted]
+    variables = [x if x is None or i not in wanted else variable(x) for i, x in enumerate(inputs)]
     with autograd.enable_grad():
-        variables = list(inputs)
-        wanted = [position for position, request in enumerate(requests) if request.wanted]
-        for position in wanted:
-            x = variables[position]
-            assert x is not None
-            # A tensor of its own, so that the user's hooks stay silent and twin inputs stay apart.
-            keeps_history = create_graph and x.requires_grad
-            variables[position] = x.clone() if keeps_history else x.detach().requires_grad_()
         outputs = function(*variables)
         pairs = zip(as_tuple(outputs), grads, strict=False)
         roots, seeds = zip(*[(y, grad) for y, grad in pairs if grad is not None], strict=True)

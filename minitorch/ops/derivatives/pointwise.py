@@ -24,7 +24,12 @@ def scaled(grad: Tensor, factor: Number) -> Tensor:
 
 def add_backward(grad: Tensor, alpha: Number, requests: Requests) -> tuple[Tensor | None, ...]:
     """The gradients of self + alpha * other. One that equals `grad` is not copied."""
-    if mode.grad_enabled or grad.layout is not layouts.strided or grad.dtype.is_complex:
+    if (
+        mode.grad_enabled
+        or mode.transforms
+        or grad.layout is not layouts.strided
+        or grad.dtype.is_complex
+    ):
         for_other = scaled(grad, alpha) if requests[1].wanted else None
         return grad if requests[0].wanted else None, for_other
 
