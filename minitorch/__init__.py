@@ -70,6 +70,7 @@ from minitorch.core.runtime import get_num_threads, set_flush_denormal, set_num_
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.ops import *
+from minitorch.ops.variates import _sample_dirichlet, _standard_gamma
 
 half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128

@@ -6,6 +6,7 @@ from typing import Any
 from minitorch import linalg, ops
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import all_samples
 
 _TOLERANCE = 1e-6
 
@@ -21,7 +22,7 @@ class Constraint:
         raise NotImplementedError(f"{type(self).__name__} has no check")
 
     def _holds(self, value: Tensor) -> bool:
-        return bool(self.check(value).all())
+        return bool(all_samples(self.check(value)).all())
 
     def __repr__(self) -> str:
         bounds = (f"{name}={value}" for name, value in vars(self).items() if "bound" in name)
