@@ -26,7 +26,7 @@ class Parameter(Tensor, metaclass=_ParameterType):
     If the class of `data` has a `__torch_function__`, the result keeps that class, with a mark.
     """
 
-    __torch_function__ = no_override
+    __torch_function__: Any = no_override
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         data = ops.empty(0) if data is None else arguments.tensor("Parameter", "data", data)
@@ -77,8 +77,8 @@ class Buffer(metaclass=_BufferType):
 
 # What a tensor with no shape can do: move, convert, and take part in a state dict.
 _WITHOUT_SHAPE = frozenset((
-    "__get__", "bfloat16", "copy_", "cpu", "cuda", "double", "float", "get_device", "half",
-    "is_complex", "is_floating_point", "to",
+    "__format__", "__get__", "bfloat16", "copy_", "cpu", "cuda", "double", "float", "get_device",
+    "half", "is_complex", "is_floating_point", "to", "type",
 ))  # fmt: skip
 
 

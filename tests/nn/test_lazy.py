@@ -117,6 +117,12 @@ def test_a_module_of_the_users():
     check(run, (2, 3))
 
 
+def test_the_data_of_an_uninitialized_weight_is_empty():
+    layer = nn.LazyLinear(2).type(minitorch.float64)
+    assert layer.weight.data.normal_().shape == (0,)
+    assert f"{layer.weight}" == "<UninitializedParameter>"
+
+
 def test_the_meta_device_gives_shapes_without_memory():
     model = network(minitorch).to("meta")
     assert model(minitorch.empty(2, 2, 3, 3, device="meta")).shape == (2, 3)

@@ -31,6 +31,12 @@ def test_fractional_max_pooling(rank, options, batch):
     check_layer(lambda t: getattr(t.nn, f"FractionalMaxPool{rank}d")(**options), shape)
 
 
+def test_fractional_windows_count_beyond_the_whole_numbers_of_bfloat16():
+    x = minitorch.zeros(1, 1000, 1, dtype=minitorch.bfloat16)
+    _, starts = nn.functional.fractional_max_pool2d_with_indices(x, (2, 1), (900, 1))
+    assert set(starts.flatten().diff().tolist()) == {1, 2} and starts.max() == 998
+
+
 @pytest.mark.parametrize("family", ["max", "adaptive_max", "fractional_max"])
 def test_pooling_with_indices(family):
     def run(t, x):

@@ -7,7 +7,7 @@ from minitorch import ops
 from minitorch.core import dtypes
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
-from minitorch.nn.functional.common import Ints, as_batch, batched_like, with_indices
+from minitorch.nn.functional.common import Ints, as_batch, batched_like, widened, with_indices
 from minitorch.ops import arguments
 from minitorch.ops.declaration import declare
 from minitorch.planning import autocast
@@ -31,11 +31,11 @@ def _output_sizes(op: str, sizes: Shape, size: Ints | None, ratio: Ratios | None
 
 def _windows(draws: Tensor, size: int, kernel: int, outputs: int) -> Tensor:
     """The positions along one axis, (N, C, outputs, kernel), for draws (N, C) from [0, 1)."""
-    draws, last = draws.unsqueeze(-1), size - kernel
+    draws, last = widened(draws).unsqueeze(-1), size - kernel
     step = draws.new_full((), last) / max(outputs - 1, 1)
     numbers = ops.arange(outputs, device=draws.device)
     starts = ((numbers + draws) * step).long() - (draws * step).long()
-    starts = starts.masked_fill(numbers == outputs - 1, last)
+    starts = starts.masked_fill(numbers == outputs - 1, last).clamp(0, last)
     return starts.unsqueeze(-1) + ops.arange(kernel, device=draws.device)
 
 
@@ -68,7 +68,8 @@ def _fractional_max_pool(rank: int) -> Callable[..., Any]:
             draws = ops.rand((*planes, rank), dtype=images.dtype, device=images.device)
         if draws._shape != (*planes, rank):
             raise RuntimeError(f"{op}: _random_samples {draws._shape} must be {(*planes, rank)}")
-        draws = draws.detach().to_dense().flip(-1) if rank == 2 else draws.detach().to_dense()
+        draws = draws.detach().to_dense()
+        draws = draws.flip(-1) if rank == 2 else draws  # for images, the width's comes first
 
         pixels: Any = 0  # becomes (N, C, *output, *kernel)
         for axis, (size, k, count) in enumerate(axes):

@@ -147,7 +147,7 @@ class _HookedCall:
         return watcher.watch_output(self.output)
 
     def _hooks(self, kind: str) -> list[tuple[ModuleHooks, int, Hook]]:
-        return [(owner, *entry) for owner in self.owners for entry in getattr(owner, kind).items()]
+        return [(o, key, hook) for o in self.owners for key, hook in getattr(o, kind).items()]
 
     def _before(self, owner: ModuleHooks, key: int, hook: Hook) -> None:
         if key not in owner._forward_pre_hooks_with_kwargs:
