@@ -25,7 +25,7 @@ class Constraint:
         return bool(all_samples(self.check(value)).all())
 
     def __repr__(self) -> str:
-        bounds = (f"{name}={value}" for name, value in vars(self).items() if "bound" in name)
+        bounds = (f"{name}={value!s}" for name, value in vars(self).items() if "bound" in name)
         return f"{type(self).__name__.lstrip('_')}({', '.join(bounds)})"
 
 

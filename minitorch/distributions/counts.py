@@ -9,7 +9,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions._odds import CountedTrialOdds, TrialOdds, weighted
 from minitorch.distributions.exp_family import ExponentialFamily
-from minitorch.distributions.utils import broadcast_all
+from minitorch.distributions.utils import _random, broadcast_all
 from minitorch.ops.variates import _standard_gamma, binomial, poisson
 
 
@@ -119,8 +119,8 @@ class Geometric(TrialOdds):
             self._require("probs", self.probs, constraints.positive)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        uniform = self.probs.new_empty(self._extended_shape(sample_shape))
-        uniform.uniform_(dtypes.finfo(uniform.dtype).tiny, 1)
+        tiny = dtypes.finfo(self.probs.dtype).tiny
+        uniform = _random(self.probs, self._extended_shape(sample_shape), "uniform_", tiny, 1)
         return (uniform.log() / (-self.probs.detach()).log1p()).floor()
 
     def log_prob(self, value: Tensor) -> Tensor:

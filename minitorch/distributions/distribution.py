@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from minitorch.autograd import no_grad
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import all_samples
 from minitorch.distributions.constraints import Constraint, _Dependent
 from minitorch.distributions.utils import lazy_property
 
@@ -172,7 +173,7 @@ class Distribution:
         if not constraint._holds(value.detach()):
             raise ValueError(
                 f"{type(self).__name__}: {what} must satisfy the constraint {constraint}, "
-                f"but is\n{value}"
+                f"but is\n{all_samples(value)}"
             )
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution
 from minitorch.distributions.exp_family import ExponentialFamily
-from minitorch.distributions.utils import broadcast_all
+from minitorch.distributions.utils import _random, broadcast_all
 from minitorch.ops.variates import _sample_dirichlet, _standard_gamma
 
 
@@ -40,7 +40,7 @@ class Exponential(ExponentialFamily):
         super().__init__(self.rate.shape, validate_args=validate_args)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.rate.new_empty(self._extended_shape(sample_shape)).exponential_() / self.rate
+        return _random(self.rate, self._extended_shape(sample_shape), "exponential_") / self.rate
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 from minitorch import ops
 from minitorch.core import dtypes
+from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution, _missing
 from minitorch.distributions.gamma import Chi2, log_beta
-from minitorch.distributions.utils import broadcast_all, euler_constant
+from minitorch.distributions.utils import _random, broadcast_all, euler_constant
 
 
 class _LocationScale(Distribution):
@@ -35,8 +36,7 @@ class _LocationScale(Distribution):
         super().__init__(self.loc.shape, validate_args=validate_args)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        blank = self.loc.new_empty(self._extended_shape(sample_shape))
-        return self.loc + self.scale * self._standard_sample(blank)
+        return self.loc + self.scale * self._standard_sample(self._extended_shape(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
         return self._standard_log_prob(self._standardised(value)) - self.scale.log()
@@ -50,9 +50,11 @@ class _LocationScale(Distribution):
     def entropy(self) -> Tensor:
         return self.scale.log() + self._standard_entropy
 
-    def _standard_sample(self, blank: Tensor) -> Tensor:
-        limits = dtypes.finfo(blank.dtype)
-        return self._standard_icdf(blank.uniform_() * (1 - limits.eps) + limits.tiny)
+    def _standard_sample(self, shape: Size) -> Tensor:
+        limits = dtypes.finfo(self.loc.dtype)
+        return self._standard_icdf(
+            _random(self.loc, shape, "uniform_") * (1 - limits.eps) + limits.tiny
+        )
 
     def _standardised(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
@@ -66,8 +68,8 @@ class Cauchy(_LocationScale):
     variance = property(lambda self: ops.full_like(self.loc, math.inf))
     _standard_entropy = math.log(4 * math.pi)
 
-    def _standard_sample(self, blank: Tensor) -> Tensor:
-        return blank.cauchy_()
+    def _standard_sample(self, shape: Size) -> Tensor:
+        return _random(self.loc, shape, "cauchy_")
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:
         return -z.square().log1p() - math.log(math.pi)
@@ -84,8 +86,8 @@ class Laplace(_LocationScale):
 
     _standard_variance, _standard_entropy = 2.0, 1 + math.log(2)
 
-    def _standard_sample(self, blank: Tensor) -> Tensor:
-        signed = blank.uniform_(dtypes.finfo(blank.dtype).eps - 1, 1)
+    def _standard_sample(self, shape: Size) -> Tensor:
+        signed = _random(self.loc, shape, "uniform_", dtypes.finfo(self.loc.dtype).eps - 1, 1)
         return -signed.sign() * (-signed.abs()).log1p()
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:
@@ -143,9 +145,9 @@ class StudentT(_LocationScale):
         half = self.df / 2
         return (half + 0.5) * ((half + 0.5).digamma() - half.digamma()) + self._log_area()
 
-    def _standard_sample(self, blank: Tensor) -> Tensor:
-        noise = blank.normal_()
-        squares = Chi2(self.df.expand(blank.shape), validate_args=False).rsample()
+    def _standard_sample(self, shape: Size) -> Tensor:
+        noise = _random(self.loc, shape, "normal_")
+        squares = Chi2(self.df.expand(shape), validate_args=False).rsample()
         return noise * (self.df.log() - squares.log()).div(2).exp()
 
     def _standard_log_prob(self, z: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from minitorch.distributions._matrices import (
     on_vectors,
     solve_lower,
 )
-from minitorch.distributions.utils import lazy_property
+from minitorch.distributions.utils import _random, lazy_property
 
 
 class _Gaussian(Scaled):
@@ -35,7 +35,7 @@ class _Gaussian(Scaled):
         return self._half_log_det() + self.event_shape[0] * math.log(2 * math.pi) / 2
 
     def _spread(self, factor: Tensor, sample_shape: Sequence[int]) -> Tensor:
-        noise = self.loc.new_empty(*sample_shape, *self.batch_shape, factor.shape[-1]).normal_()
+        noise = _random(self.loc, (*sample_shape, *self.batch_shape, factor.shape[-1]), "normal_")
         return self.loc + on_vectors(ops.matmul, factor, noise)
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.exp_family import ExponentialFamily
-from minitorch.distributions.utils import broadcast_all
+from minitorch.distributions.utils import _random, broadcast_all
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -32,7 +32,7 @@ class Normal(ExponentialFamily):
     _natural_params = property(lambda self: (self.loc / self.variance, -0.5 / self.variance))
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        noise = self.loc.new_empty(self._extended_shape(sample_shape)).normal_()
+        noise = _random(self.loc, self._extended_shape(sample_shape), "normal_")
         return self.loc + noise * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from minitorch.distributions._odds import ClassOdds, TrialOdds
 from minitorch.distributions.exp_family import ExponentialFamily
 from minitorch.distributions.transformed_distribution import TransformedDistribution
 from minitorch.distributions.transforms import ExpTransform, SigmoidTransform
-from minitorch.distributions.utils import clamp_probs, probs_to_logits
+from minitorch.distributions.utils import _random, clamp_probs, probs_to_logits
 from minitorch.ops.generated.functions import logsigmoid
 
 
@@ -32,7 +32,7 @@ class _Tempered:
         self.temperature = temperature
 
     def _uniform(self, sample_shape: Sequence[int]) -> Tensor:
-        return clamp_probs(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())
+        return clamp_probs(_random(self.logits, self._extended_shape(sample_shape), "uniform_"))
 
     def _log_temperature(self) -> Any:
         temperature = self.temperature
@@ -138,7 +138,7 @@ class ContinuousBernoulli(TrialOdds, ExponentialFamily):
         )
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        return self.icdf(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())
+        return self.icdf(_random(self.logits, self._extended_shape(sample_shape), "uniform_"))
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._validate_sample(value)

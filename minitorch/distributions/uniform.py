@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from minitorch.core.tensor import Tensor
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution
-from minitorch.distributions.utils import broadcast_all
+from minitorch.distributions.utils import _random, broadcast_all
 
 
 class Uniform(Distribution):
@@ -33,7 +33,7 @@ class Uniform(Distribution):
     variance = property(lambda self: (self.high - self.low).square() / 12)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        drawn = self.icdf(self.low.new_empty(self._extended_shape(sample_shape)).uniform_())
+        drawn = self.icdf(_random(self.low, self._extended_shape(sample_shape), "uniform_"))
         return self.low.where(drawn == self.high, drawn)  # rounding may reach the bound left out
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from minitorch import ops
 from minitorch.autograd import enable_grad
 from minitorch.core import dtypes
 from minitorch.core.tensor import Tensor
+from minitorch.ops.declaration import declare
 
 euler_constant = 0.5772156649015329
 
@@ -36,6 +37,12 @@ def broadcast_all(*values: Tensor | float) -> Sequence[Tensor]:
         like["dtype"] = dtypes.get_default_dtype()  # or a fraction would be cut off
     tensors = [v if isinstance(v, Tensor) else ops.tensor(v, **like) for v in values]
     return ops.broadcast_tensors(*tensors)
+
+
+@declare("")
+def _random(like: Tensor, shape: Sequence[int], fill: str, *args: float) -> Tensor:
+    """A new tensor, drawn by the method `fill`. As one op, it can differ for `vmap`'s samples."""
+    return getattr(like.new_empty(shape), fill)(*args)
 
 
 def _standard_normal(shape: Sequence[int], dtype: dtypes.dtype, device: Any) -> Tensor:

@@ -6,9 +6,10 @@ from typing import ClassVar
 
 from minitorch import ops, special
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import all_samples
 from minitorch.distributions import constraints
 from minitorch.distributions.distribution import Distribution
-from minitorch.distributions.utils import broadcast_all
+from minitorch.distributions.utils import _random, broadcast_all
 
 
 class VonMises(Distribution):
@@ -36,8 +37,8 @@ class VonMises(Distribution):
         r = (1 + (1 + 4 * kappa.square()).sqrt()) / (2 * kappa)
         angles = kappa.new_zeros(self._extended_shape(sample_shape))
         is_missing = angles == 0
-        while not angles.is_meta and is_missing.any():
-            turn, test, side = angles.new_empty(3, *angles.shape).uniform_()
+        while not angles.is_meta and all_samples(is_missing).any():
+            turn, test, side = _random(angles, (3, *angles.shape), "uniform_")
             z = (math.pi * turn).cos()
             cosine = (z + 1 / r) / (1 + z / r)
             c = kappa * (r - cosine)

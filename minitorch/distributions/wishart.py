@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 
 from minitorch import ops
 from minitorch.core.tensor import Tensor
+from minitorch.core.wrappers import all_samples
 from minitorch.distributions import constraints
 from minitorch.distributions._matrices import SCALE_CONSTRAINTS, Scaled, log_diagonal
 from minitorch.distributions.distribution import Distribution
 from minitorch.distributions.exp_family import ExponentialFamily
 from minitorch.distributions.gamma import Beta, Chi2
-from minitorch.distributions.utils import broadcast_all, vec_to_tril_matrix
+from minitorch.distributions.utils import _random, broadcast_all, vec_to_tril_matrix
 
 
 def _up_to(count: int, like: Tensor) -> Tensor:
@@ -66,7 +67,8 @@ class Wishart(Scaled, ExponentialFamily):
         """A matrix that rounding has made singular is drawn again, by default up to 10 times."""
         sample = self._draw(sample_shape)
         for _ in range(10 if max_try_correction is None else max_try_correction):
-            if sample.is_meta or (is_valid := self.support.check(sample.detach())).all():
+            is_valid = self.support.check(sample.detach())
+            if sample.is_meta or all_samples(is_valid).all():
                 break
             sample = sample.where(is_valid[..., None, None], self._draw(sample_shape))
         return sample
@@ -75,7 +77,7 @@ class Wishart(Scaled, ExponentialFamily):
         """Bartlett's decomposition gives the Cholesky factor of a sample for the identity."""
         freedom = self.df.unsqueeze(-1) - _up_to(self._size, self.df)
         diagonal = Chi2(freedom, validate_args=False).rsample(sample_shape).sqrt()
-        below = diagonal.new_empty(*diagonal.shape[:-1], math.comb(self._size, 2)).normal_()
+        below = _random(diagonal, (*diagonal.shape[:-1], math.comb(self._size, 2)), "normal_")
         standard = diagonal.diag_embed() + vec_to_tril_matrix(below, -1)
         factor = self._unbroadcasted_scale_tril @ standard
         return factor @ factor.mT
@@ -114,7 +116,7 @@ class LKJCholesky(Distribution):
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         squares = self._rows().sample(sample_shape)
-        noise = squares.new_empty(self._extended_shape(sample_shape)).normal_().tril(-1)[..., 1:, :]
+        noise = _random(squares, self._extended_shape(sample_shape), "normal_").tril(-1)[..., 1:, :]
         rows = noise * (squares / noise.square().sum(-1)).sqrt().unsqueeze(-1)
         below = ops.cat([ops.zeros_like(rows[..., :1, :]), rows], -2)
         diagonal = ops.cat([ops.ones_like(squares[..., :1]), (1 - squares).sqrt()], -1)

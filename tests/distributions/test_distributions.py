@@ -102,6 +102,7 @@ def test_cdf_and_its_inverse(name):
 
 @each_family
 def test_expanded_and_copied_distributions_are_the_same(name):
+    minitorch.manual_seed(0)
     p = ours(name)
     batch = (2, *p.batch_shape)
     wider = p.expand(batch)
@@ -115,12 +116,32 @@ def test_expanded_and_copied_distributions_are_the_same(name):
         minitorch.testing.assert_close(same.log_prob(sample), p.log_prob(sample), atol=1e-3, rtol=0)
 
 
+@pytest.mark.parametrize("name", ["normal", "cauchy", "beta", "mixture", "von mises", "wishart"])
+def test_vmap_draws_for_each_sample_and_scores_it(name):
+    minitorch.manual_seed(0)
+    a, b = make_operands(minitorch, SHAPES, "float64", grad=False)
+
+    def score(b, value):
+        return MAKERS[name](D, a, b).log_prob(value).sum()
+
+    rows, slope = b.expand(2, -1), minitorch.func.grad(score)
+    drawn = minitorch.vmap(lambda b: MAKERS[name](D, a, b).sample(), randomness="different")(rows)
+    assert not minitorch.equal(*drawn)
+    minitorch.testing.assert_close(minitorch.vmap(slope)(rows, drawn)[1], slope(b, drawn[1]))
+
+
+def test_vmap_validates_every_sample():
+    with pytest.raises(ValueError, match="scale must satisfy"):
+        minitorch.vmap(lambda scale: D.Normal(0, scale).mean)(minitorch.tensor([1.0, -1.0]))
+
+
 def test_wishart_draws_again_only_what_is_singular():
     def run(t, a, b):
         p = MAKERS["wishart"](t.distributions, a, b)
         return p.rsample((2,), max_try_correction=0 if t is torch else None)
 
     check(run, *SHAPES, grad=False)
+    minitorch.manual_seed(0)
     p = D.Wishart(2.5, minitorch.eye(3))
     assert not p.support.check(p.rsample((500,), max_try_correction=0)).all()
     assert p.log_prob(p.sample((500,))).shape == (500,)
