@@ -87,7 +87,9 @@ def number(op: str, name: str, value: Any) -> Any:
         raise wrong_type(op, name, value, "a number")
     if isinstance(value, Tensor | np.generic):
         return value.item()
-    return next(kind(value) for kind in (int, float, complex) if isinstance(value, kind))
+    if isinstance(value, complex):
+        return complex(value)
+    return int(value) if isinstance(value, int) else float(value)
 
 
 def operand(op: str, name: str, value: Any) -> Tensor | Number:

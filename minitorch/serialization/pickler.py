@@ -99,7 +99,7 @@ class Pickler(_PythonPickler):
         plain = values.to_dense()
         shape, strides, offset = plain._geometry()
         reference = self._reference(tensor, plain)
-        args = (reference, offset, shape, strides, tensor.requires_grad, OrderedDict())
+        args: Any = (reference, offset, shape, strides, tensor.requires_grad, OrderedDict())
         if tensor.dtype in rebuild.STORAGE_TYPES:
             return rebuild.tensor, args
         return rebuild.untyped_tensor, (*args, tensor.dtype)

@@ -46,9 +46,11 @@ TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes
     empty empty_strided eye from_dlpack from_numpy frombuffer full initial_seed is_autocast_enabled
     is_grad_enabled is_inference_mode_enabled linspace load logspace manual_seed ones promote_types
     rand randint randn randperm seed tril_indices triu_indices use_deterministic_algorithms zeros
+    bartlett_window blackman_window hamming_window hann_window kaiser_window
     Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
     LinearCrossEntropyOptions UninitializedBuffer UninitializedParameter"""
-COMPUTE_NOTHING = """backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
+COMPUTE_NOTHING = """is_conj is_neg
+    backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
     is_floating_point is_pinned is_tensor ndimension nelement numel register_hook
     register_post_accumulate_grad_hook requires_grad_ result_type retain_grad save size sparse_dim
     tolist is_shared share_memory_"""
@@ -230,6 +232,10 @@ OTHER_CALLS = {
     "Tensor.sparse_mask": [lambda x: x.sparse_mask(mt.eye(4).to_sparse()), MATRIX],
     "sparse_coo_tensor": [ROWS, floats(2)],
     "spmm": [lambda x: mt.spmm(mt.eye(4).to_sparse(), x), MATRIX],
+    **{
+        name: [lambda x, name=name: PUBLIC[name](x * (1 + 2j), *[6] * ("istft" in name)), MATRIX]
+        for name in ("imag", "view_as_real", "Tensor.view_as_real", "istft", "Tensor.istft")
+    },
     "einsum": ["bchw,cd->bd", image(), MATRIX],
     "where": [image() > 0, image(), MATRIX],
     **{f"special.{name}": [MATRIX.detach().exp()] * 2 for name in ("gammainc", "gammaincc")},

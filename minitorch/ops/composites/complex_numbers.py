@@ -36,7 +36,8 @@ def _promoted(*operands: Any) -> tuple[Tensor, ...]:
 def power(self: Any, exponent: Any) -> Tensor:
     if type(exponent) in (int, float) and exponent == 2:
         return self.square()
-    return table._complex_power(*_promoted(self, exponent))
+    self, exponent = _promoted(self, exponent)
+    return table._complex_power(self, exponent)
 
 
 def power_of(self: Tensor, base: Any) -> Tensor:

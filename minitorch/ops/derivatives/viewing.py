@@ -42,7 +42,8 @@ def _takes_one_pass(grad: Tensor, shape: Shape, requests: Requests) -> bool:
     """Whether to pad with zeros, rather than write through a view, which is slow to record."""
     if running_sum(requests) is not None or grad.layout is not strided or grad._channels_last():
         return False
-    return (mode.grad_enabled and grad.requires_grad) or math.prod(shape) >= _LARGE
+    is_quicker = math.prod(shape) >= _LARGE and not grad.dtype.is_complex  # NumPy pads in two
+    return (mode.grad_enabled and grad.requires_grad) or is_quicker
 
 
 def _padded(grad: Tensor, shape: Shape, dim: int, start: int) -> Tensor:

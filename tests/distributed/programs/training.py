@@ -61,6 +61,17 @@ def check_training_equals_one_process():
         same_on_all_ranks(*model.parameters())
 
 
+def check_complex_parameters():
+    def layer():
+        return nn.Linear(5, 3, dtype=torch.cdouble)
+
+    model, alone = DDP(seeded(layer, RANK)), seeded(layer)
+    x = batch(0, 4 * SIZE, 5, dtype=torch.cdouble)
+    model(x[RANK::SIZE]).abs().mean().backward()
+    alone(x).abs().mean().backward()
+    same_gradients(model, alone)
+
+
 def check_convolutions_with_sync_batch_norm():
     def convnet():
         layers = [nn.Conv2d(3, 17, 3), nn.BatchNorm2d(17), nn.Tanh(), nn.Conv2d(17, 4, 3)]
