@@ -64,6 +64,8 @@ from minitorch.core.layouts import (
     opaque,
     preserve_format,
     sparse_coo,
+    sparse_csc,
+    sparse_csr,
     strided,
 )
 from minitorch.core.runtime import get_num_threads, set_flush_denormal, set_num_threads

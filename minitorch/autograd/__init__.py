@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from minitorch.autograd import function, graph
+from minitorch.autograd import function, graph, multi_hooks
 from minitorch.autograd.anomaly import detect_anomaly, is_anomaly_enabled, set_detect_anomaly
 from minitorch.autograd.entry import backward, grad
 from minitorch.autograd.function import Function
@@ -16,6 +16,9 @@ from minitorch.autograd.grad_mode import (
     set_grad_enabled,
 )
 from minitorch.autograd.numerical import GradcheckError, gradcheck, gradgradcheck
+
+# It needs the engine, which needs `graph`.
+vars(graph)["register_multi_grad_hook"] = multi_hooks.register_multi_grad_hook
 
 __all__ = [
     "Function", "GradcheckError", "backward", "detect_anomaly", "enable_grad", "function", "grad",

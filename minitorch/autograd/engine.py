@@ -29,6 +29,11 @@ def queue_callback(callback: Callable[[], None]) -> None:
     _passes.running[0].callbacks.append(callback)
 
 
+def running_pass() -> "BackwardPass":
+    """From inside a hook: the innermost pass."""
+    return _passes.running[-1]
+
+
 def is_partial_pass() -> bool:
     """Whether the running pass is for some inputs only, as that of `autograd.grad` is."""
     return bool(_passes.running) and _passes.running[-1].targets is not None
@@ -73,6 +78,7 @@ class BackwardPass:
 
     def __init__(self, targets: list[Edge] | None) -> None:
         self.targets = targets
+        self.roots: list[Edge] = []
         self.watch = anomaly.check if anomaly.enabled else None
         self.callbacks: list[Callable[[], None]] = []
 
@@ -84,7 +90,7 @@ class BackwardPass:
         retain_graph: bool,
         create_graph: bool,
     ) -> list[Tensor | None]:
-        running = _passes.running
+        running, self.roots = _passes.running, roots
         before = mode.grad_enabled, mode.autocast, mode.device
         running.append(self)
         try:

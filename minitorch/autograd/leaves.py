@@ -51,7 +51,7 @@ class AccumulateGrad(Node):
 
 @gate.replayed
 def _added(total: Tensor, grad: Tensor) -> Tensor:
-    if mode.grad_enabled or (total.is_sparse and not grad.is_sparse):
+    if mode.grad_enabled or (total.layout.is_sparse and not grad.layout.is_sparse):
         return total + grad
     return total.add_(grad)
 

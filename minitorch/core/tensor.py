@@ -118,7 +118,7 @@ class Tensor(NativeTensor):
         """How the memory lies just now: "plain", "nCw16c", "nChw16c", "nCdhw16c" or "coo"."""
         if self._is_blocked:
             return layouts.BLOCKED_FORMATS[self.ndim]
-        return "coo" if self.is_sparse else layouts.PLAIN
+        return "coo" if self.layout.is_sparse else layouts.PLAIN
 
     @property
     def is_opaque(self) -> builtins.bool:
@@ -127,7 +127,7 @@ class Tensor(NativeTensor):
 
     @property
     def is_sparse(self) -> builtins.bool:
-        """Whether the layout is sparse."""
+        """Whether the layout is COO. `layout.is_sparse` holds for CSR and CSC too."""
         return self.layout is layouts.sparse_coo
 
     @overload
@@ -151,7 +151,7 @@ class Tensor(NativeTensor):
         spec, order = self._spec, memory_format.order
         if order is None:
             return spec.is_contiguous
-        if self.is_sparse or len(order) != spec.ndim:
+        if self.layout.is_sparse or len(order) != spec.ndim:
             return False
         return shapes.is_dense(spec.shape, spec.strides, order)
 
@@ -237,5 +237,6 @@ def foreign_array(tensor: Tensor) -> gpu.Array:
 @callback
 def foreign_address(tensor: Tensor) -> int:
     tensor._require_strided("data_ptr")
+    unblock(tensor._storage)
     start = address_of(tensor._storage)
     return start + tensor._first_element * tensor.dtype.itemsize if start and tensor.numel() else 0

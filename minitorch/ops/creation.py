@@ -59,7 +59,7 @@ class Options:
     def empty_like(self, input: Tensor) -> Tensor:
         if input.device is self.device:
             return table._empty_like(input, self.dtype, self.memory_format)
-        if input.is_sparse:
+        if input.layout.is_sparse:
             return table._empty_like(input, self.dtype, None).to(self.device)
         strides = dense_strides(input._shape, copying.order_for(input, self.memory_format))
         return table._empty(input._shape, self.dtype, strides, self.device)
@@ -70,13 +70,16 @@ class Options:
         if self.pin_memory:
             tensor = tensor.pin_memory()
         if self.layout is not None and self.layout is not tensor.layout:
-            convert = {strided: "to_dense", layouts.opaque: "to_opaque"}.get(
-                self.layout, "to_sparse"
-            )
-            tensor = getattr(tensor, convert)()
+            tensor = _in_layout(tensor, self.layout)
         if self.out is not None:
             tensor = writing.store(self.op, tensor, self.out)
         return tensor.requires_grad_() if self.requires_grad else tensor
+
+
+def _in_layout(tensor: Tensor, layout: layouts.layout) -> Tensor:
+    if layout.is_sparse:
+        return tensor.to_sparse(layout=layout)
+    return tensor.to_dense() if layout is strided else tensor.to_opaque()
 
 
 def inherit(self: Tensor, options: dict[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def coordinates(op: str, input: Tensor) -> Tensor:
     if input._key & keys.META:
         raise meta.needs_values(op)
     # As a copy, a vast expanded tensor fails at once, and not after hours of counting.
-    mask = (input.detach().to_dense() if input.is_sparse else input).bool().contiguous()
+    mask = (input.detach().to_dense() if input.layout.is_sparse else input).bool().contiguous()
     return table._nonzero(mask, mask.sum().item())
 
 
@@ -110,7 +110,7 @@ def _put(
     if self._shape:
         return table._index_put_(self, indices, values, accumulate, op)
     written = table._index_put_(self.reshape(1), indices, values, accumulate, op)
-    return self.copy_(written[0]) if self.is_sparse else self  # whose reshape is a copy
+    return self.copy_(written[0]) if self.layout.is_sparse else self  # whose reshape is a copy
 
 
 def _source(op: str, self: Tensor, index: Tensor, src: Any) -> Tensor:

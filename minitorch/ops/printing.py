@@ -10,6 +10,7 @@ from minitorch.core.gpu_storage import host_values
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 from minitorch.core.wrappers import all_samples, is_batched, wrapper_of
+from minitorch.ops.compressed import parts_of
 from minitorch.ops.declaration import declare
 
 __all__ = ["set_printoptions"]
@@ -115,7 +116,8 @@ def _body(tensor: Tensor, indent: int) -> str:
 
 def _sparse_body(tensor: Tensor, indent: int) -> str:
     parts = []
-    for name, part in (("indices", tensor._indices()), ("values", tensor._values())):
+    named = {"indices": tensor._indices(), "values": tensor._values()}
+    for name, part in (named if tensor.is_sparse else parts_of(tensor)).items():
         opening = f"{name}=tensor("
         size = "" if part.numel() else f", size={part._shape}"
         parts.append(f"{opening}{_body(part, indent + len(opening))}{size})")
@@ -126,7 +128,7 @@ def _suffixes(tensor: Tensor) -> list[str]:
     """What the elements alone do not tell."""
     suffixes = [] if tensor.is_cpu else [f"device='{tensor.device}'"]
     implied = [dtypes.get_default_dtype(), dtypes.of_number(1j), dtypes.int64, dtypes.bool_]
-    if tensor.is_sparse:
+    if tensor.layout.is_sparse:
         suffixes += [f"size={tensor._shape}", f"nnz={tensor._nnz()}"]
     elif not tensor.numel() or tensor.is_meta:
         suffixes += [f"size={tensor._shape}"] if tensor.ndim != 1 or tensor.is_meta else []
@@ -152,7 +154,7 @@ def __repr__(self: Tensor) -> str:
     kind = type(self).__name__
     text = "tensor(" if kind in ("Tensor", "Parameter") else f"{kind}("
     indent = len(text)
-    text += _sparse_body(self, indent) if self.is_sparse else _body(self, indent)
+    text += _sparse_body(self, indent) if self.layout.is_sparse else _body(self, indent)
     column = math.inf if self.is_sparse else len(text) - text.rfind("\n") + 1
     for suffix in _suffixes(self):
         column += len(suffix) + 2

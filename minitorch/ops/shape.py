@@ -416,7 +416,7 @@ def resize_(self: Tensor, *size: Any) -> Tensor:
     shape = arguments.size("resize_", size)
     if shape == self._shape:
         return self
-    if self.requires_grad or self.is_sparse:
+    if self.requires_grad or self.layout.is_sparse:
         raise RuntimeError("resize_: a tensor that is sparse or needs a gradient cannot be resized")
     self._version_counter.version += 1
     if self.is_opaque:

@@ -216,7 +216,7 @@ class Program:
             model = model or (lambda t, x: x.clone())
         seed = self.random.randrange(1 << 30)
         tensors = [x.theirs for x in operands]
-        if kind in ("view", "reshape") and source.is_sparse:  # they are taken of a dense copy
+        if kind in ("view", "reshape") and source.is_sparse:  # they are taken of a copy
             tensors, shares = [tensors[0].clone()], True
         expected = self.ask_pytorch(model or function, tensors, seed)
         mt.manual_seed(seed)

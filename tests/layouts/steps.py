@@ -126,6 +126,18 @@ def into_out(p, function, *operands):
     p.write(lambda t, out, *tensors: function(t, *tensors, out=out), out, *operands)
 
 
+@step(2)
+def take_numbers_apart(p):
+    x = p.pick()
+    p.choice([
+        lambda: p.call(lambda t, x: x.asinh(), x),
+        lambda: p.call(lambda t, x: (x.cos() + 2.5).acosh(), x),
+        lambda: p.call(lambda t, x, y: x.nextafter(y), detach(p, x), detach(p, p.like(x))),
+        lambda: p.call(lambda t, x: x.frexp(), detach(p, x)),
+        lambda: p.call(lambda t, x, y: x.gcd(y), *[p.like(x, dtype="int32") for _ in range(2)]),
+    ])()  # fmt: skip
+
+
 # ---- Layouts, dtypes and history ----
 
 
@@ -633,6 +645,8 @@ def sparse(p):
         lambda: p.write(lambda t, y, x: y.sub_(x, alpha=2), target_like(p, p.like(x)), x),
         lambda: p.call(lambda t, x: x.sum(a, keepdim=b < 0), x),
         lambda: p.call(lambda t, x: x.transpose(a, b), x, kind="view"),
+        lambda: p.call(lambda t, x, y: t.stack([x, y], a), x, assemble(p, x)),
+        lambda: p.call(lambda t, x: x[-1], x, kind="view"),
         lambda: p.call(lambda t, x: x.coalesce(), x, kind="conversion"),
         lambda: p.call(
             lambda t, x: x.coalesce().values().clone(), x, model=lambda t, y: y[pattern(x)]

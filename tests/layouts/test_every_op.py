@@ -39,21 +39,25 @@ PUBLIC = {
 }
 
 NEED_STRIDES = """as_strided as_strided_ data_ptr numpy storage_offset stride swapaxes_ swapdims_ t_
-    transpose_ untyped_storage view view_as"""
+    transpose_ untyped_storage view view_as as_strided_scatter dim_order is_set_to storage
+    to_dlpack"""
 GIVE_STRIDED = "new new_empty_strided new_tensor to_dense"
-NEED_SPARSE = "coalesce indices is_coalesced values"
+NEED_SPARSE = (
+    "coalesce indices is_coalesced values ccol_indices col_indices crow_indices row_indices"
+)
 TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes can_cast compile
     empty empty_strided eye from_dlpack from_numpy frombuffer full initial_seed is_autocast_enabled
     is_grad_enabled is_inference_mode_enabled linspace load logspace manual_seed ones promote_types
     rand randint randn randperm seed tril_indices triu_indices use_deterministic_algorithms zeros
     bartlett_window blackman_window hamming_window hann_window kaiser_window
-    Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
+    from_file range scalar_tensor Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
     LinearCrossEntropyOptions UninitializedBuffer UninitializedParameter"""
 COMPUTE_NOTHING = """is_conj is_neg
     backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
     is_floating_point is_pinned is_tensor ndimension nelement numel register_hook
     register_post_accumulate_grad_hook requires_grad_ result_type retain_grad save size sparse_dim
-    tolist is_shared share_memory_"""
+    tolist is_shared share_memory_ is_inference is_nonzero is_same_size is_signed is_storage
+    typename"""
 LEFT_OUT = f"{NEED_STRIDES} {GIVE_STRIDED} {NEED_SPARSE} {TAKE_NO_TENSOR} {COMPUTE_NOTHING}".split()
 
 NEED_DENSE = {"resize_", "resize_as_", "to_sparse"}
@@ -143,7 +147,7 @@ def sweep(name, lay_out, function, args, kwargs):
 
 
 def check_layouts(name, operands, opaque, results, case):
-    is_in_place, results = name.endswith("_"), [y for y in results if not y.is_sparse]
+    is_in_place, results = name.endswith("_"), [y for y in results if not y.layout.is_sparse]
     if len(opaque) < len(operands) and not is_in_place:
         alone = operands[opaque[0]]  # lengths, offsets, masks and numbers need not decide
         decides = alone.numel() and (opaque == [0] or (alone.requires_grad and alone.ndim))
@@ -231,6 +235,15 @@ OTHER_CALLS = {
     "Tensor.type_as": [image(), ROWS],
     "Tensor.sparse_mask": [lambda x: x.sparse_mask(mt.eye(4).to_sparse()), MATRIX],
     "sparse_coo_tensor": [ROWS, floats(2)],
+    "sparse_csr_tensor": [torch.tensor([0, 1, 2]), LENGTHS, floats(2)],
+    "sparse_csc_tensor": [torch.tensor([0, 1, 2]), LENGTHS, floats(2)],
+    "sparse_compressed_tensor": [
+        lambda x: mt.sparse_compressed_tensor([0, 2], [0, 3], x, layout=mt.sparse_csr),
+        floats(2),
+    ],
+    **{name: [MATRIX] for name in ("Tensor.to_sparse_csr", "Tensor.to_sparse_csc", "asarray")},
+    "Tensor.apply_": [MATRIX.detach(), abs],
+    "vander": [floats(3)],
     "spmm": [lambda x: mt.spmm(mt.eye(4).to_sparse(), x), MATRIX],
     **{
         name: [lambda x, name=name: PUBLIC[name](x * (1 + 2j), *[6] * ("istft" in name)), MATRIX]

@@ -37,6 +37,9 @@ def recurrent(t, x):
 
 SAMPLES = {
     "erfinv ndtri": lambda t, x: ((x.tanh() * 0.9).erfinv(), t.special.ndtri(x.sigmoid())),
+    "asinh acosh": lambda t, x: x.asinh() + (x.cos() + 2.5).acosh(),
+    "_nextafter _exponent": lambda t, x: (x.nextafter(x[0].cos()), *(x.cos() / 4 + 3).frexp()),
+    "_gcd": lambda t, x: x * spots(t, x).lcm(t.arange(x.shape[-1])),
     "lgamma digamma _polygamma": lambda t, x: (x.cos() + 2).lgamma() + (x.cos() + 2).polygamma(2),
     "_zeta _gammainc _gammaincc": lambda t, x: [
         function(t.full((6,), 2.5), x.cos() + 2)
