@@ -132,6 +132,13 @@ class saved_tensors_hooks(ModeChange):
         super().__init__(saved_tensors_hooks=(pack, unpack_hook))
 
 
+class save_on_cpu(saved_tensors_hooks):
+    """Tensors saved for backward inside wait on the CPU, which leaves room on the GPU."""
+
+    def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
+        super().__init__(lambda x: (x.cpu(), x.device), lambda saved: saved[0].to(saved[1]))
+
+
 @callback
 def unpacked(hook: Callable[[Any], Tensor], packed: Any) -> Tensor:
     tensor = hook(packed)

@@ -8,7 +8,7 @@ from types import ModuleType
 
 STAND_INS = {"torch": "minitorch", "torchvision": "minitorch.vision"}  # aliases, once asked for
 
-# An alias covers its submodules too, and may stand for another alias.
+# An alias covers its submodules too, and may stand for another alias. The first match counts.
 ALIASES = {
     "minitorch._C": "minitorch.compat.internals",
     "minitorch.__config__": "minitorch.compat.build_config",
@@ -17,11 +17,20 @@ ALIASES = {
     "minitorch.autograd.anomaly_mode": "minitorch.autograd.anomaly",
     "minitorch.autograd.gradcheck": "minitorch.autograd.numerical",
     "minitorch.autograd.profiler": "minitorch.profiler.legacy",
+    "minitorch.autograd.variable": "minitorch.compat.spellings",
     "minitorch.backends": "minitorch.compat.backends",
     "minitorch.compiler": "minitorch.compat.compiler",
     "minitorch.cpu": "minitorch.compat.cpu",
+    "minitorch.cuda.amp.autocast_mode": "minitorch.cuda.amp",
+    "minitorch.cuda.amp.grad_scaler": "minitorch.cuda.amp",
+    "minitorch.cuda.memory": "minitorch.cuda",
+    "minitorch.cuda.random": "minitorch.cuda",
     "minitorch.cuda": "minitorch.compat.cuda",
     "minitorch.distributed.distributed_c10d": "minitorch.distributed",
+    "minitorch.distributed._tensor": "minitorch.distributed.tensor",
+    "minitorch.distributed.tensor.placement_types": "minitorch.distributed.tensor",
+    "minitorch.distributed.tensor": "minitorch.compat.placements",
+    "minitorch.functional": "minitorch.ops",
     "minitorch.fx": "minitorch.compat.fx",
     "minitorch.jit": "minitorch.compat.jit",
     "minitorch.library": "minitorch.compat.library",
@@ -35,6 +44,29 @@ ALIASES = {
     "minitorch.utils.tensorboard": "minitorch.compat.tensorboard",
     "minitorch.version": "minitorch.compat.version",
     "minitorch.xpu": "minitorch.compat.absent",
+}
+
+# Second names for what lies in modules: where libraries look for it, and where it is.
+MEMBERS = {
+    "_assert_async": "compat.helpers:assert_async",
+    "_softmax_backward_data": "compat.helpers:softmax_backward_data",
+    "get_autocast_cpu_dtype": "compat.helpers:get_autocast_cpu_dtype",
+    "get_autocast_gpu_dtype": "compat.helpers:get_autocast_gpu_dtype",
+    "is_autocast_cpu_enabled": "compat.helpers:is_autocast_cpu_enabled",
+    "legacy_contiguous_format": "core.layouts:contiguous_format",
+    "distributed._get_default_group": "compat.helpers:get_default_group",
+    "distributed.constants.default_pg_timeout": "compat.helpers:default_pg_timeout",
+    "nn.init._no_grad_normal_": "nn.init:normal_",
+    "nn.init._no_grad_trunc_normal_": "nn.init:trunc_normal_",
+    "nn.init._no_grad_uniform_": "nn.init:uniform_",
+    "nn.modules.SyncBatchNorm": "nn.parallel:SyncBatchNorm",
+    "nn.modules.batchnorm.SyncBatchNorm": "nn.parallel:SyncBatchNorm",
+    "nn.modules.module._EXTRA_STATE_KEY_SUFFIX": "nn.modules.state:_EXTRA",
+    "nn.modules.transformer._get_activation_fn": "compat.helpers:get_activation_fn",
+    "optim.optimizer._default_to_fused_or_foreach": "compat.helpers:default_to_fused_or_foreach",
+    "optim.optimizer._use_grad_for_differentiable": "compat.helpers:use_grad_for_differentiable",
+    "utils.checkpoint.get_device_states": "compat.helpers:get_device_states",
+    "utils.checkpoint.set_device_states": "compat.helpers:set_device_states",
 }
 
 

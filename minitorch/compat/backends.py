@@ -71,6 +71,8 @@ cpu = _Backend("cpu", get_cpu_capability=_capability)
 mkldnn = _Backend("mkldnn", is_available=lambda: True, enabled=True, deterministic=False)
 mkl = _Backend("mkl", is_available=_no)
 openmp = _Backend("openmp", is_available=_no)
+opt_einsum = _Backend("opt_einsum", is_available=_no, enabled=True, strategy="auto")
+quantized = _Backend("quantized", engine="none", supported_engines=["none"])
 mps = _Backend("mps", is_available=_no, is_built=_no)
 cudnn = _Backend(
     "cudnn",

@@ -6,7 +6,7 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from minitorch.compat.aliases import ALIASES, real_name
+from minitorch.compat.aliases import ALIASES, MEMBERS, real_name
 from minitorch.core.tensor import Tensor
 
 POINTER = "If it is PyTorch's, see docs/differences.md for what minitorch lacks."
@@ -64,6 +64,9 @@ def explain(module: ModuleType) -> None:
         except AttributeError as error:
             if full in ALIASES:
                 return importlib.import_module(full)
+            if target := MEMBERS.get(full.removeprefix("minitorch.")):
+                home, _, member = target.partition(":")
+                return getattr(importlib.import_module(f"minitorch.{home}"), member)
             if full not in sys.modules and _is_importing(sys._getframe(1)):
                 message = f"cannot import name {name!r} from {module.__name__!r}. {POINTER}"
                 raise ImportError(message, name=module.__name__) from None

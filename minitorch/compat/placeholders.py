@@ -23,7 +23,7 @@ def _read_list() -> dict[str, str]:
             module, _, names = line.partition("#")[0].partition(":")
             root = module.partition(".")[0]
             for name in names.split():
-                ours = f"{STAND_INS[root]}{module.removeprefix(root)}.{name}"
+                ours = f"{STAND_INS[root]}{module.removeprefix(root)}.{name.rstrip('?')}"
                 listed[real_name(ours)] = f"{module}.{name}"
     return listed
 
@@ -60,9 +60,16 @@ class _Placeholder(abc.ABCMeta):
         return cls
 
 
+def _no(*args: Any, **kwargs: Any) -> bool:
+    """False: it asks about something that minitorch does not have."""
+    return False
+
+
 @functools.cache
-def placeholder(name: str) -> type:
-    """The one class that stands for a name of PyTorch's."""
+def placeholder(name: str) -> Any:
+    """The one class that stands for a name of PyTorch's, or the answer to a question."""
+    if name.endswith("?"):
+        return _no
     module, _, own_name = name.rpartition(".")
     base = Warning if name.endswith("Warning") else Exception if name.endswith("Error") else object
     members = {"_stands_for": name, "__module__": module, "__doc__": "Not part of minitorch."}
@@ -93,7 +100,7 @@ def _extend(module: ModuleType) -> None:
             return own(name)
         except AttributeError:
             full = f"{module.__name__}.{name}"
-            if f"{full}.*" in LISTED:
+            if f"{full}.*" in LISTED or full in _HOSTS:
                 return importlib.import_module(full)
             if name.startswith("__") or not (theirs := LISTED.get(full) or _in_subsystem(full)):
                 raise

@@ -65,7 +65,8 @@ def align(storage: Storage) -> None:
     """Kernels read only aligned elements, so other memory moves, and takes its tensors along."""
     aligned = buffers.empty((storage.bytes,), np.dtype(np.uint8))
     ctypes.memmove(aligned.ctypes.data, storage.address, storage.bytes)
-    aligned.flags.writeable = storage.is_writable
+    if not storage.is_writable:
+        aligned.flags.writeable = False
     storage.hold(aligned)
 
 

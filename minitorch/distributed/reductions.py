@@ -13,6 +13,9 @@ class ReduceOp(enum.Enum):
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
+type.__setattr__(ReduceOp, "RedOpType", ReduceOp)  # PyTorch's name for the members' class
+
+
 _UFUNCS: dict[ReduceOp, np.ufunc] = {
     ReduceOp.SUM: np.add,
     ReduceOp.AVG: np.add,

@@ -2,6 +2,7 @@
 
 Importing this package gives Tensor its methods. Its names are the top-level functions.
 """
+# mypy: implicit-reexport
 
 import types as _types
 import typing as _typing

@@ -4,6 +4,7 @@ from minitorch.core.trace import Event, trace
 from minitorch.profiler.profiler import (
     ProfilerAction,
     ProfilerActivity,
+    kineto_available,
     profile,
     record_function,
     schedule,
@@ -12,6 +13,6 @@ from minitorch.profiler.profiler import (
 )
 
 __all__ = [
-    "Event", "ProfilerAction", "ProfilerActivity", "profile", "record_function", "schedule",
-    "supported_activities", "tensorboard_trace_handler", "trace",
+    "Event", "ProfilerAction", "ProfilerActivity", "kineto_available", "profile",
+    "record_function", "schedule", "supported_activities", "tensorboard_trace_handler", "trace",
 ]  # fmt: skip

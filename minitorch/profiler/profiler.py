@@ -38,6 +38,11 @@ def supported_activities() -> set[ProfilerActivity]:
     return {ProfilerActivity.CPU}
 
 
+def kineto_available() -> bool:
+    """True. Libraries ask this before they prefer `profile` to the older profiler."""
+    return True
+
+
 def schedule(
     *,
     wait: int,

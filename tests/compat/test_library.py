@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import torch.utils.checkpoint  # noqa: F401
 from oracle import check, check_raises
 
 import minitorch
@@ -79,3 +80,23 @@ def test_small_helpers():
     check(lambda t: t.get_device_module().device_count())
     check_raises(lambda t: t._check(False, lambda: "no"))
     check_raises(lambda t, x: t._check_tensor_all_with(ValueError, x > 9), (2,))
+    check(lambda t, g, y: t._softmax_backward_data(g, y, 1, y.dtype), (2, 3), (2, 3))
+    check(lambda t, x: t.utils.checkpoint.get_device_states(x), (2,), grad=False)
+    check_raises(lambda t, x: t._assert_async(x > 9), (1,))
+
+
+def test_tensors_saved_on_the_cpu_give_the_same_gradients():
+    def square(t, x):
+        with t.autograd.graph.save_on_cpu():
+            return x * x
+
+    check(square, (3,))
+
+
+def test_placements_can_be_described_but_not_used():
+    from minitorch.distributed.tensor import Shard, distribute_tensor
+    from minitorch.distributed.tensor.placement_types import Placement
+
+    assert Shard(0) == Shard(0) != Shard(1) and isinstance(Shard(0), Placement)
+    with pytest.raises(NotImplementedError, match="distribute_tensor"):
+        distribute_tensor(minitorch.ones(2), None, [Shard(0)])

@@ -1,6 +1,7 @@
 """What `import minitorch` loads, shows and says."""
 
 import importlib
+import pkgutil
 import subprocess
 import sys
 import tomllib
@@ -11,7 +12,7 @@ import pytest
 import torch
 
 import minitorch
-from minitorch.compat.aliases import ALIASES
+from minitorch.compat.aliases import ALIASES, MEMBERS, real_name
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,5 +51,12 @@ def test_what_is_missing_is_named():
 @pytest.mark.parametrize("alias", ALIASES)
 def test_an_alias_is_the_module_itself(alias):
     module = importlib.import_module(alias)
-    assert module is importlib.import_module(ALIASES[alias])
-    assert module.__spec__.name == ALIASES[alias]
+    assert module is importlib.import_module(real_name(alias))
+    assert module.__spec__.name == real_name(alias)
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_member_is_where_pytorch_has_it(name):
+    path = name.replace("distributed._get", "distributed.distributed_c10d._get")
+    ours, theirs = (pkgutil.resolve_name(f"{root}.{path}") for root in ("minitorch", "torch"))
+    assert callable(ours) if callable(theirs) else str(ours) in str(theirs).replace("legacy_", "")

@@ -1,6 +1,7 @@
 """Names that need only exist can be imported, subclassed and tested for. Using one raises."""
 
 import abc
+import functools
 import importlib
 import pickle
 import re
@@ -17,7 +18,15 @@ def ours(name):
     return re.sub(r"^torch", "minitorch", name).replace("minitorchvision", "minitorch.vision")
 
 
-@pytest.mark.parametrize("entry", LISTED.values())
+QUESTIONS = [entry for entry in LISTED.values() if entry.endswith("?")]
+
+
+@pytest.mark.parametrize("entry", QUESTIONS)
+def test_a_listed_question_is_answered(entry):
+    assert functools.reduce(getattr, entry[:-1].split(".")[1:], minitorch)() is False
+
+
+@pytest.mark.parametrize("entry", [entry for entry in LISTED.values() if entry not in QUESTIONS])
 def test_a_listed_name_raises_when_used(entry):
     module, _, name = entry.replace("*", "Anything").rpartition(".")
     found = getattr(importlib.import_module(ours(module)), name)

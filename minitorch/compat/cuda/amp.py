@@ -6,6 +6,8 @@ from typing import Any
 from minitorch import amp
 from minitorch.core import dtypes
 
+__path__: list[str] = []  # lets its aliases `autocast_mode` and `grad_scaler` be imported
+
 
 class autocast(amp.autocast):
     """`amp.autocast("cuda", ...)`."""

@@ -1,4 +1,5 @@
 """How one call of a primitive serves a whole batch, in a file for each kind of op."""
+# mypy: implicit-reexport
 
 from typing import Any
 
