@@ -2,9 +2,10 @@
 # them are a batch, and broadcast. `info` is LAPACK's: 0, or the step at which a matrix failed. If
 # one does and the op has a `caller`, it raises in that name.
 
-- func: _cholesky(Tensor self, str caller="") -> (Tensor factor, Data info)
+- func: _cholesky(Tensor self, bool upper=False, str caller="") -> (Tensor factor, Data info)
+  doc: The lower factor. `upper` says which triangle of the matrix is read.
   complex: as_written
-  rule: linalg.factor_and_info
+  rule: linalg.cholesky
   dispatch: {Strided: solving.cholesky, CUDA: linalg.cholesky}
   derivatives:
     self: cholesky_backward(grad, factor)
@@ -43,7 +44,7 @@
 
 - func: _inverse(Tensor self, str caller="") -> (Tensor inverse, Data info)
   complex: as_written
-  rule: linalg.factor_and_info
+  rule: linalg.inverse
   dispatch: {Strided: solving.inverse, CUDA: linalg.inverse}
   derivatives: {self: -inverse.mH @ grad @ inverse.mH}
 

@@ -1,11 +1,11 @@
-# Pointwise ops whose kernel is the ufunc of that name in scipy.special. Those that are no
-# `function` of the package are in `minitorch.special`.
+# Pointwise ops on scipy.special. The kernel `special.ufunc` is its function of the entry's name.
+# Those that are no `function` of the package are in `minitorch.special`.
 
 - func: lgamma(Tensor self) -> Tensor
   doc: The logarithm of the size of the gamma function.
   variants: function, method, inplace, out
   rule: special.ufunc
-  dispatch: {Strided: special.ufunc}
+  dispatch: {Strided: special.lgamma}
   derivatives: {self: grad * digamma(self)}
 
 - func: digamma(Tensor self) -> Tensor

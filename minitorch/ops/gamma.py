@@ -14,7 +14,7 @@ from minitorch.ops.precision import as_float, doubled
 __all__ = ["igamma", "igammac", "mvlgamma", "polygamma"]
 
 
-def as_floats(op: str, input: Tensor | Number, other: Tensor | Number) -> list[Tensor]:
+def as_floats(op: str, input: Tensor | Number, other: Tensor | Number) -> tuple[Tensor, Tensor]:
     """Both as tensors of the floating-point dtype to which they promote."""
     operands = arguments.operand(op, "input", input), arguments.operand(op, "other", other)
     tensor = arguments.tensor(op, "other", input if isinstance(input, Tensor) else other)
@@ -22,10 +22,11 @@ def as_floats(op: str, input: Tensor | Number, other: Tensor | Number) -> list[T
     if dtype.category <= dtypes.INTEGER:
         dtype = dtypes.get_default_dtype()
     dtypes.require(op, dtype, "float")
-    return [
+    first, second = (
         x.to(dtype) if isinstance(x, Tensor) else tensor.new_full((), x, dtype=dtype)
         for x in operands
-    ]
+    )
+    return first, second
 
 
 @declare("function, method, inplace, out")

@@ -142,8 +142,7 @@ def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
 
 
 def _cholesky(op: str, A: Tensor, upper: bool, is_checked: bool) -> tuple[Tensor, Tensor]:
-    A = square(op, A)
-    factor, info = table._cholesky(A.mH if upper else A, op if is_checked else "")
+    factor, info = table._cholesky(square(op, A), bool(upper), op if is_checked else "")
     return factor.mH if upper else factor, info
 
 

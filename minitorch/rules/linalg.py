@@ -27,7 +27,11 @@ def same(self: Spec) -> Spec:
     return like(self)
 
 
-def factor_and_info(self: Spec, caller: str) -> tuple[Spec, Spec]:
+def cholesky(self: Spec, upper: bool, caller: str) -> tuple[Spec, Spec]:
+    return like(self), _info(self)
+
+
+def inverse(self: Spec, caller: str) -> tuple[Spec, Spec]:
     return like(self), _info(self)
 
 

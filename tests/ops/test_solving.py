@@ -92,6 +92,12 @@ def test_a_matrix_that_serves_a_batch_is_factorised_once():
     assert [event.shapes for event in events if event.op == "solve"] == [((3, 3), (3, 200))]
 
 
+@pytest.mark.parametrize("upper", [False, True])
+def test_the_gradient_of_cholesky_for_the_matrix_itself(upper):
+    matrix = np.array([[3, 1 - 1j], [1 + 1j, 2]])
+    check(lambda t, x: t.linalg.cholesky(x, upper=upper), matrix)
+
+
 def test_only_one_triangle_is_read():
     def function(t, x):
         junk = definite(t, x) + t.full(x.shape, np.nan).triu(1)

@@ -32,6 +32,12 @@ def test_functions_of_one_number(name):
     check(function, np.array([True, False]))
 
 
+@pytest.mark.parametrize("name", ["gammaln", "psi", "entr", "erfcx", "i0e", "ndtri", "log_ndtr"])
+def test_poles_and_infinities(name):
+    edges = np.array([-np.inf, -3, -0.0, 0, 1, np.inf, np.nan])
+    check(lambda t, x: getattr(t.special, name)(x), edges, grad=False)
+
+
 @pytest.mark.parametrize("n", [0, 1, 2, 5])
 def test_polygamma(n):
     check(lambda t, x: (t.polygamma(n, x), x.polygamma(n)), ANYWHERE, twice=True, tolerance=1e-7)

@@ -28,29 +28,33 @@ def on_host(*args: Any, op: Op) -> Any:
 
 
 def _with_info(
-    routine: Callable[..., Array], kernel: Callable[..., Any], caller: str, *operands: Array
+    routine: Callable[..., Array],
+    kernel: Callable[..., Any],
+    operands: tuple[Array, ...],
+    *rest: Any,
 ) -> tuple[Array, Array]:
     """CuPy does not say which matrix failed, or where. If one does, the host's `kernel` tells."""
     try:
         with cupyx.errstate(linalg="raise"):
             result = routine(*operands)
     except np.linalg.LinAlgError:
-        return _through_host(kernel, *operands, caller)
+        return _through_host(kernel, *operands, *rest)
     return result, cupy.zeros(result.shape[:-2], np.int32)
 
 
-def cholesky(self: Array, caller: str) -> tuple[Array, Array]:
-    return _with_info(cupy.linalg.cholesky, solving.cholesky, caller, self)
+def cholesky(self: Array, upper: bool, caller: str) -> tuple[Array, Array]:
+    lower = cupy.moveaxis(self, -1, -2) if upper else self
+    return _with_info(cupy.linalg.cholesky, solving.cholesky, (lower,), False, caller)
 
 
 def inverse(self: Array, caller: str) -> tuple[Array, Array]:
-    return _with_info(cupy.linalg.inv, solving.inverse, caller, self)
+    return _with_info(cupy.linalg.inv, solving.inverse, (self,), caller)
 
 
 def solve(a: Array, b: Array, caller: str) -> tuple[Array, Array]:
     batch = shapes.broadcast("linalg.solve", a.shape[:-2], b.shape[:-2])  # which CuPy does not
     a, b = (cupy.broadcast_to(x, (*batch, *x.shape[-2:])) for x in (a, b))
-    return _with_info(cupy.linalg.solve, solving.solve, caller, a, b)
+    return _with_info(cupy.linalg.solve, solving.solve, (a, b), caller)
 
 
 def solve_triangular(a: Array, b: Array, upper: bool, unit: bool, caller: str) -> Array:

@@ -41,7 +41,9 @@ def _no_faults(a: np.ndarray) -> np.ndarray:
     return np.zeros(a.shape[:-2], np.int32)
 
 
-def cholesky(self: np.ndarray, caller: str) -> tuple[np.ndarray, np.ndarray]:
+def cholesky(self: np.ndarray, upper: bool, caller: str) -> tuple[np.ndarray, np.ndarray]:
+    if upper:
+        return cholesky(self.conj().mT, False, caller)
     factor, info = None, _no_faults(self)
     if _is_small(self):
         with contextlib.suppress(np.linalg.LinAlgError):

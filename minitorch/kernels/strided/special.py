@@ -15,8 +15,6 @@ from minitorch.core import blas, gpu
 if TYPE_CHECKING:
     from minitorch.planning.op import Op
 
-_SCIPY_NAMES = {"lgamma": "gammaln"}
-
 
 def _library(array: np.ndarray) -> Any:
     return gpu.special if gpu.is_array(array) else blas.scipy("special")
@@ -24,7 +22,12 @@ def _library(array: np.ndarray) -> Any:
 
 def ufunc(*operands: np.ndarray, op: Op) -> np.ndarray:
     wide = [operand.astype(np.float64, copy=False) for operand in operands]
-    return getattr(_library(wide[0]), _SCIPY_NAMES.get(op.name, op.name))(*wide)
+    return getattr(_library(wide[0]), op.name)(*wide)
+
+
+def lgamma(self: np.ndarray) -> np.ndarray:
+    x = self.astype(np.float64, copy=False)
+    return _library(x).gammaln(gpu.module_of(x).where(x == -math.inf, math.inf, x))
 
 
 def polygamma(self: np.ndarray, n: int) -> np.ndarray:
