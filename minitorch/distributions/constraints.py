@@ -22,7 +22,7 @@ class Constraint:
         raise NotImplementedError(f"{type(self).__name__} has no check")
 
     def _holds(self, value: Tensor) -> bool:
-        return bool(all_samples(self.check(value)).all())
+        return bool(all_samples(self.check(value)).all().item())
 
     def __repr__(self) -> str:
         bounds = (f"{name}={value!s}" for name, value in vars(self).items() if "bound" in name)

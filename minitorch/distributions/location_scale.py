@@ -51,10 +51,8 @@ class _LocationScale(Distribution):
         return self.scale.log() + self._standard_entropy
 
     def _standard_sample(self, shape: Size) -> Tensor:
-        limits = dtypes.finfo(self.loc.dtype)
-        return self._standard_icdf(
-            _random(self.loc, shape, "uniform_") * (1 - limits.eps) + limits.tiny
-        )
+        limits, uniform = dtypes.finfo(self.loc.dtype), _random(self.loc, shape, "uniform_")
+        return self._standard_icdf(uniform * (1 - limits.eps) + limits.tiny)
 
     def _standardised(self, value: Tensor) -> Tensor:
         self._validate_sample(value)
