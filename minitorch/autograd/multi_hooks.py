@@ -7,7 +7,7 @@ from typing import Any
 
 from minitorch.autograd import engine
 from minitorch.autograd.graph import Edge, Node
-from minitorch.autograd.hooks import RemovableHandle
+from minitorch.autograd.hooks import Hooks, RemovableHandle
 from minitorch.core.tensor import Tensor
 
 
@@ -52,7 +52,7 @@ class _Gathering:
 
 class _Handles(RemovableHandle):
     def __init__(self, handles: Sequence[RemovableHandle]) -> None:
-        super().__init__()
+        super().__init__(Hooks())
         self.handles = handles
 
     def remove(self) -> None:
