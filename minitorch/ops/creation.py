@@ -124,7 +124,7 @@ def ones(*sizes: Any, size: Any = None, **options: Any) -> Tensor:
 
 
 @declare("function")
-def full(size: Any, fill_value: Number | Tensor, **options: Any) -> Tensor:
+def full(size: Any, fill_value: complex | Tensor, **options: Any) -> Tensor:
     """A tensor filled with one value, whose type decides the dtype."""
     value = arguments.number("full", "fill_value", fill_value)
     new = Options("full", dtypes.of_number(value), **options)
@@ -168,7 +168,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
 
 
 @declare("function")
-def full_like(input: Tensor, fill_value: Number | Tensor, **options: Any) -> Tensor:
+def full_like(input: Tensor, fill_value: complex | Tensor, **options: Any) -> Tensor:
     """One value, with the shape, dtype, layout and strides of `input`."""
     new = like("full_like", input, options)
     return new.finish(
@@ -209,7 +209,7 @@ def new_ones(self: Tensor, *sizes: Any, **options: Any) -> Tensor:
 
 
 @declare("method")
-def new_full(self: Tensor, size: Any, fill_value: Number, **options: Any) -> Tensor:
+def new_full(self: Tensor, size: Any, fill_value: complex, **options: Any) -> Tensor:
     """`full`, with this tensor's dtype and device, and opaque if it is."""
     return batched_like(self, full(size, fill_value, **_with_layout(self, options)))
 

@@ -66,7 +66,7 @@ def _complex_cells(values: np.ndarray) -> tuple[np.ndarray, int]:
     """Each part has a format of its own, and the real one alone is padded."""
     (real, real_width), (imag, imag_width) = (_cells(x, True) for x in (values.real, values.imag))
     texts = [
-        f"{a.rjust(real_width)}{'' if b.startswith('-') else '+'}{b}j"
+        f"{a}{'' if b.lstrip().startswith('-') else '+'}{b.lstrip()}j"
         for a, b in zip(real.flat, imag.flat, strict=True)
     ]
     return np.array(texts, object).reshape(values.shape), real_width + imag_width + 1
@@ -79,7 +79,7 @@ def _cells(values: np.ndarray, is_float: bool) -> tuple[np.ndarray, int]:
     style = _float_format(np.abs(flat[ordinary])) if is_float else ""
     texts = np.array([format(value, style) for value in flat.tolist()], object)
     width = max(map(len, texts[ordinary]), default=1)
-    return texts.reshape(values.shape), width
+    return np.array([text.rjust(width) for text in texts], object).reshape(values.shape), width
 
 
 def _nested(cells: np.ndarray, width: int, gaps: list[bool], indent: int) -> str:
@@ -110,7 +110,6 @@ def _body(tensor: Tensor, indent: int) -> str:
         cells, width = _complex_cells(values)
     else:
         cells, width = _cells(values, tensor.dtype.is_floating_point)
-        cells.flat = [cell.rjust(width) for cell in cells.flat]
     return _nested(cells, width, gaps, indent) if cells.ndim else cells.item()
 
 

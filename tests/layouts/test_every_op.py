@@ -263,6 +263,7 @@ OTHER_CALLS = {
     "nn.functional.dropout1d": [image(1)],
     "nn.functional.embedding": [ROWS, MATRIX],
     "nn.functional.fold": [image(1), (3, 3), 2],
+    "nn.functional.grouped_mm": [image(1), image(1)],
     "nn.functional.gumbel_softmax": [image(), 1, True],
     "nn.functional.triplet_margin_with_distance_loss": [MATRIX, floats(1, 4), floats(4, 1)],
     "nn.functional.upsample": [image(), 7],
