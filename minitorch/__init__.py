@@ -116,6 +116,7 @@ if _typing.TYPE_CHECKING:
         serialization,
         signal,
         sparse,
+        special,
         testing,
         utils,
         vision,
