@@ -50,7 +50,8 @@ TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes
     is_grad_enabled is_inference_mode_enabled linspace load logspace manual_seed ones promote_types
     rand randint randn randperm seed tril_indices triu_indices use_deterministic_algorithms zeros
     bartlett_window blackman_window hamming_window hann_window kaiser_window
-    from_file range scalar_tensor Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
+    from_file range scalar_tensor
+    Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
     LinearCrossEntropyOptions UninitializedBuffer UninitializedParameter"""
 COMPUTE_NOTHING = """is_conj is_neg
     backward cuda dense_dim detach_ dim element_size is_complex is_contiguous
