@@ -1,4 +1,4 @@
-"""Pillow, which is optional and slow to import, so it loads when an image needs it."""
+"""Pillow, which is slow to import, so it loads when an image needs it."""
 
 import functools
 import importlib
@@ -12,13 +12,7 @@ import numpy as np
 @functools.cache
 def module(name: str = "Image") -> Any:
     """The module `PIL.<name>`."""
-    try:
-        return importlib.import_module(f"PIL.{name}")
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            'This needs Pillow. In a checkout of minitorch, run: pip install ".[vision]"',
-            name=error.name,
-        ) from error
+    return importlib.import_module(f"PIL.{name}")
 
 
 def is_image(value: Any) -> bool:

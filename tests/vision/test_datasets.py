@@ -10,51 +10,36 @@ import subprocess
 import sys
 import tarfile
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
 import torch
 from oracle import assert_same
 from PIL import Image
+from vision.files import (
+    COLOUR,
+    GREY,
+    LABELS,
+    LARGE,
+    cifar_files,
+    encoded,
+    idx_bytes,
+    idx_files,
+    stl10_files,
+    svhn_files,
+    write,
+)
 
 import minitorch
 from minitorch import hub
 from minitorch.utils.data import DataLoader, Subset
 from minitorch.vision import datasets
 from minitorch.vision import transforms as T
+from minitorch.vision.transforms import v2
 
-rng = np.random.default_rng(0)
-GREY = rng.integers(0, 256, (6, 5, 4), np.uint8)
-COLOUR = rng.integers(0, 256, (6, 3072), np.uint8)
-LABELS = [3, 1, 4, 1, 5, 9]
-
-
-def idx_bytes(array):
-    return (
-        struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape) + array.tobytes()
-    )
-
-
-IMAGES = idx_bytes(GREY)
-MNIST_FILES = {
-    "train-images-idx3-ubyte": IMAGES,
-    "train-labels-idx1-ubyte": idx_bytes(np.uint8(LABELS)),
-    "t10k-images-idx3-ubyte": idx_bytes(GREY[:2]),
-    "t10k-labels-idx1-ubyte": idx_bytes(np.uint8(LABELS[:2])),
-}
-
-
-def cifar_files(protocol=2):
-    batch = {b"data": COLOUR, b"labels": LABELS}
-    entries = {f"data_batch_{n}": batch for n in range(1, 6)} | {"test_batch": batch}
-    entries["batches.meta"] = {b"label_names": [b"plane", b"car"]}
-    return {f"cifar-10-batches-py/{k}": pickle.dumps(v, protocol) for k, v in entries.items()}
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+MNIST_FILES = idx_files()
+IMAGES = MNIST_FILES["train-images-idx3-ubyte"]
 
 
 def files_under(folder):
@@ -64,7 +49,7 @@ def files_under(folder):
 @pytest.fixture
 def root(tmp_path):
     write(tmp_path / "MNIST/raw", MNIST_FILES)
-    write(tmp_path, cifar_files())
+    write(tmp_path, cifar_files() | svhn_files() | stl10_files())
     return tmp_path
 
 
@@ -101,6 +86,69 @@ def test_cifar100_as_python_2_pickled_it(tmp_path):
     write(tmp_path / "cifar-100-python", {"test": test, "meta": meta})
     [(image, target)] = datasets.CIFAR100(tmp_path, train=False, transform=T.PILToTensor())
     assert (image.flatten().tolist(), target) == (COLOUR[0].tolist(), 7)
+
+
+def test_emnist(tmp_path):
+    write(tmp_path / "EMNIST/raw", idx_files("emnist-letters-train", "emnist-letters-test"))
+    dataset = datasets.EMNIST(tmp_path, "letters", train=False)
+    assert (dataset.targets.tolist(), dataset.class_to_idx["c"]) == (LABELS[:2], 3)
+    with pytest.raises(RuntimeError, match="emnist-digits-train-images"):
+        datasets.EMNIST(tmp_path, "digits")
+    with pytest.raises(ValueError, match=r"split must be one of.*balanced"):
+        datasets.EMNIST(tmp_path, "train")
+
+
+def test_svhn(root):
+    dataset = datasets.SVHN(root, transform=T.PILToTensor())
+    assert (dataset.data.shape, dataset.labels.tolist()) == ((6, 3, 32, 32), [0, *LABELS[1:]])
+    image, target = dataset[2]
+    assert (image.flatten().tolist(), target) == (COLOUR[2].tolist(), 4)
+
+
+def test_stl10(root):
+    dataset = datasets.STL10(root, "train+unlabeled", folds=1)
+    assert (dataset.labels.tolist(), dataset.classes) == (
+        [4, 3, 2, -1, -1, -1],
+        ["airplane", "bird"],
+    )
+    assert np.array_equal(dataset[0][0], LARGE[4].T)
+    assert [target for _, target in datasets.STL10(root, "test", folds=1)] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    "name, content, cause",
+    [
+        ("train_32x32.mat", b"<html>Not found", "damaged"),
+        ("train_32x32.mat", svhn_files()["train_32x32.mat"][:900], "damaged"),
+        ("train_32x32.mat", svhn_files([1, 2])["train_32x32.mat"], "6 images.* 2 labels"),
+        ("stl10_binary/train_X.bin", bytes(100), "truncated"),
+        ("stl10_binary/train_y.bin", bytes([1] * 5), "6 labels"),
+        ("stl10_binary/fold_indices.txt", b"0 77\n", "77"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_damaged_svhn_and_stl10(root, name, content, cause):
+    write(root, {name: content})
+    with pytest.raises(RuntimeError, match=f"{name}.*{cause}"):
+        datasets.STL10(root, folds=0) if "stl10" in name else datasets.SVHN(root)
+
+
+@pytest.mark.parametrize("kind", [datasets.MNIST, datasets.CIFAR10])
+def test_subclasses_assign_to_attributes(root, kind):
+    def keep_the_ones(self, root):
+        kind.__init__(self, root)
+        self.data, self.targets = self.data[[1, 3]], [0, 0]
+        self.classes, self.class_to_idx = ["one"], {"one": 0, "eins": 0}
+
+    dataset = type(kind.__name__, (kind,), {"__init__": keep_the_ones})(root)
+    assert ([y for _, y in dataset], len(dataset.class_to_idx)) == ([0, 0], 2)
+
+
+def test_a_subclass_picks_cifars_files(root):
+    class Fifth(datasets.CIFAR10):
+        train_list = datasets.CIFAR10.train_list[:1]
+
+    assert Fifth(root).targets == LABELS
 
 
 class MakesAFolder:
@@ -143,24 +191,34 @@ def test_damaged_files(root, name, content, cause, monkeypatch):
     assert not (root / "made").exists()
 
 
-@pytest.mark.parametrize("kind", [datasets.MNIST, datasets.CIFAR10])
+@pytest.mark.parametrize("kind", [datasets.KMNIST, datasets.CIFAR10, datasets.SVHN, datasets.STL10])
 def test_absent_files(kind, tmp_path):
     with pytest.raises(RuntimeError, match="download=True"):
         kind(tmp_path)
 
 
+@pytest.mark.parametrize("kind", [datasets.MNIST, datasets.CIFAR10, datasets.SVHN])
 @pytest.mark.parametrize(
-    "kind, mean", [(datasets.MNIST, 0.13), (datasets.CIFAR10, (0.1, 0.2, 0.3))]
+    "version, start",
+    [
+        (T, [T.ToTensor()]),
+        (v2, [v2.ToTensor()]),
+        (v2, [v2.ToImage(), v2.ToDtype(minitorch.float32, scale=True)]),
+    ],
 )
-def test_one_step_gives_what_pil_images_give(root, kind, mean, monkeypatch):
-    steps = [T.ToTensor(), T.Normalize(mean, 0.3, inplace=True)]
+def test_one_step_gives_what_pil_images_give(root, kind, version, start, monkeypatch):
+    mean = 0.13 if kind is datasets.MNIST else (0.1, 0.2, 0.3)
+    steps = [*start, version.Normalize(mean, 0.3, inplace=True)]
 
     def batches(transforms):
         minitorch.manual_seed(0)
-        dataset = kind(root, transform=T.Compose(transforms), target_transform=lambda y: y / 2)
-        dataset.data, dataset.targets = dataset.data[1:], dataset.targets[1:]
+        dataset = kind(
+            root, transform=version.Compose(transforms), target_transform=lambda y: y / 2
+        )
+        for name in {"data", "targets", "labels"} & set(vars(dataset)):
+            setattr(dataset, name, getattr(dataset, name)[1:])
         loader = DataLoader(Subset(dataset, [4, 0, 2]), 2, shuffle=True)
-        return [(x.dtype, x.stride(), x.tolist()) for batch in loader for x in batch]
+        return [(type(x), x.dtype, x.stride(), x.tolist()) for batch in loader for x in batch]
 
     expected = batches([Image.Image.copy, *steps])
     assert batches([*steps, lambda x: x]) == expected
@@ -184,27 +242,22 @@ def test_overrides_and_hooks_see_each_image(root):
     hooked.register_forward_hook(lambda module, args, result: seen.append(result.shape))
     for step in Counting(0, 1), hooked:
         list(DataLoader(datasets.MNIST(root, transform=T.Compose([T.ToTensor(), step])), 6))
-    assert seen == [(1, 5, 4)] * 12
+    hooked = v2.ToImage()
+    hooked.register_forward_hook(lambda module, args, result: seen.append(result.shape))
+    list(DataLoader(datasets.MNIST(root, transform=v2.Compose([hooked])), 6))
+    assert seen == [(1, 5, 4)] * 18
     assert next(iter(DataLoader(Indexed(root, transform=T.ToTensor()), 2))).tolist() == [0, 1]
 
 
-def test_without_pillow(root):
+def test_to_tensor_does_not_wait_for_pillow(root):
     script = """
 import sys
-sys.modules["PIL"] = None
 from minitorch.vision import datasets, transforms
 print(datasets.MNIST(sys.argv[1], transform=transforms.ToTensor())[0][0].numel())
-datasets.MNIST(sys.argv[1])[0]
+print("PIL" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", script, root], capture_output=True, text=True)
-    assert result.stdout == "20\n"
-    assert 'pip install ".[vision]"' in result.stderr
-
-
-def encoded(image, format="PNG", **options):
-    file = io.BytesIO()
-    image.save(file, format, **options)
-    return file.getvalue()
+    assert result.stdout == "20\nFalse\n"
 
 
 def test_image_folder(tmp_path):
@@ -251,20 +304,72 @@ def test_mnist_download(tmp_path, server, monkeypatch, capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_cifar_download(tmp_path, server, monkeypatch):
+def tarred(files):
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        for name, content in (cifar_files() | {"../outside": b"!"}).items():
+        for name, content in files.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
-    server.files["cifar"] = packed.getvalue()
+    return packed.getvalue()
+
+
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+def test_other_downloads(tmp_path, server, monkeypatch):
+    letters = idx_files("emnist-letters-train", "emnist-letters-test")
+    server.files = svhn_files() | {
+        "emnist": zipped({f"gzip/{name}.gz": gzip.compress(x) for name, x in letters.items()}),
+        "stl10": tarred(stl10_files()),
+    }
+    md5 = {name: hashlib.md5(content).hexdigest() for name, content in server.files.items()}
+    for kind, name, checksum in (
+        (datasets.EMNIST, "emnist", "md5"),
+        (datasets.STL10, "stl10", "tgz_md5"),
+    ):
+        monkeypatch.setattr(kind, "url", server.url + name)
+        monkeypatch.setattr(kind, checksum, md5[name])
+    name = "train_32x32.mat"
+    monkeypatch.setitem(datasets.SVHN.split_list, "train", [server.url + name, name, md5[name]])
+    for _ in range(2):
+        assert len(datasets.EMNIST(tmp_path, "letters", download=True)) == 6
+        assert len(datasets.STL10(tmp_path, "unlabeled", download=True)) == 3
+        assert len(datasets.STL10(tmp_path, "test", download=True)) == 2
+        assert len(datasets.SVHN(tmp_path, download=True)) == 6
+        assert len(server.requests) == 3
+
+
+def test_archives(tmp_path, server):
+    server.files = {
+        "a.zip": zipped({"deep/": b"", "deep/a": b"1"}),
+        "b.tgz": tarred({"./b": b"2"}),
+        "c.gz": gzip.compress(b"3"),
+    }
+    for name in server.files:
+        datasets.utils.download_and_extract_archive(
+            server.url + name, tmp_path, remove_finished=True
+        )
+    assert [(tmp_path / name).read_text() for name in ("deep/a", "b", "c")] == ["1", "2", "3"]
+    write(tmp_path, {"deep/bad.tar.gz": tarred({"../outside": b"!"})})
+    with pytest.raises(RuntimeError, match="would lie outside"):
+        datasets.utils.extract_archive(tmp_path / "deep/bad.tar.gz")
+    assert files_under(tmp_path) == ["a", "b", "bad.tar.gz", "c"]
+
+
+def test_cifar_download(tmp_path, server, monkeypatch):
+    server.files["cifar"] = packed = tarred(cifar_files() | {"../outside": b"!"})
     monkeypatch.setattr(datasets.CIFAR10, "url", server.url + "cifar")
     with pytest.raises(RuntimeError, match="wrong checksum"):
         datasets.CIFAR10(tmp_path / "data", download=True)
     assert files_under(tmp_path) == []
 
-    monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", hashlib.md5(packed.getvalue()).hexdigest())
+    monkeypatch.setattr(datasets.CIFAR10, "tgz_md5", hashlib.md5(packed).hexdigest())
     for _ in range(2):
         assert len(datasets.CIFAR10(tmp_path / "data", download=True)) == 30
         assert len(server.requests) == 2

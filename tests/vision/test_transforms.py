@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 import torch
 from oracle import assert_same
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageOps
 
 import minitorch
 from minitorch.vision import transforms as T
 from minitorch.vision import utils
 from minitorch.vision.transforms import functional as F
+from minitorch.vision.transforms import v2
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (11, 16, 3), np.uint8)
 IMAGE = Image.fromarray(PIXELS)
@@ -151,6 +152,38 @@ def test_gaussian_blur(image):
     assert_pixels(T.GaussianBlur((3, 5), 2)(image), (windows * kernel).sum((3, 4)).round())
 
 
+@pytest.mark.parametrize(
+    "transform, expected, tolerance",
+    [
+        (T.RandomInvert(1), ImageOps.invert, 0),
+        (T.RandomPosterize(3, 1), lambda x: ImageOps.posterize(x, 3), 0),
+        (T.RandomSolarize(99, 1), lambda x: ImageOps.solarize(x, 99), 0),
+        (T.RandomEqualize(1), ImageOps.equalize, 0),
+        (T.RandomAutocontrast(1), ImageOps.autocontrast, 1),
+        (T.RandomAdjustSharpness(1.7, 1), lambda x: ImageEnhance.Sharpness(x).enhance(1.7), 1),
+        (lambda x: F.adjust_gamma(x, 2, 3), lambda x: (3 * pixels(x) ** 2 / 255).clip(0, 255), 1),
+    ],
+)
+@pytest.mark.parametrize("convert", [Image.Image.copy, F.pil_to_tensor])
+def test_tones(transform, expected, tolerance, convert):
+    dull = Image.fromarray(PIXELS // 2 + np.uint8([9, 40, 70])).resize((40, 30))
+    assert_pixels(transform(convert(dull)), expected(dull), tolerance)
+
+
+def test_perspective_and_elastic(image):
+    corners = np.array([[0, 0], [15, 0], [15, 10], [0, 10]])
+    assert_pixels(
+        F.perspective(image, corners, corners + np.array([2, 0]), 0),
+        np.pad(PIXELS[:, :-2], [(0, 0), (2, 0), (0, 0)]),
+    )
+    tilted = [[2, 1], [13, 0], [15, 9], [1, 8]]
+    assert_pixels(
+        F.perspective(image, corners, tilted, 0), F.perspective(IMAGE, corners, tilted, 0)
+    )
+    one_right = minitorch.tensor([2 / 16, 0]).expand(1, 11, 16, 2)
+    assert_pixels(F.elastic_transform(image, one_right), F.crop(IMAGE, 0, 1, 11, 16))
+
+
 def uniform(low, high):
     return torch.empty(1).uniform_(low, high).item()
 
@@ -190,7 +223,16 @@ def erasing(x):
     return F.erase(x, below(12 - height), below(17 - width), height, width, 7)
 
 
+def perspective(x):
+    corners = [[0, 0], [15, 0], [15, 10], [0, 10]]
+    if torch.rand(1) >= 0.5:
+        return x
+    moved = [[min(u, 11) + below(5), min(v, 8) + below(3)] for u, v in corners]
+    return F.perspective(x, corners, moved, fill=0)
+
+
 RANDOM = [
+    (T.RandomPerspective(), perspective),
     (T.RandomCrop(10, 2), lambda x: F.crop(x, below(6) - 2, below(11) - 2, 10, 10)),
     (T.RandomCrop((11, 16)), lambda x: x),
     (T.RandomHorizontalFlip(), lambda x: F.hflip(x) if torch.rand(1) < 0.5 else x),
@@ -213,6 +255,30 @@ def test_random_transforms_follow_pytorchs_stream(transform, expected):
     for _ in range(8):
         assert_pixels(transform(image), expected(image))
     assert minitorch.rand(1).item() == torch.rand(1).item()
+
+
+def fingerprint(transform, t):
+    """Of what it makes of the image twelve times, and of where it leaves the generator."""
+    t.manual_seed(0)
+    total = sum(np.asarray(transform(IMAGE), int) for _ in range(12))
+    return int(total[::2].sum()), int(t.randint(1000, ()))
+
+
+# What torchvision 0.29 gives, in its first version and in its second.
+FINGERPRINTS = {
+    "AutoAugment": [(399410, 699), (397523, 999)],
+    "RandAugment": [(340973, 43), (356740, 43)],
+    "TrivialAugmentWide": [(245377, 360), (244541, 360)],
+    "AugMix": [(426859, 947), (427369, 947)],
+}
+
+
+@pytest.mark.parametrize("name", FINGERPRINTS)
+def test_augmentations(name):
+    for version, (total, draw) in zip((T, v2), FINGERPRINTS[name], strict=True):
+        # AugMix blends tensors, where a few ties round the other way.
+        expected = pytest.approx(total, abs=40 if name == "AugMix" else 0), draw
+        assert fingerprint(getattr(version, name)(), minitorch) == expected
 
 
 def test_resized_crop_falls_back_on_the_centre():

@@ -1,5 +1,7 @@
 """Image datasets, read from torchvision's directory layouts."""
 
+# mypy: implicit-reexport
+
 from minitorch.vision.datasets.cifar import CIFAR10, CIFAR100
 from minitorch.vision.datasets.fakedata import FakeData
 from minitorch.vision.datasets.folder import DatasetFolder, ImageFolder

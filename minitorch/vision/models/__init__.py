@@ -4,6 +4,8 @@ Layers are named, and made, in torchvision's order: its checkpoints load, and a 
 initial weights.
 """
 
+# mypy: implicit-reexport
+
 from minitorch.vision.models.alexnet import *
 from minitorch.vision.models.catalog import (
     get_model,

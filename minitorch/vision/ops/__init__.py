@@ -1,5 +1,7 @@
 """Boxes, the losses of detectors, and the layers that image models are built from."""
 
+# mypy: implicit-reexport
+
 from minitorch.vision.ops.boxes import (
     batched_nms,
     box_area,

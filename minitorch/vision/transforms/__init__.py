@@ -3,6 +3,8 @@
 The random ones draw what torchvision's draw, in its order, from the default generator.
 """
 
+# mypy: implicit-reexport
+
 from minitorch.vision.transforms import functional
 from minitorch.vision.transforms.appearance import (
     ColorJitter,

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from minitorch import distributions, ops
+from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.vision.transforms import draws, functional
 from minitorch.vision.transforms.basic import Calls, Edit
@@ -194,8 +194,10 @@ class AugMix(Augmentation):
             yield from self._any_operation(img, names, self.severity, 10)
 
     def _shares(self, images: int, parts: int) -> Tensor:
+        from minitorch.distributions import Dirichlet  # slow to import
+
         even = ops.full((images, parts), float(self.alpha), device="cpu")
-        return distributions.Dirichlet(even).sample()
+        return Dirichlet(even).sample()
 
     def forward(self, img: Image) -> Image:
         if not is_tensor("AugMix", img):

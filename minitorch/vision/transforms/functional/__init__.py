@@ -1,5 +1,7 @@
 """The transforms as functions, with nothing random."""
 
+# mypy: implicit-reexport
+
 from minitorch.vision.transforms.functional.appearance import (
     adjust_brightness,
     adjust_contrast,

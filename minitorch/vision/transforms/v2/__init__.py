@@ -3,6 +3,8 @@
 They do what those of `transforms` do, with one draw for all that a sample holds.
 """
 
+# mypy: implicit-reexport
+
 from minitorch.vision.transforms import AutoAugmentPolicy, InterpolationMode
 from minitorch.vision.transforms.v2 import functional
 from minitorch.vision.transforms.v2.appearance import (

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from minitorch import distributions, nn, ops
+from minitorch import nn, ops
 from minitorch.core.tensor import Tensor
 from minitorch.utils._pytree import tree_flatten, tree_unflatten
 from minitorch.vision import _pillow, tv_tensors
@@ -28,8 +28,10 @@ class _Mixing(Transform):
     labels_getter: Any = "default"
 
     def make_params(self, flat_inputs: list[Any]) -> Params:
+        from minitorch.distributions import Beta  # slow to import
+
         alpha = ops.tensor([float(self.alpha)], device="cpu")
-        return {"share": float(distributions.Beta(alpha, alpha).sample())}
+        return {"share": float(Beta(alpha, alpha).sample())}
 
     def _probabilities(self, labels: Any) -> Tensor:
         name = type(self).__name__

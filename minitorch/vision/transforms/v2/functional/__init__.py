@@ -1,5 +1,7 @@
 """The functions of `transforms.functional`, for the classes of `tv_tensors` too, and a few more."""
 
+# mypy: implicit-reexport
+
 from minitorch.vision.transforms import functional as _plain
 from minitorch.vision.transforms.functional import (
     InterpolationMode,
