@@ -117,5 +117,5 @@ def load(repo_or_dir: str, model: str, *args: Any, **kwargs: Any) -> Any:
     """Not supported: it would run code from a repository."""
     raise NotImplementedError(
         f"hub.load: minitorch does not run code from {repo_or_dir!r}. Build {model!r} yourself "
-        "(vision.models has the ResNets) and use load_state_dict_from_url."
+        "(vision.models has torchvision's classifiers) and use load_state_dict_from_url."
     )

@@ -16,8 +16,9 @@ NAMESPACES = [
     "nn.init", "nn.parallel", "nn.utils", "nn.utils.parametrizations", "nn.utils.parametrize",
     "nn.utils.rnn", "onnx", "optim", "optim.lr_scheduler", "optim.swa_utils", "profiler",
     "serialization", "sparse", "special", "testing", "utils.checkpoint", "utils.data",
-    "vision.datasets",
-    "vision.models", "vision.transforms", "vision.transforms.functional", "vision.utils",
+    "vision.datasets", "vision.io", "vision.models", "vision.ops", "vision.transforms",
+    "vision.transforms.functional", "vision.transforms.v2", "vision.transforms.v2.functional",
+    "vision.tv_tensors", "vision.utils",
 ]  # fmt: skip
 
 

@@ -122,6 +122,14 @@ def test_integers():
     check(call("interpolate", (5,), {}), IMAGE, dtype="uint8")
 
 
+@pytest.mark.parametrize("antialias", [False, True])
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("size", [(7, 5), (40, 11), (23, 50)])
+def test_bytes_are_resized_in_fixed_point(size, mode, antialias):
+    image = np.random.default_rng(0).integers(0, 256, (2, 3, 23, 31), np.uint8)
+    check(call("interpolate", (size,), {"mode": mode, "antialias": antialias}), image)
+
+
 def test_nearest_picks_the_same_pixels_at_every_size():
     def resize(t, x):
         modes = ("nearest", "nearest-exact")

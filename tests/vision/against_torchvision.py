@@ -258,6 +258,22 @@ def test_v2_of_tensors(run):
     check(lambda t, vision: run(t, vision.transforms.v2))
 
 
+@pytest.mark.parametrize("format", ["XYXY", "XYWH"])
+def test_a_detectors_pipeline(format):
+    def run(t, vision):
+        T, kinds = vision.transforms.v2, vision.tv_tensors
+        corners = vision.ops.box_convert(boxes(t, 30).long(), "xyxy", format.lower())
+        target = {
+            "boxes": kinds.BoundingBoxes(corners, format=format, canvas_size=(26, 37)),
+            "masks": kinds.Mask(t.rand(30, 26, 37) > 0.5),
+            "labels": t.arange(30),
+        }
+        steps = [T.RandomHorizontalFlip(1), T.RandomResizedCrop(20), T.SanitizeBoundingBoxes(2)]
+        return T.Compose(steps)(kinds.Video(t.rand(2, 3, 26, 37)), target)
+
+    check(run)
+
+
 def test_the_transforms_of_weights():
     for name in "ResNet50_Weights.DEFAULT", "EfficientNet_B0_Weights.DEFAULT":
         check(lambda t, vision, name=name: vision.models.get_weight(name).transforms()(PICTURE))
@@ -336,6 +352,15 @@ def test_reading_images(tmp_path, format, mode, wanted):
     ours = minitorch.vision.io.read_image(tmp_path / "image", wanted)
     # libpng's luma rounds down, and Pillow's does not.
     assert differences(ours, theirs).max() <= ("GRAY" in wanted)
+
+
+def test_writing_images():
+    def run(t, vision):
+        image = picture(vision, "bytes")
+        coded = vision.io.encode_png(image), vision.io.encode_jpeg(image, 60)
+        return [vision.io.decode_image(x) for x in coded], vision.utils.make_grid([image] * 3, 2)
+
+    check(run)
 
 
 @pytest.mark.parametrize(

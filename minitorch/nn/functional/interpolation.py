@@ -61,7 +61,7 @@ def _axis(
     align_corners: bool,
     antialias: bool,
     real: type[np.floating],
-    for_bytes: bool = False,
+    for_bytes: bool,
 ) -> AxisTable:
     """`real` is the precision of the positions. It decides which pixel is nearest at a tie."""
     pixels = np.arange(outputs, dtype=real)
@@ -151,7 +151,7 @@ def interpolate(
 
     blends_bytes = input.dtype is dtypes.uint8 and mode in _RANKS
     real = np.float64 if input.dtype is dtypes.float64 or blends_bytes else np.float32
-    options = (bool(align_corners), bool(antialias), real, blends_bytes)
+    options: Any = (bool(align_corners), bool(antialias), real, blends_bytes)
     tables = [_axis(mode, *axis, *options) for axis in zip(sizes, outputs, factors, strict=True)]
     if not blends_bytes:
         return table._resample(input, tuple(tables), 0)

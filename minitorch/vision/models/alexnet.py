@@ -2,7 +2,9 @@
 
 from minitorch import nn
 from minitorch.core.tensor import Tensor
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
+
+__all__ = ["AlexNet", "AlexNet_Weights", "alexnet"]
 
 
 class AlexNet(nn.Module):
@@ -29,5 +31,3 @@ class AlexNet(nn.Module):
 
 
 alexnet, AlexNet_Weights = variant("AlexNet", AlexNet)
-
-__all__ = exported(globals(), "AlexNet")

@@ -56,12 +56,6 @@ def variant(
     return build, versions
 
 
-def exported(namespace: dict[str, Any], *classes: str) -> list[str]:
-    """A family's `__all__`: these classes, and the builders and enums in its namespace."""
-    names = {*_BUILDERS, *(versions.__name__ for versions in _WEIGHTS.values())}
-    return [*classes, *(name for name in namespace if name in names)]
-
-
 def _matching(patterns: Patterns) -> set[str]:
     patterns = [patterns] if isinstance(patterns, str) else patterns or ()
     return {name for pattern in patterns for name in fnmatch.filter(_BUILDERS, pattern)}

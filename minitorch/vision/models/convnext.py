@@ -7,9 +7,14 @@ from typing import Any, NamedTuple
 from minitorch import nn, ops
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import initialize
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
 from minitorch.vision.ops import StochasticDepth
 from minitorch.vision.ops.misc import Conv2dNormActivation, Layer, Permute
+
+__all__ = [
+    "ConvNeXt", "ConvNeXt_Base_Weights", "ConvNeXt_Large_Weights", "ConvNeXt_Small_Weights",
+    "ConvNeXt_Tiny_Weights", "convnext_base", "convnext_large", "convnext_small", "convnext_tiny",
+]  # fmt: skip
 
 
 class LayerNorm2d(nn.LayerNorm):
@@ -104,5 +109,3 @@ convnext_tiny, ConvNeXt_Tiny_Weights = _variant("Tiny", 96, 9, 0.1)
 convnext_small, ConvNeXt_Small_Weights = _variant("Small", 96, 27, 0.4)
 convnext_base, ConvNeXt_Base_Weights = _variant("Base", 128, 27, 0.5)
 convnext_large, ConvNeXt_Large_Weights = _variant("Large", 192, 27, 0.5)
-
-__all__ = exported(globals(), "ConvNeXt")

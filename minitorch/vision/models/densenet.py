@@ -8,7 +8,12 @@ from minitorch import nn, ops
 from minitorch.core.tensor import Tensor
 from minitorch.utils.checkpoint import checkpoint
 from minitorch.vision.models._utils import initialize
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
+
+__all__ = [
+    "DenseNet", "DenseNet121_Weights", "DenseNet161_Weights", "DenseNet169_Weights",
+    "DenseNet201_Weights", "densenet121", "densenet161", "densenet169", "densenet201",
+]  # fmt: skip
 
 
 class _DenseLayer(nn.Module):
@@ -124,5 +129,3 @@ densenet121, DenseNet121_Weights = variant("DenseNet121", DenseNet, 32, (6, 12, 
 densenet161, DenseNet161_Weights = variant("DenseNet161", DenseNet, 48, (6, 12, 36, 24), 96)
 densenet169, DenseNet169_Weights = variant("DenseNet169", DenseNet, 32, (6, 12, 32, 32), 64)
 densenet201, DenseNet201_Weights = variant("DenseNet201", DenseNet, 32, (6, 12, 48, 32), 64)
-
-__all__ = exported(globals(), "DenseNet")

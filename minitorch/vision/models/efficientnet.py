@@ -10,9 +10,18 @@ from typing import Any
 from minitorch import nn
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import _make_divisible, by_fan_out, initialize
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
 from minitorch.vision.ops import StochasticDepth
 from minitorch.vision.ops.misc import Conv2dNormActivation, Layer, SqueezeExcitation
+
+__all__ = [
+    "EfficientNet", "EfficientNet_B0_Weights", "EfficientNet_B1_Weights", "EfficientNet_B2_Weights",
+    "EfficientNet_B3_Weights", "EfficientNet_B4_Weights", "EfficientNet_B5_Weights",
+    "EfficientNet_B6_Weights", "EfficientNet_B7_Weights", "EfficientNet_V2_L_Weights",
+    "EfficientNet_V2_M_Weights", "EfficientNet_V2_S_Weights", "efficientnet_b0", "efficientnet_b1",
+    "efficientnet_b2", "efficientnet_b3", "efficientnet_b4", "efficientnet_b5", "efficientnet_b6",
+    "efficientnet_b7", "efficientnet_v2_l", "efficientnet_v2_m", "efficientnet_v2_s",
+]  # fmt: skip
 
 _B0 = [  # expansion, kernel, stride, input channels, output channels, blocks
     (1, 3, 1, 32, 16, 1),
@@ -182,5 +191,3 @@ efficientnet_v2_m, EfficientNet_V2_M_Weights = _v2(
 efficientnet_v2_l, EfficientNet_V2_L_Weights = _v2(
     "L", (32, 64, 96, 192, 224, 384, 640), (4, 7, 7, 10, 19, 25, 7), 0.4
 )
-
-__all__ = exported(globals(), "EfficientNet")

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from minitorch import nn
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import _make_divisible, by_fan_out, initialize, small_normal
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
 from minitorch.vision.ops.misc import Conv2dNormActivation, Layer
+
+__all__ = ["MobileNetV2", "MobileNet_V2_Weights", "mobilenet_v2"]
 
 _STAGES = [  # expansion, channels, blocks, stride
     (1, 16, 1, 1),
@@ -79,5 +81,3 @@ class MobileNetV2(nn.Module):
 
 
 mobilenet_v2, MobileNet_V2_Weights = variant("MobileNet_V2", MobileNetV2)
-
-__all__ = exported(globals(), "MobileNetV2")

@@ -8,8 +8,13 @@ from typing import Any
 from minitorch import nn
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import _make_divisible, by_fan_out, initialize, small_normal
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
 from minitorch.vision.ops.misc import Conv2dNormActivation, Layer, SqueezeExcitation
+
+__all__ = [
+    "MobileNetV3", "MobileNet_V3_Large_Weights", "MobileNet_V3_Small_Weights", "mobilenet_v3_large",
+    "mobilenet_v3_small",
+]  # fmt: skip
 
 # kernel, expanded channels, output channels, squeeze and excitation, activation, stride
 _SMALL = [
@@ -137,5 +142,3 @@ mobilenet_v3_small, MobileNet_V3_Small_Weights = variant(
 mobilenet_v3_large, MobileNet_V3_Large_Weights = variant(
     "MobileNet_V3_Large", _mobilenet, _LARGE, 1280
 )
-
-__all__ = exported(globals(), "MobileNetV3")

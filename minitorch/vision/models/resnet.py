@@ -5,7 +5,15 @@ from typing import Any
 
 from minitorch import nn
 from minitorch.core.tensor import Tensor
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
+
+__all__ = [
+    "ResNeXt50_32X4D_Weights", "ResNeXt101_32X8D_Weights", "ResNeXt101_64X4D_Weights", "ResNet",
+    "ResNet18_Weights", "ResNet34_Weights", "ResNet50_Weights", "ResNet101_Weights",
+    "ResNet152_Weights", "Wide_ResNet50_2_Weights", "Wide_ResNet101_2_Weights", "resnet18",
+    "resnet34", "resnet50", "resnet101", "resnet152", "resnext50_32x4d", "resnext101_32x8d",
+    "resnext101_64x4d", "wide_resnet50_2", "wide_resnet101_2",
+]  # fmt: skip
 
 Norm = Callable[[int], nn.Module]
 
@@ -176,5 +184,3 @@ resnext101_32x8d, ResNeXt101_32X8D_Weights = _wide("ResNeXt101_32X8D", 23, 32, 8
 resnext101_64x4d, ResNeXt101_64X4D_Weights = _wide("ResNeXt101_64X4D", 23, 64, 4)
 wide_resnet50_2, Wide_ResNet50_2_Weights = _wide("Wide_ResNet50_2", 6, 1, 128)
 wide_resnet101_2, Wide_ResNet101_2_Weights = _wide("Wide_ResNet101_2", 23, 1, 128)
-
-__all__ = exported(globals(), "ResNet")

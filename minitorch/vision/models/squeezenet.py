@@ -3,7 +3,12 @@
 from minitorch import nn, ops
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import initialize, small_normal
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
+
+__all__ = [
+    "SqueezeNet", "SqueezeNet1_0_Weights", "SqueezeNet1_1_Weights", "squeezenet1_0",
+    "squeezenet1_1",
+]  # fmt: skip
 
 # The stem's width and kernel, and the squeezed widths of the blocks after each pooling.
 _VERSIONS = {
@@ -63,5 +68,3 @@ class SqueezeNet(nn.Module):
 
 squeezenet1_0, SqueezeNet1_0_Weights = variant("SqueezeNet1_0", SqueezeNet, "1_0")
 squeezenet1_1, SqueezeNet1_1_Weights = variant("SqueezeNet1_1", SqueezeNet, "1_1")
-
-__all__ = exported(globals(), "SqueezeNet")

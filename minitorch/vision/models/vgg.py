@@ -6,7 +6,13 @@ from typing import Any
 from minitorch import nn
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import by_fan_out, initialize, small_normal
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
+
+__all__ = [
+    "VGG", "VGG11_BN_Weights", "VGG11_Weights", "VGG13_BN_Weights", "VGG13_Weights",
+    "VGG16_BN_Weights", "VGG16_Weights", "VGG19_BN_Weights", "VGG19_Weights", "vgg11", "vgg11_bn",
+    "vgg13", "vgg13_bn", "vgg16", "vgg16_bn", "vgg19", "vgg19_bn",
+]  # fmt: skip
 
 _WIDTHS = (64, 128, 256, 512, 512)
 _DEPTHS = {"A": (1, 1, 2, 2, 2), "B": (2, 2, 2, 2, 2), "D": (2, 2, 3, 3, 3), "E": (2, 2, 4, 4, 4)}
@@ -73,5 +79,3 @@ vgg11_bn, VGG11_BN_Weights = _variant("VGG11_BN", "A")
 vgg13_bn, VGG13_BN_Weights = _variant("VGG13_BN", "B")
 vgg16_bn, VGG16_BN_Weights = _variant("VGG16_BN", "D")
 vgg19_bn, VGG19_BN_Weights = _variant("VGG19_BN", "E")
-
-__all__ = exported(globals(), "VGG")

@@ -7,8 +7,14 @@ from typing import Any
 from minitorch import nn, ops
 from minitorch.core.tensor import Tensor
 from minitorch.vision.models._utils import initialize
-from minitorch.vision.models.catalog import exported, variant
+from minitorch.vision.models.catalog import variant
 from minitorch.vision.ops.misc import MLP, Layer
+
+__all__ = [
+    "ViT_B_16_Weights", "ViT_B_32_Weights", "ViT_H_14_Weights", "ViT_L_16_Weights",
+    "ViT_L_32_Weights", "VisionTransformer", "vit_b_16", "vit_b_32", "vit_h_14", "vit_l_16",
+    "vit_l_32",
+]  # fmt: skip
 
 _layer_norm = functools.partial(nn.LayerNorm, eps=1e-6)
 
@@ -169,5 +175,3 @@ vit_b_32, ViT_B_32_Weights = _variant("ViT_B_32", 32, 12, 12, 768)
 vit_l_16, ViT_L_16_Weights = _variant("ViT_L_16", 16, 24, 16, 1024)
 vit_l_32, ViT_L_32_Weights = _variant("ViT_L_32", 32, 24, 16, 1024)
 vit_h_14, ViT_H_14_Weights = _variant("ViT_H_14", 14, 32, 16, 1280)
-
-__all__ = exported(globals(), "VisionTransformer")

@@ -34,7 +34,7 @@ _ALL = ("Identity", *_MOVES, *_FACTORS, *_TONES)
 
 def _even_steps(first: float, last: float, count: int) -> list[float]:
     """To the last bit of PyTorch's `linspace`, which decides ties: it steps from both ends."""
-    first, last = np.float32([first, last]).tolist()
+    first, last = np.array([first, last], np.float32).tolist()
     steps = np.arange(count) * float(np.float32(last - first) / max(count - 1, 1))
     values = np.where(np.arange(count) < count // 2, first + steps, last - steps[::-1])
     return values.astype(np.float32).tolist()

@@ -39,7 +39,7 @@ def convert_bounding_box_format(
 def clamp_bounding_boxes(inpt: BoundingBoxes) -> BoundingBoxes:
     """The boxes, cut to their image unless their `clamping_mode` is None."""
     if inpt.clamping_mode is None:
-        return inpt.clone()
+        return wrap(inpt.clone(), like=inpt)
     return _from_corners(clip_boxes_to_image(_corners(inpt), inpt.canvas_size), inpt)
 
 
