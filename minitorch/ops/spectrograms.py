@@ -4,6 +4,7 @@ from minitorch.core import dtypes, gate, keys
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import padding_runs, whole
 from minitorch.ops import arguments
+from minitorch.ops.creation import ones
 from minitorch.ops.declaration import declare
 from minitorch.ops.generated import functions as table
 from minitorch.planning import autocast
@@ -36,7 +37,7 @@ def _framing(
             f"hop_length={hop} and win_length={width}"
         )
     if window is None:
-        window = like.new_ones(width, dtype=like.dtype.to_real())
+        window = ones(width, dtype=like.dtype.to_real(), device=like.device)
     elif arguments.tensor(op, "window", window)._shape != (width,):
         raise RuntimeError(
             f"{op}: the window must be a vector of win_length={width} points, but has shape "
