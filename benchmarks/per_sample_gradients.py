@@ -3,8 +3,8 @@
 
     python per_sample_gradients.py [MODEL ...] [--batch N] [--least RATIO]
 
-Both run the same source, and take turns in short bursts. The speed-up is the median ratio. It counts
-only if the two give the same gradients.
+Both run the same source, and take turns in short bursts. The speed-up is the median ratio. It
+counts only if the two give the same gradients.
 """
 
 import argparse

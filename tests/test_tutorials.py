@@ -78,11 +78,17 @@ def check_language_model(output):
     assert by_step[-1] < 0.85 * baseline
 
 
+def check_wrong_labels_are_found(output):
+    assert "as a loop gives them: True" in output
+    assert measurements(output)[-1] >= 90
+
+
 # The other pages quote their results exactly.
 ACHIEVEMENTS = {
     "conv-net": check_digits,
     "mpi": check_both_kinds_of_parallel_training,
     "from-pytorch": check_fine_tuning,
+    "per-sample-gradients": check_wrong_labels_are_found,
     "transformer": check_language_model,
 }
 

@@ -1,6 +1,7 @@
 """Finding the op whose derivative first gives NaN."""
 
 from minitorch.autograd.graph import Gradients, Node
+from minitorch.core.wrappers import all_samples
 
 enabled = False
 
@@ -32,7 +33,7 @@ def is_anomaly_enabled() -> bool:
 
 def check(node: Node, results: Gradients) -> None:
     for index, result in enumerate(results):
-        if result is not None and not result.is_meta and result.isnan().any():
+        if result is not None and not result.is_meta and all_samples(result).isnan().any():
             raise RuntimeError(
                 f"Function '{type(node).__name__}' returned nan values in its {index}th output"
             )

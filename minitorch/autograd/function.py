@@ -17,7 +17,7 @@ from minitorch.core.nested import as_tuple, tensors_in
 from minitorch.core.requests import Requests
 from minitorch.core.tensor import Tensor
 from minitorch.core.torch_function import as_plain, has_handler
-from minitorch.core.wrappers import highest, level_of
+from minitorch.core.wrappers import has_tangent, highest, level_of, with_parts
 
 
 class FunctionCtx(Node):
@@ -223,9 +223,12 @@ def forget_tensors(ctx: FunctionCtx) -> None:
     ctx.to_save = ctx.saved_for_forward = ctx.dirty_tensors = ctx.non_differentiable = None
 
 
+_ONLY_ONCE = "trying to differentiate twice a function marked @once_differentiable"
+
+
 class _Undifferentiable(Node):
     def apply(self, grads: Gradients, requests: Requests) -> Gradients:
-        raise RuntimeError("trying to differentiate twice a function marked @once_differentiable")
+        raise RuntimeError(_ONLY_ONCE)
 
 
 def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
@@ -234,17 +237,17 @@ def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(ctx: FunctionCtx, *grads: Any) -> Any:
         with no_grad():
             returned = backward(ctx, *grads)
+        if mode.transforms and any(map(has_tangent, tensors_in(returned))):
+            raise RuntimeError(_ONLY_ONCE)
         if not mode.grad_enabled:
             return returned
-        results = as_tuple(returned)
-        results = tuple(None if result is None else result.detach() for result in results)
+        results = tuple(None if x is None else x.detach() for x in as_tuple(returned))
         edges = [grad if grad is None else grad._current_edge for grad in grads]
-        ports = [x._spec if x is not None and x.dtype.is_inexact else None for x in results]
+        outputs = [x for x in with_parts(tensors_in(results)) if x.dtype.is_inexact]
         node = _Undifferentiable()
-        connect(node, _Undifferentiable.apply, (*edges, *ctx.__edges__), ports)
-        for port, result in enumerate(results):
-            if ports[port]:
-                result._edge = (node, port)
+        connect(node, _Undifferentiable.apply, (*edges, *ctx.__edges__), [x._spec for x in outputs])
+        for port, result in enumerate(outputs):
+            result._edge = (node, port)
         return results
 
     return guarded

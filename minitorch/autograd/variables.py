@@ -1,12 +1,12 @@
 """Differentiating a function from inside a computation that may itself be differentiated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from minitorch.autograd.entry import grad
 from minitorch.autograd.graph import Node
 from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
-from minitorch.core.wrappers import wrapper_of
+from minitorch.core.wrappers import with_parts, wrapper_of
 
 
 class Variables:
@@ -23,7 +23,7 @@ class Variables:
     def lead_outside(self, tensors: Sequence[Tensor]) -> bool:
         if not self.has_outside:
             return False
-        pending = [edge[0] for x in _with_parts(tensors) if (edge := x._current_edge)]
+        pending = [edge[0] for x in with_parts(tensors) if (edge := x._current_edge)]
         seen = set(pending)
         while pending:
             node = pending.pop()
@@ -72,11 +72,4 @@ def without_history(x: Tensor) -> Tensor:
 
 
 def has_history(tensors: Sequence[Tensor]) -> bool:
-    return any(x.requires_grad for x in _with_parts(tensors))
-
-
-def _with_parts(tensors: Sequence[Tensor]) -> Iterator[Tensor]:
-    for tensor in tensors:
-        yield tensor
-        if wrapper := wrapper_of(tensor):
-            yield from _with_parts(wrapper.parts)
+    return any(x.requires_grad for x in with_parts(tensors))

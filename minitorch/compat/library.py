@@ -11,12 +11,14 @@ from typing import Any
 
 from minitorch import ops
 from minitorch.autograd import Function, is_grad_enabled
+from minitorch.core import trace
 from minitorch.core.tensor import Tensor
-from minitorch.utils._pytree import tree_leaves
+from minitorch.core.wrappers import wrapper_of
+from minitorch.utils._pytree import tree_leaves, tree_map
 
 __all__ = [
     "CustomOpDef", "Library", "custom_op", "define", "impl", "register_autograd", "register_fake",
-    "register_kernel",
+    "register_kernel", "register_vmap",
 ]  # fmt: skip
 
 Kernel = Callable[..., Any]
@@ -44,6 +46,7 @@ class CustomOpDef:
         self._kernels: dict[str, Kernel] = {}
         self._backward: Kernel | None = None
         self._setup_context: Kernel | None = None
+        self._vmap: Kernel = self._for_each_sample
 
     def __repr__(self) -> str:
         return f"<CustomOpDef({self._name})>"
@@ -68,10 +71,26 @@ class CustomOpDef:
         """Set the derivative. Both functions are as in an `autograd.Function`."""
         self._backward, self._setup_context = backward, setup_context
 
+    def register_vmap(self, func: Kernel | None = None) -> Any:
+        """Set what `vmap` calls in place of a loop, as in a `Function`. Also a decorator."""
+        if func is None:
+            return self.register_vmap
+        self._vmap = func
+        return func
+
+    def _for_each_sample(self, info: Any, in_dims: Any, *args: Any, **kwargs: Any) -> Any:
+        def sample(index: int) -> Any:
+            return tree_map(lambda x, dim: x if dim is None else x[index], args, in_dims)
+
+        with trace.timing(trace.Event(self._name, "fallback", "vmap_loop")):
+            outputs = [self(*sample(index), **kwargs) for index in range(info.batch_size)]
+        return tree_map(lambda *ys: None if ys[0] is None else ops.stack(ys), *outputs), 0
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         kernel = self._kernel_for(tensors[0].device.type if tensors else "cpu")
         is_recorded = is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+        is_recorded |= any(map(wrapper_of, tensors))
         if not (is_recorded and (self._backward or self._needs_derivative)):
             return kernel(*args, **kwargs)
         bound = inspect.signature(kernel).bind(*args, **kwargs)
@@ -102,15 +121,24 @@ _defined: dict[str, CustomOpDef] = {}
 
 class _Recorded(Function):
     @staticmethod
-    def forward(ctx: Any, op: CustomOpDef, kernel: Kernel, keywords: Any, *inputs: Any) -> Any:
+    def forward(op: CustomOpDef, kernel: Kernel, keywords: Any, *inputs: Any) -> Any:
         output = kernel(*inputs, **keywords)
         if isinstance(output, list):
             raise NotImplementedError(f"{op._name}: return a tuple, for a list has no gradient")
+        return output
+
+    @staticmethod
+    def setup_context(ctx: Any, given: Any, output: Any) -> None:
+        (op, _, keywords), inputs = given[:3], given[3:]
         ctx._custom_op, ctx.needs_input_grad = op, ctx.needs_input_grad[3:]
         if op._setup_context:
             named = {"keyword_only_inputs": keywords} if keywords else {}
             op._setup_context(ctx, inputs, output=output, **named)
-        return output
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *given: Any) -> Any:
+        op, _, keywords, *inputs = given
+        return op._vmap(info, in_dims[3:], *inputs, **keywords)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
@@ -172,6 +200,11 @@ def register_autograd(
 ) -> None:
     """`CustomOpDef.register_autograd`, for an op or its name."""
     _find(op).register_autograd(backward, setup_context=setup_context)
+
+
+def register_vmap(op: str | CustomOpDef, func: Kernel | None = None, *, lib: Any = None) -> Any:
+    """`CustomOpDef.register_vmap`, for an op or its name."""
+    return _find(op).register_vmap(func)
 
 
 impl, impl_abstract = register_kernel, register_fake

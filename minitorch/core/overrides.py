@@ -19,7 +19,7 @@ _PROTOCOLS = ("__copy__", "__deepcopy__", "__format__", "__getstate__", "__reduc
 _RESERVED = frozenset((
     "_adopt", "_alias", "_alias_as", "_blocked", "_channels_last", "_existing_dim", "_geometry",
     "_key", "_order", "_plain_array", "_plain_values", "_require_strided", "_set_layout", "_shape",
-    "_spec", "_storage", "_view", "_window", "dtype", "layout",
+    "_spec", "_storage", "_view", "_window", "_wrapped", "_wrapper", "dtype", "layout",
 ))  # fmt: skip
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from minitorch.core.callbacks import callback
@@ -39,13 +39,15 @@ class Level(ABC):
 
     def __enter__(self) -> Self:
         self.number, self.is_running = next(_numbers), True
-        self.outer, self._op_began = mode.transforms, mode.op_began
-        mode.transforms, mode.op_began = (*(self.outer or ()), self), _NO_OP
+        self.outer, self._before = mode.transforms, (mode.op_began, mode.saved_tensors_hooks)
+        mode.transforms = (*(self.outer or ()), self)
+        # A hook from outside could not give a wrapped tensor back.
+        mode.op_began, mode.saved_tensors_hooks = _NO_OP, None
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.is_running = False
-        mode.transforms, mode.op_began = self.outer, self._op_began
+        self.is_running, mode.transforms = False, self.outer
+        mode.op_began, mode.saved_tensors_hooks = self._before
 
     @abstractmethod
     def wrap(self, *parts: Tensor) -> Tensor:
@@ -133,6 +135,19 @@ def batched_like(model: Tensor, fresh: Tensor) -> Tensor:
 def is_batched(tensor: Tensor) -> bool:
     wrapper = wrapper_of(tensor)
     return bool(wrapper and (wrapper.level.is_batch or is_batched(wrapper.parts[0])))
+
+
+def has_tangent(tensor: Tensor) -> bool:
+    wrapper = wrapper_of(tensor)
+    return bool(wrapper and (not wrapper.level.is_batch or has_tangent(wrapper.parts[0])))
+
+
+def with_parts(tensors: Iterable[Tensor]) -> Iterator[Tensor]:
+    """These, and all that they stand for."""
+    for tensor in tensors:
+        yield tensor
+        if wrapper := wrapper_of(tensor):
+            yield from with_parts(wrapper.parts)
 
 
 def all_samples(tensor: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from minitorch import autograd
+from minitorch.autograd.variables import has_history, variable
 from minitorch.core.tensor import Tensor
 from minitorch.distributions.distribution import Distribution, _missing
 from minitorch.distributions.utils import _sum_rightmost
@@ -26,11 +27,9 @@ class ExponentialFamily(Distribution):
         """The plane that touches F at this distribution's parameters, at other parameters."""
         own = self._natural_params
         with autograd.enable_grad():
-            free = [p.clone() if p.requires_grad else p.detach().requires_grad_() for p in own]
-            has_history = any(p.requires_grad for p in own)
-            slopes = autograd.grad(
-                self._log_normalizer(*free).sum(), free, create_graph=has_history
-            )
+            free = list(map(variable, own))
+            total = self._log_normalizer(*free).sum()
+            slopes = autograd.grad(total, free, create_graph=has_history(own))
         height = self._log_normalizer(*own)
         return height + sum(
             _sum_rightmost(slope * (there - here), slope.ndim - height.ndim)

@@ -18,7 +18,7 @@ from minitorch.func import custom, tangent_rules
 from minitorch.ops.generated import functions as table
 from minitorch.planning import routing
 from minitorch.planning.op import Op
-from minitorch.rules import Result, View
+from minitorch.rules import Result
 
 
 class Dual(Level):
@@ -88,7 +88,7 @@ class Dual(Level):
         if op.returns_mutated and tangent_rules.writes_linearly(op):
             return self._write(op, args, requests)
         found, pushed = tangent_rules.push(op, primals, tangents, requests)
-        if type(results[0]) is View and found[0]._storage is primals[0]._storage:
+        if op.returns_view and found[0]._storage is primals[0]._storage:
             return self.wrap(found[0], pushed[0])
         taken = {x._storage for x in tensors_in(tuple(tangents.values()))}
         duals = tuple([self.result(*pair, taken) for pair in zip(found, pushed, strict=True)])

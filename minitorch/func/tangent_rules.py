@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minitorch.autograd.grad_mode import ModeChange
+from minitorch.autograd.grad_mode import enable_grad
 from minitorch.autograd.variables import Variables, has_history, without_history
 from minitorch.core import keys
 from minitorch.core.nested import as_tuple, key_of, map_tensors, tensors_in
@@ -64,7 +64,7 @@ def push(op: Op, args: Args, tangents: Tangents, requests: Requests) -> Pushed:
         rule = _pointwise
     elif name == "as_strided":
         rule = _as_strided
-    elif name in _LINEAR or name in _WITH_FILL or (name and op.returns_view):
+    elif name in _LINEAR or name in _WITH_FILL or op.returns_view:
         rule = _linear
     elif name in _PRODUCTS or name in _BIASED:
         rule = _product
@@ -119,7 +119,7 @@ def _linear(op: Op, args: Args, tangents: Tangents, requests: Requests) -> Pushe
         moved[0] = [
             _zero_like(x) if t is None else t for x, t in zip(args[0], moved[0], strict=True)
         ]
-    if op.name in _WITH_FILL:
+    if op.is_built_in and op.name in _WITH_FILL:
         moved[-1] = 0
     return (op.call(*args, requests),), (op.call(*moved, requests),)
 
@@ -195,7 +195,7 @@ def _by_backward(op: Op, args: Args, tangents: Tangents, requests: Requests) -> 
 
     moved = _with(args, {i: stand_in(args[i], tangent) for i, tangent in tangents.items()})
     keeps_history = variables.has_outside and has_history([*tensors_in(args), *given])
-    with ModeChange(grad_enabled=True, saved_tensors_hooks=None):
+    with enable_grad():
         if op.returns_mutated:
             moved[0] = moved[0].clone()
         results = as_tuple(op.call(*moved, requests))

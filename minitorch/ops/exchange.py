@@ -15,6 +15,7 @@ from minitorch.core.layouts import contiguous_format, strided
 from minitorch.core.modes import mode
 from minitorch.core.shapes import Size
 from minitorch.core.tensor import Tensor, from_array
+from minitorch.core.wrappers import has_tangent
 from minitorch.kernels import copying
 from minitorch.ops import arguments
 from minitorch.ops.creation import Options, inherit, like
@@ -316,6 +317,8 @@ def numpy(self: Tensor, *, force: bool = False) -> np.ndarray:
         raise RuntimeError(
             "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead."
         )
+    if has_tangent(self) and not force:
+        raise RuntimeError("numpy() would lose this tensor's tangent. Use tensor.detach().numpy().")
     return self._plain_array()
 
 

@@ -58,7 +58,7 @@ def checkpoint(
                 stacklevel=2,
             )
         return _Reentrant.apply(_Replay(function, preserve_rng_state), *args)
-    if not mode.grad_enabled:
+    if not mode.grad_enabled or mode.transforms:  # whose level may be over before backward
         return function(*args, **kwargs)
     first, second = context_fn() if context_fn else [contextlib.nullcontext()] * 2
     replay = _Replay(function, preserve_rng_state)
@@ -99,13 +99,13 @@ class _Replay:
     """A function, and what it needs to do the same again: the modes and the random state."""
 
     def __init__(self, function: Callable[..., Any], preserve_rng_state: bool) -> None:
-        self.function, self.autocast, self.device = function, mode.autocast, mode.device
+        self.function = function
+        self.modes = {name: getattr(mode, name) for name in ("autocast", "device", "transforms")}
         generators = (default_generator, gpu_generator) if preserve_rng_state else ()
         self.random_states = {generator: generator.get_state() for generator in generators}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        modes = ModeChange(grad_enabled=True, autocast=self.autocast, device=self.device)
-        with modes, self._same_random_numbers():
+        with ModeChange(grad_enabled=True, **self.modes), self._same_random_numbers():
             return self.function(*args, **kwargs)
 
     @contextlib.contextmanager

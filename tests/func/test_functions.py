@@ -67,7 +67,7 @@ def on_numpy(t):
 
 
 def has_one_tangent(names):
-    """PyTorch runs a `jvp` method with forward mode off, so an outer tangent would be lost there."""
+    """PyTorch runs a `jvp` method with forward mode off, which loses an outer tangent."""
     return sum(name in ("jvp", "jacfwd") for name in names) < 2
 
 

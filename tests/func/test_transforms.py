@@ -90,7 +90,9 @@ USES = {
     "0-d tensor as a number": lambda t, a, b: t.func.jacfwd(lambda x: b.masked_fill(b > 0, x[0]))(
         a
     ),
-    "confusion": lambda t, a, b: t.func.jacfwd(lambda x: x * t.func.jacfwd(lambda y: x * y)(b))(a),
+    "confusion": lambda t, a, b: t.func.jacfwd(
+        lambda x: x * t.func.jacfwd(lambda y: (x * y).sin())(b)
+    )(a),
     "jacrev nests": lambda t, a, b: t.func.jacrev(pair, (0, 1))(a, {"w": b}),
     "jacfwd nests": lambda t, a, b: t.func.jacfwd(pair, (0, 1))(a, {"w": b}),
     "jacrev chunks": lambda t, a, b: [

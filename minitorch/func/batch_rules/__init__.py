@@ -41,7 +41,10 @@ def loop(call: BatchedCall, *args: Any) -> Any:
         samples = list(map(of_sample, range(call.size)))
     if op.returns_mutated:
         return None
-    return tuple([_stacked(op.name, results) for results in zip(*samples, strict=True)])
+    stacked = tuple([_stacked(op.name, results) for results in zip(*samples, strict=True)])
+    if op.returns_view:  # but this is a copy, and a write to it would be lost
+        tensors_in(stacked)[0]._storage.is_writable = False
+    return stacked
 
 
 def _stacked(op: str, results: tuple[Any, ...]) -> Tensor | None:
