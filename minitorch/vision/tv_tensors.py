@@ -95,6 +95,9 @@ class BoundingBoxes(TVTensor):
         boxes.canvas_size, boxes.clamping_mode = canvas_size, clamping_mode
         return boxes
 
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, format={self.format}, canvas_size={self.canvas_size})"
+
 
 Kind = TypeVar("Kind", bound=TVTensor)
 

@@ -122,12 +122,25 @@ def test_integers():
     check(call("interpolate", (5,), {}), IMAGE, dtype="uint8")
 
 
-@pytest.mark.parametrize("antialias", [False, True])
-@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize(
+    "mode, antialias",
+    [
+        ("bilinear", False),
+        ("bilinear", True),
+        ("bicubic", False),
+        ("bicubic", True),
+        ("lanczos", True),
+    ],
+)
 @pytest.mark.parametrize("size", [(7, 5), (40, 11), (23, 50)])
 def test_bytes_are_resized_in_fixed_point(size, mode, antialias):
     image = np.random.default_rng(0).integers(0, 256, (2, 3, 23, 31), np.uint8)
     check(call("interpolate", (size,), {"mode": mode, "antialias": antialias}), image)
+
+
+def test_lanczos():
+    check(call("interpolate", ((4, 15),), {"mode": "lanczos", "antialias": True}), (2, 3, 9, 7))
+    check_raises(call("interpolate", (4,), {"mode": "lanczos"}), (2, 3, 9, 7))
 
 
 def test_nearest_picks_the_same_pixels_at_every_size():

@@ -153,6 +153,7 @@ OF_BYTES = {
     "AugMix": lambda T: T.AugMix(),
 }
 OF_V2 = {
+    "Resize sharply": lambda T: T.Resize(15, T.InterpolationMode.LANCZOS),
     "Resize by the longer side": lambda T: T.Resize(None, max_size=20),
     "RandomErasing": lambda T: T.RandomErasing(0.8),
     "RandomResize": lambda T: T.RandomResize(9, 30),

@@ -123,6 +123,7 @@ def test_stl10(root):
         ("train_32x32.mat", svhn_files([1, 2])["train_32x32.mat"], "6 images.* 2 labels"),
         ("stl10_binary/train_X.bin", bytes(100), "truncated"),
         ("stl10_binary/train_y.bin", bytes([1] * 5), "6 labels"),
+        ("stl10_binary/class_names.txt", b"", "empty"),
         ("stl10_binary/fold_indices.txt", b"0 77\n", "77"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

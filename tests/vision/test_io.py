@@ -1,5 +1,8 @@
 """Reading and writing image files, against Pillow."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -41,6 +44,17 @@ def test_depths_frames_and_orientation():
     assert minitorch.equal(
         io.decode_jpeg(photo, apply_exif_orientation=True), io.decode_jpeg(photo).rot90(-1, (1, 2))
     )
+
+
+def test_colours_of_16_bits_are_not_cut_to_8():
+    chunks = (
+        b"IHDR" + struct.pack(">IIBB3x", 1, 1, 16, 2),
+        b"IDAT" + zlib.compress(bytes(7)),
+        b"IEND",
+    )
+    packed = (struct.pack(f">I{len(x)}sI", len(x) - 4, x, zlib.crc32(x)) for x in chunks)
+    with pytest.raises(NotImplementedError, match="16 bits"):
+        io.decode_image(as_tensor(b"\x89PNG\r\n\x1a\n" + b"".join(packed)))
 
 
 def test_writing(tmp_path):

@@ -64,7 +64,7 @@ def test_it_does_what_the_first_version_does(name, options):
     "transform",
     [
         v2.Resize((70, 33)),
-        v2.Pad((1, 5, 9, 2), {Mask: 0, "others": 0.1}),
+        v2.Pad((1, 5, 9, 2), {tv_tensors.Image: 0.1}),
         v2.CenterCrop((10, 60)),
         v2.RandomCrop((44, 30), 1, pad_if_needed=True),
         v2.RandomResizedCrop(60, (0.4, 0.6)),
@@ -117,6 +117,7 @@ def test_the_classes_outlast_copies_but_not_arithmetic():
     pickled = pickle.loads(pickle.dumps(boxes))
     for kept in boxes.clone().add_(1), boxes.to(minitorch.int64), copy.deepcopy(boxes), pickled:
         assert (type(kept), kept.format.name, kept.canvas_size) == (BoundingBoxes, "XYWH", (40, 50))
+    assert repr(boxes).endswith("format=BoundingBoxFormat.XYWH, canvas_size=(40, 50))")
     for plain in boxes + 1, image[0], default_collate([image, image]):
         assert type(plain) is minitorch.Tensor
 
@@ -173,6 +174,7 @@ def test_a_transform_of_ones_own():
         (lambda x, y: v2.CutMix(num_classes=9)(x, y["labels"]), ValueError, "DataLoader"),
         (lambda x, y: v2.CutMix()(x[None], y["labels"]), ValueError, "num_classes"),
         (lambda x, y: v2.ToDtype({Mask: None})(x), ValueError, "others"),
+        (lambda x, y: v2.RandomInvert(50), ValueError, "p must lie"),
         (lambda x, y: v2.Compose(v2.Pad(1)), TypeError, "a list"),
     ],
 )

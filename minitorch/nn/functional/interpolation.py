@@ -33,15 +33,19 @@ def _cubic(distance: np.ndarray, slope: float) -> np.ndarray:
     return np.where(distance < 1, near, np.where(distance < 2, far, 0))
 
 
+def _lanczos(distance: np.ndarray) -> np.ndarray:
+    return np.where(distance < 3, np.sinc(distance) * np.sinc(distance / 3), 0)
+
+
 _COPYING = {"nearest": 0.0, "nearest-exact": 0.5}  # where in an output pixel each one looks
-_RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+_RANKS = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
 
 
 def _filter(mode: str, antialias: bool) -> tuple[Filter, int]:
     """The filter, and how far it reaches."""
     if mode == "bicubic":
         return functools.partial(_cubic, slope=-0.5 if antialias else -0.75), 2
-    return _triangle, 1
+    return (_lanczos, 3) if mode == "lanczos" else (_triangle, 1)
 
 
 def _in_16_bits(weights: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -105,7 +109,9 @@ def _check_mode(mode: str, shape: Shape, align_corners: bool | None, antialias: 
     if align_corners is not None and mode not in _RANKS:
         raise ValueError(f"{op}: align_corners is for the modes {list(_RANKS)}, not {mode!r}")
     if antialias and not _RANKS.get(mode) == rank == 2:
-        raise ValueError(f"{op}: antialias is for 'bilinear' and 'bicubic' with a 4D input")
+        raise ValueError(f"{op}: antialias is for 'bilinear', 'bicubic' and 'lanczos' in 4D")
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError(f"{op}: 'lanczos' needs antialias=True, and no align_corners")
     modes = [*_COPYING, "area", *(name for name in _RANKS if _RANKS[name] == rank)]
     if not 1 <= rank <= 3 or mode not in modes:
         raise NotImplementedError(
@@ -126,8 +132,8 @@ def interpolate(
 ) -> Tensor:
     """Resize (N, C, *spatial) to `size`, or by `scale_factor`.
 
-    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic" and
-    "trilinear". `antialias` widens the filter when shrinking, as Pillow does.
+    The modes are "nearest", "nearest-exact", "area", "linear", "bilinear", "bicubic", "lanczos"
+    and "trilinear". `antialias` widens the filter when shrinking, as Pillow does.
     """
     op = "interpolate"
     sizes = arguments.tensor(op, "input", input)._shape[2:]

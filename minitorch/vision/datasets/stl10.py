@@ -18,7 +18,9 @@ def _pixels(path: Path) -> np.ndarray:
 
 
 def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    if not (text := path.read_text("utf-8-sig").strip()):
+        raise ValueError("it is empty")
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 class STL10(PlanarImages):

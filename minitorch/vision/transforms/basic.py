@@ -32,6 +32,9 @@ class Transform(nn.Module):
         nn.Module.__init__(transform)  # which a dataclass's __init__ leaves out
         return transform
 
+    def __post_init__(self) -> None:
+        """Check and complete the arguments."""
+
 
 class Edit(Transform):
     """A transform that picks calls of `functional`, which `v2` can make on a whole sample."""

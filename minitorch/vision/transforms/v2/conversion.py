@@ -50,8 +50,12 @@ class ToDtype(Transform):
     _transformed_types = (Tensor,)
 
     def transform(self, inpt: Any, params: Params) -> Any:
-        concerns_it = isinstance(self.dtype, dict) or is_image(inpt)
-        dtype = for_type(self.dtype, inpt) if concerns_it else None
+        if not isinstance(self.dtype, dict):
+            dtype = self.dtype if is_image(inpt) else None
+        elif self.dtype.keys() & {type(inpt), "others"}:
+            dtype = for_type(self.dtype, inpt)
+        else:
+            raise ValueError(f"ToDtype: {self.dtype} needs an entry for {type(inpt)} or 'others'")
         return inpt if dtype is None else functional.to_dtype(inpt, dtype, self.scale)
 
     @mirrors(*_INHERITED, transform)

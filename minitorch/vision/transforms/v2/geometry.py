@@ -84,6 +84,7 @@ class RandomZoomOut(Placing):
     p: float = 0.5
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if draws.interval("side_range", self.side_range)[0] < 1:
             raise ValueError(f"RandomZoomOut: side_range starts below 1: {self.side_range}")
 

@@ -34,12 +34,7 @@ def is_of(value: Any, kinds: Sequence[Any]) -> bool:
 
 def for_type(choices: Any, value: Any) -> Any:
     """An argument may be a dict with a choice for each class, and one for "others"."""
-    if not isinstance(choices, dict):
-        return choices
-    for kind in *type(value).__mro__[: 1 if isinstance(value, Tensor) else None], "others":
-        if kind in choices:
-            return choices[kind]
-    raise ValueError(f"{choices} has no entry for {type(value)}. Add one, or one for 'others'.")
+    return choices.get(type(value), choices.get("others")) if isinstance(choices, dict) else choices
 
 
 def _agreed(what: str, found: set[tuple[int, ...]]) -> tuple[int, ...]:
@@ -121,6 +116,11 @@ class Transform(basic.Transform):
 
 class Shared(Transform):
     """Makes the calls that an `Edit` picks on every part of a sample that they concern."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= getattr(self, "p", 0) <= 1:
+            raise ValueError(f"{type(self).__name__}: p must lie in [0, 1], got {self.p}")
+        super().__post_init__()
 
     def _example(self, parts: list[Any]) -> Any:
         """The image that the calls are picked for."""

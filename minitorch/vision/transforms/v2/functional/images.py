@@ -44,7 +44,7 @@ def resize(
     shape = resized_shape(height, width, size, max_size)
     mode = functional.InterpolationMode(interpolation).value
     is_bytes = isinstance(img, Tensor) and img.dtype is dtypes.uint8
-    if not is_bytes or mode not in ("bilinear", "bicubic") or shape == (height, width):
+    if not is_bytes or mode.startswith("nearest") or shape == (height, width):
         return functional.resize(img, shape, interpolation, antialias=antialias)
     planes = img.reshape(-1, 1, height, width)  # unlike the first version, not by way of floats
     planes = nn.functional.interpolate(planes, shape, mode=mode, antialias=bool(antialias))
