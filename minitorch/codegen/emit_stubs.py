@@ -44,7 +44,8 @@ def _outside_the_class(annotations: str) -> str:
 
 def functions_stub(ops: list[Op], header: str) -> str:
     lines = [header, "# mypy: disable-error-code=overload-overlap", "", IMPORTS]
-    lines += [f"__all__ = {public_names(ops)!r}", ""]
+    lines += ["from minitorch.planning.op import Op", "", f"__all__ = {public_names(ops)!r}", ""]
+    lines += [f"{op.constant}: Op" for op in ops]
     lines += [line for lines in _definitions(ops, as_methods=False).values() for line in lines]
     return "\n".join(lines) + "\n"
 

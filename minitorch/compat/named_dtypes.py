@@ -18,7 +18,7 @@ class NamedDtype(dtypes.dtype):
     def _raise(self) -> NoReturn:
         raise unsupported(repr(self))
 
-    category = element = is_inexact = key = numpy = property(_raise)  # type: ignore[assignment]
+    category = element = is_inexact = key = numpy = property(_raise)
 
 
 float8_e4m3fn = NamedDtype("float8_e4m3fn")

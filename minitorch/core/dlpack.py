@@ -94,7 +94,7 @@ def _on_gpu(producer: Any) -> gpu.Array:
 
 def _on_host(producer: _Producer) -> np.ndarray:
     is_versioned = _is_capsule(producer.capsule, _VERSIONED)
-    array = np.from_dlpack(producer)  # type: ignore[arg-type]
+    array = np.from_dlpack(producer)
     if is_versioned:
         return array
     # The plain kind has no flag for read-only memory, and NumPy assumes the worst.

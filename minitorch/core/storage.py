@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         bytes: int
         is_writable: bool
         version: int
+        serial: int  # a later storage has a higher one
 
         def __init__(self, array_or_buffer: Any) -> None: ...
         def hold(self, array_or_buffer: Any) -> None: ...

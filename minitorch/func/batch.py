@@ -92,7 +92,7 @@ class Batch(Level):
         """Each sample has the shape and the strides that it would have had alone."""
         if values is None or result is None:
             return values if values is None else self.wrap(values)
-        spec = result if type(result) is Spec else result.spec  # type: ignore[union-attr]
+        spec = result if isinstance(result, Spec) else result.spec
         if values._shape[1:] != spec.shape or values._shape[0] != self.size:
             values = values.reshape(self.size, *spec.shape)
         if result is spec and values._spec.strides[1:] != spec.strides:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minitorch.autograd.entry import wants_grad
@@ -156,5 +156,6 @@ def _generated(cls: Any, level: Batch, in_dims: Args, kwargs: dict[str, Any]) ->
     def forward(*args: Any) -> Any:
         return level.another().map(lambda *sample: cls.forward(*sample, **kwargs), args, in_dims)
 
-    methods = {f.__name__: staticmethod(f) for f in (forward, setup_context, backward, jvp)}
+    functions: list[Callable[..., Any]] = [forward, setup_context, backward, jvp]
+    methods = {f.__name__: staticmethod(f) for f in functions}
     return type(cls.__name__, (Function,), methods | {"generate_vmap_rule": True})

@@ -62,7 +62,7 @@ def _for_each(name: str) -> Callable[..., Any]:
     apply = _SPECIAL.get(name, method)
 
     def for_each(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if name.startswith("addc") and len(args) == 3 and getattr(args[2], "ndim", 0):
+        if name.startswith("addc") and len(args) == 3 and getattr(args[2], "ndim", 0) > 0:
             args = (*args[:2], args[2].tolist())  # a vector of factors
         names, given = list(kwargs), 1 + len(args)
         results = [

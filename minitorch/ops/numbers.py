@@ -15,9 +15,10 @@ _Parts = named_results("frexp", ("mantissa", "exponent"))
 _FARTHEST = 3000  # a larger exponent takes every float64 to zero or to infinity
 
 
-def _alike(input: Tensor, other: Tensor) -> tuple[Tensor, ...]:
+def _alike(input: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     dtype = result_type(input, other)
-    return broadcast_tensors(input.to(dtype), other.to(dtype))
+    input, other = broadcast_tensors(input.to(dtype), other.to(dtype))
+    return input, other
 
 
 @declare("function, method, inplace, out")

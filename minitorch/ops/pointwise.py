@@ -112,8 +112,9 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
 def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
     """log2(2 ** input + 2 ** other), without overflow."""
     dtypes.require("logaddexp2", dtype := result_type(input, other), "float")
-    scale = math.log(2)
-    return (table.logaddexp(input.double() * scale, other.double() * scale) / scale).to(dtype)
+    a, b, scale = input.double(), other.double(), math.log(2)
+    top = a.maximum(b).detach().nan_to_num(0, 0, 0)  # scaling rounds, so only the gaps are scaled
+    return (top + table.logaddexp((a - top) * scale, (b - top) * scale) / scale).to(dtype)
 
 
 @declare("function, method, out")

@@ -254,7 +254,8 @@ def storage(self: Tensor) -> TypedStorage:
 @declare("function", pure=False, overridable=False)
 def from_file(filename: Path, shared: bool | None = None, size: int = 0, **options: Any) -> Tensor:
     """The first `size` elements of a file, read as they are used. Writes reach it if `shared`."""
-    new = Options("from_file", **{"device": devices.cpu} | options)
+    options.setdefault("device", devices.cpu)
+    new = Options("from_file", **options)
     return new.finish(
         _mapped(new.op, filename, bool(shared), size * new.dtype.itemsize).view(new.dtype)
     )

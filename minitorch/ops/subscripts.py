@@ -23,7 +23,7 @@ from minitorch.ops.generated import functions as table
 _SEQUENCES = list | tuple | range | deque | np.ndarray
 _CONVERTED = bool | np.bool_ | _SEQUENCES
 _NESTED = slice | _SEQUENCES | Tensor | type(None) | type(Ellipsis)
-_select, _slice = table.SELECT_OP.call, table._SLICE_OP.call  # type: ignore[attr-defined]
+_select, _slice = table.SELECT_OP.call, table._SLICE_OP.call
 
 
 def _normalise(item: Any) -> Any:

@@ -226,6 +226,17 @@ BOUNDS = dict.fromkeys(EXACT, Bound()) | {
     "logit": Bound(3, 2, terms=one, call=lambda t, x: x.logit(2**-6)),
     "fmax": Bound(call=lambda t, a, b: t.fmax(a, b)),
     "fmin": Bound(call=lambda t, a, b: t.fmin(a, b)),
+    "positive": Bound(),
+    "rsub": Bound(call=lambda t, a, b: t.rsub(a, b)),
+    "heaviside": Bound(call=lambda t, x: x * t.heaviside(x.detach(), t.ones_like(x))),
+    "float_power": Bound(1, 3, call=lambda t, a, b: t.float_power(a, b).to(a.dtype)),
+    "logaddexp2": Bound(
+        2.5,
+        3,
+        terms=lambda a, b: np.minimum(largest(a, b), 1),
+        slopes=one,
+        call=lambda t, a, b: t.logaddexp2(a, b),
+    ),
     "selu": Bound(5, 4, call=lambda t, x: F(t).selu(x)),
     "hardshrink": Bound(call=lambda t, x: F(t).hardshrink(x)),
 }

@@ -22,7 +22,7 @@ def functional_call(
     """`func.functional_call`, with one dict. What the module assigns meanwhile goes into that."""
     given = dict(parameters_and_buffers)
     if tie_weights or strict:
-        own = dict(module.named_parameters(remove_duplicate=False))
+        own: dict[str, Tensor] = dict(module.named_parameters(remove_duplicate=False))
         own.update(module.named_buffers(remove_duplicate=False))
         given = _with_ties(given, own) if tie_weights else given
         if strict and given.keys() != own.keys():
