@@ -92,11 +92,11 @@ _HOMES = {
     "vmap": "func",
 }
 _TWINS = """adaptive_avg_pool1d adaptive_max_pool1d alpha_dropout avg_pool1d batch_norm bilinear
-    binary_cross_entropy_with_logits celu celu_ channel_shuffle cosine_embedding_loss
-    cosine_similarity ctc_loss dropout embedding feature_alpha_dropout group_norm hardshrink
-    hinge_embedding_loss instance_norm kl_div layer_norm margin_ranking_loss max_pool1d
-    max_pool1d_with_indices max_pool2d max_pool3d pairwise_distance pixel_shuffle pixel_unshuffle
-    poisson_nll_loss prelu rms_norm rrelu rrelu_ selu selu_ threshold threshold_
+    binary_cross_entropy_with_logits celu celu_ channel_shuffle constant_pad_nd
+    cosine_embedding_loss cosine_similarity ctc_loss dropout embedding feature_alpha_dropout
+    group_norm hardshrink hinge_embedding_loss instance_norm kl_div layer_norm margin_ranking_loss
+    max_pool1d max_pool1d_with_indices max_pool2d max_pool3d pairwise_distance pixel_shuffle
+    pixel_unshuffle poisson_nll_loss prelu rms_norm rrelu rrelu_ selu selu_ threshold threshold_
     triplet_margin_loss"""
 _HOMES |= dict.fromkeys(_TWINS.split(), "compat.twins")
 

@@ -4,9 +4,10 @@ Some take their arguments in another order there, and a loss takes its reduction
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from minitorch.core.tensor import Tensor
 from minitorch.nn import functional as F
 from minitorch.nn.functional import (
     adaptive_avg_pool1d,
@@ -38,12 +39,12 @@ from minitorch.ops.declaration import declare
 __all__ = [
     "adaptive_avg_pool1d", "adaptive_max_pool1d", "alpha_dropout", "avg_pool1d", "batch_norm",
     "bilinear", "binary_cross_entropy_with_logits", "celu", "celu_", "channel_shuffle",
-    "cosine_embedding_loss", "cosine_similarity", "ctc_loss", "dropout", "embedding",
-    "feature_alpha_dropout", "group_norm", "hardshrink", "hinge_embedding_loss", "instance_norm",
-    "kl_div", "layer_norm", "margin_ranking_loss", "max_pool1d", "max_pool1d_with_indices",
-    "max_pool2d", "max_pool3d", "pairwise_distance", "pixel_shuffle", "pixel_unshuffle",
-    "poisson_nll_loss", "prelu", "rms_norm", "rrelu", "rrelu_", "selu", "selu_", "threshold",
-    "threshold_", "triplet_margin_loss",
+    "constant_pad_nd", "cosine_embedding_loss", "cosine_similarity", "ctc_loss", "dropout",
+    "embedding", "feature_alpha_dropout", "group_norm", "hardshrink", "hinge_embedding_loss",
+    "instance_norm", "kl_div", "layer_norm", "margin_ranking_loss", "max_pool1d",
+    "max_pool1d_with_indices", "max_pool2d", "max_pool3d", "pairwise_distance", "pixel_shuffle",
+    "pixel_unshuffle", "poisson_nll_loss", "prelu", "rms_norm", "rrelu", "rrelu_", "selu", "selu_",
+    "threshold", "threshold_", "triplet_margin_loss",
 ]  # fmt: skip
 
 _REDUCTIONS = {0: "none", 1: "mean", 2: "sum"}
@@ -74,6 +75,12 @@ def _twin(function: Callable[..., Any], parameters: str) -> Callable[..., Any]:
 
     twin.__doc__, vars(twin)["__signature__"] = function.__doc__, signature
     return declare("function", name=function.__name__)(twin)
+
+
+@declare("function")
+def constant_pad_nd(input: Tensor, pad: Sequence[int], value: float = 0) -> Tensor:
+    """Widen the last dimensions with `value`. `pad` holds (before, after) pairs, the last first."""
+    return F.pad(input, pad, "constant", value)
 
 
 adaptive_max_pool1d = F.adaptive_max_pool1d_with_indices

@@ -77,6 +77,17 @@ def test_in_place_ops_differentiate_as_in_pytorch(program, dtype):
     check(program, (3, 4), (4,), dtype=dtype, twice=True)
 
 
+def test_a_base_retains_what_reaches_a_written_view():
+    def program(t, x):
+        base = x * 2
+        base.retain_grad()
+        row = base[1].sigmoid_()
+        (row.square().sum() + base.sum()).backward(retain_graph=True)
+        return base.grad.clone(), row
+
+    check(program, (3, 4))
+
+
 def test_a_hook_stays_with_the_old_value_and_retain_grad_follows_the_tensor():
     def run(t, x):
         y, seen = x * 1, []

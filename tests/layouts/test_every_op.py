@@ -41,7 +41,7 @@ PUBLIC = {
 NEED_STRIDES = """as_strided as_strided_ data_ptr numpy storage_offset stride swapaxes_ swapdims_ t_
     transpose_ untyped_storage view view_as as_strided_scatter dim_order is_set_to storage
     to_dlpack"""
-GIVE_STRIDED = "new new_empty_strided new_tensor to_dense"
+GIVE_STRIDED = "new new_empty_strided new_tensor to_dense vmap"
 NEED_SPARSE = (
     "coalesce indices is_coalesced values ccol_indices col_indices crow_indices row_indices"
 )
@@ -50,7 +50,7 @@ TAKE_NO_TENSOR = """arange are_deterministic_algorithms_enabled broadcast_shapes
     is_grad_enabled is_inference_mode_enabled linspace load logspace manual_seed ones promote_types
     rand randint randn randperm seed tril_indices triu_indices use_deterministic_algorithms zeros
     bartlett_window blackman_window hamming_window hann_window kaiser_window
-    from_file range scalar_tensor
+    from_file is_deterministic_algorithms_warn_only_enabled range scalar_tensor sym_max sym_min
     Module ModuleDict ModuleList ParameterDict ParameterList RNNBase RNNCellBase
     LinearCrossEntropyOptions UninitializedBuffer UninitializedParameter"""
 COMPUTE_NOTHING = """is_conj is_neg
@@ -244,6 +244,7 @@ OTHER_CALLS = {
     ],
     **{name: [MATRIX] for name in ("Tensor.to_sparse_csr", "Tensor.to_sparse_csc", "asarray")},
     "Tensor.apply_": [MATRIX.detach(), abs],
+    "Tensor.float_power_": [lambda x: x.double().float_power_(2), MATRIX],
     "vander": [floats(3)],
     "spmm": [lambda x: mt.spmm(mt.eye(4).to_sparse(), x), MATRIX],
     **{

@@ -14,6 +14,7 @@ CALLS = {
     "batch_norm": lambda t, x, w: (x, w, -w, t.zeros(3), t.ones(3), False, 0.1, 0.2, True),
     "bilinear": lambda t, x, w: (w, w, x),
     "binary_cross_entropy_with_logits": lambda t, x, w: (x, x.sigmoid(), None, t.ones(3) * 2, 2),
+    "constant_pad_nd": lambda t, x, w: (x, [2, -1, 0, 1], 1.5),
     "cosine_embedding_loss": lambda t, x, w: (x[0], x[1], t.tensor([1, -1, 1]), -0.5, 0),
     "cosine_similarity": lambda t, x, w: (x, w, 2),
     "ctc_loss": lambda t, x, w: (x.log_softmax(2), t.tensor([1, 2, 1]), [3] * 3, [1] * 3),
