@@ -33,8 +33,10 @@ def results_of(name):
     return {key: value for line in reported for key, value in json.loads(line).items()}
 
 
-def flat(value):
-    return [leaf for item in value for leaf in flat(item)] if isinstance(value, list) else [value]
+def roughly(value):
+    if isinstance(value, list):
+        return [roughly(item) for item in value]
+    return pytest.approx(value, rel=1e-3, abs=1e-5) if isinstance(value, float) else value
 
 
 def is_stand_in(name):
@@ -51,7 +53,7 @@ def test_a_quick_start_gives_pytorchs_numbers(name):
     results, expected = results_of(name), json.loads(EXPECTED.read_text())[name]
     assert list(results) == list(expected)
     for key, value in expected.items():
-        assert flat(results[key]) == pytest.approx(flat(value), rel=1e-3, abs=1e-5), key
+        assert results[key] == roughly(value), key
 
 
 def test_a_notebook_trains():
