@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from collections.abc import Iterable
 
 from minitorch import _native
 from minitorch.autograd.graph import Node, connect
@@ -85,3 +86,12 @@ def data_changed(leaf: Tensor) -> None:
     """After `leaf.data = ...`, its gradient must match the new shape, dtype and layout."""
     if leaf._leaf_edge:
         _native.core.set_leaf_port(leaf._leaf_edge[0], leaf._spec)
+
+
+def clear_grads(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    """Drop the gradients, or fill them with zeros that have no history."""
+    for parameter in parameters:
+        if set_to_none:
+            parameter._grad = None
+        elif (grad := parameter._grad) is not None:
+            (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()

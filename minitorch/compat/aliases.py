@@ -10,6 +10,7 @@ STAND_INS = {"torch": "minitorch", "torchvision": "minitorch.vision"}  # aliases
 
 # An alias covers its submodules too, and may stand for another alias. The first match counts.
 ALIASES = {
+    "minitorch._C._functorch": "minitorch.compat.functorch",
     "minitorch._C": "minitorch.compat.internals",
     "minitorch.__config__": "minitorch.compat.build_config",
     "minitorch._dynamo": "minitorch.compat.dynamo",
@@ -38,6 +39,7 @@ ALIASES = {
     "minitorch.onnx": "minitorch.compat.onnx",
     "minitorch.random": "minitorch.ops.random",
     "minitorch.storage": "minitorch.ops.storages",
+    "minitorch.torch": "minitorch",  # annotations say `torch.torch.Tensor`, by mistake
     "minitorch.torch_version": "minitorch.compat.version",
     "minitorch.types": "minitorch.compat.annotations",
     "minitorch.utils.model_zoo": "minitorch.compat.model_zoo",
@@ -49,11 +51,16 @@ ALIASES = {
 # Second names for what lies in modules: where libraries look for it, and where it is.
 MEMBERS = {
     "_assert_async": "compat.helpers:assert_async",
+    "_convert_indices_from_coo_to_csr": "compat.helpers:convert_indices_from_coo_to_csr",
+    "_segment_reduce": "compat.helpers:segment_reduce",
+    "_shape_as_tensor": "compat.helpers:shape_as_tensor",
     "_softmax_backward_data": "compat.helpers:softmax_backward_data",
     "get_autocast_cpu_dtype": "compat.helpers:get_autocast_cpu_dtype",
     "get_autocast_gpu_dtype": "compat.helpers:get_autocast_gpu_dtype",
     "is_autocast_cpu_enabled": "compat.helpers:is_autocast_cpu_enabled",
     "legacy_contiguous_format": "core.layouts:contiguous_format",
+    "segment_reduce": "compat.helpers:segment_reduce",
+    "autograd._profiler_enabled": "profiler.profiler:is_recording",
     "distributed._get_default_group": "compat.helpers:get_default_group",
     "distributed.constants.default_pg_timeout": "compat.helpers:default_pg_timeout",
     "nn.init._no_grad_normal_": "nn.init:normal_",
@@ -65,8 +72,11 @@ MEMBERS = {
     "nn.modules.transformer._get_activation_fn": "compat.helpers:get_activation_fn",
     "optim.optimizer._default_to_fused_or_foreach": "compat.helpers:default_to_fused_or_foreach",
     "optim.optimizer._use_grad_for_differentiable": "compat.helpers:use_grad_for_differentiable",
+    "profiler.profiler._default_schedule_fn": "compat.helpers:always_record",
     "utils.checkpoint.get_device_states": "compat.helpers:get_device_states",
     "utils.checkpoint.set_device_states": "compat.helpers:set_device_states",
+    "utils.data.dataloader._collate_fn_t": "compat.annotations:Collate",
+    "utils.data.dataloader._worker_init_fn_t": "compat.annotations:WorkerInit",
 }
 
 

@@ -88,6 +88,7 @@ cuda = _Backend(
     "cuda",
     is_built=accelerator.is_available,
     matmul=SimpleNamespace(allow_tf32=False, fp32_precision="none"),
+    sdp_kernel=lambda *args, **choices: contextlib.nullcontext(),
     enable_flash_sdp=_ignore,
     enable_math_sdp=_ignore,
     enable_mem_efficient_sdp=_ignore,

@@ -6,11 +6,13 @@ from typing import Any
 from minitorch import overrides
 from minitorch.autograd.grad_mode import ModeChange
 from minitorch.compat import accelerator
+from minitorch.compat import functorch as _functorch
 from minitorch.core import devices
 from minitorch.core.modes import mode
 from minitorch.core.torch_function import no_override
 from minitorch.ops.conversion import parse_to
 
+_are_functorch_transforms_active = _functorch.are_transforms_active
 _disabled_torch_function_impl = no_override
 _has_torch_function = overrides.has_torch_function
 _has_torch_function_unary = overrides.has_torch_function_unary
@@ -41,6 +43,14 @@ def _is_torch_function_mode_enabled() -> bool:
 
 def _len_torch_function_stack() -> int:
     return len(mode.function_modes or ())
+
+
+def _len_torch_dispatch_stack() -> int:
+    return 0
+
+
+def _get_tracing_state() -> None:
+    """`jit.trace` records nothing."""
 
 
 def _get_accelerator() -> devices.device:

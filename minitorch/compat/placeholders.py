@@ -36,7 +36,7 @@ def unsupported(name: str) -> NotImplementedError:
     return NotImplementedError(
         f"{name} is not part of minitorch. The name exists only so that libraries can be "
         "imported: turn off the feature that uses it, or run this on PyTorch. "
-        "See docs/differences.md."
+        "See docs/libraries.md."
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from minitorch import ops
 from minitorch.autograd.hooks import Hooks, RemovableHandle
+from minitorch.autograd.leaves import clear_grads
 from minitorch.core.layouts import strided
 from minitorch.core.tensor import Tensor
 
@@ -111,11 +112,7 @@ class Optimizer:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, or else fill it with zeros."""
         for group in self.param_groups:
-            for p in group["params"]:
-                if set_to_none:
-                    p._grad = None
-                elif p._grad is not None:
-                    p._grad.detach_().zero_()
+            clear_grads(group["params"], set_to_none)
 
     def add_param_group(self, param_group: Group) -> None:
         """Optimize more parameters, with the default of each option that the group leaves out."""

@@ -40,11 +40,11 @@ class EventList(list[FunctionEvent]):
         """The time that all the events cover."""
         return sum(event.self_cpu_time_total for event in self)
 
-    def key_averages(self, group_by_input_shape: bool = False) -> "EventList":
+    def key_averages(self, group_by_input_shapes: bool = False) -> "EventList":
         """One event for each name, or for each name and set of shapes."""
         sums: dict[tuple[str, str], FunctionEvent] = {}
         for event in self:
-            shapes = event.input_shapes if group_by_input_shape else []
+            shapes = event.input_shapes if group_by_input_shapes else []
             empty = FunctionEvent(event.key, event.start, count=0, input_shapes=shapes)
             total = sums.setdefault((event.key, str(shapes)), empty)
             total.count += event.count
@@ -82,7 +82,7 @@ class EventList(list[FunctionEvent]):
         footer = f"Self CPU time total: {_duration(whole, time_unit)}\n"
         return "\n".join([*([header] if header else []), *_ruled(rows), footer])
 
-    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+    def export_chrome_trace(self, path: str | os.PathLike[str], **metadata: str) -> None:
         """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in .gz."""
         import gzip
         import json
@@ -101,7 +101,7 @@ class EventList(list[FunctionEvent]):
             for event in self
         ]
         with (gzip.open if str(path).endswith(".gz") else open)(path, "wt") as file:
-            json.dump({"schemaVersion": 1, "traceEvents": records}, file)
+            json.dump(metadata | {"schemaVersion": 1, "traceEvents": records}, file)
 
 
 def nested(events: list[FunctionEvent]) -> EventList:

@@ -43,6 +43,11 @@ def kineto_available() -> bool:
     return True
 
 
+def is_recording() -> bool:
+    """Whether any profile is."""
+    return bool(_recording)
+
+
 def schedule(
     *,
     wait: int,
@@ -101,6 +106,7 @@ class profile:
         self.step_num = 0
         self.current_action = self._scheduled_action()
         self._events: list[FunctionEvent] = []
+        self._metadata: dict[str, str] = {}
         self._step_start = 0.0
 
     def __enter__(self) -> "profile":
@@ -145,7 +151,11 @@ class profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write JSON for Perfetto or chrome://tracing, compressed if `path` ends in .gz."""
-        self.events().export_chrome_trace(path)
+        self.events().export_chrome_trace(path, **self._metadata)
+
+    def add_metadata(self, key: str, value: str) -> None:
+        """An entry for the top level of the exported trace."""
+        self._metadata[key] = value
 
     def _scheduled_action(self) -> ProfilerAction:
         return self.schedule(self.step_num) if self.schedule else ProfilerAction.RECORD

@@ -87,5 +87,5 @@ def test_a_named_dtype_has_a_size_and_limits_but_no_tensors(name):
             assert getattr(minitorch.finfo(dtype), limit) == getattr(torch.finfo(theirs), limit)
     x = minitorch.ones(4)
     for use in (x.to, x.view, x.type, lambda dtype: minitorch.zeros(2, dtype=dtype)):
-        with pytest.raises(NotImplementedError, match=name):
+        with pytest.raises(NotImplementedError, match=str(theirs)):
             use(dtype)

@@ -197,3 +197,10 @@ def test_errors(misuse):
 def test_differentiable_steps_are_refused():
     with pytest.raises(NotImplementedError, match="differentiable"):
         optim.Adam([leaf()], differentiable=True)
+
+
+def test_zero_grad_fills_a_gradient_that_is_a_view():
+    parameter, bucket = minitorch.zeros(2, requires_grad=True), minitorch.ones(3)
+    parameter.grad = bucket[:2]
+    minitorch.optim.SGD([parameter]).zero_grad(set_to_none=False)
+    assert bucket.tolist() == [0, 0, 1]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from minitorch.autograd import no_grad
+from minitorch.autograd.leaves import clear_grads
 from minitorch.core import dtypes, layouts
 from minitorch.core.devices import Device, resolve_gpu
 from minitorch.core.tensor import Tensor
@@ -91,11 +92,7 @@ class Module(ModuleState, ModuleHooks):
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
-        for parameter in self.parameters():
-            if set_to_none:
-                parameter._grad = None
-            elif parameter.grad is not None:
-                parameter.grad.detach_().zero_()
+        clear_grads(self.parameters(), set_to_none)
 
     def apply(self, fn: Callable[[Module], Any]) -> Self:
         """Call `fn` on every module below this one, children first, and then on this one."""
