@@ -73,8 +73,10 @@ MEMBERS = {
     "optim.optimizer._default_to_fused_or_foreach": "compat.helpers:default_to_fused_or_foreach",
     "optim.optimizer._use_grad_for_differentiable": "compat.helpers:use_grad_for_differentiable",
     "profiler.profiler._default_schedule_fn": "compat.helpers:always_record",
+    "serialization.DEFAULT_PROTOCOL": "compat.helpers:DEFAULT_PROTOCOL",
     "utils.checkpoint.get_device_states": "compat.helpers:get_device_states",
     "utils.checkpoint.set_device_states": "compat.helpers:set_device_states",
+    "utils.data._utils.collate.np_str_obj_array_pattern": "compat.helpers:text_or_object_dtype",
     "utils.data.dataloader._collate_fn_t": "compat.annotations:Collate",
     "utils.data.dataloader._worker_init_fn_t": "compat.annotations:WorkerInit",
 }

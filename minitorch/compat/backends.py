@@ -64,6 +64,8 @@ def _ignore(enabled: bool) -> None:
     pass
 
 
+__allow_nonbracketed_mutation = contextlib.nullcontext  # flags may always be assigned
+
 winograd = _Winograd("winograd")
 cpu = _Backend("cpu", get_cpu_capability=_capability)
 
@@ -89,6 +91,7 @@ cuda = _Backend(
     is_built=accelerator.is_available,
     matmul=SimpleNamespace(allow_tf32=False, fp32_precision="none"),
     sdp_kernel=lambda *args, **choices: contextlib.nullcontext(),
+    enable_cudnn_sdp=_ignore,
     enable_flash_sdp=_ignore,
     enable_math_sdp=_ignore,
     enable_mem_efficient_sdp=_ignore,

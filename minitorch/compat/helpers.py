@@ -3,6 +3,7 @@
 import datetime
 import functools
 import math
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -20,6 +21,8 @@ get_autocast_gpu_dtype = functools.partial(amp.get_autocast_dtype, "cuda")
 is_autocast_cpu_enabled = functools.partial(amp.is_autocast_enabled, "cpu")
 get_default_group = functools.partial(groups.world, "_get_default_group")
 default_pg_timeout = datetime.timedelta(minutes=30)
+text_or_object_dtype = re.compile("[SaUO]")  # in NumPy's `dtype.str`
+DEFAULT_PROTOCOL = 2  # of the pickle in a checkpoint
 
 
 def assert_async(condition: Tensor, message: str = "the tensor is not true") -> None:

@@ -21,14 +21,16 @@ def is_plain(value: Any) -> bool:
     return type(value) is Tensor and value._edge is None and not value._key & _NOT_NUMPY
 
 
-def _collate_tensors(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
+def collate_tensor_fn(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
     first = batch[0]
     if all(is_plain(x) and x.dtype is first.dtype and x._shape == first._shape for x in batch):
         return from_array(np.array([x._plain_array() for x in batch]))
     return ops.stack(list(batch))
 
 
-def _collate_arrays(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
+def collate_numpy_array_fn(
+    batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None
+) -> Tensor:
     if batch[0].dtype.kind in "OSU":
         raise _cannot_collate(f"an array of {batch[0].dtype}")
     return collate([ops.as_tensor(x, device="cpu") for x in batch], collate_fn_map=collate_fn_map)
@@ -47,8 +49,8 @@ def _collate_text(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = N
 
 
 BUILT_IN: CollateMap = {
-    Tensor: _collate_tensors,
-    np.ndarray: _collate_arrays,
+    Tensor: collate_tensor_fn,
+    np.ndarray: collate_numpy_array_fn,
     (np.bool_, np.number): _collate_numbers,
     float: _collate_floats,
     int: _collate_numbers,
