@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from minitorch.compat import missing
+
 ROOT = Path(__file__).parents[2]
 RUN = ["-m", "minitorch", "run"]
 
@@ -135,7 +137,8 @@ def test_both_names_give_one_module(python):
         import torch.monitor
     """
     errors = python(*RUN, "src/a.py", a=script)[2]
-    assert errors.endswith("ModuleNotFoundError: No module named 'torch.monitor'\n"), errors
+    last = f"ModuleNotFoundError: No module named 'torch.monitor'. {missing.POINTER}\n"
+    assert errors.endswith(last), errors
 
 
 def test_ranks_run_the_same_command(python):

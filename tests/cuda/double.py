@@ -64,7 +64,8 @@ def _array(value):
 
 @np.errstate(all="ignore")
 def _kernel(function, *operands, **options):
-    return _new(function(*map(_operand, operands), **options))
+    results = function(*map(_operand, operands), **options)
+    return tuple(map(_new, results)) if function is np.frexp else _new(results)
 
 
 def _reduction(name):
@@ -261,7 +262,10 @@ _COMPARISONS = {
     "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal",
 }  # fmt: skip
-_OTHERS = ("negative", "exp", "log", "sqrt", "maximum", "isfinite", "sin", "fmod")
+_OTHERS = (
+    "negative", "exp", "log", "sqrt", "maximum", "isfinite", "sin", "fmod", "arcsinh", "arccosh",
+    "nextafter", "gcd", "frexp",
+)  # fmt: skip
 _UFUNCS = {name: ufunc(name) for name in (*_OPERATORS.values(), *_COMPARISONS.values(), *_OTHERS)}
 
 

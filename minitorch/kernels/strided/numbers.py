@@ -18,7 +18,12 @@ def acosh(self: np.ndarray) -> np.ndarray:
 
 
 def nextafter(self: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.nextafter(self, other)
+    if self.dtype != dtypes.bfloat16.numpy:
+        return np.nextafter(self, other)
+    # CuPy has no such loop. A step in float32 sets the last 16 bits to 1, or borrows from the rest.
+    wide = [(x.view(np.uint16).astype(np.uint32) * 2**16).view(np.float32) for x in (self, other)]
+    bits = np.nextafter(*wide).view(np.uint32)
+    return (bits // 2**16 + (bits % 2**16 == 1)).astype(np.uint16).view(self.dtype)
 
 
 def gcd(self: np.ndarray, other: np.ndarray) -> np.ndarray:
