@@ -145,6 +145,8 @@ class BuildNative(build_ext):
         macos = platform.system() == "Darwin"
         wraps = [f"-Wl,--wrap={name}" for name in WRAPPED.split()]
         shared = ["-bundle", "-undefined", "dynamic_lookup"] if macos else ["-shared", *wraps]
+        if "bdist_wheel" in self.distribution.commands:  # the symbols are a sixth of the module
+            shared.append("-Wl,-x" if macos else "-s")
         objects = [str(unit.output) for unit in units]
         subprocess.run([*compiler, *shared, *objects, "-o", str(library)], check=True)
 

@@ -5,6 +5,7 @@ fit. `norm` says which direction is divided by their number: "backward" (the inv
 default), "forward", or "ortho" for both by its root.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from minitorch.core import dtypes, keys, shapes
@@ -86,7 +87,7 @@ def _transform(op: str, kind: _Kind, input: Tensor, s: Any, dim: Any, norm: str 
     return table._fft(_fitted(x, dims, points), dims, kind.is_inverse, power)
 
 
-def _family(name: str, kind: _Kind, summary: str) -> tuple[Any, Any, Any]:
+def _family(name: str, kind: _Kind, summary: str) -> tuple[Callable[..., Tensor], ...]:
     def along_one(
         input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None
     ) -> Tensor:

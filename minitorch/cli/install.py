@@ -95,6 +95,7 @@ def _stubs(name: str) -> dict[str, str]:
         if module.startswith(root) and _NOT_IN_PYTORCH.isdisjoint(parts[:1]):
             file = "/".join([f"{name}-stubs", *parts, "__init__.pyi"])
             stubs[file] = f"from {aliases.real_name(module)} import *\n"
+    stubs[f"{name}-stubs/__init__.pyi"] += "\n__version__: str\n"  # which `*` leaves out
     return stubs
 
 

@@ -1,6 +1,8 @@
 """Probability distributions. From the same seed they draw the samples that PyTorch's do."""
+# mypy: implicit-reexport
 
 import sys as _sys
+import typing as _typing
 
 from minitorch.distributions import _kl_across, _kl_within, constraints, transforms, utils
 from minitorch.distributions.bernoulli import Bernoulli
@@ -51,9 +53,10 @@ from minitorch.distributions.uniform import Uniform
 from minitorch.distributions.von_mises import VonMises
 from minitorch.distributions.wishart import LKJCholesky, Wishart
 
-__all__ = [name for name in dir() if name[0].isupper()]
-__all__ += ["biject_to", "constraints", "identity_transform", "kl_divergence", "register_kl"]
-__all__ += ["transform_to"]
+if not _typing.TYPE_CHECKING:  # type checkers cannot work this list out
+    __all__ = [name for name in dir() if name[0].isupper()]
+    __all__ += ["biject_to", "constraints", "identity_transform", "kl_divergence", "register_kl"]
+    __all__ += ["transform_to"]
 
 # PyTorch has a module for each distribution. Here each is a second name of its family's module.
 _MODULES = {

@@ -9,6 +9,10 @@ from minitorch.nn.modules import *
 from minitorch.nn.modules.linear_cross_entropy_options import LinearCrossEntropyOptions
 from minitorch.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
+if _typing.TYPE_CHECKING:
+    from minitorch.nn import parallel
+    from minitorch.nn.parallel import DataParallel, SyncBatchNorm
+
 
 def __getattr__(name: str) -> _typing.Any:
     """What needs several processes loads on first use, which keeps importing `nn` quick."""

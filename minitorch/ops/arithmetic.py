@@ -1,6 +1,6 @@
 """Elementwise ops whose arguments choose among the table's formulas."""
 
-from typing import Any
+from typing import Any, overload
 
 from minitorch.core import dtypes
 from minitorch.core.dtypes import Number
@@ -81,6 +81,10 @@ def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     return op(input, *bounds)
 
 
+@overload
+def where(condition: Tensor) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: Tensor, input: Any, other: Any, *, out: Tensor | None = None) -> Tensor: ...
 @declare("function")
 def where(
     condition: Tensor, input: Any = None, other: Any = None, *, out: Tensor | None = None

@@ -369,13 +369,13 @@ def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None
 
 
 @declare("method", pure=False)
-def tolist(self: Tensor) -> Any:
+def tolist(self: Tensor) -> list[Any]:
     """The values as nested lists, or as a number for a 0-d tensor."""
     return _values(self).tolist()
 
 
 @declare("method", pure=False)
-def item(self: Tensor) -> Any:
+def item(self: Tensor) -> float:
     """The only element, as a Python number."""
     if self._spec.numel != 1:
         raise RuntimeError(

@@ -42,7 +42,7 @@ def coordinates(op: str, input: Tensor) -> Tensor:
         raise meta.needs_values(op)
     # As a copy, a vast expanded tensor fails at once, and not after hours of counting.
     mask = (input.detach().to_dense() if input.layout.is_sparse else input).bool().contiguous()
-    return table._nonzero(mask, mask.sum().item())
+    return table._nonzero(mask, int(mask.sum()))
 
 
 @declare("function, method, out")

@@ -289,7 +289,8 @@ def tensor_split(input: Tensor, indices_or_sections: Any, dim: int = 0) -> tuple
     """Views of so many pieces of nearly one size along `dim`, or of those between the indices."""
     dim = _cuttable_dim("tensor_split", input, dim)
     total, given = input._shape[dim], indices_or_sections
-    given = given.tolist() if isinstance(given, Tensor) else given
+    if isinstance(given, Tensor):
+        given = given.tolist()
     cuts = arguments.integers("tensor_split", "indices_or_sections", given)
     if arguments.is_integer(given):
         if given < 1:

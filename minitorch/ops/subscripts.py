@@ -166,7 +166,7 @@ def __getitem__(self: Tensor, index: Any) -> Tensor:
             return _select(self, 0, index.item(), WRITE_ONE)
         if _is_mask_of(self, index):
             mask = index.contiguous()
-            return _masked(self, mask, mask.sum().item())
+            return _masked(self, mask, int(mask.sum()))
     view, indices = _resolve(self, index)
     if indices:
         return table._index(view, indices)

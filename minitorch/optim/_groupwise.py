@@ -47,6 +47,22 @@ def options_of(arguments: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def descent_options(group: Group) -> dict[str, Any]:
+    """The options that each of the table's steps takes, as plain numbers."""
+    return {
+        "lr": float(group["lr"]),
+        "weight_decay": float(group["weight_decay"]),
+        "maximize": bool(group["maximize"]),
+    }
+
+
+def adam_options(group: Group) -> dict[str, Any]:
+    """The same, with those that Adam and its kin add."""
+    beta1, beta2 = group["betas"]
+    own = {"beta1": float(beta1), "beta2": float(beta2), "eps": float(group["eps"])}
+    return descent_options(group) | own
+
+
 def counter(value: float = 0.0) -> Tensor:
     """A running number, such as the count of steps, as PyTorch's state dicts hold it."""
     return ops.full(

@@ -4,7 +4,13 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import (
+    Groupwise,
+    descent_options,
+    options_of,
+    state_lists,
+    step_groups,
+)
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -44,9 +50,7 @@ def _update(
         steps,
         squares,
         deltas,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
+        **descent_options(group),
         rho=float(group["rho"]),
         eps=float(group["eps"]),
     )

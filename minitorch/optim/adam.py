@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, adam_options, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -45,7 +45,6 @@ def _update(
     steps, means, squares, maxima = state_lists(
         optimizer, params, "step", "exp_avg", "exp_avg_sq", largest
     )
-    beta1, beta2 = group["betas"]
     table._adam_step(
         params,
         gradients,
@@ -53,11 +52,6 @@ def _update(
         means,
         squares,
         maxima,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
-        beta1=float(beta1),
-        beta2=float(beta2),
-        eps=float(group["eps"]),
+        **adam_options(group),
         decoupled=bool(group["decoupled_weight_decay"]),
     )

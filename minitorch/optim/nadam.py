@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, adam_options, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -43,7 +43,6 @@ def _update(
     steps, products, means, squares = state_lists(
         optimizer, params, "step", "mu_product", "exp_avg", "exp_avg_sq"
     )
-    beta1, beta2 = group["betas"]
     table._nadam_step(
         params,
         gradients,
@@ -51,12 +50,7 @@ def _update(
         products,
         means,
         squares,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
-        beta1=float(beta1),
-        beta2=float(beta2),
-        eps=float(group["eps"]),
+        **adam_options(group),
         decoupled=bool(group["decoupled_weight_decay"]),
         momentum_decay=float(group["momentum_decay"]),
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import Groupwise, adam_options, options_of, state_lists, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -39,18 +39,12 @@ def _update(
     optimizer: Optimizer, group: Group, params: list[Tensor], gradients: list[Tensor]
 ) -> None:
     steps, means, squares = state_lists(optimizer, params, "step", "exp_avg", "exp_avg_sq")
-    beta1, beta2 = group["betas"]
     table._radam_step(
         params,
         gradients,
         steps,
         means,
         squares,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
-        beta1=float(beta1),
-        beta2=float(beta2),
-        eps=float(group["eps"]),
+        **adam_options(group),
         decoupled=bool(group["decoupled_weight_decay"]),
     )

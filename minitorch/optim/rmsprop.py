@@ -4,7 +4,13 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, state_lists, step_groups
+from minitorch.optim._groupwise import (
+    Groupwise,
+    descent_options,
+    options_of,
+    state_lists,
+    step_groups,
+)
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -50,9 +56,7 @@ def _update(
         squares,
         means,
         velocities,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
+        **descent_options(group),
         alpha=float(group["alpha"]),
         eps=float(group["eps"]),
         momentum=float(group["momentum"]),

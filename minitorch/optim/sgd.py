@@ -5,7 +5,7 @@ from typing import Any
 from minitorch import ops
 from minitorch.core.tensor import Tensor
 from minitorch.ops.generated import functions as table
-from minitorch.optim._groupwise import Groupwise, options_of, step_groups
+from minitorch.optim._groupwise import Groupwise, descent_options, options_of, step_groups
 from minitorch.optim.optimizer import Closure, Group, Optimizer, ParamsT
 
 
@@ -66,9 +66,7 @@ def _descend(
         gradients,
         buffers,
         first=first,
-        lr=float(group["lr"]),
-        weight_decay=float(group["weight_decay"]),
-        maximize=bool(group["maximize"]),
+        **descent_options(group),
         momentum=float(group["momentum"]),
         dampening=float(group["dampening"]),
         nesterov=bool(group["nesterov"]),

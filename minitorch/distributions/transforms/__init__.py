@@ -1,4 +1,7 @@
 """Maps between sets, with their inverses and the determinants of their Jacobians."""
+# mypy: implicit-reexport
+
+import typing as _typing
 
 from minitorch.distributions.transforms.base import Transform, _InverseTransform
 from minitorch.distributions.transforms.combined import (
@@ -27,4 +30,5 @@ from minitorch.distributions.transforms.structured import (
     StickBreakingTransform,
 )
 
-__all__ = [name for name in dir() if name.lower().endswith("transform") and name[0] != "_"]
+if not _typing.TYPE_CHECKING:  # type checkers cannot work this list out
+    __all__ = [name for name in dir() if name.lower().endswith("transform") and name[0] != "_"]

@@ -442,13 +442,7 @@ class CTCLoss(_Loss):
         return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)
 
 
-class MarginRankingLoss(_Loss):
-    """max(0, margin - target * (input1 - input2))
-
-    All three are (N,). The target is 1 where input1 should be the larger, and else -1. `reduction`
-    is "mean", "sum", or "none" for (N,).
-    """
-
+class _PairLoss(_Loss):
     def __init__(
         self,
         margin: float = 0.0,
@@ -458,6 +452,14 @@ class MarginRankingLoss(_Loss):
     ) -> None:
         super().__init__(size_average, reduce, reduction)
         self.margin = margin
+
+
+class MarginRankingLoss(_PairLoss):
+    """max(0, margin - target * (input1 - input2))
+
+    All three are (N,). The target is 1 where input1 should be the larger, and else -1. `reduction`
+    is "mean", "sum", or "none" for (N,).
+    """
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.margin_ranking_loss(
@@ -465,21 +467,11 @@ class MarginRankingLoss(_Loss):
         )
 
 
-class CosineEmbeddingLoss(_Loss):
+class CosineEmbeddingLoss(_PairLoss):
     """1 - cos where the target is 1, and max(0, cos - margin) where it is -1.
 
     The inputs are (N, D), and the target is (N,). `reduction` is "mean", "sum", or "none" for (N,).
     """
-
-    def __init__(
-        self,
-        margin: float = 0.0,
-        size_average: bool | None = None,
-        reduce: bool | None = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.margin = margin
 
     def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
         return F.cosine_embedding_loss(

@@ -16,7 +16,7 @@ _idle_generators: list[Generator] = []
 
 def draw_seed(generator: Generator | None = None) -> int:
     """A seed for another generator."""
-    return ops.empty((), dtype=dtypes.int64, device="cpu").random_(generator=generator).item()
+    return int(ops.empty((), dtype=dtypes.int64, device="cpu").random_(generator=generator))
 
 
 def _require_count(owner: Any, name: str, value: Any) -> None:
