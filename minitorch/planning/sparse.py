@@ -41,6 +41,8 @@ def through_dense(
         results = op.compute(*dense, without_targets(requests))
         for target, written in op.written(args, dense):
             assign(target, written)
+        if op.returns_view and results._spec.may_overlap:  # with no base, history could not tell
+            return results.detach().clone()
         return results
 
     return traced(op, "fallback", "densify", route)

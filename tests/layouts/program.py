@@ -187,6 +187,7 @@ class Program:
             return x
 
         def convolve(t, x):
+            x = x.coalesce() if x.is_sparse else x  # or float() would round the terms of a sum
             identity = t.eye(x.shape[1]).reshape(x.shape[1], -1, *[1] * (x.ndim - 2))
             return getattr(t, f"conv{x.ndim - 2}d")(x.float(), identity).to(x.dtype)
 
@@ -216,8 +217,6 @@ class Program:
             model = model or (lambda t, x: x.clone())
         seed = self.random.randrange(1 << 30)
         tensors = [x.theirs for x in operands]
-        if kind in ("view", "reshape") and source.is_sparse:  # they are taken of a copy
-            tensors, shares = [tensors[0].clone()], True
         expected = self.ask_pytorch(model or function, tensors, seed)
         mt.manual_seed(seed)
         with self.ours_running():

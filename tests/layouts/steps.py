@@ -351,6 +351,11 @@ def reduce(p):
         p.call(lambda t, x, y: getattr(t, name)(x, y), x, p.like(x))
     elif name in ("sum", "mean", "amax", "cumsum") and arguments and p.chance(0.25):
         into_out(p, lambda t, x, **out: getattr(t, name)(x, *arguments, **options, **out), x)
+    elif name == "cumprod" and x.is_float:  # PyTorch's derivatives divide by x, and then cancel
+        (dim,) = arguments
+        p.call(
+            lambda t, x: x.cumprod(dim), x, model=lambda t, x: x.double().cumprod(dim).to(x.dtype)
+        )
     else:
         p.call(lambda t, x: getattr(x, name)(*arguments, **options), x)
 

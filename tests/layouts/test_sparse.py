@@ -268,6 +268,17 @@ def test_padding_and_writes_by_index_take_sparse_tensors_of_any_rank():
         assert mt.tensor(1.0).to_sparse().index_fill_(0, mt.tensor([0]), 5).item() == 5
 
 
+@pytest.mark.parametrize("view", [lambda x: x.unfold(0, 2, 1), lambda x: x.expand(2, 3)])
+def test_overlapping_views_are_copies_whose_parts_can_be_written(view):
+    x = mt.tensor([1.0, 2, 3], requires_grad=True)
+    with warnings.catch_warnings(action="ignore", category=mt.StorageFallbackWarning):
+        found, expected = view(x.to_sparse()), view(x).clone()
+    for y in found, expected:
+        y[0].mul_(3)
+    assert mt.equal(found, expected)
+    assert mt.equal(*[mt.autograd.grad(y.square().sum(), x)[0] for y in (found, expected)])
+
+
 def test_integers_divide_by_a_sparse_tensor_that_has_no_zero():
     a, b = mt.tensor([7, 0]).to_sparse(), mt.tensor([2, 3]).to_sparse()
     assert (a // b).tolist() == [3, 0]
