@@ -1,6 +1,6 @@
-"""Draw the speed-ups that `train_step.py` printed.
+"""Draw the speed-ups that `program_step.py` and `train_step.py` printed.
 
-python benchmarks/train_step.py | python benchmarks/chart.py docs/speed.svg
+cd benchmarks; (python program_step.py; python train_step.py) | python chart.py ../docs/speed.svg
 """
 
 import re
@@ -8,14 +8,21 @@ import sys
 
 from matplotlib import pyplot
 
-rows = re.findall(r"^(\w+) .*speed-up ([\d.]+)x", sys.stdin.read(), re.MULTILINE)
-pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "minitorch"}
-figure, axes = pyplot.subplots(figsize=(6.4, 3.0), layout="constrained")
-bars = axes.barh([name for name, _ in rows], [float(ratio) for _, ratio in rows], color="#3572a5")
-axes.bar_label(bars, fmt="%.2fx", padding=3)
-axes.axvline(1, color="black", linewidth=1)
-axes.invert_yaxis()
-axes.margins(x=0.1)
-axes.spines[["top", "right"]].set_visible(False)
-axes.set_xlabel("Speed of a training step over PyTorch 2.13's best mode")
+PANELS = {
+    "Whole programs": r"^(\w+) .*\| ([\d.]+)x$",
+    "Stacks of layers, over PyTorch's best mode": r"^(\w+) .*speed-up ([\d.]+)x",
+}
+
+printed = sys.stdin.read()
+pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "minitorch", "font.size": 9}
+figure, panels = pyplot.subplots(ncols=2, figsize=(9, 4.2), layout="constrained", sharex=True)
+for axes, (title, pattern) in zip(panels, PANELS.items(), strict=True):
+    rows = [(float(ratio), name) for name, ratio in re.findall(pattern, printed, re.MULTILINE)]
+    ratios, names = zip(*sorted(rows), strict=True)
+    axes.bar_label(axes.barh(names, ratios, color="#3572a5"), fmt="%.2fx", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.margins(x=0.15)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_title(title)
+figure.supxlabel("Speed of a training step, over PyTorch 2.13's")
 figure.savefig(sys.argv[1], metadata={"Date": None})

@@ -89,6 +89,33 @@ def inference(torch: Any, name: str) -> bool:
     )
 
 
+def generation(torch: Any, width: int) -> bool:
+    def generating(lib: Any) -> Callable[[], Any]:
+        nn, F = lib.nn, lib.nn.functional
+        sizes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)]
+        blocks = [[nn.LayerNorm(width), *(nn.Linear(*size) for size in sizes)] for _ in range(4)]
+        embed, head = nn.Embedding(2000, width), nn.Linear(width, 2000)
+
+        def generate() -> int:
+            token = lib.zeros(1, 1, dtype=lib.long)
+            caches = [lib.zeros(2, 1, width // 32, 0, 32) for _ in blocks]
+            for _ in range(64):
+                x = embed(token)
+                for i, (norm, qkv, out, up, down) in enumerate(blocks):
+                    heads = qkv(norm(x)).view(1, 1, 3, -1, 32).permute(2, 0, 3, 1, 4)
+                    caches[i] = lib.cat([caches[i], heads[1:]], 3)
+                    x = x + out(F.scaled_dot_product_attention(heads[0], *caches[i]).view_as(x))
+                    x = x + down(F.gelu(up(norm(x))))
+                token = lib.multinomial(head(x)[:, -1].softmax(-1), 1)
+            return token.item()
+
+        return lib.inference_mode()(generate)
+
+    seconds = race({"ours": generating(minitorch), "theirs": generating(torch)})
+    what = f"64 tokens at width {width} with cached keys, {seconds['ours'] * 1e3:.1f} ms, speed-up"
+    return report(what, seconds["theirs"] / seconds["ours"], low=1)
+
+
 def second_thread() -> bool:
     step, threads = training_step("resnet18"), minitorch.get_num_threads()
     runs = {str(n): lambda n=n: (minitorch.set_num_threads(n), step()) for n in (2, 1)}
@@ -145,6 +172,7 @@ def main() -> int:
     passed += [
         inference(torch, name) for name in ("mlp", "convnet", "resnet20", "resnet18", "mobilenet")
     ]
+    passed += [generation(torch, width) for width in (128, 512)]
     passed += [subnormals(name) for name in ("mobilenet", "transformer", "recurrent")]
     return 0 if all([*passed, second_thread(), busy_neighbour()]) else 1
 

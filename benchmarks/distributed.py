@@ -30,7 +30,8 @@ from workloads import resnet20
 
 ALL_REDUCE_SPEEDUP = 2.0
 SCALING = 0.85  # of twice one rank's throughput
-REPEATS = {"1 MB": 50, "44 MB": 5, "alone": 3, "ddp": 3, "ddp, channels last": 3}
+OWN_SCALING = 0.95  # of the throughput of two ranks that share the machine, but send nothing
+REPEATS = {"1 MB": 50, "44 MB": 5, "alone": 3, "apart": 3, "ddp": 3, "ddp, channels last": 3}
 
 
 def all_reduce(torch: Any, megabytes: int) -> Callable[[], None]:
@@ -69,6 +70,7 @@ def serve(framework: str, folder: str) -> None:
         "1 MB": all_reduce(torch, 1),
         "44 MB": all_reduce(torch, 44),
         "alone": training(torch, False, torch.contiguous_format),
+        "apart": training(torch, False, torch.contiguous_format),  # on both, with no messages
         "ddp": training(torch, True, torch.contiguous_format),
         "ddp, channels last": training(torch, True, torch.channels_last),
     }
@@ -127,8 +129,10 @@ def main() -> int:
         serve(*args.child)
         return 0
 
-    ours: dict[str, list[float]] = {task: [] for task in ("1 MB", "44 MB", "alone", "ddp")}
-    theirs: dict[str, list[float]] = {task: [] for task in REPEATS if task != "alone"}
+    ours: dict[str, list[float]] = {task: [] for task in REPEATS if "channels last" not in task}
+    theirs: dict[str, list[float]] = {
+        task: [] for task in REPEATS if task not in ("alone", "apart")
+    }
     with contextlib.ExitStack() as stack:
         jobs = [(Job("minitorch", stack), ours), (Job("torch", stack), theirs)]
         for _ in range(args.rounds):
@@ -140,6 +144,7 @@ def main() -> int:
         report("all-reduce 1 MB", ours["1 MB"], "gloo", theirs["1 MB"], ALL_REDUCE_SPEEDUP),
         report("all-reduce 44 MB", ours["44 MB"], "gloo", theirs["44 MB"], ALL_REDUCE_SPEEDUP),
         report("resnet20, 2 ranks", ours["ddp"], "one rank alone", ours["alone"], SCALING),
+        report("resnet20, 2 ranks", ours["ddp"], "two ranks apart", ours["apart"], OWN_SCALING),
         report("resnet20, 2 ranks", ours["ddp"], "PyTorch's DDP", their_ddp, 1.0),
     ]
     return 0 if all(met) else 1
