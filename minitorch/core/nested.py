@@ -6,6 +6,8 @@ from typing import Any
 
 from minitorch.core.tensor import Tensor
 
+_SEQUENCES = (tuple, list)
+
 
 def key_of(values: Iterable[Any]) -> int:
     key = 0
@@ -20,7 +22,13 @@ def tensors_in(value: Any) -> list[Tensor]:
     if isinstance(value, Tensor):
         return [value]
     if isinstance(value, tuple) or type(value) is list:
-        return [tensor for item in value for tensor in tensors_in(item)]
+        found = []
+        for item in value:
+            if isinstance(item, Tensor):
+                found.append(item)
+            elif isinstance(item, _SEQUENCES):
+                found += tensors_in(item)
+        return found
     return []
 
 

@@ -9,6 +9,7 @@ from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor
 
 Operand = Tensor | Spec | complex
+_SHAPED = (Tensor, Spec)
 
 
 def result_type(*operands: Operand) -> dtype:
@@ -20,11 +21,17 @@ def result_type(*operands: Operand) -> dtype:
     """
     ranks: list[dtype | None] = [None, None, None]
     for operand in operands:
-        if isinstance(operand, Tensor | Spec):
+        if isinstance(operand, _SHAPED):
             rank, kind = (0 if operand.ndim else 1), operand.dtype
         else:
             rank, kind = 2, of_number(operand)
-        ranks[rank] = promote_types(ranks[rank] or kind, kind)
+        known = ranks[rank]
+        ranks[rank] = kind if known is None or known is kind else promote_types(known, kind)
+    return _by_rank(*ranks)
+
+
+@functools.cache
+def _by_rank(*ranks: dtype | None) -> dtype:
     return functools.reduce(_outranking, filter(None, reversed(ranks)))
 
 
@@ -61,7 +68,7 @@ def require_modular(op: str, kind: dtype, operands: Iterable[Any], as_bits: bool
     `x + -1` is `x - 1` for uint8 too, and `as_bits`, 0xF0 is a pattern that int8 holds.
     """
     for value in operands:
-        if isinstance(value, Tensor | Spec) or holds(kind, value) or holds(kind, -value):
+        if isinstance(value, _SHAPED) or holds(kind, value) or holds(kind, -value):
             continue
         if not as_bits or abs(value) > 256**kind.itemsize - (value > 0):
             raise overflow(op, value, kind)
@@ -74,6 +81,6 @@ def overflow(op: str, value: complex, kind: dtype) -> RuntimeError:
 
 
 def surely_holds(kind: dtype, operand: Operand) -> bool:
-    if isinstance(operand, Tensor | Spec):
+    if isinstance(operand, _SHAPED):
         return promote_types(kind, operand.dtype) is kind
     return holds(kind, operand)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +20,7 @@ if TYPE_CHECKING:
 
 
 _SEQUENCES, _NUMBERS = (tuple, list), (int, float)
-
-
-def _spec_of(tensor: Tensor) -> Spec:
-    return tensor._spec
+_spec_of = operator.attrgetter("_spec")
 
 
 class Call:
@@ -49,18 +47,20 @@ class Call:
             elif type(arg) is complex:
                 key |= keys.COMPLEX
             self.first_slots.append(len(self.tensors))
-        is_blocked = needs_grad = False
+        is_blocked = is_wrapped = needs_grad = False
         for tensor in self.tensors:
             key |= tensor._key
             is_blocked |= tensor._is_blocked
+            is_wrapped |= tensor._wrapper is not None
             needs_grad |= tensor.requires_grad
         # Each is the union over its arguments.
-        self.key, self.is_blocked, self.needs_grad = (
-            key,
-            is_blocked,
-            needs_grad and mode.grad_enabled,
-        )
-        self.tensors += [target for _, target in requests if target is not None]
+        self.key, self.is_blocked = key, is_blocked
+        self.needs_grad = needs_grad and mode.grad_enabled
+        for _, target in requests:
+            if target is not None:
+                self.tensors.append(target)
+                is_wrapped |= target._wrapper is not None
+        self.is_transformed = is_wrapped or (op.is_random and mode.transforms is not None)
         self.results: tuple[Result, ...] = ()
         self.promised: list[Spec | None] = []
 

@@ -47,7 +47,7 @@ def plan_write(op: Op, *args: Any) -> Plan:
     _apply_rule(call)
     if result := call.promised[0]:
         check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
-    if transforming.applies(call):
+    if call.is_transformed:
         return _redirect(call, functools.partial(transforming.write, op))
     if _has_complex_kernel(call):
         return _redirect(call, lambda *args: args[-1].copy_(op.call(*args[:-1], WRITE_ONE)))
@@ -72,7 +72,7 @@ def _plan_in_place(call: Call, name: str) -> Plan:
 
 
 def _plan(call: Call, name: str, written: list[int], target: int | None) -> Plan:
-    if transforming.applies(call):  # the ops that a level calls check values, and count writes
+    if call.is_transformed:  # the ops that a level calls check values, and count writes
         check, body, written = None, transforming.body(call), []
     else:
         check, body = call.check(), bodies.choose(call)

@@ -20,13 +20,8 @@ if TYPE_CHECKING:
 _UNFUSED = ("attention", "cross_entropy", "recurrent")
 
 
-def applies(call: Call) -> bool:
-    is_random = mode.transforms is not None and call.op.is_random
-    return is_random or any(tensor._wrapper for tensor in call.tensors)
-
-
 def prefers_composite(call: Call) -> bool:
-    return call.op.is_built_in and call.op.name in _UNFUSED and applies(call)
+    return call.is_transformed and call.op.is_built_in and call.op.name in _UNFUSED
 
 
 def write(op: Op, first: Any, *others: Any) -> Tensor:
