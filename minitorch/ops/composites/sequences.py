@@ -18,7 +18,7 @@ def attention_weights(
     query: Tensor, key: Tensor, mask: Tensor | None, causal: bool, scale: float
 ) -> Tensor:
     """softmax(query @ key.mT * scale + mask). A query that may see nothing gets zeros."""
-    scores = query @ key.mT * scale
+    scores = (query * scale) @ key.mT
     if causal:
         queries, keys = (arange(count, device=scores.device) for count in scores.shape[-2:])
         scores = scores.masked_fill(keys > queries.unsqueeze(1), -math.inf)
