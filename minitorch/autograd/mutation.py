@@ -110,10 +110,7 @@ def rebase(tensor: Tensor, edge: Edge) -> None:
     saved = [(base._geometry(), -1), (tensor._geometry(), -1), (tensor.dtype, -1)]
     connect(splice, CopySlices.apply, (base._edge, edge), (base._spec,), saved)
     _replace_edge(base, (splice, 0))
-    # The view's gradient goes straight to the write, which saves a copy of the base's, unless that
-    # is retained. Then the view is left out of date, and so follows its base.
-    is_retained = splice.__hooks__ is not None
-    tensor._view_history = (-1, None, True) if is_retained else (tensor._version, base._edge, True)
+    tensor._view_history = (-1, None, True)  # if it is used again, that goes through the base too
 
 
 class CopySlices(Node):
