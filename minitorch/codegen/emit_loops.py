@@ -50,6 +50,9 @@ def _functors(ops: list[Op]) -> Iterator[_Functor]:
     # For the gradients of a sum that ops/derivatives/pointwise.py cannot pass along.
     shares = [parse_expression("grad"), parse_expression("grad * alpha")]
     yield _Functor("add_backward", ["grad", "alpha"], shares)
+    # The second pass of batch norm on blocked data.
+    normalized = parse_expression("(input - mean) * slope + offset")
+    yield _Functor("normalize", ["input", "mean", "slope", "offset"], [normalized], ("Vec",))
 
 
 def _vectors(entry: Entry, formula: ast.expr) -> tuple[str, ...]:

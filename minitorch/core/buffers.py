@@ -1,25 +1,31 @@
 """Memory in each format, and the reorders between them."""
 
+from __future__ import annotations
+
+import functools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import trace
-from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS, CHANNELS_LAST, PLAIN
-from minitorch.core.recipes import Masked, Recipe
+from minitorch.core import devices, dtypes, shapes, steps, trace
+from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS, CHANNELS_LAST, PLAIN, strided
 from minitorch.core.shapes import Order, Shape
 
+if TYPE_CHECKING:
+    from minitorch.core.tensor import Tensor
+
 FLOAT32: np.dtype = np.dtype(np.float32)
+_SMALLEST_NATIVE_COPY = 8192
 
 
 class AllocationError(RuntimeError, MemoryError):
     """There is not enough memory. PyTorch raises one base and NumPy the other."""
 
     @classmethod
-    def of(cls, error: Exception) -> "AllocationError":
+    def of(cls, error: Exception) -> AllocationError:
         """For memory that NumPy, Python or native code asked for."""
         return error if isinstance(error, cls) else cls(f"can't allocate memory: {error}")
 
@@ -35,53 +41,43 @@ def empty(shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> np.nd
         ) from None
 
 
+@functools.lru_cache(maxsize=1024)
+def _dense_spec(shape: Shape, dtype: dtypes.dtype) -> Any:
+    return _native.core.Spec(shape, shapes.dense_strides(shape), dtype, devices.cpu, strided)
+
+
+def new_tensor(shape: Shape, dtype: dtypes.dtype) -> Tensor:
+    """Uncleared and contiguous. Unlike a tensor on an array, it may live in a chain's tiles."""
+    return _native.core.empty(_dense_spec(shape, dtype))
+
+
 class Blocked:
     """A tensor's values as [batch][channel / 16][*spatial][16], with zeros past the last channel.
 
-    `order` is the order of dimensions that the values take if they become plain. `contents` is
-    the array, or a recipe until somebody needs the array. A `mask` has a bit for each value,
-    set unless that is at most zero; it comes with a frozen array, so no write can outdate it.
+    `values` is a plain tensor of that shape. `order` is the order of dimensions that they take if
+    they become plain. `signs` may have a bit for each value, set unless that is at most zero.
     """
 
-    __slots__ = ("contents", "dtype", "mask", "order", "shape")
+    __slots__ = ("dtype", "order", "shape", "signs", "values")
 
-    def __init__(
-        self,
-        shape: Shape,
-        dtype: np.dtype = FLOAT32,
-        order: Order = None,
-        recipe: Recipe | None = None,
-    ) -> None:
+    def __init__(self, shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> None:
         self.shape, self.dtype, self.order = shape, dtype, order
-        self.contents: np.ndarray | Recipe = recipe or self._new_array()
-        self.mask: np.ndarray | None = None
-
-    def _new_array(self) -> np.ndarray:
-        shape = self.shape
-        return empty((shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK), self.dtype)
+        in_blocks = (shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK)
+        self.values = new_tensor(in_blocks, dtypes.FROM_NUMPY[dtype])
+        self.signs: Tensor | None = None
 
     @property
     def array(self) -> np.ndarray:
         """The values, to read. Only their maker may write here."""
-        while not isinstance(contents := self.contents, np.ndarray):
-            array = contents.values if type(contents) is Masked else self._new_array()
-            _native.chain.run(contents, ((array, False),), self.shape[1], None)
-            if self.contents is contents:  # or another thread was quicker
-                self.contents = array
-        return contents
+        return self.values._plain_array()
 
-    @property
-    def is_writable(self) -> bool:
-        return isinstance(self.contents, np.ndarray) and self.contents.flags.writeable
+    def written(self) -> Tensor:
+        """The values, for a write, which outdates the signs."""
+        self.signs = None
+        return self.values
 
     def writable(self) -> np.ndarray:
-        """The values, to write to. Recipes and the mask keep the array that was frozen for them."""
-        array = self.array
-        if not array.flags.writeable:
-            array, shared = self._new_array(), array
-            np.copyto(array, shared)
-            self.contents, self.mask = array, None
-        return array
+        return self.written()._plain_array()
 
     @property
     def format(self) -> str:
@@ -129,7 +125,7 @@ def pack(plain: np.ndarray, blocked: Blocked) -> None:
         _native.reorder.to_blocked(_merge_pixels(plain), _merge_blocked_pixels(blocked))
         return
     for lanes, channels in _blocks(plain, blocked):
-        lanes[...] = channels
+        copy(lanes, channels)
     blocked.clear_padding()
 
 
@@ -139,7 +135,7 @@ def unpack(plain: np.ndarray, blocked: Blocked) -> None:
         _native.reorder.to_plain(_merge_blocked_pixels(blocked), _merge_pixels(plain))
         return
     for lanes, channels in _blocks(plain, blocked):
-        channels[...] = lanes
+        copy(channels, lanes)
 
 
 def _merge_pixels(plain: np.ndarray) -> np.ndarray:
@@ -151,7 +147,32 @@ def _merge_blocked_pixels(blocked: Blocked) -> np.ndarray:
 
 
 def _blocks(plain: np.ndarray, blocked: Blocked) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each block's real lanes, beside the same channels of the plain array."""
-    channels = np.moveaxis(plain, 1, -1)
-    parts = (channels[..., first : first + BLOCK] for first in range(0, plain.shape[1], BLOCK))
-    return [(blocked.array[:, i, ..., : part.shape[-1]], part) for i, part in enumerate(parts)]
+    """The whole blocks and the last one's real lanes, beside the same channels of `plain`."""
+    (batch, channels, *spatial), array = plain.shape, blocked.array
+    whole, rest = divmod(channels, BLOCK)
+    in_blocks = plain[:, : whole * BLOCK].reshape(batch, whole, BLOCK, *spatial)
+    pairs = [(array[:, :whole], np.moveaxis(in_blocks, 2, -1))]
+    if rest:
+        pairs.append((array[:, whole, ..., :rest], np.moveaxis(plain[:, -rest:], 1, -1)))
+    return pairs
+
+
+@functools.cache
+def _is_native(dtype: np.dtype) -> bool:
+    return dtype.isnative and dtype.name in _native.core.elements
+
+
+def suits_steps(*arrays: np.ndarray) -> bool:
+    """Whether a copy between these is native, and large enough to pay for the way there."""
+    return arrays[0].size >= _SMALLEST_NATIVE_COPY and all(
+        _is_native(array.dtype) and array.flags.aligned and min((0, *array.strides)) == 0
+        for array in arrays
+    )
+
+
+def copy(target: np.ndarray, source: np.ndarray) -> None:
+    """`target[...] = source`."""
+    if suits_steps(target, source):
+        steps.copy(_native.core.from_array(target), _native.core.from_array(source))
+    else:
+        np.copyto(target, source, casting="unsafe")

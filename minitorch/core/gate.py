@@ -1,6 +1,7 @@
 """Python's side of the gate, which every call of an op passes (native/core/gate.cpp)."""
 
 import functools
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -12,6 +13,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # For whoever changes a setting that rules, kernels or composed ops read.
 forget_plans: Callable[[], None] = _native.core.forget_plans
+# Runs the steps that wait to be fused (native/core/chain.h).
+finish_chains: Callable[[], None] = _native.core.finish_chains
+os.register_at_fork(before=finish_chains)
 # For a composed op that is about to do what its calls of other ops do not show.
 never_replay: Callable[[], None] = _native.core.spoil_recording
 

@@ -57,9 +57,11 @@ def timing(event: Event) -> Iterator[None]:
     """Time the body into `event`. A body that clears `event.kernel` leaves no record."""
     stack = _running.events
     stack.append(event)
+    gate.finish_chains()
     event.start = time.perf_counter()
     try:
         yield
+        gate.finish_chains()
     finally:
         stack.pop()
     elapsed = time.perf_counter() - event.start

@@ -5,17 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minitorch import _native
-from minitorch.core import buffers, dtypes, layouts, shapes, specs
+from minitorch.core import buffers, dtypes, keys, layouts, shapes, specs, steps
 from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
 from minitorch.core.dtypes import Number
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.rules import copies as rules
-
-_COPY_LOOP = _native.elementwise.find("_copy")
-# Below this many elements a second thread does not pay for the longer way to it.
-_SMALLEST_NATIVE_COPY = 8192
 
 
 def _castable(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -44,13 +39,10 @@ def cast(source: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 def copy_array(target: np.ndarray, source: np.ndarray) -> None:
     """`target[...] = source`, with C's casts and without NumPy's warnings about them."""
-    if source.dtype != target.dtype:
-        with np.errstate(all="ignore"):
-            np.copyto(target, _castable(source, target.dtype), casting="unsafe")
-    elif target.size >= _SMALLEST_NATIVE_COPY and target.dtype == FLOAT32:
-        _native.elementwise.map(_COPY_LOOP, [source], [(target, False)], None)
-    else:
-        np.copyto(target, source)
+    if source.dtype == target.dtype or buffers.suits_steps(target, source):
+        return buffers.copy(target, source)
+    with np.errstate(all="ignore"):
+        return buffers.copy(target, _castable(source, target.dtype))
 
 
 def copied(source: np.ndarray, dtype: np.dtype | None = None, order: Order = None) -> np.ndarray:
@@ -76,7 +68,7 @@ def converted(tensor: Tensor, dtype: dtypes.dtype, order: Order) -> Tensor:
     if source is None:
         return from_array(copied(tensor._plain_array(), dtype.numpy, order))
     target = Blocked(source.shape, dtype.numpy, order)
-    copy_array(target.array, source.array)
+    _copy_lanes(target, source)
     return from_blocked(target)
 
 
@@ -89,14 +81,18 @@ def assign(target: Tensor, source: Tensor) -> None:
     lanes = source._blocked()
     if lanes is None or lanes.shape != blocked.shape:
         lanes = buffers.to_blocked(np.broadcast_to(source._plain_values(), blocked.shape))
-    copy_array(blocked.writable(), lanes.array)
+    _copy_lanes(blocked, lanes)
+
+
+def _copy_lanes(target: Blocked, source: Blocked) -> None:
+    if (target.values._key | source.values._key) & keys.NUMPY_ONLY:
+        return copy_array(target.writable(), source.array)
+    return steps.copy(target.written(), source.values)
 
 
 def fill(target: np.ndarray, value: Tensor | Number) -> None:
     source = value._plain_array() if isinstance(value, Tensor) else np.asarray(value)
-    # A cast for each element would be slower, and would keep to one thread.
-    is_large = target.size >= _SMALLEST_NATIVE_COPY
-    copy_array(target, cast(source, target.dtype) if is_large else source)
+    copy_array(target, cast(source, target.dtype))
 
 
 def joined(tensors: Sequence[Tensor], dim: int) -> tuple[Shape, Order]:

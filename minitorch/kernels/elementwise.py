@@ -4,7 +4,6 @@ Floats take the formula's native loop if it has one, and all else its NumPy twin
 blocked data as it lies, for a blocked array broadcasts like any other.
 """
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes, shapes, trace
-from minitorch.core.buffers import FLOAT32, AllocationError, Blocked
-from minitorch.core.layouts import BLOCK
+from minitorch.core import buffers, dtypes, keys, shapes, steps, trace
+from minitorch.core.buffers import AllocationError, Blocked
 from minitorch.core.requests import Request, Requests
 from minitorch.core.shapes import Shape
-from minitorch.core.tensor import Tensor
+from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
-from minitorch.kernels.blocked import chains
-from minitorch.kernels.blocked.operands import new_blocked, new_plain
+from minitorch.kernels.blocked import formulas
+from minitorch.kernels.blocked.operands import new_plain
 from minitorch.rules.pointwise import Typing, result_order
 
-# One output: the tensor to return, its array in the call's format, and whether to add to it.
-Output = tuple[Tensor, np.ndarray, bool]
+# One output: the tensor to return, its values in the call's format, and whether to add to it.
+Output = tuple[Tensor, Tensor, bool]
 
 
 class Formula:
@@ -44,15 +42,16 @@ class Formula:
     ) -> None:
         self.name, self.functions, self.is_backward = typing.name, functions, is_backward
         self.typing, self.has_mask = typing, has_mask
-        self.loop = None if loop is None else _native.elementwise.find(loop)
-        self.is_chained = bool(loop) and typing.result != "bool" and typing.accepts != "integral"
+        self.loop = None if loop is None else _native.steps.find_loop(loop)
+        self.keeps_dtype = bool(loop) and typing.result != "bool" and typing.accepts != "integral"
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
-        if self.is_chained and isinstance(args[0], Tensor) and args[0]._is_blocked:
+        first = args[0]
+        is_alike = self.keeps_dtype and isinstance(first, Tensor) and first._is_blocked
+        if is_alike and first.dtype.is_floating_point and complex not in map(type, args):
             assert self.loop is not None
-            on_blocked = chains.backward if self.is_backward else chains.forward
-            if (result := on_blocked(self.loop, self.has_mask, args, requests)) is not None:
-                return result
+            if alike := formulas.apply(self.loop, self.has_mask, self.is_backward, args, requests):
+                return alike if self.is_backward else alike[0]
         tensors = [a for a in args if isinstance(a, Tensor)]
         shape = tensors[0]._shape if tensors else ()
         if any(tensor._shape != shape for tensor in tensors[1:]):
@@ -64,14 +63,16 @@ class Formula:
             blocked = any(_has_lanes_for(tensor, shape) for tensor in tensors)
 
         operands = [
-            _as_array(a, shape, blocked) if isinstance(a, Tensor) else 0 if a is None else a
+            _operand(a, shape, blocked) if isinstance(a, Tensor) else 0 if a is None else a
             for a in args
         ]
         outputs = [_output(request, tensors, shape, dtype, blocked) for request in requests]
-        real_lanes = _real_lanes(shape, blocked)
-        if self.loop is not None and working.is_floating_point:
-            native = [output and output[1:] for output in outputs]
-            _native.elementwise.map(self.loop, operands, native, real_lanes, working.name)
+        real_lanes = formulas.real_lanes(shape) if blocked else None
+        is_known = not any(tensor._key & keys.NUMPY_ONLY for tensor in tensors)
+        if self.loop is not None and working.is_floating_point and is_known and any(outputs):
+            adds = tuple([bool(output and output[2]) for output in outputs])
+            targets = [output and output[1] for output in outputs]
+            steps.apply(self.loop, working.name, adds, *targets, *operands, real_lanes)
         else:
             trace.name_algorithm("numpy", backend="strided")
             try:
@@ -86,9 +87,11 @@ class Formula:
         self,
         operands: list[Any],
         outputs: list[Output | None],
-        real_lanes: np.ndarray | None,
+        mask: Tensor | None,
         working: np.dtype,
     ) -> None:
+        real_lanes = None if mask is None else mask._plain_array()
+        operands = [x._plain_array() if isinstance(x, Tensor) else x for x in operands]
         operands = [np.asarray(operand).astype(working, copy=False) for operand in operands]
         if real_lanes is not None and working.kind in "iu":  # a padding lane is no zero divisor
             operands = [np.where(real_lanes, operand, 1) for operand in operands]
@@ -105,24 +108,24 @@ def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:
     return len(tensor._shape) == len(shape) and tensor._shape[1] == shape[1]
 
 
-def _as_array(tensor: Tensor, shape: Shape, blocked: bool) -> np.ndarray:
-    """An array that broadcasts against the result's, whether that is plain or blocked."""
-    if not blocked:
-        return tensor._plain_values()
+def _operand(tensor: Tensor, shape: Shape, blocked: bool) -> Tensor:
+    """Plain values that broadcast against the result's, whether that is plain or blocked."""
     lanes = tensor._blocked()
+    if not blocked:
+        return from_array(tensor._plain_values()) if lanes else tensor
     if lanes and _has_lanes_for(tensor, shape):
-        return lanes.array
+        return lanes.values
     if lanes and len(lanes.shape) == len(shape):  # one channel, against many
-        return lanes.array[..., :1]
+        return from_array(lanes.array[..., :1])
     plain = copying.without_repeats(tensor._plain_values())
     plain = plain[(None,) * (len(shape) - plain.ndim) + (...,)]
     if plain.shape[1] == 1:
-        return plain[..., None]
+        return from_array(plain[..., None])
     if math.prod(plain.shape[2:]) != 1:
-        return buffers.to_blocked(plain).array
+        return buffers.to_blocked(plain).values
     per_channel = Blocked(plain.shape, plain.dtype)  # only padded, as a bias is: no reorder
     buffers.pack(plain, per_channel)
-    return per_channel.array
+    return per_channel.values
 
 
 def _output(
@@ -134,24 +137,17 @@ def _output(
     if target is not None and target._shape == shape and target.dtype is dtype:
         lanes = target._blocked()
         if bool(lanes) == blocked:
-            return target, lanes.writable() if lanes else target._plain_array(), request.adds
-    new = new_blocked if blocked else new_plain
-    return *new(shape, result_order([x._spec for x in operands], shape), dtype.numpy), False
-
-
-def _real_lanes(shape: Shape, blocked: bool) -> np.ndarray | None:
-    """1 for a channel and 0 for padding, shaped to broadcast. None if there is no padding."""
-    return _lane_mask(shape[1], len(shape)) if blocked and shape[1] % BLOCK else None
-
-
-@functools.lru_cache(maxsize=256)
-def _lane_mask(channels: int, rank: int) -> np.ndarray:
-    lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
-    return lanes.astype(FLOAT32).reshape(-1, *[1] * (rank - 2), BLOCK)
+            return target, lanes.written() if lanes else target, request.adds
+    order = result_order([x._spec for x in operands], shape)
+    if blocked:
+        lanes = Blocked(shape, dtype.numpy, order)
+        return from_blocked(lanes), lanes.values, False
+    result = new_plain(shape, order, dtype.numpy)[0]
+    return result, result, False
 
 
 def _store(value: np.ndarray, output: Output) -> None:
-    _, array, adds = output
+    array, adds = output[1]._plain_array(), output[2]
     if adds:
         with np.errstate(all="ignore"):
             value = value + array

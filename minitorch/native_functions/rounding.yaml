@@ -105,7 +105,3 @@
   storage: {sparse: union}
   derivatives:
     self: where(abs(self) < inf, grad, 0)
-
-- func: _copy(Tensor self) -> Tensor
-  doc: The loop behind large copies.
-  elementwise: self

@@ -39,6 +39,8 @@ def choose(call: Call) -> Body:
         return _without_values(call)
     if key & (keys.CUDA | keys.LAYOUTS | keys.NUMPY_ONLY) or not (steps := _steps(call)):
         return _in_python(call, routes.find(op, key))
+    if call.is_blocked and key & keys.HALF and op.widens and "Blocked" in op.kernels:
+        return _in_python(call, routes.find(op, key))  # two casts cost less than two reorders
     prefers_blocked = call.is_blocked and routes.takes_blocked(op, key)
     if not prefers_blocked and not trace.listeners:
         return steps

@@ -1,4 +1,4 @@
-// A blocked array, as the norms and the chains see it.
+// A blocked array, as the norms see it.
 #pragma once
 
 #include "bindings/binding.h"
@@ -16,8 +16,6 @@ struct BlockedImages {
 
   // Of the floats in one `Scaling` for each channel block.
   Shape scalings_shape() const { return {shape[1], 3, kBlock}; }
-
-  Shape mask_shape() const { return Shape(shape.begin(), shape.end() - 1); }
 
   Images images;
   Shape shape;

@@ -32,7 +32,7 @@ void multiply(py::handle left, py::handle right, py::handle bias, py::handle res
                      target};
 
   py::gil_scoped_release unlocked;
-  matmul_kernels().multiply(p, {rank, shape.data(), a_strides.data(), b_strides.data()});
+  matmul_kernels().floats.multiply(p, {rank, shape.data(), a_strides.data(), b_strides.data()});
 }
 
 const Submodule matmul_module("matmul", [](py::module_& m) { m.def("multiply", multiply); });

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bindings/binding.h"
+#include "core/chain.h"
 #include "core/gate.h"
 #include "runtime/allocator.h"
 #include "runtime/cpu.h"
@@ -30,6 +31,7 @@ std::vector<std::string> supported_isas() {
 void set_isa_by_name(const std::string& name) {
   const auto found = std::find(kIsaNames.begin(), kIsaNames.end(), name);
   require(found != kIsaNames.end(), "no such instruction set");
+  finish_chains();
   set_isa(static_cast<Isa>(found - kIsaNames.begin()));
   forget_plans();
 }
@@ -62,6 +64,8 @@ PYBIND11_MODULE(_native, m) {
   m.def("supported_isas", supported_isas);
   m.def("active_isa", [] { return kIsaNames[static_cast<int>(active_isa())]; });
   m.def("set_isa", set_isa_by_name);
+  m.def("multiplies_pairs", multiplies_pairs);
+  m.def("set_multiplies_pairs", [](bool on) { finish_chains(), set_multiplies_pairs(on); });
   m.def("num_threads", num_threads);
   m.def("set_num_threads", [](int count) { set_num_threads(count), forget_plans(); });
   m.def("set_flush_subnormals", set_flush_subnormals);

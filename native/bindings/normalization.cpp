@@ -42,13 +42,6 @@ NormBackward backward_arrays(const NormShapes& shapes, py::handle grad, py::hand
           output(grad_bias, "grad_bias", shapes.parameters)};
 }
 
-// A mask is applied to `grad` in place.
-const Mask* mask_for(const BlockedImages& p, py::handle grad, py::handle mask) {
-  if (mask.is_none()) return nullptr;
-  writable(grad, "grad", p.shape);
-  return input<Mask>(mask, "mask", p.mask_shape());
-}
-
 // x is blocked, `scalings` is (blocks, 3, 16), and the other arrays are (channels,). `mean` and
 // `invstd` are written for the backward pass. Training updates the running statistics that are not
 // None; evaluation needs both, and only reads them.
@@ -69,16 +62,18 @@ void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
   normalization_kernels().batch_forward(p.images, arrays, running, training);
 }
 
+// `sums` is what the step `gradient_sums` has written.
 void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
                     py::handle invstd, py::handle grad_input, py::handle grad_weight,
-                    py::handle grad_bias, bool training, py::handle mask) {
+                    py::handle grad_bias, bool training, py::handle sums) {
   const Shape channels = shape_of_rank(mean, "mean", 1);
   const BlockedImages p(x, channels[0]);
-  NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
-                                        invstd, grad_input, grad_weight, grad_bias);
-  arrays.mask = mask_for(p, grad, mask);
+  const NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
+                                              invstd, grad_input, grad_weight, grad_bias);
+  const Shape cut = shape_of_rank(sums, "sums", 5);
+  const double* parts = input<double>(sums, "sums", {cut[0], p.shape[1], cut[2], 2, kBlock});
   py::gil_scoped_release unlocked;
-  normalization_kernels().batch_backward(p.images, arrays, training);
+  normalization_kernels().batch_backward(p.images, arrays, cut[0], cut[2], parts, training);
 }
 
 NormShapes group_shapes(const BlockedImages& p, py::handle mean) {
@@ -100,12 +95,11 @@ void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
 
 void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
                     py::handle invstd, py::handle grad_input, py::handle grad_weight,
-                    py::handle grad_bias, int64_t channels, py::handle mask) {
+                    py::handle grad_bias, int64_t channels) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  NormBackward arrays =
+  const NormBackward arrays =
       backward_arrays(shapes, grad, x, weight, mean, invstd, grad_input, grad_weight, grad_bias);
-  arrays.mask = mask_for(p, grad, mask);
   py::gil_scoped_release unlocked;
   normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/chain.h"
 #include "core/modes.h"
 #include "runtime/allocator.h"
 
@@ -60,7 +61,7 @@ class Steps : public Body {
     for (const auto& step : steps_) {
       expect(bool(step), "each step exists");
       work_ += step->work;
-      for (const auto& [place, is_written] : step->uses) {
+      for (const auto& [place, is_written, _] : step->uses) {
         expect(place.slot < specs_.size(), "a place is in a slot");
         const Spec &whole = *specs_[place.slot], &part = *place.spec;
         const int bytes = kElements[int(whole.element)].bytes;
@@ -86,51 +87,104 @@ class Steps : public Body {
         numbers[i] = Number::of(call.arguments[i]);
       }
     }
-    Small<Ref<Tensor>, 8> fresh;
+    bool may_wait = std::ranges::any_of(steps_, [](auto& step) { return is_worth_a_chain(*step); });
+    if (may_wait || work_ >= kLeastUnlocked) lighten_chain();
+    Slots slots;
     for (size_t slot = 0; slot < specs_.size(); ++slot) {
-      if (slot >= operands_) fresh.push(Tensor::empty(specs_[slot]));
-      if (slot < operands_ && access_[slot]) call.tensors[slot]->make_plain();
+      slots.push(slot < operands_ ? call.tensors[slot] : Tensor::empty(specs_[slot]));
+      if (slot >= operands_ || !access_[slot]) continue;
+      slots[slot]->make_plain();
+      may_wait |= slots[slot]->storage->chains > 0;
     }
-    const auto tensor_in = [&](size_t slot) -> Tensor& {
-      return slot < operands_ ? *call.tensors[slot] : *fresh[slot - operands_];
-    };
-
-    // No Python code runs from here on, until the memory is held.
-    const bool unlocks = work_ >= kLeastUnlocked;
-    Small<char*, 16> data;
-    Small<py::object, 8> keepers;
-    for (size_t slot = 0; slot < specs_.size(); ++slot) {
-      Tensor& tensor = tensor_in(slot);
-      expect(tensor.spec == specs_[slot], "a call has the specs of its plan");
-      expect(tensor.storage->is_writable || !(access_[slot] & kWritten), "a target is writable");
-      expect(!tensor.storage->is_blocked || !access_[slot], "no other thread replaces an operand");
-      data.push(access_[slot] ? tensor.data() : nullptr);
-      if (unlocks && slot < operands_) keepers.push(tensor.storage->keeper());
-    }
-    {
-      std::optional<py::gil_scoped_release> unlocked;
-      if (unlocks) unlocked.emplace();
-      Small<std::unique_ptr<Scratch>, 2> copies;
-      for (size_t slot = 0; slot < operands_ && !targets_.empty(); ++slot) {
-        if (access_[slot] != kRead || !is_overwritten(slot, data.begin())) continue;
-        char* const copy =
-            copies.push(std::make_unique<Scratch>(specs_[slot]->bytes()))->as<char>();
-        copy_elements(*specs_[slot], 0, std::exchange(data[slot], copy), copy);
-      }
-      for (const auto& step : steps_) {
-        Small<char*, 16> places;
-        for (const auto& [place, _] : step->uses) {
-          places.push(data[place.slot] +
-                      (place.spec->span ? place.offset * place.spec->itemsize : 0));
-        }
-        step->run({places.begin(), numbers});
+    if (!may_wait || !can_go_one_by_one(slots)) {
+      run_now(steps_, slots, numbers);
+    } else {
+      for (size_t i = 0; i < steps_.size(); ++i) {
+        if (!waits(steps_[i], slots, numbers)) run_now({&steps_[i], 1}, slots, numbers);
       }
     }
-    for (const auto& slot : results_) results.push(slot ? tensor_in(*slot) : Ref<Tensor>());
+    for (const auto& slot : results_) results.push(slot ? slots[*slot] : Ref<Tensor>());
   }
 
  private:
+  using Slots = Small<Ref<Tensor>, 16>;
   static constexpr char kRead = 1, kWritten = 2;
+  static constexpr size_t kMostOneByOne = 16;
+
+  // A slot's first element. No Python code may run between this and the use of it.
+  char* start_of(size_t slot, const Slots& slots) const {
+    const Tensor& tensor = *slots[slot];
+    expect(tensor.spec == specs_[slot], "a call has the specs of its plan");
+    expect(tensor.storage->is_writable || !(access_[slot] & kWritten), "a target is writable");
+    expect(!tensor.storage->is_blocked || !access_[slot], "no other thread replaces an operand");
+    return access_[slot] ? tensor.address() : nullptr;
+  }
+
+  static int64_t bytes_before(const Place& place) {
+    return place.spec->span ? place.offset * place.spec->itemsize : 0;
+  }
+
+  // Not if an operand must be copied before the first of the steps.
+  bool can_go_one_by_one(const Slots& slots) const {
+    if (steps_.size() > kMostOneByOne) return false;
+    Small<char*, 16> data;
+    for (size_t slot = 0; slot < operands_; ++slot) data.push(start_of(slot, slots));
+    for (size_t slot = 0; slot < operands_; ++slot) {
+      if (access_[slot] == kRead && is_overwritten(slot, data.begin())) return false;
+    }
+    return true;
+  }
+
+  // Whether a chain has taken this step.
+  bool waits(const std::shared_ptr<Step>& step, const Slots& slots, const Number* numbers) const {
+    while (step->can_wait) {
+      Small<Operand, 12> operands;
+      for (const Step::Use& use : step->uses) {
+        const size_t slot = use.place.slot;
+        const Ref<Storage>& storage = slots[slot]->storage;
+        operands.push({storage, start_of(slot, slots) - storage->data + bytes_before(use.place)});
+      }
+      const Answer answer = offer_to_chain(step, operands, numbers);
+      if (answer != Answer::after_finishing) return answer == Answer::waits;
+      finish_open_chain();
+    }
+    return false;
+  }
+
+  void run_now(std::span<const std::shared_ptr<Step>> steps, const Slots& slots,
+               const Number* numbers) const {
+    int64_t work = 0;
+    for (const auto& step : steps) {
+      work += step->work;
+      for (const Step::Use& use : step->uses) {
+        const Ref<Storage>& storage = slots[use.place.slot]->storage;
+        if (storage->chains) finish_chains_on(storage, use.is_written);
+        slots[use.place.slot]->storage->is_blank = false;
+      }
+    }
+    const bool unlocks = work >= kLeastUnlocked;
+    Small<char*, 16> data;
+    Small<py::object, 8> keepers;
+    for (size_t slot = 0; slot < specs_.size(); ++slot) {
+      data.push(start_of(slot, slots));
+      if (unlocks && slot < operands_) keepers.push(slots[slot]->storage->keeper());
+    }
+    std::optional<py::gil_scoped_release> unlocked;
+    if (unlocks) unlocked.emplace();
+    Small<std::unique_ptr<Scratch>, 2> copies;
+    for (size_t slot = 0; slot < operands_ && !targets_.empty(); ++slot) {
+      if (access_[slot] != kRead || !is_overwritten(slot, data.begin())) continue;
+      char* const copy = copies.push(std::make_unique<Scratch>(specs_[slot]->bytes()))->as<char>();
+      copy_elements(*specs_[slot], 0, std::exchange(data[slot], copy), copy);
+    }
+    for (const auto& step : steps) {
+      Small<char*, 16> places;
+      for (const Step::Use& use : step->uses) {
+        places.push(data[use.place.slot] + bytes_before(use.place));
+      }
+      step->run({places.begin(), numbers});
+    }
+  }
 
   // Such an operand is read from a copy, unless each element is read just where it is written.
   bool is_overwritten(size_t slot, char* const* data) const {

@@ -4,9 +4,12 @@
 
 #include <memory>
 
+#include "core/parts.h"
 #include "core/spec.h"
 
 namespace minitorch {
+
+class Lookahead;
 
 // A window on one of a plan's slots, `offset` elements after that slot's first. In Python it is
 // kernels.drafts.Place.
@@ -46,6 +49,8 @@ class Step {
 
     char* const* data;
     const Number* arguments;
+    char* prepared = nullptr;
+    Lookahead* ahead = nullptr;  // what a product should fetch meanwhile
   };
 
   virtual ~Step() = default;
@@ -55,10 +60,22 @@ class Step {
   struct Use {
     Place place;
     bool is_written;
+    Bands bands = {};
   };
   std::vector<Use> uses;
   std::vector<int> arguments;
   int64_t work = 0;  // about how many elements it touches, or multiplies in vectors
+
+  // The rest is for chains (chain.h). A step may wait if it never throws, and touches nothing but
+  // its places. If it also has rows that do not depend on each other, it can run a part of them on
+  // the calling thread, with the very results that `run` gives.
+  bool can_wait = false;
+  int64_t rows = 1;
+  int64_t grain = 0;  // a part is best some multiples of this many rows
+  double nanoseconds = 0;
+  int64_t prepared_bytes = 0;  // a multiple of 64, which `prepare` fills for all the parts
+  virtual void prepare(const Frame&) const {}
+  virtual void run_part(const Frame&, Part) const {}
 
  protected:
   // Each returns the number by which `Frame::at` finds the place.

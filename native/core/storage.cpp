@@ -2,6 +2,7 @@
 
 #include <pybind11/numpy.h>
 
+#include "core/chain.h"
 #include "runtime/allocator.h"
 
 namespace minitorch {
@@ -21,8 +22,12 @@ PyObject* construct(PyTypeObject*, PyObject* args, PyObject* keywords) {
 const Submodule storage_module("core", [](py::module_& m) {
   static PyGetSetDef properties[] = {
       property<Storage>("buffer", [](Storage& s) { return or_none(s.buffer); }),
-      property<Storage>("keeper", [](Storage& s) { return or_none(s.keeper()); }),
-      property<Storage>("address", [](Storage& s) { return py::int_(uintptr_t(s.data)); }),
+      property<Storage>("keeper", [](Storage& s) { return s.settle(), or_none(s.keeper()); }),
+      property<Storage>("address",
+                        [](Storage& s) {
+                          s.settle(), s.has_known_address = true;
+                          return py::int_(uintptr_t(s.data));
+                        }),
       property<Storage>("serial", [](Storage& s) { return py::int_(s.serial); }),
       property<Storage>(
           "bytes", [](Storage& s) { return py::int_(s.bytes); },
@@ -57,7 +62,7 @@ py::capsule keeper_of(void* block) {
 Ref<Storage> Storage::allocate(int64_t bytes) {
   Ref<Storage> storage = Ref<Storage>::create();
   storage->data = static_cast<char*>(storage->block_ = minitorch::allocate(bytes));
-  storage->bytes = bytes;
+  storage->bytes = bytes, storage->is_blank = true;
   return storage;
 }
 
@@ -81,12 +86,18 @@ void Storage::hold(py::handle contents) {
     expect(array.strides(dim) >= 0 || array.shape(dim) == 1, "no stride is negative");
     size += (array.shape(dim) - 1) * array.strides(dim);
   }
+  settle();
   const py::object old[] = {keeper(), std::move(buffer)};  // dropped once all is in order
   data = static_cast<char*>(const_cast<void*>(array.data())), bytes = size;
   is_writable = array.writeable(), is_blocked = false;
   // NumPy's own views of the memory refer to the last array of this chain.
   while (array.base() && py::isinstance<py::array>(array.base())) array = array.base();
   keeper_ = std::move(array);
+}
+
+void Storage::settle() {
+  if (chains) finish_chains_on(*this, true);
+  is_blank = false;
 }
 
 const py::object& Storage::keeper() {
@@ -96,6 +107,7 @@ const py::object& Storage::keeper() {
 
 bool Storage::is_private() const {
   if (buffer) return !is_exposed && Py_REFCNT(buffer.ptr()) == 1;
+  if (has_known_address) return false;
   if (!keeper_) return true;
   if (Py_REFCNT(keeper_.ptr()) != 1 || !is_writable) return false;
   if (!py::isinstance<py::array>(keeper_)) return true;

@@ -16,6 +16,8 @@ struct Storage : Object<Storage> {
   void hold(py::handle array_or_buffer);
   // Keeps the plain memory alive, even if the storage moves on.
   const py::object& keeper();
+  // Before anything but a step touches the memory. It may let other threads in.
+  void settle();
   // Whether nothing but this storage can reach its contents.
   bool is_private() const;
 
@@ -25,7 +27,10 @@ struct Storage : Object<Storage> {
   py::object buffer;
   int64_t bytes = 0;
   bool is_writable = true, is_blocked = false;
-  bool is_exposed = false;  // whether a user's code may know the parts of the buffer
+  bool is_exposed = false;         // whether a user's code may know the parts of the buffer
+  bool has_known_address = false;  // to a user's code, which may then use it at any time
+  bool is_blank = false;           // whether nothing has been written since it was allocated
+  int chains = 0;                  // how many hold it: see chain.h
   int64_t version = 0;
   static inline uint64_t created = 0;
   const uint64_t serial = ++created;

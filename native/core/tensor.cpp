@@ -71,6 +71,11 @@ void Tensor::make_plain() {
 
 char* Tensor::data() {
   make_plain();
+  for (Ref<Storage> settled; settled != storage;) (settled = storage)->settle();
+  return address();
+}
+
+char* Tensor::address() const {
   expect(storage->data, "the tensor is plain memory on the host");
   if (spec->span == 0) return storage->data;
   const int64_t elements = storage->bytes >> std::countr_zero(unsigned(spec->itemsize));
@@ -109,8 +114,8 @@ py::object as_array(Tensor& tensor) {
   for (int dim = 0; dim < spec->rank(); ++dim) {
     shape[dim] = spec->shape[dim], strides[dim] = spec->strides[dim] * spec->itemsize;
   }
-  expect(spec == tensor.spec, "no other thread reshapes a tensor that is being read");
   char* const data = tensor.data();
+  expect(spec == tensor.spec, "no other thread reshapes a tensor that is being read");
   py::object keeper = tensor.storage->keeper();
   const auto& numpy = py::detail::npy_api::get();
   const int flags = tensor.storage->is_writable ? py::detail::npy_api::NPY_ARRAY_WRITEABLE_ : 0;
@@ -148,9 +153,11 @@ PyObject* from_array(PyObject*, PyObject* value) {
 
 // The first element as a Python number, or None if that takes more than reading it.
 py::object first_number(Tensor& tensor) {
-  if (!tensor.storage->data || tensor.spec->numel == 0) return py::none();
-  if (tensor.spec->itemsize != kElements[int(tensor.spec->element)].bytes) return py::none();
+  if (!tensor.storage->data) return py::none();
   const char* const data = tensor.data();
+  if (!tensor.spec->numel || tensor.spec->itemsize != kElements[int(tensor.spec->element)].bytes) {
+    return py::none();
+  }
   const auto read = [&]<class T>(T) { return py::cast(*reinterpret_cast<const T*>(data)); };
   switch (tensor.spec->element) {
     case Element::float32:
@@ -182,7 +189,9 @@ py::object data_ptr(Tensor& tensor) {
   if (!closely(tensor).storage->data || !tensor.spec->layout.is(strided)) {
     return lent("foreign_address")(tensor.object());
   }
-  return py::int_(tensor.spec->numel ? uintptr_t(tensor.data()) : 0);
+  const char* const first = tensor.spec->numel ? tensor.data() : nullptr;
+  tensor.storage->has_known_address = true;
+  return py::int_(uintptr_t(first));
 }
 
 PyTypeObject* subclass(py::handle cls) {

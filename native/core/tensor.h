@@ -31,8 +31,10 @@ struct Tensor : Object<Tensor> {
   // tensor itself may come to have that node in its history, which would be a cycle.
   const Ref<Tensor>& twin();
 
-  // The first element. Blocked memory becomes plain first, and stays so.
+  // The first element. Blocked memory becomes plain first, and stays so, and what waits to use it
+  // runs.
   char* data();
+  char* address() const;  // the same, for a caller that minds formats and chains itself
   void make_plain();
   int64_t& version() const { return (counter ? counter : storage)->version; }
 

@@ -11,8 +11,8 @@ namespace {
 // Whether the pass may write to a gradient: nothing else can reach its memory.
 bool owns(const Ref<Tensor>& grad) {
   return !modes.grad_enabled && !modes.transforms && Py_REFCNT(grad.ptr()) == 1 && !grad->edge &&
-         Py_REFCNT(grad->storage.ptr()) == 1 && grad->storage->is_private() &&
-         !grad->spec->may_overlap;
+         Py_REFCNT(grad->storage.ptr()) == 1 + grad->storage->chains &&
+         grad->storage->is_private() && !grad->spec->may_overlap;
 }
 
 class Walk {

@@ -29,15 +29,16 @@ void run_formula(const Strip& strip) {
     unroll<kOperands>([&](int k) {
       if (kOutputs == 1 || k >= kOutputs || data[k]) prefetch_stream((const float*)data[k]);
     });
-#pragma GCC unroll 1
-    for (int at = 0; at < kBlockBytes; at += sizeof(V)) {
+    int64_t at = 0;
+    asm("" : "+r"(at));  // or the body may be copied, and round differently at each place
+    do {
       const V inputs[] = {normalized(load_as<V>(data[kOutputs + Input] + at))...};
       unroll<kOutputs>([&](auto k) __attribute__((always_inline)) {
         if (kOutputs > 1 && !data[k]) return;
         const V value = normalized(Formula::value(k, inputs[Input]...));
         store_as(data[k] + at, add[k] ? load_as<V>(data[k] + at) + value : value);
       });
-    }
+    } while (sizeof(V) < kBlockBytes && (at += sizeof(V)) < kBlockBytes);
     unroll<kOperands>([&](int k) { data[k] += step[k]; });
   }
 }

@@ -2,7 +2,7 @@
 // formula's own loop only ever sees whole blocks of one type.
 #include "kernels/map.h"
 
-#include "kernels/elements.h"
+#include "kernels/convert.h"
 #include "kernels/reals.h"
 #include "runtime/pool.h"
 
@@ -118,33 +118,8 @@ void copy_plane(Plane to, Plane from, int64_t rows, int64_t columns, bool to_buf
   }
 }
 
-// ---- Converting elements ----
-
-template <class T>
-constexpr bool kIsWorking = sizeof(T) >= 4;
-
-template <class To, class From>
-void convert_all(To* __restrict to, const From* __restrict from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    if constexpr (std::is_same_v<From, Bool>) {  // GCC does not vectorise a cast of `byte != 0`
-      to[i] = cast<To>((from[i].byte + 255) >> 8);
-    } else {
-      to[i] = cast<To>(from[i]);
-    }
-  }
-}
-
-// One of the two is a type that loops compute in. A result narrows only within its kind.
 void convert(Element to_element, char* to, Element from_element, const char* from, int64_t count) {
-  with_type(to_element, [&]<class To>(To) {
-    with_type(from_element, [&]<class From>(From) {
-      constexpr bool kNarrows =
-          kIsWorking<From> && std::is_integral_v<To> == std::is_integral_v<From>;
-      if constexpr (kIsWorking<To> || std::is_same_v<To, Bool> || kNarrows) {
-        convert_all(reinterpret_cast<To*>(to), reinterpret_cast<const From*>(from), count);
-      }
-    });
-  });
+  conversion(to_element, from_element)(to, from, count);
 }
 
 // ---- Running the loop ----

@@ -1,6 +1,7 @@
 // Batch and group normalization take two passes each way: one measures sums, and one applies a
 // formula to each lane. They differ in which pixels and lanes share their statistics. Batch norm
-// leaves its second forward pass to a chain.
+// leaves its second forward pass to a formula, and its first backward one is a step of its own, so
+// that both can join a chain.
 #include "kernels/normalization.h"
 
 #include "kernels/normalization_passes.h"
@@ -188,10 +189,10 @@ void measure_input(const Wave& wave, const float* input, Moments* moments) {
   });
 }
 
-void measure_grads(const Wave& wave, const float* grad, const Mask* mask, const float* input,
+void measure_grads(const Wave& wave, const float* grad, const float* input,
                    const LaneFormula* formulas, GradSums* sums) {
   wave.measure(sums, [&](int64_t index, const Slab& piece, GradSums& total) {
-    measure_grad(piece, grad, mask, input, input ? formulas[index].mean : nullptr, total);
+    measure_grad(piece, grad, input, input ? formulas[index].mean : nullptr, total);
   });
 }
 
@@ -223,20 +224,32 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
   });
 }
 
-void batch_backward(const Images& p, const NormBackward& a, bool training) {
+void gradient_sums(const Images& p, int64_t groups, int64_t stretches, int64_t begin, int64_t end,
+                   const float* grad, const float* input, const float* mean, double* sums) {
+  const int64_t blocks = blocks_of(p.channels), pixels = p.batch / groups * p.pixels / stretches;
+  for (int64_t i = begin; i < end; ++i) {
+    const int64_t block = i / stretches % blocks;
+    const int64_t first = (i / stretches / blocks * stretches + i % stretches) * pixels;
+    float means[kBlock] = {};
+    std::copy_n(mean + block * kBlock, std::min<int64_t>(kBlock, p.channels - block * kBlock),
+                means);
+    GradSums& total = reinterpret_cast<GradSums*>(sums)[i] = {};
+    measure_grad(block_slabs(p).first.shifted(block).part(first, first + pixels), grad, input,
+                 means, total);
+  }
+}
+
+void batch_backward(const Images& p, const NormBackward& a, int64_t groups, int64_t stretches,
+                    const double* parts, bool training) {
   const Slabs slabs = block_slabs(p);
   const PerSlab<GradSums> sums(slabs);
   const PerSlab<LaneFormula> formulas(slabs);
-  const bool through_statistics = training && a.grad_input.data;
-  const float* input = through_statistics || a.grad_weight.data ? a.input : nullptr;
   const Wave wave(slabs, 0, slabs.count);
-  for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
-    formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
-  });
-  if (input || a.grad_bias.data || a.mask) {
-    measure_grads(wave, a.grad, a.mask, input, formulas.data(), sums.data());
+  for (int64_t i = 0; i < groups * slabs.count * stretches; ++i) {
+    sums[i / stretches % slabs.count].merge(reinterpret_cast<const GradSums*>(parts)[i]);
   }
   for_each_lane(0, 0, p.channels, [&](const Lane& lane) {
+    formulas[lane.slab].mean[lane.index] = a.mean[lane.channel];
     const double plain = sums[lane.slab].plain[lane.index];
     const double centred = sums[lane.slab].centred[lane.index];
     put(a.grad_weight, lane.channel, centred * a.invstd[lane.channel]);
@@ -246,7 +259,7 @@ void batch_backward(const Images& p, const NormBackward& a, bool training) {
                  centred * share);
   });
   if (!a.grad_input.data) return;
-  apply_formulas(wave, formulas.data(), training ? input : nullptr, a.grad, a.grad_input);
+  apply_formulas(wave, formulas.data(), training ? a.input : nullptr, a.grad, a.grad_input);
 }
 
 void group_forward(const Images& p, int64_t groups, const NormForward& a) {
@@ -279,12 +292,12 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
   const int64_t blocks = blocks_of(p.channels), size = p.channels / groups;
   const double count = size * p.pixels;
   const float* input = a.grad_input.data || a.grad_weight.data ? a.input : nullptr;
-  if (!input && !a.grad_bias.data && !a.mask) return;
+  if (!input && !a.grad_bias.data) return;
   for_each_wave(slabs, 3, blocks, [&](const Wave& wave) {
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       lanes([&](const Lane& lane) { formulas[lane.slab].mean[lane.index] = a.mean[statistic]; });
     });
-    measure_grads(wave, a.grad, a.mask, input, formulas.data(), sums.data());
+    measure_grads(wave, a.grad, input, formulas.data(), sums.data());
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       double plain = 0, centred = 0;
       lanes([&](const Lane& lane) {
@@ -312,7 +325,7 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
 void spatial_sum(const Images& p, const float* input, Output output) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
-  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, nullptr, sums.data());
+  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
   for (int64_t image = 0; image < p.batch; ++image) {
     for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
       put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);
@@ -320,9 +333,28 @@ void spatial_sum(const Images& p, const float* input, Output output) {
   }
 }
 
+void find_positive(const float* values, int64_t pixels, Signs* signs) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    uint32_t bits = 0;
+    unroll<kVecsPerBlock>([&](int i) {
+      bits |= positive_bits(load(values + pixel * kBlock + i * kLanes)) << i * kLanes;
+    });
+    signs[pixel] = bits;
+  }
+}
+
+void where_positive(const float* values, const Signs* signs, int64_t pixels, Output output) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    const int64_t at = pixel * kBlock;
+    prefetch_stream(output.data + at);
+    store(output.data + at, masked(stream_pixel(values + at), signs[pixel]), output.add);
+  }
+}
+
 }  // namespace
 
-const NormalizationKernels normalization = {batch_forward, batch_backward, group_forward,
-                                            group_backward, spatial_sum};
+const NormalizationKernels normalization = {batch_forward, gradient_sums,  batch_backward,
+                                            group_forward, group_backward, spatial_sum,
+                                            find_positive, where_positive};
 
 }  // namespace minitorch::MT_ISA

@@ -10,7 +10,7 @@ struct Images {
 };
 
 // One bit for each lane of a pixel.
-using Mask = uint16_t;
+using Signs = uint16_t;
 
 // output = (input - mean) * invstd * weight + bias. The weight and the bias may be null.
 struct NormForward {
@@ -27,7 +27,6 @@ struct Scaling {
 struct NormBackward {
   const float *grad, *input, *weight, *mean, *invstd;
   Output grad_input, grad_weight, grad_bias;
-  const Mask* mask = nullptr;  // if given, blocked `grad` is first zeroed where this is clear
 };
 
 // Training updates these, where they are not null; evaluation normalizes with them.
@@ -37,12 +36,19 @@ struct RunningStatistics {
 };
 
 struct NormalizationKernels {
-  // Its output is a `Scaling` for each channel block, which a chain applies.
+  // Its output is a `Scaling` for each channel block, which a formula applies.
   void (*batch_forward)(const Images&, const NormForward&, const RunningStatistics&, bool training);
-  void (*batch_backward)(const Images&, const NormBackward&, bool training);
+  // The sums numbered [begin, end) of `GradientSums` in steps/lanes.cpp, on the calling thread.
+  void (*gradient_sums)(const Images&, int64_t groups, int64_t stretches, int64_t begin,
+                        int64_t end, const float* grad, const float* input, const float* mean,
+                        double* sums);
+  void (*batch_backward)(const Images&, const NormBackward&, int64_t groups, int64_t stretches,
+                         const double* sums, bool training);
   void (*group_forward)(const Images&, int64_t groups, const NormForward&);
   void (*group_backward)(const Images&, int64_t groups, const NormBackward&);
   void (*spatial_sum)(const Images&, const float* input, Output sums);
+  void (*find_positive)(const float* values, int64_t pixels, Signs*);
+  void (*where_positive)(const float* values, const Signs*, int64_t pixels, Output);
 };
 MT_KERNEL_TABLE(NormalizationKernels, normalization)
 

@@ -130,16 +130,14 @@ struct GradSums {
   }
 };
 
-// Without an input, only the plain sums. With a mask, it applies that to `grad` in passing.
-[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const Mask* mask,
-                                          const float* input, const float* lane_means,
-                                          GradSums& total) {
+// Without an input, only the plain sums.
+[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const float* input,
+                                          const float* lane_means, GradSums& total) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
   slab.for_each_piece(input ? kPiece : kSumPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
     piece.for_each_pixel([&](int64_t offset) {
-      Pixel g = stream_pixel(grad + offset);
-      if (mask) store(const_cast<float*>(grad) + offset, g = masked(g, mask[offset / kBlock]));
+      const Pixel g = stream_pixel(grad + offset);
       plain_sum.add(g);
       if (input) centred_sum.add(g * (stream_pixel(input + offset) - mean));
     });

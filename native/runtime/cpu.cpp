@@ -19,6 +19,8 @@ std::atomic<Isa>& chosen_isa() {
   return isa;
 }
 
+std::atomic<bool> wants_pairs = false;
+
 }  // namespace
 
 #if defined(__x86_64__)
@@ -35,6 +37,8 @@ bool cpu_supports(Isa isa) {
   return isa == Isa::baseline || (avx2 && (isa == Isa::avx2 || avx512));
 }
 bool cpu_has_vnni() { return __builtin_cpu_supports("avx512vnni"); }
+static bool has_pair_products() { return __builtin_cpu_supports("avx512bf16"); }
+static bool is_amd() { return __builtin_cpu_is("amd"); }
 bool cpu_halves_avx512() { return cpu_supports(Isa::avx512) && __builtin_cpu_is("amdfam19h"); }
 uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
@@ -45,6 +49,8 @@ constexpr uint64_t kFlushBits = 1 << 24;
 
 bool cpu_supports(Isa isa) { return isa == Isa::baseline; }
 bool cpu_has_vnni() { return false; }
+static bool has_pair_products() { return false; }
+static bool is_amd() { return false; }
 bool cpu_halves_avx512() { return false; }
 uint64_t float_mode() {
   uint64_t mode;
@@ -64,6 +70,13 @@ void set_isa(Isa isa) {
   chosen_isa() = isa;
 }
 
+bool multiplies_pairs() {
+  if (active_isa() != Isa::avx512) return wants_pairs;
+  return has_pair_products() && (wants_pairs || is_amd());
+}
+
+void set_multiplies_pairs(bool wanted) { wants_pairs = wanted; }
+
 int64_t l2_cache_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
   static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
@@ -71,6 +84,8 @@ int64_t l2_cache_bytes() {
 #endif
   return 1 << 20;
 }
+
+bool flushes_subnormals() { return float_mode() & kFlushBits; }
 
 void set_flush_subnormals(bool flush) {
   set_float_mode(flush ? float_mode() | kFlushBits : float_mode() & ~kFlushBits);

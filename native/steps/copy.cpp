@@ -35,6 +35,12 @@ std::vector<CopyDim> merged(std::vector<CopyDim> dims) {
 }
 
 struct Box {
+  struct Ends {
+    Element to;
+    char* target;
+    const char* origin;
+  };
+
   Box(std::vector<CopyDim> unmerged, int64_t to_offset, int source, Element from,
       int64_t from_offset)
       : dims(merged(std::move(unmerged))),
@@ -56,19 +62,55 @@ struct Box {
   }
 
   int64_t side(size_t dim) const { return dim < 3 ? sides[dim] : 1; }
+  int64_t size() const {
+    int64_t product = 1;
+    for (const CopyDim& dim : dims) product *= dim.size;
+    return product;
+  }
 
-  void copy_blocks(int64_t begin, int64_t end, Element to, char* target, const char* origin) const {
-    for (int64_t block = begin; block < end; ++block) {
-      CopyDim part[3] = {dims[0], dims[1], dims[2]};
-      int64_t to_at = to_offset, from_at = from_offset, rest = block;
-      for (size_t i = 0; blocks > 1 && i < dims.size(); ++i) {
-        if (dims[i].size == side(i)) continue;
-        const int64_t along = ceil_div(dims[i].size, side(i)), first = rest % along * side(i);
-        rest /= along, to_at += first * dims[i].to, from_at += first * dims[i].from;
-        if (i < 3) part[i].size = std::min(sides[i], dims[i].size - first);
+  Bands bands(int64_t CopyDim::* stride, int64_t offset, Element element) const {
+    int64_t reach = offset + 1;
+    for (const CopyDim& dim : dims) reach += (dim.size - 1) * std::max<int64_t>(dim.*stride, 0);
+    const auto stride_of = [=](const CopyDim& dim) { return dim.*stride; };
+    return Bands::of(dims, stride_of, reach, kElements[int(element)].bytes);
+  }
+
+  void copy_blocks(int64_t begin, int64_t end, const Ends& ends) const {
+    copy_blocks(dims, to_offset, from_offset, begin, end, ends);
+  }
+
+  void copy_part(Part part, const Ends& ends) const {
+    const auto [begin, end] = part.of(size());
+    for_each_box(dims, begin, end, [&](int64_t first, size_t top, int64_t count) {
+      int64_t to_at = to_offset, from_at = from_offset, inner_blocks = 1;
+      for_each_index(dims, first, [&](const CopyDim& dim, int64_t index) {
+        to_at += index * dim.to, from_at += index * dim.from;
+      });
+      CopyDim inner[kMaxRank];
+      const size_t rank = std::max<size_t>(top + 1, 3);
+      for (size_t i = 0; i < rank; ++i) {
+        inner[i] = dims[i];
+        if (i >= top) inner[i].size = i == top ? count : 1;
+        inner_blocks *= ceil_div(inner[i].size, side(i));
       }
-      copy_kernels().block(part, to, target + to_at * kElements[int(to)].bytes, from,
-                           origin + from_at * kElements[int(from)].bytes);
+      copy_blocks({inner, rank}, to_at, from_at, 0, inner_blocks, ends);
+    });
+  }
+
+  // Of this box, or of a smaller one inside it.
+  void copy_blocks(std::span<const CopyDim> box, int64_t to_first, int64_t from_first,
+                   int64_t begin, int64_t end, const Ends& ends) const {
+    for (int64_t block = begin; block < end; ++block) {
+      CopyDim part[3] = {box[0], box[1], box[2]};
+      int64_t to_at = to_first, from_at = from_first, rest = block;
+      for (size_t i = 0; blocks > 1 && i < box.size(); ++i) {
+        if (box[i].size <= side(i)) continue;
+        const int64_t along = ceil_div(box[i].size, side(i)), first = rest % along * side(i);
+        rest /= along, to_at += first * box[i].to, from_at += first * box[i].from;
+        if (i < 3) part[i].size = std::min(sides[i], box[i].size - first);
+      }
+      copy_kernels().block(part, ends.to, ends.target + to_at * kElements[int(ends.to)].bytes, from,
+                           ends.origin + from_at * kElements[int(from)].bytes);
     }
   }
 
@@ -82,17 +124,9 @@ struct Box {
 class Boxes : public Step {
  public:
   void run(const Frame& frame) const override {
-    alignas(8) char filler[8];
-    if (number_) {
-      const Number number = frame[*number_];
-      with_type(whole_.element, [&]<class T>(T) {
-        const T value = is_real_ ? cast<T>(number.real) : cast<T>(number.whole);
-        std::memcpy(filler, &value, sizeof(T));
-      });
-    }
+    const int64_t filler = filler_in(frame);
     const auto copy = [&](const Box& box, int64_t begin, int64_t end) {
-      box.copy_blocks(begin, end, whole_.element, frame.at<char>(target_),
-                      box.source < 0 ? filler : frame.at<char>(box.source));
+      box.copy_blocks(begin, end, ends_of(box, frame, filler));
     };
     if (whole_.numel <= 4 * kCopyBlock || whole_.may_overlap || boxes_.empty()) {
       for (const Box& box : boxes_) copy(box, 0, box.blocks);
@@ -110,15 +144,31 @@ class Boxes : public Step {
     });
   }
 
+  void run_part(const Frame& frame, Part part) const override {
+    const int64_t filler = filler_in(frame);
+    for (const Box& box : boxes_) box.copy_part(part, ends_of(box, frame, filler));
+  }
+
  protected:
-  explicit Boxes(const Place& target) : whole_(*target.spec), target_(writes(target)) {}
+  explicit Boxes(const Place& target) : whole_(*target.spec), target_(writes(target)) {
+    can_wait = true, nanoseconds = kNanosecondsPerElement * whole_.numel;
+  }
 
   void set_number(py::handle number) { number_ = takes(number), is_real_ = is_real(number); }
 
   void add(std::vector<CopyDim> dims, int64_t to_offset, int source = -1, int64_t from_offset = 0) {
     if (std::ranges::count(dims, 0, &CopyDim::size)) return;
     const Element from = source < 0 ? whole_.element : uses[source].place.spec->element;
-    blocks_ += boxes_.emplace_back(std::move(dims), to_offset, source, from, from_offset).blocks;
+    const bool is_first_read = source > std::exchange(last_source_, std::max(source, last_source_));
+    const Box& box = boxes_.emplace_back(std::move(dims), to_offset, source, from, from_offset);
+    blocks_ += box.blocks;
+    if (whole_.may_overlap) return;
+    const auto note = [&](int use, bool is_first, Bands bands) {
+      uses[use].bands = is_first ? bands : bands.with(uses[use].bands);
+    };
+    rows = std::gcd(boxes_.size() == 1 ? 0 : rows, box.size());
+    note(target_, boxes_.size() == 1, box.bands(&CopyDim::to, to_offset, whole_.element));
+    if (source >= 0) note(source, is_first_read, box.bands(&CopyDim::from, from_offset, from));
   }
 
   // The whole target's, from a source with these strides.
@@ -132,7 +182,24 @@ class Boxes : public Step {
   const Spec& whole_;  // `uses` keeps it
 
  private:
-  int target_;
+  // The step's number, in its first bytes.
+  int64_t filler_in(const Frame& frame) const {
+    int64_t filler = 0;
+    if (!number_) return filler;
+    const Number number = frame[*number_];
+    with_type(whole_.element, [&]<class T>(T) {
+      const T value = is_real_ ? cast<T>(number.real) : cast<T>(number.whole);
+      std::memcpy(&filler, &value, sizeof(T));
+    });
+    return filler;
+  }
+
+  Box::Ends ends_of(const Box& box, const Frame& frame, const int64_t& filler) const {
+    return {whole_.element, frame.at<char>(target_),
+            box.source < 0 ? reinterpret_cast<const char*>(&filler) : frame.at<char>(box.source)};
+  }
+
+  int target_, last_source_ = -1;
   std::optional<Scalar> number_;
   bool is_real_ = false;
   std::vector<Box> boxes_;

@@ -35,13 +35,21 @@ class LayerNorm : public OnRows {
     input_ = floats(input, rows_ * columns_), output_ = floats(output, rows_ * columns_, true);
     weight_ = floats(weight, columns_), bias_ = floats(bias, columns_);
     mean_ = floats(mean, rows_, true), invstd_ = floats(invstd, rows_, true);
+    can_wait = true, rows = rows_, nanoseconds = 0.25 * rows_ * columns_;
+    for (const int use : {input_, output_, mean_, invstd_}) {
+      uses[use].bands = {rows_, uses[use].place.spec->bytes()};
+    }
   }
 
-  void run(const Frame& frame) const override {
+  void run(const Frame& frame) const override { run_part(frame, {0, 1, 1}); }
+
+  void run_part(const Frame& frame, Part part) const override {
+    const auto [begin, end] = part.of(rows_);
     const auto at = [&](int use) { return frame.at<float>(use); };
-    layer_norm_kernels().forward(rows_, columns_,
-                                 {at(input_), at(weight_), at(bias_), at(output_), at(mean_),
-                                  at(invstd_), frame[eps_].real});
+    const int64_t first = begin * columns_;
+    layer_norm_kernels().forward(end - begin, columns_,
+                                 {at(input_) + first, at(weight_), at(bias_), at(output_) + first,
+                                  at(mean_) + begin, at(invstd_) + begin, frame[eps_].real});
   }
 
  private:

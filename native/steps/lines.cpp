@@ -39,10 +39,41 @@ class AlongLines : public Step {
     lay_out(dims);
     merge(kept_), merge(reduced_);
     cut(kernel);
+    choose_widened();
+    offer_parts(kernel);
   }
 
   void run(const Frame& frame) const override try {
     if (tiles_ == 0) return;
+    const int threads = pass_threads(family_().all[index_]);
+    with_tile(frame, threads, [&](const LineTile& common, auto kernel) {
+      const auto run_tiles = [&](int64_t begin, int64_t end) {
+        LineTile tile = common;
+        for (; begin < end; ++begin) {
+          const int64_t row = kept_.size() == 1 ? 0 : begin / tiles_abreast_;
+          place(tile, row * kept_[0].size + (begin - row * tiles_abreast_) * width_, count_);
+          kernel(tile);
+        }
+      };
+      if (threads > 1 || threads_for(nanoseconds) == 1) return run_tiles(0, tiles_);
+      parallel_ranges(tiles_, nanoseconds / tiles_, run_tiles);
+    });
+  } catch (const ClassOutOfRange& error) {
+    throw py::index_error(std::string(error.op) + ": Target " + std::to_string(error.target) +
+                          " is out of bounds for " + std::to_string(error.classes) + " classes");
+  }
+
+  void run_part(const Frame& frame, Part part) const override {
+    with_tile(frame, 1, [&](LineTile tile, auto kernel) {
+      for (auto [line, end] = part.of(count_); line < end; line += tile.lines) {
+        place(tile, line, end), kernel(tile);
+      }
+    });
+  }
+
+ private:
+  // Calls body(what all tiles have in common, the kernel).
+  void with_tile(const Frame& frame, int threads, const auto& body) const {
     LineTile::Operand operands[kMostOperands];
     for (int i = 0; i < kMostOperands; ++i) {
       operands[i] = operands_[i], operands[i].data = frame.at<char>(uses_[i]);
@@ -52,29 +83,38 @@ class AlongLines : public Step {
       numbers[i] = {frame[numbers_[i]].real, frame[numbers_[i]].whole};
     }
     const LineKernel& kernel = family_().all[index_];
-    const int threads = threads_for(nanoseconds_);
-    const int pass_threads = kernel.is_serial ? 1 : threads_for(nanoseconds_ / tiles_ / 2);
-    const bool shares_passes = pass_threads == threads && tiles_ < 3 * threads && tiles_ % threads;
-    const LineTile common = {operands,
-                             numbers,
-                             kept_[0].strides,
-                             reduced_.data(),
-                             int(reduced_.size()),
-                             length_,
-                             is_across_,
-                             shares_passes || tiles_ == 1 ? pass_threads : 1};
-    const auto run_tiles = [&](int64_t begin, int64_t end) {
-      LineTile tile = common;
-      for (; begin < end; ++begin) place(tile, begin), kernel.run[type_](tile);
+    const auto run_tile = [&](const LineTile& tile) {
+      widened_ ? line_widening_kernels().run(kernel, tile, widened_) : kernel.run[type_](tile);
     };
-    if (threads == 1 || common.threads > 1) return run_tiles(0, tiles_);
-    parallel_ranges(tiles_, nanoseconds_ / tiles_, run_tiles);
-  } catch (const ClassOutOfRange& error) {
-    throw py::index_error(std::string(error.op) + ": Target " + std::to_string(error.target) +
-                          " is out of bounds for " + std::to_string(error.classes) + " classes");
+    body(LineTile{operands, numbers, kept_[0].strides, reduced_.data(), int(reduced_.size()),
+                  length_, is_across_, threads},
+         run_tile);
   }
 
- private:
+  // Threads share each pass over a tile if there are too few tiles to go round.
+  int pass_threads(const LineKernel& kernel) const {
+    const int all = threads_for(nanoseconds);
+    const int each = kernel.is_serial ? 1 : threads_for(nanoseconds / tiles_ / 2);
+    return tiles_ == 1 || (each == all && tiles_ < 3 * all && tiles_ % all) ? each : 1;
+  }
+
+  void offer_parts(const LineKernel& kernel) {
+    // Integers may be classes, which a kernel checks.
+    can_wait = std::ranges::all_of(
+        uses, [](const Use& use) { return use.is_written || use.place.spec->is_floating; });
+    if (count_ == 0 || length_ == 0 || pass_threads(kernel) > 1) return;
+    // A line's last bits may depend on its neighbours in a vector, so those stay together.
+    const int64_t abreast = kept_[0].size;
+    const int64_t together = abreast > width_ && abreast % kBlock == 0 ? kBlock : abreast;
+    rows = lines_interleave() ? count_ / together : count_;
+    for (int i = 0; i < kMostOperands; ++i) {
+      if (uses_[i] < 0) continue;
+      const Spec& spec = *uses[uses_[i]].place.spec;
+      const auto stride_of = [=](const Axis& axis) { return axis.strides[i]; };
+      uses[uses_[i]].bands = Bands::of(kept_, stride_of, spec.span, spec.itemsize);
+    }
+  }
+
   void find_kernel(const std::string& name, const std::string& type) {
     constexpr const char* kTypes[] = {"float32", "float64", "int64", "bool"};
     type_ = std::ranges::find(kTypes, type) - kTypes;
@@ -145,6 +185,11 @@ class AlongLines : public Step {
     return each + overhead / std::clamp<int64_t>(axis.size, 1, LineTile::kMostLines);
   }
 
+  bool lines_interleave() const {
+    const int64_t apart = kept_[0].strides[0];
+    return is_across_ || (apart > 0 && apart < reduced_[0].strides[0]);
+  }
+
   // Chooses which way vectors lie, and how many lines a tile has.
   void cut(const LineKernel& kernel) {
     if (count_ == 0) return;
@@ -154,26 +199,37 @@ class AlongLines : public Step {
     std::iter_swap(is_across_ ? across : along, (is_across_ ? kept_ : reduced_).begin());
 
     constexpr int64_t kCachedElements = 4096;
-    const int64_t apart = kept_[0].strides[0];
-    const bool interleave = is_across_ || (apart > 0 && apart < reduced_[0].strides[0]);
     const int64_t cached = std::max<int64_t>(kCachedElements / std::max<int64_t>(length_, 1),
                                              kernel.is_serial ? 4 : 1);
-    width_ = interleave ? LineTile::kMostLines : std::min<int64_t>(cached, LineTile::kMostLines);
+    width_ =
+        lines_interleave() ? LineTile::kMostLines : std::min<int64_t>(cached, LineTile::kMostLines);
     tiles_abreast_ = ceil_div(kept_[0].size, width_);
     tiles_ = count_ / kept_[0].size * tiles_abreast_;
-    nanoseconds_ = count_ * (4 + length_ * kernel.nanoseconds * (type_ == 1 || type_ == 2 ? 2 : 1));
+    nanoseconds = count_ * (4 + length_ * kernel.nanoseconds * (type_ == 1 || type_ == 2 ? 2 : 1));
     work += std::min(1e9, double(count_) * length_);
   }
 
-  void place(LineTile& tile, int64_t index) const {
-    const int64_t first = (kept_.size() == 1 ? index : index % tiles_abreast_) * width_;
-    tile.lines = std::min(width_, kept_[0].size - first);
-    for (int i = 0; i < kMostOperands; ++i) tile.offsets[i] = first * kept_[0].strides[i];
-    for (size_t axis = 1; axis < kept_.size(); ++axis) {
-      index /= axis == 1 ? tiles_abreast_ : kept_[axis - 1].size;
-      const int64_t position = index % kept_[axis].size;
-      for (int i = 0; i < kMostOperands; ++i) tile.offsets[i] += position * kept_[axis].strides[i];
+  void choose_widened() {
+    const bool is_small = length_ > 0 && width_ <= LineWidening::kMostElements / length_;
+    if (type_ != 0 || reduced_.size() > 1 || !is_small) return;
+    for (int i = 0; i < kMostOperands; ++i) {
+      if (uses_[i] < 0 || is_per_line(i) ||
+          std::popcount(widened_) == LineWidening::kMostOperands) {
+        continue;
+      }
+      const ElementInfo& element = kElements[int(operands_[i].element)];
+      const bool has_no_gaps = reduced_[0].strides[i] == 1 && kept_[0].strides[i] == length_;
+      if (element.is_floating && element.bytes == 2 && has_no_gaps) widened_ |= 1 << i;
     }
+  }
+
+  // The lines from `first` on, as many as a tile takes of those before `end`.
+  void place(LineTile& tile, int64_t first, int64_t end) const {
+    tile.lines = std::min({width_, kept_[0].size - first % kept_[0].size, end - first});
+    std::fill_n(tile.offsets, kMostOperands, 0);
+    for_each_index(kept_, first, [&](const Axis& axis, int64_t index) {
+      for (int i = 0; i < kMostOperands; ++i) tile.offsets[i] += index * axis.strides[i];
+    });
   }
 
   const LineKernels& (*family_)();
@@ -185,7 +241,7 @@ class AlongLines : public Step {
   std::vector<Axis> kept_, reduced_;
   int64_t count_ = 1, length_ = 1, width_ = 1, tiles_abreast_ = 0, tiles_ = 0;
   bool is_across_ = false;
-  double nanoseconds_ = 0;
+  unsigned widened_ = 0;
 };
 
 const Submodule line_steps("steps", [](py::module_& m) {

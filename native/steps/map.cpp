@@ -25,10 +25,11 @@ bool has_zero(const T* data, const Spec& spec, int dim = 0) {
 }
 
 // One of the table's formulas, on operands that promote to `dtype`. An input is a place or a
-// number, and an output (place, add) or None.
+// number, and an output (place, add) or None. The outputs are zero where `mask` is.
 class Map : public Step {
  public:
-  Map(int number, std::string_view dtype, const py::list& inputs, const Outputs& outputs)
+  Map(int number, std::string_view dtype, const py::list& inputs, const Outputs& outputs,
+      const std::optional<Place>& mask)
       : mapping_(number, element_named(dtype), first_wanted(outputs).shape) {
     const Loop& loop = loop_at(number);
     expect(std::ssize(inputs) == loop.inputs && std::ssize(outputs) == loop.outputs,
@@ -53,23 +54,29 @@ class Map : public Step {
         operands_.push_back({-1, takes(input)});
       }
     }
+    if (mask) push(*mask, false), operands_.push_back({reads(*mask)});
     mapping_.finish(may_overlap);
     const bool divides = loop.divisor >= 0 && !kElements[int(element_named(dtype))].is_floating;
     if (divides && first_wanted(outputs).numel) divisor_ = loop.outputs + loop.divisor;
+
+    can_wait = divisor_ < 0;
+    if (may_overlap || !first_wanted(outputs).numel) return;
+    rows = first_wanted(outputs).numel, grain = kBlock, nanoseconds = mapping_.nanoseconds();
+    for (size_t k = 0; k < operands_.size(); ++k) {
+      const int use = operands_[k].use;
+      if (use >= 0) uses[use].bands = mapping_.bands(k, *uses[use].place.spec);
+    }
   }
 
   void run(const Frame& frame) const override {
     if (divisor_ >= 0 && is_anywhere_zero(operands_[divisor_], frame)) {
       throw std::runtime_error("ZeroDivisionError: integer division by zero");
     }
-    char* data[kMaxOperands];
-    int64_t numbers[kMaxOperands];
-    for (size_t k = 0; k < operands_.size(); ++k) {
-      const Operand& operand = operands_[k];
-      if (operand.number) numbers[k] = mapping_.stored(frame[*operand.number]);
-      data[k] = operand.number ? reinterpret_cast<char*>(numbers + k) : frame.at<char>(operand.use);
-    }
-    mapping_.run(data);
+    with_data(frame, [&](char* const* data) { mapping_.run(data); });
+  }
+
+  void run_part(const Frame& frame, Part part) const override {
+    with_data(frame, [&](char* const* data) { mapping_.run_part(data, part); });
   }
 
  private:
@@ -77,6 +84,17 @@ class Map : public Step {
     int use;
     std::optional<Scalar> number;
   };
+
+  void with_data(const Frame& frame, const auto& body) const {
+    char* data[kMaxOperands];
+    int64_t numbers[kMaxOperands];
+    for (size_t k = 0; k < operands_.size(); ++k) {
+      const Operand& operand = operands_[k];
+      if (operand.number) numbers[k] = mapping_.stored(frame[*operand.number]);
+      data[k] = operand.number ? reinterpret_cast<char*>(numbers + k) : frame.at<char>(operand.use);
+    }
+    body(data);
+  }
 
   void push(const Place& place, bool add) {
     mapping_.push(place.spec->element, place.spec->shape, place.spec->strides, add);
@@ -95,7 +113,13 @@ class Map : public Step {
 };
 
 const Submodule map_steps("steps", [](py::module_& m) {
-  add_step<Map, int, std::string_view, py::list, Outputs>(m, "map");
+  add_step<Map, int, std::string_view, py::list, Outputs, std::optional<Place>>(m, "map");
+  m.def("find_loop", [](const std::string& name) {
+    for (int number = 0; number < elementwise_kernels().count; ++number) {
+      if (name == loop_at(number).name) return number;
+    }
+    throw py::import_error("the native module has no loop for " + name + ": rebuild minitorch");
+  });
 });
 
 }  // namespace

@@ -109,6 +109,35 @@ void Mapping::finish(bool is_serial) {
   plan_.nanoseconds = is_serial ? 0 : 0.0125 * bytes_of(plan_.working) * passes * size;
 }
 
+Bands Mapping::bands(int k, const Spec& spec) const {
+  return Bands::of(dims_, [=](const Dim& dim) { return dim.strides[k]; }, spec.span, spec.itemsize);
+}
+
+void Mapping::run_part(char* const* data, Part part) const {
+  int64_t size = 1;
+  for (const Dim& dim : dims_) size *= dim.size;
+  const auto [begin, end] = part.of(size);
+  for_each_box(dims_, begin, end, [&](int64_t first, size_t top, int64_t count) {
+    char* origins[kMaxOperands];
+    std::copy_n(data, plan_.count, origins);
+    for_each_index(dims_, first, [&](const Dim& dim, int64_t index) {
+      for (int k = 0; k < plan_.count; ++k) {
+        origins[k] += index * dim.strides[k] * plan_.operands[k].bytes;
+      }
+    });
+    Dim dims[kMaxRank];
+    MapPlan box = plan_;
+    box.dims = dims, box.rank = std::max<int>(top + 1, kPatchRank);
+    box.patches = 1, box.nanoseconds = 0;
+    for (size_t i = 0; i < size_t(box.rank); ++i) {
+      dims[i] = dims_[i];
+      if (i >= top) dims[i].size = i == top ? count : 1;
+      if (!box.is_one_strip) box.patches *= ceil_div(dims[i].size, dims[i].span);
+    }
+    mapping_kernels().run(box, origins);
+  });
+}
+
 // Puts the dimensions in the order of the first output's memory, drops those of size 1, and merges
 // neighbours that every operand crosses evenly.
 void Mapping::merge_dims() {
@@ -151,6 +180,8 @@ void Mapping::choose_patch() {
   // Long rows of whole blocks go one at a time, with no buffer.
   if (!is_transposed && width % block == 0 && width >= 16 * block) return;
   dims_[1].span = std::min(dims_[1].size, room / dims_[0].span);
+  // A plane of single blocks needs no buffer either, even if an operand repeats one block.
+  if (width == block && dims_[1].size >= 16) return;
   if (dims_[0].span < width || dims_[1].span < dims_[1].size) return;
   dims_[2].span = std::min(dims_[2].size, room / (width * dims_[1].size));
 }

@@ -1,5 +1,4 @@
-// Plans how kernels/map.h goes through a formula's operands: once for a step, and at each call for
-// arrays.
+// Plans how kernels/map.h goes through a formula's operands.
 #pragma once
 
 #include "core/step.h"
@@ -29,6 +28,11 @@ class Mapping {
   void run(char* const* data) const {
     if (plan_.patches) mapping_kernels().run(plan_, data);
   }
+
+  // The same for some of the elements, on the calling thread.
+  void run_part(char* const* data, Part) const;
+  double nanoseconds() const { return plan_.nanoseconds; }
+  Bands bands(int operand, const Spec&) const;
 
  private:
   void merge_dims();

@@ -51,7 +51,6 @@ def target_like(p, x):
 SPELLINGS = formula_samples.SPELLINGS | {
     "_where": lambda t, a, b: t.where(a > 0.25, a, b),
     "_masked_fill": lambda t, a: a.masked_fill(a > 0.25, 2),
-    "_copy": lambda t, a: a.expand(-(-9000 // max(a.numel(), 1)), *a.shape).clone()[-1],
     "_huber_loss": lambda t, a, b: F(t).huber_loss(a, b.expand_as(a), "none", 0.75),
     "_binary_cross_entropy": lambda t, a, b: F(t).binary_cross_entropy(
         a, b.expand_as(a), reduction="none"

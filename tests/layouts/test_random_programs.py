@@ -32,9 +32,8 @@ WHOLE_TABLE = {op.name.lstrip("_") for op in TABLE} | {
     )
     if backend in op.kernels and "refuse" not in op.kernels[backend]  # raising leaves no record
 }
-# Large copies, which the programs do make, call the loop of `_copy` without its op.
 # `detach`, and `to_dense` of a strided tensor, need no kernel, and `_to_device` needs a GPU.
-WHOLE_TABLE -= {"copy", "to_dense/strided", "to_device", "detach"}
+WHOLE_TABLE -= {"to_dense/strided", "to_device", "detach"}
 # Only the ops inside these leave records.
 WHOLE_TABLE -= {"cholesky_solve", "pinv", "lstsq"}
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from native_arrays import threads
 from native_checks import generators, thread_counts
+from native_steps import run_step
 
 import minitorch as mt
 from minitorch import _native, codegen
@@ -190,15 +191,14 @@ def test_remainders_are_exact(isa, dtype):
 
 
 def test_an_impossible_call_is_refused():
-    add, bits = map(_native.elementwise.find, ["add", "bitwise_not"])
+    add, bits = map(_native.steps.find_loop, ["add", "bitwise_not"])
     x = np.ones((2, 3), np.float32)
     for loop, inputs, output in [
         (-1, [x], x),
         (bits, [x], x),
         (add, [x, x], x),
         (add, [x, x.T, 1], x),
-        (add, [x, x.astype(">f4"), 1], x),
         (add, [x, x, 1], x.astype(np.int8)),
     ]:
         with pytest.raises(ValueError, match=r"loop|expects"):
-            _native.elementwise.map(loop, inputs, [(output, False)], None)
+            run_step("map", loop, "float32", inputs, [(output, False)], None)

@@ -1,5 +1,6 @@
 """Operands are small integers, so a product is exact in any order of summation."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 from native_arrays import dirty, threads
 from native_checks import thread_counts
 from native_steps import REALS, reals, run_step
+
+from minitorch import _native
 
 # Each gives a view of NaNs, which spoil the result if anything outside the view is used.
 LAYOUTS = {
@@ -32,8 +35,9 @@ def operand(dtype, layout, batch, rows, columns, seed):
 
 def check(a, b, *, biased=False, add=False, count=2):
     shape = (*a.shape[:-1], b.shape[-1])
-    bias = integers(a.dtype, shape[-1], seed=3) if biased else None
-    result = integers(a.dtype, *shape, seed=4) if add else np.full(shape, np.nan, a.dtype)
+    dtype = np.result_type(a.dtype, np.float32)
+    bias = integers(dtype, shape[-1], seed=3) if biased else None
+    result = integers(dtype, *shape, seed=4) if add else np.full(shape, np.nan, dtype)
     expected = a.astype(float) @ b.astype(float) + (bias if biased else 0) + (result if add else 0)
     with threads(count):
         run_step("multiply", a, b, bias, result, add)
@@ -53,6 +57,33 @@ def check(a, b, *, biased=False, add=False, count=2):
 def test_any_shape_and_layout(isa, dtype, batch, shape, layout, biased, add, count):
     m, k, n = shape
     a, b = operand(dtype, layout[0], batch, m, k, 1), operand(dtype, layout[1], batch, k, n, 2)
+    check(a, b, biased=biased, add=add, count=count)
+
+
+@pytest.fixture(params=[False, True], ids=["widened", "in pairs"], scope="module")
+def bfloat16(request):
+    """Pairs take the instruction in the AVX-512 build, and its portable twin in the others."""
+    _native.set_multiplies_pairs(request.param)
+    yield ml_dtypes.bfloat16
+    _native.set_multiplies_pairs(False)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.integers(1, 3), max_size=2),
+    st.tuples(sizes, sizes, sizes)
+    | st.sampled_from([(200, 801, 130), (3, 2501, 70), (20, 9000, 33)]),
+    st.tuples(*[st.sampled_from([name for name in LAYOUTS if name != "stepped"])] * 2),
+    st.booleans(),
+    st.booleans(),
+    thread_counts,
+)
+def test_bfloat16_adds_up_in_float32(isa, bfloat16, batch, shape, layout, biased, add, count):
+    m, k, n = (max(size, 1) for size in shape)
+    a, b = (
+        operand(bfloat16, layout[0], batch, m, k, 1),
+        operand(bfloat16, layout[1], batch, k, n, 2),
+    )
     check(a, b, biased=biased, add=add, count=count)
 
 
@@ -129,13 +160,13 @@ def test_results_repeat(isa):
 @pytest.mark.parametrize(
     ("a", "b", "bias", "message"),
     [
-        (dirty(2, 3), dirty(4, 5), dirty(5), "shapes fit"),
+        (dirty(2, 3), dirty(4, 5), dirty(5), "b fits a"),
         (dirty(3), dirty(3), dirty(5), "are matrices"),
-        (dirty(2, 2, 3), dirty(3, 3, 5), dirty(5), "shapes fit"),
-        (dirty(2, 3), dirty(3, 5), dirty(4), "shapes fit"),
-        (dirty(4, 3), dirty(3, 5), dirty(5), "shapes fit"),
-        (dirty(2, 3), dirty(3, 5), dirty(10)[::2], "is contiguous"),
-        (dirty(2, 3), np.ones((3, 5)), dirty(5), "one dtype"),
+        (dirty(2, 2, 3), dirty(3, 3, 5), dirty(5), "b fits a"),
+        (dirty(2, 3), dirty(3, 5), dirty(4), "the right shape"),
+        (dirty(4, 3), dirty(3, 5), dirty(5), "the right shape"),
+        (dirty(2, 3), dirty(3, 5), dirty(10)[::2], "are contiguous"),
+        (dirty(2, 3), np.ones((3, 5)), dirty(5), "b fits a"),
     ],
 )
 def test_wrong_operands_are_refused(a, b, bias, message):

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from native_arrays import block, dirty, dirty_blocked, mask_of, threads, unblock
 from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
+from native_steps import run_step
 
-from minitorch._native import chain, normalization
+from minitorch._native import normalization
 
 EPS, MOMENTUM = 1e-3, 0.3
 sizes = st.sampled_from([(5,), (700,), (4, 4), (19, 23), (3, 5, 7)])
@@ -29,14 +32,8 @@ class Case:
         ]
         self.requests = [grad.request for grad in self.grads]
 
-    def backward(self, kernel, x, saved, option):
-        """Half of the gradients come with a mask, which the kernel applies in place."""
-        grad, mask = block(self.grad), None
-        if self.rng.random() < 0.5:
-            kept = self.rng.random(self.grad.shape) < 0.5
-            self.grad, mask = np.where(kept, self.grad, 0), mask_of(kept)
-        kernel(grad, x, self.weight, *saved, *self.requests, option, mask)
-        assert np.array_equal(grad, block(self.grad))
+    def backward(self, kernel, x, saved, *options):
+        kernel(block(self.grad), x, self.weight, *saved, *self.requests, *options)
 
     def check(self, actual, expected):
         assert_close(actual, expected)
@@ -52,13 +49,20 @@ def check_batch_norm(case, rng, training):
     expected_running = [torch.tensor(array, dtype=torch.float64) for array in running]
     reference, *parameters = case.leaves
     expected = F.batch_norm(reference, *expected_running, *parameters, training, MOMENTUM, EPS)
-    x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, channels)
+    x, saved = block(case.x), dirty(2, channels)
     scalings = dirty(x.shape[1], 3, 16)
     normalization.batch_forward(
         x, case.weight, case.bias, scalings, *saved, EPS, *running, MOMENTUM, training
     )
-    chain.run((x, scalings), ((y, False),), channels, None)
-    case.backward(normalization.batch_backward, x, saved, training)
+    mean, slope, offset = np.moveaxis(scalings, 1, 0).reshape(3, -1, *[1] * (x.ndim - 3), 16)
+    y = (x - mean) * slope + offset
+    groups, stretches = math.gcd(len(x), rng.choice([1, 3, len(x)])), 1
+    if groups == len(x):
+        stretches = math.gcd(math.prod(x.shape[2:-1]), 10)
+    sums = np.full((groups * bool(x.size), x.shape[1], stretches, 2, 16), np.nan)
+    if x.size:
+        run_step("gradient_sums", sums, block(case.grad), x, saved[0])
+    case.backward(normalization.batch_backward, x, saved, training, sums)
     case.check(unblock(y, channels), expected)
     assert_close(np.stack(running), torch.stack(expected_running))
 
@@ -129,11 +133,22 @@ def test_spatial_sum(isa, batch, channels, spatial, kind, rng, count):
     sums.check(x.sum(tuple(range(2, x.ndim)), np.float64))
 
 
+@given(st.integers(0, 4), st.integers(1, 50), sizes, st.booleans(), generators, thread_counts)
+def test_signs(isa, batch, channels, spatial, add, rng, count):
+    x, grad, before = normal(rng, 3, batch, channels, *spatial)
+    signs, result = np.empty(block(x).shape[:-1], np.int16), block(before)
+    with threads(count):
+        run_step("find_positive", signs, block(x))
+        run_step("where_positive", add, result, signs, block(np.where(x > 0, grad, np.nan)))
+    assert np.array_equal(signs.view(np.uint16), mask_of(x > 0))
+    assert np.array_equal(unblock(result, channels), np.where(x > 0, grad, 0) + add * before)
+
+
 def test_impossible_problems_are_refused():
     x, scalings, saved = dirty_blocked(2, 6, 4), dirty(1, 3, 16), dirty(2, 6)
     with pytest.raises(ValueError, match="running_mean must be a NumPy array"):
         normalization.batch_forward(x, None, None, scalings, *saved, EPS, None, None, 0, False)
-    with pytest.raises(ValueError, match="mask must have shape"):
-        normalization.batch_backward(x, x, None, *saved, None, None, None, True, mask_of(x[0] > 0))
+    with pytest.raises(ValueError, match="sums must have shape"):
+        normalization.batch_backward(x, x, None, *saved, None, None, None, True, np.ones((1,) * 5))
     with pytest.raises(ValueError, match="multiple of the number of groups"):
         normalization.group_forward(x, None, None, x, *dirty(2, 2, 4), EPS, 6)

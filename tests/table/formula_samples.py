@@ -30,7 +30,6 @@ SPELLINGS = {
     "_where": lambda t, a, b: t.where(a > 0.1, a, b),
     "_masked_fill": lambda t, a: a.masked_fill(a > 0.1, 2),
     "_nan_to_num": lambda t, a: a.nan_to_num(1, 2),
-    "_copy": lambda t, a: a.detach().expand(2000, *a.shape).clone(),
     "_prelu": lambda t, a, b: t.nn.functional.prelu(a, b.flatten()[:1]),
     "_gelu": lambda t, a: t.nn.functional.gelu(a),
     "_gelu_tanh": lambda t, a: t.nn.functional.gelu(a, approximate="tanh"),

@@ -243,7 +243,7 @@ BOUNDS = dict.fromkeys(EXACT, Bound()) | {
 
 
 def test_every_function_has_a_bound():
-    formulas = {name for name in FLOATING if ENTRIES[name].result != "bool"} - {"_copy"}
+    formulas = {name for name in FLOATING if ENTRIES[name].result != "bool"}
     composed = {name for name in pointwise.__all__ if "bit" not in name}
     assert formulas | composed <= set(BOUNDS)
 

@@ -1,19 +1,24 @@
 """Batch and group norm on blocked data."""
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 from minitorch import _native
-from minitorch.core import buffers
+from minitorch.core import buffers, devices, dtypes, steps
 from minitorch.core.buffers import Blocked
-from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS
-from minitorch.core.recipes import Masked, Normalized, frozen
+from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS, strided
 from minitorch.core.requests import Requests
+from minitorch.core.shapes import Order
+from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels.blocked import operands
 from minitorch.kernels.blocked.operands import contiguous, optional
 
 _kernels = _native.normalization
+_NORMALIZE = _native.steps.find_loop("normalize")
+_STRETCH = 256  # about how many pixels share a partial sum
 
 
 def _suits(input: Tensor) -> bool:
@@ -22,31 +27,26 @@ def _suits(input: Tensor) -> bool:
 
 def _backward(
     kernel: Callable[..., None],
-    grad: Tensor,
-    input: Tensor,
+    lanes: tuple[Blocked, Blocked],
+    order: Order,
     weight: Tensor | None,
     mean: Tensor,
     invstd: Tensor,
-    option: int,
     requests: Requests,
+    *options: Any,
 ) -> tuple[Tensor | None, ...]:
-    shape, order = input._shape, input._channels_last()
-    lanes = grad._blocked() or buffers.to_blocked(grad._plain_array())
-    # The kernel's first pass applies a mask, which saves ReLU's gradient a pass of its own.
-    grads, mask = lanes.contents if type(lanes.contents) is Masked else (lanes.array, None)
+    grad, input = lanes
+    shape, target = input.shape, requests[0].target
     input_grad: Tensor | None
     to_input: operands.NativeRequest
-    overwrites = requests[0].target is grad and grad._storage.buffer is lanes
-    if overwrites and lanes.order == order and grads.flags.writeable:
-        input_grad, to_input = grad, (grads, requests[0].adds)
+    if target is not None and target._storage.buffer is grad and grad.order == order:
+        input_grad, to_input = target, (grad.writable(), requests[0].adds)
     else:
         input_grad, to_input = operands.blocked_output(requests[0], shape, order)
     weight_grad, to_weight = operands.plain_output(requests[1], shape[1:2])
     bias_grad, to_bias = operands.plain_output(requests[2], shape[1:2])
-    saved = operands.blocked(input), optional(weight), contiguous(mean), contiguous(invstd)
-    kernel(grads, *saved, to_input, to_weight, to_bias, option, mask)
-    if mask is not None:
-        lanes.contents = grads
+    saved = input.array, optional(weight), contiguous(mean), contiguous(invstd)
+    kernel(grad.array, *saved, to_input, to_weight, to_bias, *options)
     return input_grad, weight_grad, bias_grad
 
 
@@ -60,7 +60,7 @@ def batch_norm(
     momentum: float,
     eps: float,
 ) -> Any:
-    """Measures the statistics. The result is a recipe, for the next op to run in its own pass."""
+    """Measures the statistics. Applying them is a formula, which the next ones can join."""
     if not _suits(input):
         return NotImplemented
     means = variances = None
@@ -68,16 +68,25 @@ def batch_norm(
         means, variances = running_mean._plain_array(), running_var._plain_array()
         if not (means.flags.carray and variances.flags.carray):
             return NotImplemented
-    source = operands.blocked(input)
-    scalings = buffers.empty((source.shape[1], 3, BLOCK))
-    mean, invstd = buffers.empty(input._shape[1:2]), buffers.empty(input._shape[1:2])
+    source, shape = operands.lanes_of(input), input._shape
+    blocks = source.values._shape[1]
+    scalings = buffers.new_tensor((blocks, 3, BLOCK), dtypes.float32)
+    mean, invstd = (buffers.new_tensor(shape[1:2], dtypes.float32) for _ in range(2))
+    found = (x._plain_array() for x in (scalings, mean, invstd))
     options = (eps, means, variances, momentum, training)
-    _kernels.batch_forward(
-        source, optional(weight), optional(bias), scalings, mean, invstd, *options
-    )
-    recipe = Normalized(frozen(source), scalings)
-    output = from_blocked(Blocked(input._shape, order=input._channels_last(), recipe=recipe))
-    return output, from_array(mean), from_array(invstd)
+    _kernels.batch_forward(source.array, optional(weight), optional(bias), *found, *options)
+    term = _term_spec(blocks, len(shape))
+    terms = [scalings._window(term, first) for first in (0, BLOCK, 2 * BLOCK)]
+    output = Blocked(shape, order=input._channels_last())
+    steps.apply(_NORMALIZE, "float32", (False,), output.values, source.values, *terms, None)
+    return from_blocked(output), mean, invstd
+
+
+@functools.lru_cache(maxsize=256)
+def _term_spec(blocks: int, rank: int) -> Spec:
+    """One of the three rows of each block's scaling, shaped to broadcast."""
+    ones = (1,) * (rank - 2)
+    return Spec((blocks, *ones, BLOCK), (3 * BLOCK, *ones, 1), dtypes.float32, devices.cpu, strided)
 
 
 def batch_norm_backward(
@@ -92,7 +101,17 @@ def batch_norm_backward(
 ) -> Any:
     if not _suits(input):
         return NotImplemented
-    return _backward(_kernels.batch_backward, grad, input, weight, mean, invstd, training, requests)
+    lanes = operands.lanes_of(grad), operands.lanes_of(input)
+    batch, blocks, *spatial, _ = lanes[0].values._shape
+    pixels = math.prod(spatial)
+    images = math.gcd(batch, 1 << (_STRETCH // (pixels + 1)).bit_length())
+    stretches = math.gcd(pixels, 1 << (pixels // (8 * _STRETCH)).bit_length())
+    sums = buffers.new_tensor((batch // images, blocks, stretches, 2, BLOCK), dtypes.float64)
+    steps.run(_native.steps.gradient_sums, (), sums, *[x.values for x in lanes], mean.contiguous())
+    order, options = input._channels_last(), (training, sums._plain_array())
+    return _backward(
+        _kernels.batch_backward, lanes, order, weight, mean, invstd, requests, *options
+    )
 
 
 def group_norm(
@@ -122,5 +141,8 @@ def group_norm_backward(
 ) -> Any:
     if not _suits(input):
         return NotImplemented
-    channels = input._shape[1]
-    return _backward(_kernels.group_backward, grad, input, weight, mean, invstd, channels, requests)
+    lanes = operands.lanes_of(grad), operands.lanes_of(input)
+    order, channels = input._channels_last(), input._shape[1]
+    return _backward(
+        _kernels.group_backward, lanes, order, weight, mean, invstd, requests, channels
+    )

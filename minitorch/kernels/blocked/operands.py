@@ -14,10 +14,14 @@ from minitorch.kernels import copying
 NativeRequest = tuple[np.ndarray, bool] | None
 
 
-def blocked(tensor: Tensor) -> np.ndarray:
-    """The blocked array: as it lies, or else reordered into a temporary."""
+def lanes_of(tensor: Tensor) -> Blocked:
+    """The blocked values: as they lie, or else reordered into a temporary."""
     lanes = tensor._storage.buffer
-    return (lanes if type(lanes) is Blocked else buffers.to_blocked(tensor._plain_array())).array
+    return lanes if type(lanes) is Blocked else buffers.to_blocked(tensor._plain_array())
+
+
+def blocked(tensor: Tensor) -> np.ndarray:
+    return lanes_of(tensor).array
 
 
 def contiguous(tensor: Tensor) -> np.ndarray:

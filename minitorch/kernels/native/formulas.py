@@ -22,7 +22,7 @@ def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
     outputs = [plan.output(i, _as_written(result, *r)) for i, r in enumerate(plan.requests)]
     if any(outputs):
         inputs = [0 if arg is None else arg for arg in args]
-        plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs))
+        plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs, None))
     return None
 
 

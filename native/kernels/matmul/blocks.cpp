@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "kernels/lookahead.h"
+
 namespace minitorch::MT_ISA {
 namespace {
+
+constexpr int64_t kMostFetched = 24;  // cache lines for each tile: more would wait for each other
 
 // One square of a matrix whose columns are contiguous.
 template <class T>
@@ -25,15 +29,32 @@ MT_INLINE void copy_square(const MatrixOf<T>& from, int rows, int columns, T* to
   });
 }
 
+// Each lane of an operand holds two bfloat16, and one instruction adds both products to the sum.
+struct PairProducts : Reals<float> {
+  MT_INLINE static Vec multiply_add(Vec a, Vec b, Vec sum) {
+#if defined(__AVX512F__) && MT_LANES == 16
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));  // the rest of this build needs less
+    return sum;
+#else
+    sum += (Vec)((Bits)a >> 16 << 16) * (Vec)((Bits)b >> 16 << 16);
+    return sum + (Vec)((Bits)a << 16) * (Vec)((Bits)b << 16);
+#endif
+  }
+  // By integers, since a pair may look like a signalling NaN or a subnormal.
+  MT_INLINE static Vec broadcast(const float* from) {
+    return (Vec)(Bits{} + std::bit_cast<uint32_t>(*from));
+  }
+};
+
 // Rows of a, which stay in L1, times every panel of b. Each panel is Vecs vectors wide.
-template <int Rows, int Vecs, class T>
+template <class R, int Rows, int Vecs, class T>
 [[gnu::noinline]] void multiply_strip(const MatrixOf<T>& a, const PanelsOf<T>& b,
                                       const TargetOf<T>& c) {
-  using R = Reals<T>;
   using Vector = typename R::Vector;
   const T* panel = b.data;
   for (int64_t column = 0; column < b.columns;
        column += kPanelWidthOf<T>, panel += b.panel_stride) {
+    if (c.ahead) c.ahead->fetch(std::min(b.depth / 4, kMostFetched));
     Tile<Rows, Vecs, R> tile;
     tile.multiply(a.data, a.row_stride, a.column_stride, {panel, b.row_stride}, b.depth);
 
@@ -61,28 +82,38 @@ template <int Rows, int Vecs, class T>
 
 // Covers the rows with the tallest tile, and what is left with tiles of 4, 2 and 1. Eight rows at
 // most: more would evict each other from L1 when their stride is a power of two.
-template <int Vecs, int Rows = std::min(tile_rows(Vecs), 8), class T>
+template <class R, int Vecs, int Rows = std::min(tile_rows(Vecs), 8), class T>
 void multiply_strips(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
                      const TargetOf<T>& c) {
   int64_t row = 0;
   for (; row + Rows <= rows; row += Rows) {
-    multiply_strip<Rows, Vecs>(a.from(row, 0), b, c.from(row, 0));
+    multiply_strip<R, Rows, Vecs>(a.from(row, 0), b, c.from(row, 0));
   }
   if constexpr (Rows > 1) {
     constexpr int kShorter = Rows > 4 ? 4 : Rows / 2;
-    if (row < rows) multiply_strips<Vecs, kShorter>(a.from(row, 0), rows - row, b, c.from(row, 0));
+    if (row < rows)
+      multiply_strips<R, Vecs, kShorter>(a.from(row, 0), rows - row, b, c.from(row, 0));
   }
 }
 
 // One panel, with the narrowest tile that covers it.
-template <int Vecs = 1, class T>
+template <class R, int Vecs = 1, class T>
 void multiply_narrow(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
                      const TargetOf<T>& c) {
-  using R = Reals<T>;
   if constexpr (Vecs < kTileVecs) {
-    if (b.columns > Vecs * R::kCount) return multiply_narrow<Vecs + 1>(a, rows, b, c);
+    if (b.columns > Vecs * R::kCount) return multiply_narrow<R, Vecs + 1>(a, rows, b, c);
   }
-  multiply_strips<Vecs>(a, rows, b, c);
+  multiply_strips<R, Vecs>(a, rows, b, c);
+}
+
+template <class R, class T>
+MT_INLINE void multiply_with(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
+                             const TargetOf<T>& c) {
+  const int64_t whole = b.columns / kPanelWidthOf<T> * kPanelWidthOf<T>;
+  if (whole > 0) multiply_strips<R, kTileVecs>(a, rows, b.slice(0, whole), c);
+  if (whole < b.columns) {
+    multiply_narrow<R>(a, rows, b.slice(whole, b.columns - whole), c.from(0, whole));
+  }
 }
 
 constexpr int kDotRows = 4;
@@ -214,11 +245,11 @@ PanelsOf<T> pack(const MatrixOf<T>& b, int64_t depth, int64_t columns, T* to) {
 template <class T>
 void multiply_panels(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
                      const TargetOf<T>& c) {
-  const int64_t whole = b.columns / kPanelWidthOf<T> * kPanelWidthOf<T>;
-  if (whole > 0) multiply_strips<kTileVecs>(a, rows, b.slice(0, whole), c);
-  if (whole < b.columns) {
-    multiply_narrow(a, rows, b.slice(whole, b.columns - whole), c.from(0, whole));
-  }
+  multiply_with<Reals<T>>(a, rows, b, c);
+}
+
+void multiply_pairs(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c) {
+  multiply_with<PairProducts>(a, rows, b, c);
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 // recurrent layers are all built from these.
 #pragma once
 
+#include "kernels/elements.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/reals.h"
 #include "kernels/tile.h"
@@ -49,12 +50,21 @@ template <class T>
 void multiply_panels(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
                      const TargetOf<T>& c);
 
-// The same by dot products, for a's rows and b's columns contiguous. It needs no packing and
+// bfloat16 is converted as it is copied: each word of the copy is one value as a float, or with
+// `pairs` two that follow each other in depth, as they are.
+Matrix copy_halves(const MatrixOf<BFloat16>& a, int64_t rows, int64_t depth, bool pairs, float* to,
+                   int64_t to_stride);
+PanelsOf<float> pack_halves(const MatrixOf<BFloat16>& b, int64_t depth, int64_t columns, bool pairs,
+                            float* to);
+// multiply_panels, for such pairs.
+void multiply_pairs(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c);
+
+// c = a b by dot products, for a's rows and b's columns contiguous. It needs no packing and
 // wastes no lanes, so it wins when there are only a few of either.
 template <class T>
 void multiply_dots(const ProductOf<T>&);
 
-// The same for a b of at most one vector's columns, and at most kMostHeldRows rows. It stays in
+// c = a b for a b of at most one vector's columns, and at most kMostHeldRows rows. It stays in
 // registers, so a product of 3 x 3 matrices takes a few dozen instructions.
 constexpr int kMostHeldRows = 4;
 template <class T>

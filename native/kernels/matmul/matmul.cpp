@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "kernels/lookahead.h"
 #include "kernels/matmul/blocks.h"
 #include "runtime/allocator.h"
 #include "runtime/pool.h"
@@ -32,21 +33,24 @@ struct Blocking {
   int64_t depth, columns;
 };
 
+template <class T, class F>
+constexpr bool kConverts = !std::is_same_v<T, F>;
+
 // The size of the fewest equal parts of at most `limit`, as a multiple of `unit`.
 int64_t even_part(int64_t size, int64_t limit, int64_t unit) {
   return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
 }
 
-template <class T>
-Blocking choose_blocking(const ProductOf<T>& p) {
+template <class T, class F>
+Blocking choose_blocking(const ProductOf<T, F>& p) {
   using R = Reals<T>;
   const bool few_rows = p.rows <= kMostDotVectors && p.b.row_stride == 1 && p.depth >= 16 * p.rows;
   const bool few_columns = p.columns <= std::min<int64_t>(kMostDotVectors, R::kCount / 2) &&
                            p.a.column_stride == 1 && p.depth >= 16 * p.columns;
-  if (few_rows || few_columns)
+  if (!kConverts<T, F> && (few_rows || few_columns))
     return {Method::dots, even_part(p.depth, kLongestDot, R::kCount), p.columns};
 
-  if (p.b.column_stride == 1 && p.columns >= R::kCount) {
+  if (!kConverts<T, F> && p.b.column_stride == 1 && p.columns >= R::kCount) {
     const int64_t depth_in_l1 =
         int64_t{kL1Bytes / sizeof(T)} / std::max(std::abs(p.b.row_stride), p.columns);
     // Long rows are streams, of which the prefetcher can follow about 16.
@@ -70,8 +74,8 @@ Blocking choose_blocking(const ProductOf<T>& p) {
 // A stride for copied rows, which keeps them out of each other's cache sets.
 int64_t copied_stride(int64_t depth) { return round_up(depth, 2 * kBlock) + kBlock; }
 
-template <class T>
-int64_t scratch_size(const ProductOf<T>& p, const Blocking& blocking) {
+template <class T, class F>
+int64_t scratch_size(const ProductOf<T, F>& p, const Blocking& blocking) {
   using R = Reals<T>;
   const int64_t stride = copied_stride(blocking.depth);
   if (blocking.method == Method::dots) return kMostDotVectors * stride;
@@ -106,19 +110,56 @@ void multiply_block_in_place(const ProductOf<T>& p, T* scratch) {
   multiply_panels(p.a, p.rows, rest, p.c.from(0, whole));
 }
 
-template <class T>
-void multiply_block_packed(const ProductOf<T>& p, T* scratch) {
-  const PanelsOf<T> b = pack(p.b, p.depth, p.columns, scratch);
-  // Each step of a tile over a transposed a touches another cache line. A copy pays if a few panels
-  // reuse it, or if those lines are pages apart and so crowd each other out of the cache.
-  const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>), step = std::abs(p.a.column_stride);
-  const bool copies = (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
-  if (!copies) return multiply_panels(p.a, p.rows, b, p.c);
-  scratch += round_up(packed_size<T>(p.depth, p.columns), kBlock);
+// The depth of its packed operands.
+template <class T, class F>
+int64_t words_in(const ProductOf<T, F>& p) {
+  return kConverts<T, F> && multiplies_pairs() ? ceil_div(p.depth, 2) : p.depth;
+}
+
+template <class T, class F>
+PanelsOf<T> pack_block(const ProductOf<T, F>& p, T* to) {
+  if constexpr (kConverts<T, F>) {
+    return pack_halves(p.b, p.depth, p.columns, multiplies_pairs(), to);
+  } else {
+    return pack(p.b, p.depth, p.columns, to);
+  }
+}
+
+// The product with a packed b, so many columns at a time.
+template <class T, class F>
+void multiply_packed(const ProductOf<T, F>& p, const PanelsOf<T>& b, int64_t columns, T* scratch) {
+  auto multiply = multiply_panels<T>;
+  const auto by_columns = [&](const MatrixOf<T>& a, int64_t rows, const TargetOf<T>& c) {
+    for (int64_t first = 0; first < p.columns; first += columns) {
+      multiply(a, rows, b.slice(first, std::min(columns, p.columns - first)), c.from(0, first));
+    }
+  };
+  if constexpr (!kConverts<T, F>) {
+    // Each step of a tile over a transposed a touches another cache line. A copy pays if a few
+    // panels reuse it, or if those lines are pages apart and so crowd each other out of the cache.
+    const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>),
+                  step = std::abs(p.a.column_stride);
+    const bool copies = (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
+    if (!copies) return by_columns(p.a, p.rows, p.c);
+  }
   for (int64_t row = 0; row < p.rows; row += kCopiedRows) {
     const int64_t rows = std::min(kCopiedRows, p.rows - row);
-    multiply_panels(copy_rows(p.a.from(row, 0), rows, p.depth, scratch), rows, b, p.c.from(row, 0));
+    MatrixOf<T> a;
+    if constexpr (kConverts<T, F>) {
+      const bool pairs = multiplies_pairs();
+      a = copy_halves(p.a.from(row, 0), rows, p.depth, pairs, scratch, copied_stride(p.depth));
+      if (pairs) multiply = multiply_pairs;
+    } else {
+      a = copy_rows(p.a.from(row, 0), rows, p.depth, scratch);
+    }
+    by_columns(a, rows, p.c.from(row, 0));
   }
+}
+
+template <class T, class F>
+void multiply_block_packed(const ProductOf<T, F>& p, T* scratch) {
+  multiply_packed(p, pack_block(p, scratch), p.columns,
+                  scratch + round_up(packed_size<T>(p.depth, p.columns), kBlock));
 }
 
 struct Extent {
@@ -126,10 +167,11 @@ struct Extent {
 };
 
 // The part of p from `start` on, of `size` at most. Parts after the first in depth add to it.
-template <class T>
-MT_INLINE ProductOf<T> part_of(const ProductOf<T>& p, const Extent& start, const Extent& size) {
+template <class T, class F>
+MT_INLINE ProductOf<T, F> part_of(const ProductOf<T, F>& p, const Extent& start,
+                                  const Extent& size) {
   TargetOf<T> c = p.c.from(start.rows, start.columns);
-  if (start.depth > 0) c = {c.data, c.row_stride, true};
+  if (start.depth > 0) c = {c.data, c.row_stride, true, nullptr, c.ahead};
   return {std::min(size.rows, p.rows - start.rows),
           std::min(size.depth, p.depth - start.depth),
           std::min(size.columns, p.columns - start.columns),
@@ -138,15 +180,32 @@ MT_INLINE ProductOf<T> part_of(const ProductOf<T>& p, const Extent& start, const
           c};
 }
 
-template <class T>
-void multiply_piece(const ProductOf<T>& p, const Blocking& blocking, T* scratch) {
+// Only contiguous rows are worth fetching.
+template <class F>
+void add_rows(Lookahead& ahead, const MatrixOf<F>& matrix, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows && matrix.column_stride == 1; ++row) {
+    ahead.add(matrix.from(row, 0).data, matrix.from(row, columns).data);
+  }
+}
+
+template <class T, class F>
+void multiply_piece(const ProductOf<T, F>& p, const Blocking& blocking, T* scratch) {
+  const Extent size = {p.rows, blocking.depth, blocking.columns};
   for (int64_t column = 0; column < p.columns; column += blocking.columns) {
     for (int64_t k = 0; k < p.depth; k += blocking.depth) {
-      const ProductOf<T> block =
-          part_of(p, {0, k, column}, {p.rows, blocking.depth, blocking.columns});
+      ProductOf<T, F> block = part_of(p, {0, k, column}, size);
+      Lookahead ahead;
+      if (!p.c.ahead && k + size.depth < p.depth) {
+        const ProductOf<T, F> next = part_of(p, {0, k + size.depth, column}, size);
+        add_rows(ahead, next.b, next.depth, next.columns);
+        add_rows(ahead, next.a.transposed(), next.depth, next.rows);
+        block.c.ahead = &ahead;
+      }
       if (blocking.method == Method::packed) multiply_block_packed(block, scratch);
-      if (blocking.method == Method::in_place) multiply_block_in_place(block, scratch);
-      if (blocking.method == Method::dots) multiply_block_by_dots(block, scratch);
+      if constexpr (!kConverts<T, F>) {
+        if (blocking.method == Method::in_place) multiply_block_in_place(block, scratch);
+        if (blocking.method == Method::dots) multiply_block_by_dots(block, scratch);
+      }
     }
   }
 }
@@ -160,8 +219,8 @@ double cost_of(const Extent& e) {
 
 // The cheapest size for at most `pieces` pieces. Thin pieces fetch the same operands many times,
 // and cuts in depth leave partial results to be summed.
-template <class T>
-Extent choose_piece(const ProductOf<T>& p, int64_t pieces) {
+template <class T, class F>
+Extent choose_piece(const ProductOf<T, F>& p, int64_t pieces) {
   using R = Reals<T>;
   constexpr int64_t kMostPartialSums = 1 << 20;
   Extent best = {p.rows, p.depth, p.columns};
@@ -205,8 +264,8 @@ void sum_layers(const T* partial, int64_t layers, int64_t layer_stride, int64_t 
   });
 }
 
-template <class T>
-ProductOf<T> item_of(ProductOf<T> p, const Batch& batch, int64_t item) {
+template <class T, class F>
+ProductOf<T, F> item_of(ProductOf<T, F> p, const Batch& batch, int64_t item) {
   p.c = p.c.from(item * p.rows, 0);
   for (int dim = batch.rank - 1; dim >= 0; item /= batch.sizes[dim--]) {
     p.a.data += item % batch.sizes[dim] * batch.a_strides[dim];
@@ -215,10 +274,9 @@ ProductOf<T> item_of(ProductOf<T> p, const Batch& batch, int64_t item) {
   return p;
 }
 
-// Restates a product, and what is left of its batch, in the form that runs best.
-template <class T>
-void simplify(ProductOf<T>& p, Batch& batch) {
-  // Products that share b are one taller product.
+// Products that share b are one taller product.
+template <class T, class F>
+void stack(ProductOf<T, F>& p, Batch& batch) {
   for (; batch.rank > 0; --batch.rank) {
     const int64_t size = batch.sizes[batch.rank - 1], a_stride = batch.a_strides[batch.rank - 1];
     if (size == 1) continue;
@@ -226,6 +284,10 @@ void simplify(ProductOf<T>& p, Batch& batch) {
     if (batch.b_strides[batch.rank - 1] != 0 || a_stride != p.rows * p.a.row_stride) break;
     p.rows *= size;
   }
+}
+
+template <class T, class F>
+void orient(ProductOf<T, F>& p, Batch& batch) {
   // A column lies in memory as a row does, and a row fills the lanes.
   if (p.columns == 1 && p.a.row_stride == 1 && p.c.row_stride == 1 && !p.c.bias) {
     p = {1, p.depth, p.rows, p.b.transposed(), p.a.transposed(), {p.c.data, p.rows, p.c.add}};
@@ -236,15 +298,15 @@ void simplify(ProductOf<T>& p, Batch& batch) {
 }
 
 // Calls visit(product) for the items in [first, end).
-template <class T, class Visit>
-MT_INLINE void for_each_item(const ProductOf<T>& p, const Batch& batch, int64_t first, int64_t end,
-                             const Visit& visit) {
+template <class T, class F, class Visit>
+MT_INLINE void for_each_item(const ProductOf<T, F>& p, const Batch& batch, int64_t first,
+                             int64_t end, const Visit& visit) {
   if (batch.rank == 0) return visit(p);
   const int64_t size = batch.sizes[batch.rank - 1];
   const int64_t a_stride = batch.a_strides[batch.rank - 1],
                 b_stride = batch.b_strides[batch.rank - 1];
   while (first < end) {
-    ProductOf<T> item = item_of(p, batch, first);
+    ProductOf<T, F> item = item_of(p, batch, first);
     for (const int64_t stop = std::min(end, first - first % size + size); first < stop; ++first) {
       visit(item);
       item.a.data += a_stride, item.b.data += b_stride, item.c.data += p.rows * p.c.row_stride;
@@ -252,33 +314,91 @@ MT_INLINE void for_each_item(const ProductOf<T>& p, const Batch& batch, int64_t 
   }
 }
 
-// Whole items, on this thread. Small ones ask the allocator for nothing.
+// Small products ask the allocator for nothing.
 template <class T>
-void multiply_items(const ProductOf<T>& p, const Batch& batch, int64_t first, int64_t end) {
-  if (p.depth <= kMostHeldRows && p.columns <= Reals<T>::kCount) {
-    return for_each_item(p, batch, first, end, multiply_held<T>);
-  }
-  const bool has_vector = p.rows == 1 || p.columns == 1;
-  const bool fills_lanes = p.columns == 1 || p.depth >= Reals<T>::kCount;
-  if (has_vector && fills_lanes && p.a.column_stride == 1 && p.b.row_stride == 1 &&
-      p.depth <= kLongestDot) {
-    return for_each_item(p, batch, first, end, multiply_dots<T>);
-  }
-  const Blocking blocking = choose_blocking(p);
-  const auto run = [&](T* scratch) {
-    for_each_item(p, batch, first, end,
-                  [&](const ProductOf<T>& item) { multiply_piece(item, blocking, scratch); });
-  };
+MT_INLINE void with_scratch(int64_t size, const auto& body) {
   alignas(64) T local[kL1Bytes / sizeof(T)];
-  const size_t bytes = scratch_size(p, blocking) * sizeof(T);
-  bytes <= sizeof(local) ? run(local) : run(Scratch(bytes).as<T>());
+  const size_t bytes = size * sizeof(T);
+  bytes <= sizeof(local) ? body(local) : body(Scratch(bytes).as<T>());
 }
 
-template <class T>
-void multiply(const ProductOf<T>& product, const Batch& product_batch) {
-  ProductOf<T> p = product;
+// Whole items, on this thread.
+template <class T, class F>
+void multiply_items(const ProductOf<T, F>& p, const Batch& batch, int64_t first, int64_t end) {
+  if constexpr (!kConverts<T, F>) {
+    if (p.depth <= kMostHeldRows && p.columns <= Reals<T>::kCount) {
+      return for_each_item(p, batch, first, end, multiply_held<T>);
+    }
+    const bool has_vector = p.rows == 1 || p.columns == 1;
+    const bool fills_lanes = p.columns == 1 || p.depth >= Reals<T>::kCount;
+    if (has_vector && fills_lanes && p.a.column_stride == 1 && p.b.row_stride == 1 &&
+        p.depth <= kLongestDot) {
+      return for_each_item(p, batch, first, end, multiply_dots<T>);
+    }
+  }
+  const Blocking blocking = choose_blocking(p);
+  with_scratch<T>(scratch_size(p, blocking), [&](T* scratch) {
+    for_each_item(p, batch, first, end,
+                  [&](const ProductOf<T, F>& item) { multiply_piece(item, blocking, scratch); });
+  });
+}
+
+template <class T, class F>
+void multiply_some_items(const ProductOf<T, F>& product, const Batch& all, int64_t first,
+                         int64_t end) {
+  ProductOf<T, F> p = product;
+  Batch batch = all;
+  orient(p, batch);
+  multiply_items(p, batch, first, end);
+}
+
+// Each block in depth is packed at its whole width, after the one before.
+template <class T, class F>
+void pack_whole(const ProductOf<T, F>& p, T* packed) {
+  const Blocking blocking = choose_blocking(p);
+  if (blocking.method != Method::packed) return;
+  const int64_t width = packed_size<T>(1, p.columns), depth = blocking.depth;
+  const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>);
+  for (int64_t k = 0; k < p.depth; k += depth) {
+    const ProductOf<T, F> block = part_of(p, {0, k, 0}, {p.rows, depth, p.columns});
+    // A task packs two panels or more, for a b of less than one would lie differently.
+    const int64_t tasks = std::max<int64_t>(panels / 2, 1);
+    const double each = 2 * kNanosecondsPerCost * kMoveCost * kTileVecs * depth;
+    parallel_ranges(tasks, each, [&](int64_t begin, int64_t end) {
+      const int64_t first = 2 * begin * kPanelWidthOf<T>;
+      const int64_t stop = end == tasks ? p.columns : 2 * end * kPanelWidthOf<T>;
+      pack_block(part_of(block, {0, 0, first}, {p.rows, depth, stop - first}),
+                 packed + k * width + first * words_in(block));
+    });
+  }
+}
+
+template <class T, class F>
+void multiply_rows(const ProductOf<T, F>& whole, const T* packed, int64_t first, int64_t end) {
+  const Blocking blocking = choose_blocking(whole);
+  const ProductOf<T, F> p =
+      part_of(whole, {first, 0, 0}, {end - first, whole.depth, whole.columns});
+  if (blocking.method != Method::packed) {
+    return with_scratch<T>(scratch_size(p, blocking),
+                           [&](T* scratch) { multiply_piece(p, blocking, scratch); });
+  }
+  const bool copies = kConverts<T, F> || p.a.column_stride != 1;
+  with_scratch<T>(copies ? kCopiedRows * copied_stride(blocking.depth) : 0, [&](T* scratch) {
+    for (int64_t k = 0; k < p.depth; k += blocking.depth) {
+      const ProductOf<T, F> block = part_of(p, {0, k, 0}, {p.rows, blocking.depth, p.columns});
+      const int64_t words = words_in(block);
+      const PanelsOf<T> b = {packed + k * packed_size<T>(1, p.columns), words, p.columns,
+                             packed_stride<T>(p.columns), words * kPanelWidthOf<T>};
+      multiply_packed(block, b, blocking.columns, scratch);
+    }
+  });
+}
+
+template <class T, class F>
+void multiply(const ProductOf<T, F>& product, const Batch& product_batch) {
+  ProductOf<T, F> p = product;
   Batch batch = product_batch;
-  simplify(p, batch);
+  stack(p, batch), orient(p, batch);
   int64_t items = 1;
   for (int dim = 0; dim < batch.rank; ++dim) items *= batch.sizes[dim];
   if (items == 0 || p.rows == 0 || p.columns == 0) return;
@@ -301,7 +421,7 @@ void multiply(const ProductOf<T>& product, const Batch& product_batch) {
   const int64_t down = ceil_div(p.rows, size.rows), across = ceil_div(p.columns, size.columns);
   const int64_t layers = ceil_div(p.depth, size.depth);
 
-  const ProductOf<T> first = part_of(p, {}, size);
+  const ProductOf<T, F> first = part_of(p, {}, size);
   const Blocking blocking = choose_blocking(first);
   const int64_t slot_size = round_up(scratch_size(first, blocking), kBlock);
   const int64_t layer_size = layers > 1 ? round_up(items * p.rows * p.columns, kBlock) : 0;
@@ -313,14 +433,18 @@ void multiply(const ProductOf<T>& product, const Batch& product_batch) {
     const int64_t piece = task % pieces, layer = piece / (down * across);
     const Extent start = {piece / across % down * size.rows, layer * size.depth,
                           piece % across * size.columns};
-    ProductOf<T> whole = p;
+    ProductOf<T, F> whole = p;
     if (layers > 1) whole.c = {partial + layer * layer_size, p.columns};
-    ProductOf<T> part = part_of(item_of(whole, batch, task / pieces), start, size);
+    ProductOf<T, F> part = part_of(item_of(whole, batch, task / pieces), start, size);
     part.c.add = whole.c.add;
     multiply_piece(part, blocking, scratch.as<T>() + slot * slot_size);
   });
   if (layers > 1) sum_layers(partial, layers, layer_size, items * p.rows, p.columns, p.c);
 }
+
+template <class T, class F = T>
+constexpr ProductKernels<T, F> kKernels = {multiply, multiply_some_items, multiply_rows,
+                                           pack_whole};
 
 }  // namespace
 
@@ -328,7 +452,7 @@ template <class T>
 void multiply_alone(const ProductOf<T>& product) {
   ProductOf<T> p = product;
   Batch none;
-  simplify(p, none);
+  orient(p, none);
   if (p.depth == 0) return multiply(p, none);
   if (p.rows > 0 && p.columns > 0) multiply_items(p, none, 0, 1);
 }
@@ -342,6 +466,7 @@ void multiply_batch(const ProductOf<T>& product, const Batch& batch) {
 template void multiply_batch(const ProductOf<float>&, const Batch&);
 template void multiply_batch(const ProductOf<double>&, const Batch&);
 
-const MatmulKernels matmul = {multiply<float>, multiply<double>, multiply_alone<double>};
+const MatmulKernels matmul = {kKernels<float>, kKernels<double>, kKernels<float, BFloat16>,
+                              multiply_alone<double>};
 
 }  // namespace minitorch::MT_ISA

@@ -35,9 +35,7 @@ void distance(const Tile& t) {
   if (p == 1) {
     fold<T>(t, sums, [](auto a, auto b) { return abs(a - b); }, 0, 1);
   } else if (p == 2) {
-    fold<T>(t, sums, [](auto a, auto b) { return (a - b) * (a - b); }, 0, 1);
-    if (needs_doubles<T>(t, sums)) return distance<double>(t);
-    for (int i = 0; i < t.lines; ++i) sums[i] = __builtin_sqrt(sums[i]);
+    fold_to_lengths<T>(t, sums, [](auto a, auto b) { return (a - b) * (a - b); }, 0, 1);
   } else if (p == kInfinity) {
     largest_gaps<T>(t, sums);
   } else {

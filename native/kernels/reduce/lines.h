@@ -65,4 +65,13 @@ MT_KERNEL_TABLE(LineKernels, line_norms)
 MT_KERNEL_TABLE(LineKernels, line_distances)
 MT_KERNEL_TABLE(LineKernels, line_scans)
 
+struct LineWidening {
+  static constexpr int kMostElements = 4096, kMostOperands = 3;
+
+  // Runs a float32 kernel on copies of the chosen operands, a bit for each, whose lines follow each
+  // other with no gaps. They are then converted once, and not in each pass.
+  void (*run)(const LineKernel&, const LineTile&, unsigned chosen);
+};
+MT_KERNEL_TABLE(LineWidening, line_widening)
+
 }  // namespace minitorch

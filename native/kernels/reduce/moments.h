@@ -5,12 +5,26 @@
 
 namespace minitorch::MT_ISA::reduce {
 
-// Whether sums of squares in T may have overflowed, or lost something to underflow.
+// Whether a sum of squares in float32 has neither overflowed, nor lost something to underflow.
+MT_INLINE bool is_sound(double squares) { return (squares > 1e-25) & (squares < kInfinity); }
+
 template <class T>
 bool needs_doubles(const Tile& t, const double* squares) {
   int unsound = 0;
-  for (int i = 0; i < t.lines; ++i) unsound |= !(squares[i] > 1e-25) | !(squares[i] < kInfinity);
+  for (int i = 0; i < t.lines; ++i) unsound |= !is_sound(squares[i]);
   return std::is_same_v<T, float> && unsound;
+}
+
+// The root of each line's sum of a formula that gives squares.
+template <class T>
+void fold_to_lengths(const Tile& t, double* lengths, auto square, auto... sources) {
+  fold<T>(t, lengths, square, sources...);
+  if (needs_doubles<T>(t, lengths)) {
+    double wide[kMostLines];
+    fold<double>(t, wide, square, sources...);
+    for (int i = 0; i < t.lines; ++i) lengths[i] = is_sound(lengths[i]) ? lengths[i] : wide[i];
+  }
+  for (int i = 0; i < t.lines; ++i) lengths[i] = __builtin_sqrt(lengths[i]);
 }
 
 // Of operand 0. The mean is centre + shift, since rounding it to T may cost as much as the spread.
@@ -29,6 +43,7 @@ struct Moments {
     if (!needs_doubles<T>(t, squares)) return;
     const Moments<double> wide(t);
     for (int i = 0; i < t.lines; ++i) {
+      if (is_sound(squares[i])) continue;
       centre[i] = wide.centre[i], shift[i] = wide.centre[i] - centre[i] + wide.shift[i];
       squares[i] = wide.squares[i];
     }

@@ -7,11 +7,9 @@ namespace {
 
 template <class T>
 void norm(const Tile& t) {
-  double squares[kMostLines];
-  fold<T>(t, squares, [](auto x) { return x * x; }, 0);
-  if (needs_doubles<T>(t, squares)) return norm<double>(t);
-  for (int i = 0; i < t.lines; ++i) squares[i] = __builtin_sqrt(squares[i]);
-  put(t, 1, squares);
+  double lengths[kMostLines];
+  fold_to_lengths<T>(t, lengths, [](auto x) { return x * x; }, 0);
+  put(t, 1, lengths);
 }
 
 // Its numbers are the degrees of freedom, and whether to take the root.

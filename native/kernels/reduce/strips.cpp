@@ -1,5 +1,6 @@
 #include "kernels/reduce/strips.h"
 
+#include "kernels/convert.h"
 #include "kernels/elements.h"
 
 namespace minitorch::MT_ISA::reduce {
@@ -14,7 +15,7 @@ void gather(const Tile::Operand& operand, int64_t offset, int64_t stride, int co
       if (stride == 0) {
         absent = converted(*from);
       } else if (stride == 1) {
-        for (int i = 0; i < count; ++i) to[i] = converted(from[i]);
+        conversion(kElementOf<T>, operand.element)(to, from, count);
       } else {
         for (int i = 0; i < count; ++i) to[i] = converted(from[i * stride]);
       }
@@ -33,8 +34,8 @@ void scatter(const Tile::Operand& operand, int64_t offset, int64_t stride, int c
     constexpr bool kIsFloating = std::is_floating_point_v<decltype(widen(To{}))>;
     if (kIsFloating && operand.add) {
       for (int i = 0; i < count; ++i) to[i * stride] = cast<To>(widen(to[i * stride]) + from[i]);
-    } else if (stride == 1 && kIsFloating == std::is_floating_point_v<T>) {
-      for (int i = 0; i < count; ++i) to[i] = cast<To>(from[i]);
+    } else if (stride == 1 && kIsFloating && std::is_floating_point_v<T>) {
+      conversion(operand.element, kElementOf<T>)(to, from, count);
     } else {
       for (int i = 0; i < count; ++i) to[i * stride] = cast<To>(from[i]);
     }

@@ -4,19 +4,7 @@
 
 namespace minitorch::MT_ISA {
 
-void Lookahead::add(const float* begin, const float* end) {
-  Span* last = count_ > 0 ? &spans_[count_ - 1] : nullptr;
-  if (last && last->begin <= begin && begin <= last->end) {
-    if (end <= last->end) return;
-    lines_ += ceil_div(end - last->end, kBlock);
-    last->end = end;
-  } else if (begin < end && count_ < kMostSpans) {
-    lines_ += ceil_div(end - begin, kBlock);
-    spans_[count_++] = {begin, end};
-  }
-}
-
-void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
+void TransformsAhead::add_tiles(const float* array, Side side, Range tiles) {
   if (tiles.size() <= 0) return;
   const Window& w = layer_.window;
   const Grid grid = layer_.grid(side);
@@ -50,13 +38,13 @@ void Lookahead::add_tiles(const float* array, Side side, Range tiles) {
 
   const int last_span = count_;
   for (int64_t block = 1; block < grid.blocks; ++block) {
-    const int64_t shift = grid.offset(0, block, 0, 0, 0);
+    const int64_t shift = grid.offset(0, block, 0, 0, 0) * sizeof(float);
     for (int i = first_span; i < last_span; ++i)
       add(spans_[i].begin + shift, spans_[i].end + shift);
   }
 }
 
-void Lookahead::add_filters(const float* weight, Range source_blocks, Range target_blocks) {
+void TransformsAhead::add_filters(const float* weight, Range source_blocks, Range target_blocks) {
   const auto channels = [](Range blocks, int64_t count) {
     return Range{blocks.begin * kBlock, std::min(blocks.end * kBlock, count)};
   };

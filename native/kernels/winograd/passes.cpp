@@ -120,7 +120,7 @@ void convolve_by_tiles(const Plan& plan, const float* input, const float* weight
     scheme.transform_input(layer, input, tiles, {0, source_blocks}, inputs.planes(slot));
     for (int64_t i = 0; i < cut.targets.count(); ++i) {
       const Range targets = cut.targets[i];
-      Lookahead ahead(layer, scheme);
+      TransformsAhead ahead(layer, scheme);
       if (i == 0) ahead.add_tiles(output.data, Side::target, tiles);
       if (i + 1 == cut.targets.count()) ahead.add_tiles(input, Side::source, cut.tiles[task + 1]);
       sum_over_sources({layer, scheme.points(), tiles.size(), {0, source_blocks}, targets, false},
@@ -153,7 +153,7 @@ void convolve_by_filters(const Plan& plan, const float* input, const float* weig
       for (int64_t i = 0; i < cut.sources.count(); ++i) {
         const Range sources = cut.sources[i];
         scheme.transform_filters(layer, weight, sources, targets, filters.planes(slot));
-        Lookahead ahead(layer, scheme);
+        TransformsAhead ahead(layer, scheme);
         const bool last = i + 1 == cut.sources.count();
         ahead.add_filters(weight, cut.sources[last ? 0 : i + 1], cut.targets[column + last]);
         sum_over_sources({layer, scheme.points(), rows.size(), sources, targets, i > 0},
@@ -196,7 +196,7 @@ bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
       Product product = {layer, scheme.points(), tiles.size(), sources, targets, run > 0};
       scheme.transform_input(layer, input, tiles, sources, inputs.planes(slot));
       scheme.transform_grad(layer, grad, tiles, targets, grads.planes(slot));
-      Lookahead ahead(layer, scheme);
+      TransformsAhead ahead(layer, scheme);
       ahead.add_tiles(weight ? output.data : grad, Side::target, weight ? tiles : next);
       ahead.add_tiles(input, Side::source, next);
       sum_over_tiles(product, inputs.planes(slot), grads.planes(slot), sums.planes(slot), ahead);
@@ -204,7 +204,7 @@ bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
 
       const Planes outputs = grads.planes(slot);  // which have served
       product.add = false;
-      Lookahead further(layer, scheme);
+      TransformsAhead further(layer, scheme);
       further.add_tiles(grad, Side::target, next);
       sum_over_sources(product, inputs.planes(slot), filters.planes(slot), outputs, further);
       guard->screen(tiles, inputs.planes(slot), outputs, targets.size());
@@ -243,7 +243,7 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
     parallel_for(plan.threads, panels, [&](int64_t task, int slot) {
       const Range targets = cut.targets[task / cut.sources.count()];
       const Range sources = cut.sources[task % cut.sources.count()];
-      Lookahead ahead(layer, scheme);
+      TransformsAhead ahead(layer, scheme);
       ahead.add_filters(result, sources, targets);
       sum_over_tiles({layer, scheme.points(), tiles.size(), sources, targets, false},
                      inputs.planes(slot).from(0, sources.begin),

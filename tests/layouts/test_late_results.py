@@ -1,4 +1,4 @@
-"""Norms, sums and ReLU's gradient wait for the next op, which must show in speed alone."""
+"""Norms and formulas of blocked data wait for the next op, which must show in speed alone."""
 
 import random
 import threading
@@ -10,7 +10,6 @@ from layouts.program import read
 from oracle import through_convolution
 
 import minitorch as mt
-import minitorch.nn.functional as F
 from minitorch import _native
 
 SHAPE = (3, 20, 5, 4)
@@ -26,32 +25,11 @@ def norm(lib, x):
     return lib.nn.functional.batch_norm(x, None, None, training=True)
 
 
-@pytest.fixture
-def passes(monkeypatch):
-    """A list that grows by one for each elementwise pass over blocked data."""
-    recipes, run = [], _native.chain.run
-    monkeypatch.setattr(_native.chain, "run", lambda *args: (recipes.append(args[0]), run(*args)))
-    return recipes
-
-
-@pytest.mark.parametrize("memory_format", [mt.contiguous_format, mt.channels_last])
-@pytest.mark.parametrize("in_place", [False, True])
-def test_a_residual_block_takes_one_pass_forward_and_none_back(passes, in_place, memory_format):
-    x, skip = (blocked(seed=seed)[1].contiguous(memory_format=memory_format) for seed in (0, 1))
-    y = norm(mt, x)
-    y = F.relu(y.add_(skip.detach()) if in_place else skip.detach() + y, inplace=in_place)
-    assert len(passes) == 1
-    assert y.is_contiguous(memory_format=memory_format)
-    loss = through_convolution(mt, y).sum()
-    mt.autograd.grad(loss, x)
-    assert len(passes) == 1
-
-
-def test_a_recipe_is_computed_once(passes):
-    y = norm(mt, blocked()[1])
-    assert not passes
-    F.max_pool2d(y, 2), y.sum(), y.tolist()
-    assert len(passes) == 1
+@pytest.fixture(autouse=True)
+def even_small_steps_wait():
+    before = _native.core.set_chain_limits(0, 256)
+    yield
+    _native.core.set_chain_limits(*before)
 
 
 WRITES = {
@@ -112,7 +90,7 @@ def test_a_refused_write_loses_nothing():
     assert np.array_equal(read(y), expected)
 
 
-def test_threads_may_share_a_recipe():
+def test_threads_may_share_a_late_result():
     x = through_convolution(mt, mt.randn(8, 32, 32, 32))
     expected = read(norm(mt, x))
     for _ in range(10):

@@ -1,0 +1,35 @@
+// Casts of contiguous elements, for the drivers that convert a strip at a time.
+#pragma once
+
+#include "kernels/vectors.h"
+
+namespace minitorch::MT_ISA {
+
+using Convert = void (*)(void* to, const void* from, int64_t count);
+Convert conversion(Element to, Element from);
+
+// kLanes 16-bit values, each in the lower half of a lane.
+MT_INLINE Bits load_halves(const void* from) {
+#if defined(__AVX512F__) && MT_LANES == 16
+  return (Bits)_mm512_maskz_cvtepu16_epi32(0xffff, _mm256_loadu_si256((const __m256i_u*)from));
+#elif defined(__AVX2__) && MT_LANES == 8
+  return (Bits)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i_u*)from));
+#else
+  typedef uint16_t Halves __attribute__((vector_size(2 * kLanes), aligned(2), may_alias));
+  return __builtin_convertvector(*static_cast<const Halves*>(from), Bits);
+#endif
+}
+
+// The reverse, for two vectors.
+MT_INLINE void store_halves(void* to, Bits first, Bits second) {
+#if defined(__AVX2__) && MT_LANES == 8
+  store_as(to, (Bits)_mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)first, (__m256i)second),
+                                              0b11011000));
+#else
+  typedef uint16_t Halves __attribute__((vector_size(2 * kLanes), aligned(2), may_alias));
+  static_cast<Halves*>(to)[0] = __builtin_convertvector(first, Halves);
+  static_cast<Halves*>(to)[1] = __builtin_convertvector(second, Halves);
+#endif
+}
+
+}  // namespace minitorch::MT_ISA
