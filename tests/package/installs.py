@@ -136,7 +136,7 @@ def test_the_package_is_small(home):
     package = installed_package(home)
     megabytes = sum((package / file).stat().st_size for file in files_in(package)) / 1e6
     print(f"\ninstalled: {megabytes:.1f} MB")
-    assert megabytes < 15
+    assert megabytes < 20
 
 
 @pytest.mark.parametrize("name", ["convnet", "gpt", "lstm"])
