@@ -178,3 +178,11 @@ def test_distributions_far_from_zero():
     check_digits(
         lambda t, x: t.distributions.Categorical(logits=x).entropy(), 4e6 + NOISE, 1e-5, grad=False
     )
+
+
+@pytest.mark.parametrize("shape", [(2**17,), (2**12, 32)])
+@pytest.mark.parametrize("name", ["sum", "mean", "prod", "cumsum", "cumprod"])
+def test_long_accumulations_over_the_first_dimension(name, shape):
+    """Of these, only sums and means may go in stages."""
+    near_one = 1 + 1e-3 * np.random.default_rng(0).standard_normal(shape)
+    check(lambda t, x: getattr(x, name)(0), near_one, dtype="float64")

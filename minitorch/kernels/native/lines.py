@@ -38,7 +38,8 @@ def accumulate(plan: Draft, kernel: str, dims: Sequence[int], input: Place) -> N
     dtype = working_dtype(result.dtype)
     if result.dtype not in (dtype, input.dtype):
         input = plan.contiguous(input, result.dtype)
-    if kernel != "prod" and dtype.is_floating_point and (stages := _in_stages(input, dims)):
+    is_float_sum = kernel in ("sum", "mean") and dtype.is_floating_point
+    if is_float_sum and (stages := _in_stages(input, dims)):
         partial = plan.temporary(stages.shape[::2], dtypes.float64)
         along(plan, kernel, (1,), stages, partial, dtype=dtype)
         input, dims, result, dtype = (
