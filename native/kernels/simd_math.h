@@ -275,7 +275,8 @@ class Logarithm {
   }
 
   MT_INLINE V natural() const {
-    return within_domain(n_ * kLn2<V>.high + (f_ - (shortfall() - n_ * kLn2<V>.low)));
+    const V low = n_ * kLn2<V>.low + 0;  // or compilers differ in which product they fuse below
+    return within_domain(n_ * kLn2<V>.high + (f_ - (shortfall() - low)));
   }
 
   // To the base in which 2 and e have these logarithms. A power of that base gives a whole number.
@@ -366,7 +367,8 @@ template <FloatVector V>
 // The exponent is nearly always one small constant.
 template <FloatVector V>
 MT_INLINE V pow(V x, V exponent) {
-  if (!any_lane(exponent != 2)) return x * x;
+  if (!any_lane(exponent != 2)) [[likely]]
+    return x * x;
   if (!any_lane(exponent != 1)) return x;
   if (!any_lane(abs(exponent) != 0.5f)) {
     const V root = x == -kInfinity ? -x : abs(sqrt(x));

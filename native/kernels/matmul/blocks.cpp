@@ -8,6 +8,7 @@ namespace minitorch::MT_ISA {
 namespace {
 
 constexpr int64_t kMostFetched = 24;  // cache lines for each tile: more would wait for each other
+constexpr int64_t kLeastDepthToFetch = 64;  // for a tile's target to arrive in time
 
 // One square of a matrix whose columns are contiguous.
 template <class T>
@@ -51,14 +52,25 @@ template <class R, int Rows, int Vecs, class T>
 [[gnu::noinline]] void multiply_strip(const MatrixOf<T>& a, const PanelsOf<T>& b,
                                       const TargetOf<T>& c) {
   using Vector = typename R::Vector;
+  constexpr int kLine = 64 / sizeof(T);
   const T* panel = b.data;
+  // The CPU does not foresee the next strip if its rows lie far apart. Each panel fetches a share.
+  int next_row = a.column_stride == 1 && a.row_stride >= 32 * kLine ? 0 : Rows;
   for (int64_t column = 0; column < b.columns;
        column += kPanelWidthOf<T>, panel += b.panel_stride) {
     if (c.ahead) c.ahead->fetch(std::min(b.depth / 4, kMostFetched));
+    for (; next_row < Rows && next_row * b.columns < Rows * (column + kPanelWidthOf<T>);
+         ++next_row) {
+      const T* const values = a.from(Rows + next_row, 0).data;
+      for (int64_t k = 0; k < b.depth; k += kLine) __builtin_prefetch(values + k, 0, 2);
+    }
+    const TargetOf<T> to = c.from(0, column);
+    for (int row = 0; row < Rows && b.depth >= kLeastDepthToFetch; ++row) {
+      for (int i = 0; i < Vecs * R::kCount; i += kLine) __builtin_prefetch(to.from(row, i).data, 1);
+    }
+
     Tile<Rows, Vecs, R> tile;
     tile.multiply(a.data, a.row_stride, a.column_stride, {panel, b.row_stride}, b.depth);
-
-    const TargetOf<T> to = c.from(0, column);
     const int last_lanes = R::within(b.columns - column - (Vecs - 1) * R::kCount);
     const auto read = [&](const T* row, int vec) __attribute__((always_inline)) {
       return vec < Vecs - 1 ? R::load(row + vec * R::kCount)

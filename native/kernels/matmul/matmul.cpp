@@ -59,14 +59,14 @@ Blocking choose_blocking(const ProductOf<T, F>& p) {
     }
   }
 
-  // The packed block takes a quarter of L2. A transposed a needs a cache line for each step in
+  // The packed block takes half of L2. A transposed a needs a cache line for each step in
   // depth, so its blocks are shallower.
   const int64_t depth = even_part(p.depth,
                                   std::abs(p.a.column_stride) > kBlock ? 128
                                   : R::kIsFloat                        ? 384
                                                                        : 256,
                                   R::kCount);
-  const int64_t panels = l2_cache_bytes() / 4 / sizeof(T) / (depth * kPanelWidthOf<T>);
+  const int64_t panels = l2_cache_bytes() / 2 / sizeof(T) / (depth * kPanelWidthOf<T>);
   const int64_t widest = std::clamp<int64_t>(panels * kPanelWidthOf<T>, kPanelWidthOf<T>, 1024);
   return {Method::packed, depth, even_part(p.columns, widest, kPanelWidthOf<T>)};
 }
