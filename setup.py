@@ -40,7 +40,6 @@ BINDING_FLAGS = [
     "-isystem",
     sysconfig.get_path("include"),
 ]
-PYBIND_HEADER = BUILD / "pybind.h"
 KERNEL_FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno"]
 # Floats in a register, and the flags. Baseline is linked first, so its copy of any shared
 # inline function is the one that the linker keeps.
@@ -93,11 +92,16 @@ class Unit:
         return all(path.exists() and path.stat().st_mtime < built for path in inputs)
 
 
-def precompiled_header() -> Unit:
-    """Parsing pybind11 is a third of the time that each binding takes."""
-    if not PYBIND_HEADER.exists():
-        PYBIND_HEADER.write_text("#include <pybind11/numpy.h>\n#include <pybind11/stl.h>\n")
-    return Unit(PYBIND_HEADER, BUILD / "pybind.h.gch", [*BINDING_FLAGS, "-x", "c++-header"])
+def as_one_unit(folder: str) -> Unit:
+    """Compiled one by one, these files would spend most of their time on pybind11's templates."""
+    sources = sorted((NATIVE / folder).glob("*.cpp"))
+    joined, text = (
+        BUILD / f"{folder}.cpp",
+        "".join(f'#include "{folder}/{s.name}"\n' for s in sources),
+    )
+    if not joined.exists() or joined.read_text() != text:
+        joined.write_text(text)
+    return Unit(joined, joined.with_suffix(".o"), BINDING_FLAGS)
 
 
 def compilation_units() -> list[Unit]:
@@ -105,9 +109,7 @@ def compilation_units() -> list[Unit]:
         sources = sorted((NATIVE / folder).rglob("*.cpp"))
         return [Unit(path, BUILD / variant / path.with_suffix(".o"), flags) for path in sources]
 
-    found = []
-    for folder in ("core", "steps", "bindings"):
-        found += units(folder, "once", [*BINDING_FLAGS, "-include", str(PYBIND_HEADER)])
+    found = [as_one_unit(folder) for folder in ("steps", "core", "bindings")]
     found += units("runtime", "once", ["-O2"])
     for isa, (lanes, instructions) in INSTRUCTION_SETS.items():
         flags = [*KERNEL_FLAGS, f"-DMT_ISA={isa}", f"-DMT_LANES={lanes}"]
@@ -135,7 +137,6 @@ class BuildNative(build_ext):
         compiler = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *extra]
         defines = ["-DMT_PORTABLE_VECTORS"] if PORTABLE_VECTORS else []
         command = [*compiler, *defines, f"-I{NATIVE}", f"-I{BUILD}"]
-        precompiled_header().compile(command)
         units = compilation_units()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda unit: unit.compile(command), units))

@@ -62,7 +62,7 @@ bool read(py::handle sequence, Shape& values) {
   return true;
 }
 
-PyObject* construct(PyTypeObject*, PyObject* args, PyObject* keywords) {
+PyObject* new_spec(PyTypeObject*, PyObject* args, PyObject* keywords) {
   return guarded([&] {
     const Arguments given = items_of(args);
     expect(given.size() == 5 && !keywords, "a spec has shape, strides, dtype, device and layout");
@@ -98,7 +98,7 @@ const Submodule spec_module("core", [](py::module_& m) {
       property<Spec>("is_contiguous", [](Spec& s) { return py::bool_(s.is_contiguous); }),
       property<Spec>("may_overlap", [](Spec& s) { return py::bool_(s.may_overlap); }),
       {}};
-  Spec::type.tp_new = construct, Spec::type.tp_getset = properties;
+  Spec::type.tp_new = new_spec, Spec::type.tp_getset = properties;
   add_type<Spec>(m, "minitorch._native.core.Spec");
 
   size_type.tp_name = "minitorch._native.core.Size", size_type.tp_base = &PyTuple_Type;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr char kOurMemory[] = "minitorch memory";
 
-PyObject* construct(PyTypeObject*, PyObject* args, PyObject* keywords) {
+PyObject* new_storage(PyTypeObject*, PyObject* args, PyObject* keywords) {
   return guarded([&] {
     expect(PyTuple_GET_SIZE(args) == 1 && !keywords, "a storage is made of one buffer");
     Ref<Storage> storage = Ref<Storage>::create();
@@ -47,7 +47,7 @@ const Submodule storage_module("core", [](py::module_& m) {
       method<Storage, 1>("hold",
                          [](Storage& s, py::handle buffer) { return s.hold(buffer), py::none(); }),
       {}};
-  Storage::type.tp_new = construct, Storage::type.tp_getset = properties;
+  Storage::type.tp_new = new_storage, Storage::type.tp_getset = properties;
   Storage::type.tp_methods = methods;
   add_type<Storage>(m, "minitorch._native.core.Storage");
 });

@@ -29,7 +29,7 @@ struct Block {
     return position;
   }
 
-  Axis rows, columns;
+  IndexAxis rows, columns;
   const int64_t* index;
   char *table, *dense;
   int64_t size, stride, wrap, itemsize;
@@ -49,14 +49,14 @@ Block block_of(const Walk& walk, int itemsize, const int64_t* index, const void*
           .itemsize = itemsize};
 }
 
-Block moved(Block block, const Axis& axis, int64_t steps) {
+Block moved(Block block, const IndexAxis& axis, int64_t steps) {
   block.index += steps * axis.index;
   block.table += steps * axis.table * block.itemsize;
   block.dense += steps * axis.dense * block.itemsize;
   return block;
 }
 
-void visit(const Axis* axes, int rank, Block block, Mover mover) {
+void visit(const IndexAxis* axes, int rank, Block block, Mover mover) {
   if (rank == 2) return block.rows = axes[0], block.columns = axes[1], mover(block);
   for (int64_t i = 0; i < axes->size; ++i) {
     visit(axes + 1, rank - 1, moved(block, *axes, i), mover);
@@ -68,7 +68,7 @@ void visit(const Axis* axes, int rank, Block block, Mover mover) {
 int axis_to_cut(const Walk& walk, bool scatters, int threads) {
   int best = -1;
   for (int i = 0; i < walk.rank; ++i) {
-    const Axis& axis = walk.axes[i];
+    const IndexAxis& axis = walk.axes[i];
     if (scatters && (!axis.table || axis.size * axis.table < 256 * threads)) continue;
     if (axis.size >= 4 * threads) return i;
     if (best < 0 || axis.size > walk.axes[best].size) best = i;
@@ -77,17 +77,17 @@ int axis_to_cut(const Walk& walk, bool scatters, int threads) {
 }
 
 void drive(const Walk& walk, bool scatters, const Block& whole, Mover mover) {
-  const Axis& row = walk.axes[walk.rank - 1];
+  const IndexAxis& row = walk.axes[walk.rank - 1];
   double nanoseconds = 3 + row.size * (row.index || row.table > 1 ? 0.8 : 0.05 * whole.itemsize);
   for (int i = 0; i < walk.rank - 1; ++i) nanoseconds *= walk.axes[i].size;
   const int threads = walk.is_serial ? 1 : threads_for(nanoseconds);
   if (threads == 1) return visit(walk.axes, walk.rank, whole, mover);
   if (const int cut = axis_to_cut(walk, scatters, threads); cut >= 0) {
-    const Axis& axis = walk.axes[cut];
+    const IndexAxis& axis = walk.axes[cut];
     const int64_t parts = std::min<int64_t>(axis.size, cut ? threads : 8 * threads);
     return parallel_for(threads, parts, [&](int64_t part, int) {
-      Axis axes[2 * kMaxRank];
-      std::memcpy(axes, walk.axes, walk.rank * sizeof(Axis));
+      IndexAxis axes[2 * kMaxRank];
+      std::memcpy(axes, walk.axes, walk.rank * sizeof(IndexAxis));
       const int64_t share = axis.size / parts, extra = axis.size % parts;
       axes[cut].size = share + (part < extra);
       visit(axes, walk.rank, moved(whole, axis, part * share + std::min(part, extra)), mover);
@@ -171,7 +171,7 @@ int64_t find_rows(const Block b, int64_t begin, Pair* pairs) {
 
 template <class How, class T>
 [[gnu::flatten]] void move_rows(const Block& block, const Pair* pairs, int64_t count) {
-  const Axis columns = block.columns;
+  const IndexAxis columns = block.columns;
   T *const tables = reinterpret_cast<T*>(block.table), *denses = reinterpret_cast<T*>(block.dense);
   const bool is_contiguous = columns.table == 1 && columns.dense == 1;
   for (int64_t i = 0; i < count; ++i) {
@@ -202,7 +202,7 @@ void move(const Block& block) {
   // The hardware cannot foresee jumps, so ask for the next row if most of its lines will be met.
   const bool is_dense = b.stride == 1 && b.size <= std::min<int64_t>(4 * b.columns.size, 4096);
   const int64_t fetched = is_dense && b.rows.table ? b.size : 0;
-  const auto along = [&](const Axis columns, int64_t stride) __attribute__((always_inline)) {
+  const auto along = [&](const IndexAxis columns, int64_t stride) __attribute__((always_inline)) {
     for (int64_t row = 0; row < b.rows.size; ++row) {
       const int64_t* const index = b.index + row * b.rows.index;
       T* const table = reinterpret_cast<T*>(b.table) + row * b.rows.table;

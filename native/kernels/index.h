@@ -6,14 +6,14 @@
 namespace minitorch {
 
 // One dimension of a loop, and how far a step along it moves in each of the three operands.
-struct Axis {
+struct IndexAxis {
   int64_t size, dense, table, index;
 };
 
 // Every gather and scatter is such a loop. At each point, an element of the dense operand meets the
 // one of the table that lies a further `stride` times the index on.
 struct Walk {
-  const Axis* axes;  // the outermost first, and at least two
+  const IndexAxis* axes;  // the outermost first, and at least two
   int rank;
   int64_t size, stride;  // of the table's dimension that the index counts along
   bool wraps;            // whether a negative index counts from the end

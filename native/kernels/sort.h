@@ -9,9 +9,9 @@ namespace minitorch {
 // for `table`, and that in the positions for `dense`. A line is shorter than 2^32.
 struct Sort {
   Element element;
-  const Axis* axes;  // from line to line
+  const IndexAxis* axes;  // from line to line
   int rank;
-  Axis line;
+  IndexAxis line;
   bool descending;
   int64_t start, stop;
 };

@@ -6,7 +6,7 @@
 
 namespace minitorch {
 
-using Axes = std::vector<Axis>;
+using Axes = std::vector<IndexAxis>;
 
 // A 0-d operand counts as a vector of one element.
 struct AtLeastVector {
@@ -21,9 +21,9 @@ struct AtLeastVector {
 // The same loop in the same order, in as few axes as can be, and no fewer than `least`.
 inline Axes merged(const Axes& axes, size_t least) {
   Axes result;
-  for (const Axis& axis : axes) {
+  for (const IndexAxis& axis : axes) {
     if (axis.size == 1) continue;
-    Axis* const outer = result.empty() ? nullptr : &result.back();
+    IndexAxis* const outer = result.empty() ? nullptr : &result.back();
     if (outer && double(outer->size) * axis.size < 0x1p62 &&
         outer->dense == axis.dense * axis.size && outer->table == axis.table * axis.size &&
         outer->index == axis.index * axis.size) {
@@ -32,7 +32,7 @@ inline Axes merged(const Axes& axes, size_t least) {
       result.push_back(axis);
     }
   }
-  while (result.size() < least) result.insert(result.begin(), Axis{1, 0, 0, 0});
+  while (result.size() < least) result.insert(result.begin(), IndexAxis{1, 0, 0, 0});
   return result;
 }
 

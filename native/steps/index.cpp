@@ -19,7 +19,7 @@ Axes over_values(const Spec& spec) {
   for (int dim = 0; dim < spec.rank(); ++dim) {
     if (spec.strides[dim]) axes.push_back({spec.shape[dim], 0, spec.strides[dim], 0});
   }
-  std::ranges::sort(axes, std::greater(), &Axis::table);
+  std::ranges::sort(axes, std::greater(), &IndexAxis::table);
   return spec.numel ? merged(axes, 2) : Axes{{0}, {0}};
 }
 
@@ -48,7 +48,7 @@ class Indexed : public Step {
       }
       add_index(*indices[dim], dim, whole.shape[dim], whole.strides[dim]);
       const Shape& shape = indices[dim]->spec->shape;
-      while (picked.size() < shape.size()) picked.insert(picked.begin(), Axis{1, 0, 0, 0});
+      while (picked.size() < shape.size()) picked.insert(picked.begin(), IndexAxis{1, 0, 0, 0});
       for (int i = -shape.size(); i < 0; ++i) {
         if (shape.end()[i] != 1) picked.end()[i].size = shape.end()[i];
       }
@@ -56,7 +56,7 @@ class Indexed : public Step {
     expect(!indices_.empty(), "there is an index");
     is_unused_ = !points_of(picked);
     if (indices_.size() == 1) {
-      broadcast(*indices.at(indices_[0].dim)->spec, picked, &Axis::index);
+      broadcast(*indices.at(indices_[0].dim)->spec, picked, &IndexAxis::index);
     } else if (!is_unused_) {
       join_indices(indices, picked);
       size_ = whole.span, stride_ = 1;
@@ -64,7 +64,7 @@ class Indexed : public Step {
     const int first = indices_[0].dim, last = indices_.back().dim;
     axes.insert(axes.begin() + (last - first < int(indices_.size()) ? first : 0), picked.begin(),
                 picked.end());
-    broadcast(*dense.spec, axes, &Axis::dense);
+    broadcast(*dense.spec, axes, &IndexAxis::dense);
     finish(axes);
   }
 
@@ -140,12 +140,12 @@ class Indexed : public Step {
 
   static double points_of(const Axes& axes) {
     double points = 1;
-    for (const Axis& axis : axes) points = axis.size ? points * axis.size : 0;
+    for (const IndexAxis& axis : axes) points = axis.size ? points * axis.size : 0;
     return points;
   }
 
   // The operand may have further leading dimensions of size 1.
-  static void broadcast(const Spec& spec, Axes& axes, int64_t Axis::* stride) {
+  static void broadcast(const Spec& spec, Axes& axes, int64_t IndexAxis::* stride) {
     for (int i = -spec.rank(); i < 0; ++i) {
       if (spec.shape.end()[i] == 1) continue;
       expect(-i <= int(axes.size()) && spec.shape.end()[i] == axes.end()[i].size,
@@ -169,8 +169,8 @@ class Indexed : public Step {
     }
     for (Index& each : indices_) {
       Axes axes;
-      for (const Axis& axis : picked) axes.push_back({axis.size, axis.index, 0, 0});
-      broadcast(*indices[each.dim]->spec, axes, &Axis::index);
+      for (const IndexAxis& axis : picked) axes.push_back({axis.size, axis.index, 0, 0});
+      broadcast(*indices[each.dim]->spec, axes, &IndexAxis::index);
       each.axes = merged(axes, 2);
     }
   }
@@ -278,7 +278,7 @@ class FillBags : public Step {
 
  private:
   const int64_t* checked(const int64_t* rows, int64_t size) const {
-    const Axis axes[] = {{1}, {members_, 0, 1}};
+    const IndexAxis axes[] = {{1}, {members_, 0, 1}};
     try {
       indexing_kernels().require_within({axes, 2}, Element::int64, rows, {0}, {size - 1});
     } catch (const Stray& stray) {

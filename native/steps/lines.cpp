@@ -8,7 +8,7 @@
 namespace minitorch {
 namespace {
 
-using Axis = LineTile::Axis;
+using LineAxis = LineTile::Axis;
 constexpr int kMostOperands = LineTile::kMostOperands;
 
 // Runs a kernel of kernels/reduce on the lines over `dims`, computing in the dtype named `type`.
@@ -110,7 +110,7 @@ class AlongLines : public Step {
     for (int i = 0; i < kMostOperands; ++i) {
       if (uses_[i] < 0) continue;
       const Spec& spec = *uses[uses_[i]].place.spec;
-      const auto stride_of = [=](const Axis& axis) { return axis.strides[i]; };
+      const auto stride_of = [=](const LineAxis& axis) { return axis.strides[i]; };
       uses[uses_[i]].bands = Bands::of(kept_, stride_of, spec.span, spec.itemsize);
     }
   }
@@ -136,7 +136,7 @@ class AlongLines : public Step {
     int kept_rank = 0;
     for (int dim = 0; dim < rank; ++dim) kept_rank += !is_reduced(dim);
     for (int dim = 0, kept_dim = 0; dim < rank; kept_dim += !is_reduced(dim), ++dim) {
-      Axis axis = {1, {}};
+      LineAxis axis = {1, {}};
       for (int i = 0; i < kMostOperands; ++i) {
         if (uses_[i] < 0) continue;
         const Spec& spec = *uses[uses_[i]].place.spec;
@@ -152,16 +152,16 @@ class AlongLines : public Step {
       expect(!__builtin_mul_overflow(product, axis.size, &product), "the lines can be counted");
       if (axis.size != 1) (is_reduced(dim) ? reduced_ : kept_).push_back(axis);
     }
-    if (length_ == 0) reduced_ = {Axis{}};
+    if (length_ == 0) reduced_ = {LineAxis{}};
   }
 
   // Puts the innermost first, joins those that continue one another, and leaves at least one.
-  static void merge(std::vector<Axis>& axes) {
+  static void merge(std::vector<LineAxis>& axes) {
     std::ranges::reverse(axes);
     std::ranges::stable_sort(axes, {},
-                             [](const Axis& axis) { return uint64_t(axis.strides[0] - 1); });
-    std::vector<Axis> merged;
-    for (const Axis& axis : axes) {
+                             [](const LineAxis& axis) { return uint64_t(axis.strides[0] - 1); });
+    std::vector<LineAxis> merged;
+    for (const LineAxis& axis : axes) {
       bool continues = !merged.empty();
       for (int i = 0; continues && i < kMostOperands; ++i) {
         continues =
@@ -174,7 +174,7 @@ class AlongLines : public Step {
   }
 
   // About the time for an element if vectors lie along this axis, and a strip costs `overhead`.
-  double cost(const Axis& axis, double overhead) const {
+  double cost(const LineAxis& axis, double overhead) const {
     double each = 0;
     for (int i = 0; i < kMostOperands; ++i) {
       if (uses_[i] < 0 || is_per_line(i)) continue;
@@ -227,7 +227,7 @@ class AlongLines : public Step {
   void place(LineTile& tile, int64_t first, int64_t end) const {
     tile.lines = std::min({width_, kept_[0].size - first % kept_[0].size, end - first});
     std::fill_n(tile.offsets, kMostOperands, 0);
-    for_each_index(kept_, first, [&](const Axis& axis, int64_t index) {
+    for_each_index(kept_, first, [&](const LineAxis& axis, int64_t index) {
       for (int i = 0; i < kMostOperands; ++i) tile.offsets[i] += index * axis.strides[i];
     });
   }
@@ -238,7 +238,7 @@ class AlongLines : public Step {
   int uses_[kMostOperands];
   LineTile::Operand operands_[kMostOperands] = {};
   std::vector<Scalar> numbers_;
-  std::vector<Axis> kept_, reduced_;
+  std::vector<LineAxis> kept_, reduced_;
   int64_t count_ = 1, length_ = 1, width_ = 1, tiles_abreast_ = 0, tiles_ = 0;
   bool is_across_ = false;
   unsigned widened_ = 0;

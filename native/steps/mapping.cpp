@@ -3,7 +3,7 @@
 namespace minitorch {
 namespace {
 
-using Access = MapPlan::Access;
+using MapAccess = MapPlan::Access;
 using Dim = MapPlan::Dim;
 
 int bytes_of(Element element) { return kElements[int(element)].bytes; }
@@ -64,12 +64,12 @@ void Mapping::push(Element element, std::span<const int64_t> shape,
   expect(!is_output || (narrows && (plan_.working != Element::boolean || element == plan_.working)),
          "an output has the kind of dtype that the formula gives");
   expect(!add || is_floating(plan_.working), "only floats are added to");
-  plan_.operands[k] = {element, Access::gathered, add, bytes_of(element)};
+  plan_.operands[k] = {element, MapAccess::gathered, add, bytes_of(element)};
 }
 
 void Mapping::push_skipped() {
   expect(plan_.count < plan_.outputs && plan_.outputs > 1, "some output is wanted");
-  plan_.operands[plan_.count++] = {plan_.working, Access::skipped};
+  plan_.operands[plan_.count++] = {plan_.working, MapAccess::skipped};
 }
 
 void Mapping::push_number() { push(plan_.working, {}, {}); }
@@ -100,9 +100,9 @@ void Mapping::finish(bool is_serial) {
   for (int k = 0; k < plan_.count; ++k) {
     choose_access(k);
     const MapPlan::Operand& operand = plan_.operands[k];
-    const bool is_ready = operand.access <= Access::direct ||
-                          (operand.access == Access::constant && operand.element == plan_.working &&
-                           plan_.rounding == plan_.working);
+    const bool is_ready = operand.access <= MapAccess::direct ||
+                          (operand.access == MapAccess::constant &&
+                           operand.element == plan_.working && plan_.rounding == plan_.working);
     plan_.is_one_strip &= is_ready;
     passes += is_ready ? 1 : 2;
   }
@@ -142,7 +142,7 @@ void Mapping::run_part(char* const* data, Part part) const {
 // neighbours that every operand crosses evenly.
 void Mapping::merge_dims() {
   int leader = 0;
-  while (plan_.operands[leader].access == Access::skipped) ++leader;
+  while (plan_.operands[leader].access == MapAccess::skipped) ++leader;
   std::erase_if(dims_, [](const Dim& dim) { return dim.size == 1; });
   std::ranges::sort(dims_, {}, [&](const Dim& dim) { return dim.strides[leader]; });
   size_t rank = 0;
@@ -188,7 +188,7 @@ void Mapping::choose_patch() {
 
 void Mapping::choose_access(int k) {
   MapPlan::Operand& operand = plan_.operands[k];
-  if (operand.access == Access::skipped) return;
+  if (operand.access == MapAccess::skipped) return;
   const Dim &columns = dims_[0], &rows = dims_[1], &planes = dims_[2];
   const auto lies = [&](const Dim& dim, int64_t stride) {
     return dim.span == 1 || dim.strides[k] == stride;
@@ -201,12 +201,12 @@ void Mapping::choose_access(int k) {
       operand.element == plan_.working && (plan_.rounding == plan_.working || !is_input);
   operand.step = kBlockBytes;
   if (is_input && lies(columns, 0) && lies(rows, 0) && lies(planes, 0)) {
-    operand.access = Access::constant, operand.step = 0;
+    operand.access = MapAccess::constant, operand.step = 0;
   } else if (is_flat) {
-    operand.access = is_ready ? Access::direct : Access::converted;
+    operand.access = is_ready ? MapAccess::direct : MapAccess::converted;
   } else if (is_ready && has_even_rows && columns.size * operand.bytes == kBlockBytes &&
              columns.span == columns.size) {
-    operand.access = Access::direct, operand.step = rows.strides[k] * operand.bytes;
+    operand.access = MapAccess::direct, operand.step = rows.strides[k] * operand.bytes;
   }
 }
 

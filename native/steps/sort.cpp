@@ -20,7 +20,7 @@ class Argsort : public Step {
       if (i != dim) axes_.push_back({from.shape[i], to.strides[i], from.strides[i], 0});
     }
     axes_ = merged(axes_, 0), is_empty_ = !positions.spec->numel;
-    const Axis line = {from.shape[dim], to.strides[dim], from.strides[dim], 0};
+    const IndexAxis line = {from.shape[dim], to.strides[dim], from.strides[dim], 0};
     sort_ = {values.spec->element, axes_.data(), int(axes_.size()),    line,
              descending,           start,        start + to.shape[dim]};
     values_ = reads(values), positions_ = writes(positions);
