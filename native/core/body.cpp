@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/arrays.h"
 #include "core/chain.h"
 #include "core/modes.h"
 #include "runtime/allocator.h"
@@ -260,6 +261,12 @@ class Kernel : public Body {
     // The ops inside a kernel are nobody's business.
     const SwappedObject no_modes(modes.function_modes, nullptr);
     const Swapped no_subclasses(modes.subclasses_override, false);
+    std::optional<ArraysOnOurMemory> arrays;
+    if (std::ranges::any_of(call.tensors, [](const Ref<Tensor>& tensor) {
+          return tensor->spec->bytes() >= ArraysOnOurMemory::kLeastBytes;
+        })) {
+      arrays.emplace();
+    }
     const py::object returned = minitorch::call(kernel_, call.arguments);
     PyObject* const alone = returned.ptr();
     const Arguments found = PyTuple_Check(alone) ? items_of(alone) : Arguments(&alone, 1);
