@@ -57,9 +57,8 @@ def _view(op: Op, view: View) -> Body:
     return _native.core.view(view.spec, view.offset, view.keeps_format, view.slide, complain)
 
 
-def _draft(call: Call) -> tuple[Draft, list[Any]]:
-    args, requests = call.places()
-    return Draft([tensor._spec for tensor in call.tensors], call.proposed(), requests), args
+def _draft(call: Call) -> Draft:
+    return Draft(call.slot_specs, call.proposed, call.placed_requests)
 
 
 def _finished(call: Call, draft: Draft) -> Body:
@@ -74,9 +73,9 @@ def _steps(call: Call) -> Body | None:
     kernel = functools.partial(formulas.apply, op.formula) if op.formula else op.kernel("Native")
     if kernel is None:
         return None
-    draft, args = _draft(call)
+    draft = _draft(call)
     target = draft.requests[0][1] if call.writes else None
-    if (target and target.is_blocked) or kernel(draft, *args) is NotImplemented:
+    if (target and target.is_blocked) or kernel(draft, *call.places) is NotImplemented:
         return None
     if target and (slot := draft.results[0]) not in (None, target.slot):
         draft.copy(target, target._replace(slot=slot, spec=draft.slots[slot]))
@@ -90,12 +89,12 @@ def _without_values(call: Call) -> Body:
     meta.check_operands(call)
     is_in_place = call.writes or op.returns_mutated
     # An optimizer's step has no results, but it counts on the CPU.
-    if not is_in_place and (None in call.proposed() or not call.requests):
+    if not is_in_place and (None in call.proposed or not call.requests):
         if "Composite" in op.kernels:
             return _in_python(call, unrecorded(op))
-        if call.requests and call.proposed()[0] is None:
+        if call.requests and call.proposed[0] is None:
             raise meta.needs_values(op.name)
-    draft = _draft(call)[0]
+    draft = _draft(call)
     if call.writes:
         draft.results[0] = call.slot_of_target(0)
     for index, spec in enumerate(() if is_in_place else draft.promised):
