@@ -121,6 +121,9 @@ class CopySlices(Node):
         base, view, dtype = self.__saved__
         (grad,) = grads
         assert grad is not None
+        is_ready = grad.layout is strided and not grad._wrapper and grad.stride() == base.strides
+        if is_ready and not requests[0].wanted:  # as when a buffer of zeros is filled in
+            return None, _region(grad, view, dtype, base.offset - grad.storage_offset()).clone()
         outside = grad.new_empty_strided(base.shape, base.strides).copy_(grad)
         region = _region(outside, view, dtype, base.offset)
         inside = region.clone()

@@ -172,6 +172,8 @@ def suits_steps(*arrays: np.ndarray) -> bool:
 
 def copy(target: np.ndarray, source: np.ndarray) -> None:
     """`target[...] = source`."""
+    if target.dtype.kind == "c" and source.dtype == target.dtype:  # steps can move their bits
+        target, source = (array[..., None].view(np.int64) for array in (target, source))
     if suits_steps(target, source):
         steps.copy(_native.core.from_array(target), _native.core.from_array(source))
     else:

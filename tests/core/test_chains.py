@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from layouts.program import read
 from native_arrays import threads
-from oracle import through_convolution
+from oracle import check, through_convolution
 
 import minitorch as mt
 import minitorch.nn.functional as F
@@ -244,3 +244,19 @@ def test_a_forked_child_finds_the_results():
     if (child := os.fork()) == 0:
         os._exit(int(y.mean()))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 3
+
+
+# Some drafts change with the size, and the operator samples are all small.
+LARGE = {
+    "sums": lambda t, x, w: x.sum(0) + x.mean((0, 1)) + x.double().sum((0, 1)).to(x.dtype),
+    "scans": lambda t, x, w: x.cumsum(0) / 8 + (1 + x / 64).cumprod(0) + x.logcumsumexp(0),
+    "extremes": lambda t, x, w: x.amax(0) + x.logsumexp(0) + (1 + x / 64).prod(0),
+    "moments": lambda t, x, w: x.var(0) + x.norm(dim=0) + x.std((0, 1)),
+    "products": lambda t, x, w: (t.nn.functional.linear(x, w / 8, w[0]) @ x.mT / 8).softmax(-1),
+    "copies": lambda t, x, w: t.cat([x.flip(0), -x], -1).transpose(0, 1).contiguous() * 2,
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_large_operands_agree_with_pytorch(name):
+    check(LARGE[name], (256, 12, 40), (40, 40), dtype="float64")
