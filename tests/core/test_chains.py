@@ -218,6 +218,7 @@ def test_errors_come_at_the_call():
 
 
 def test_a_chain_keeps_little_alive():
+    _native.empty_cache()  # or a block may be larger than was asked for
     total = large(1024, 1024)
     before = _native.memory_use()[0]
     for _ in range(100):

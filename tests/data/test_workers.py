@@ -217,7 +217,8 @@ def test_a_worker_ends_its_sample_when_the_program_ends():
 
 
 STUCK = """
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 from minitorch.utils.data import DataLoader
 def collate(batch):
     if batch[0] > 1:
