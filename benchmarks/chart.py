@@ -10,7 +10,7 @@ from matplotlib import pyplot
 
 PANELS = {
     "Whole programs": r"^(\w+) .*\| ([\d.]+)x$",
-    "Stacks of layers, over PyTorch's best mode": r"^(\w+) .*speed-up ([\d.]+)x",
+    "Stacks of layers": r"^(\w+) .*speed-up ([\d.]+)x",
 }
 
 printed = sys.stdin.read()

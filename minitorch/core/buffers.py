@@ -42,8 +42,14 @@ def empty(shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> np.nd
 
 
 @functools.lru_cache(maxsize=1024)
-def _dense_spec(shape: Shape, dtype: dtypes.dtype) -> Any:
-    return _native.core.Spec(shape, shapes.dense_strides(shape), dtype, devices.cpu, strided)
+def _dense_spec(shape: Shape, dtype: dtypes.dtype, order: Order = None) -> Any:
+    return _native.core.Spec(shape, shapes.dense_strides(shape, order), dtype, devices.cpu, strided)
+
+
+@functools.lru_cache(maxsize=1024)
+def _spec_in_blocks(shape: Shape, dtype: np.dtype) -> Any:
+    in_blocks = (shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK)
+    return _dense_spec(in_blocks, dtypes.FROM_NUMPY[dtype])
 
 
 def new_tensor(shape: Shape, dtype: dtypes.dtype) -> Tensor:
@@ -62,9 +68,12 @@ class Blocked:
 
     def __init__(self, shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> None:
         self.shape, self.dtype, self.order = shape, dtype, order
-        in_blocks = (shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK)
-        self.values = new_tensor(in_blocks, dtypes.FROM_NUMPY[dtype])
+        self.values: Tensor = _native.core.empty(_spec_in_blocks(shape, dtype))
         self.signs: Tensor | None = None
+
+    def plain_spec(self) -> Any:
+        """That of a tensor with these values."""
+        return _dense_spec(self.shape, self.values.dtype, self.order)
 
     @property
     def array(self) -> np.ndarray:

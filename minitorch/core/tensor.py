@@ -203,8 +203,7 @@ from_storage: Callable[[Spec, Storage], Tensor] = _native.core.from_storage
 
 def from_blocked(blocked: Blocked) -> Tensor:
     """A strided tensor whose storage is blocked until someone looks."""
-    spec = specs.dense(blocked.shape, dtypes.FROM_NUMPY[blocked.dtype], devices.cpu, blocked.order)
-    return from_storage(spec, Storage(blocked))
+    return from_storage(blocked.plain_spec(), Storage(blocked))
 
 
 def whole_storage(tensor: Tensor) -> Tensor:

@@ -71,8 +71,9 @@ def batch_norm(
     source, shape = operands.lanes_of(input), input._shape
     blocks = source.values._shape[1]
     scalings = buffers.new_tensor((blocks, 3, BLOCK), dtypes.float32)
-    mean, invstd = (buffers.new_tensor(shape[1:2], dtypes.float32) for _ in range(2))
-    found = (x._plain_array() for x in (scalings, mean, invstd))
+    mean = buffers.new_tensor(shape[1:2], dtypes.float32)
+    invstd = buffers.new_tensor(shape[1:2], dtypes.float32)
+    found = scalings._plain_array(), mean._plain_array(), invstd._plain_array()
     options = (eps, means, variances, momentum, training)
     _kernels.batch_forward(source.array, optional(weight), optional(bias), *found, *options)
     term = _term_spec(blocks, len(shape))
