@@ -41,10 +41,13 @@ BINDING_FLAGS = [
     sysconfig.get_path("include"),
 ]
 KERNEL_FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno"]
+# Parsing these takes most of a small kernel's time.
+KERNEL_HEADERS = ["algorithm", "bit", "cstring", "limits", "utility"]
 # Floats in a register, and the flags. Baseline is linked first, so its copy of any shared
 # inline function is the one that the linker keeps.
 INSTRUCTION_SETS = {"baseline": (4, [])}
 if platform.machine() == "x86_64":
+    KERNEL_HEADERS += ["immintrin.h"]
     INSTRUCTION_SETS |= {
         "avx2": (8, ["-mavx2", "-mfma"]),
         "avx512": (16, ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mfma"]),
@@ -92,29 +95,36 @@ class Unit:
         return all(path.exists() and path.stat().st_mtime < built for path in inputs)
 
 
+def including(name: str, headers: list[str]) -> Path:
+    """A file in the build folder that only includes these."""
+    path, text = BUILD / name, "".join(f"#include <{header}>\n" for header in headers)
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return path
+
+
 def as_one_unit(folder: str) -> Unit:
     """Compiled one by one, these files would spend most of their time on pybind11's templates."""
-    sources = sorted((NATIVE / folder).glob("*.cpp"))
-    joined, text = (
-        BUILD / f"{folder}.cpp",
-        "".join(f'#include "{folder}/{s.name}"\n' for s in sources),
-    )
-    if not joined.exists() or joined.read_text() != text:
-        joined.write_text(text)
-    return Unit(joined, joined.with_suffix(".o"), BINDING_FLAGS)
+    sources = [f"{folder}/{path.name}" for path in sorted((NATIVE / folder).glob("*.cpp"))]
+    return Unit(including(f"{folder}.cpp", sources), BUILD / f"{folder}.o", BINDING_FLAGS)
 
 
-def compilation_units() -> list[Unit]:
-    def units(folder: str, variant: str, flags: list[str]) -> list[Unit]:
-        sources = sorted((NATIVE / folder).rglob("*.cpp"))
-        return [Unit(path, BUILD / variant / path.with_suffix(".o"), flags) for path in sources]
-
-    found = [as_one_unit(folder) for folder in ("steps", "core", "bindings")]
-    found += units("runtime", "once", ["-O2"])
+def compilation_units() -> tuple[list[Unit], list[Unit]]:
+    """The precompiled headers, and the objects."""
+    headers, objects = [], [as_one_unit(folder) for folder in ("steps", "core", "bindings")]
+    for path in sorted(NATIVE.glob("runtime/*.cpp")):
+        objects.append(Unit(path, BUILD / path.with_suffix(".o"), ["-O2"]))
     for isa, (lanes, instructions) in INSTRUCTION_SETS.items():
         flags = [*KERNEL_FLAGS, f"-DMT_ISA={isa}", f"-DMT_LANES={lanes}"]
-        found += units("kernels", isa, flags if PORTABLE_VECTORS else flags + instructions)
-    return found
+        flags += [] if PORTABLE_VECTORS else instructions
+        header = including(f"{isa}/common.h", KERNEL_HEADERS)
+        headers.append(Unit(header, header.with_suffix(".h.gch"), [*flags, "-x", "c++-header"]))
+        for path in sorted(NATIVE.glob("kernels/**/*.cpp")):
+            has_own_options = "#pragma GCC optimize" in path.read_text()  # which must come first
+            common = [] if has_own_options else ["-include", str(header)]
+            objects.append(Unit(path, BUILD / isa / path.with_suffix(".o"), flags + common))
+    return headers, objects
 
 
 class BuildNative(build_ext):
@@ -137,9 +147,10 @@ class BuildNative(build_ext):
         compiler = [*shlex.split(os.environ.get("CXX", "c++")), *FLAGS, *extra]
         defines = ["-DMT_PORTABLE_VECTORS"] if PORTABLE_VECTORS else []
         command = [*compiler, *defines, f"-I{NATIVE}", f"-I{BUILD}"]
-        units = compilation_units()
+        headers, units = compilation_units()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda unit: unit.compile(command), units))
+            for stage in (headers, units):
+                list(pool.map(lambda unit: unit.compile(command), stage))
 
         library = Path(self.get_ext_fullpath(extension.name))
         library.parent.mkdir(parents=True, exist_ok=True)
