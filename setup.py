@@ -41,8 +41,8 @@ BINDING_FLAGS = [
     sysconfig.get_path("include"),
 ]
 KERNEL_FLAGS = ["-O2", "-ftree-vectorize", "-ffp-contract=fast", "-fno-math-errno"]
-# Parsing these takes most of a small kernel's time.
-KERNEL_HEADERS = ["algorithm", "bit", "cstring", "limits", "utility"]
+# Parsing these takes most of a small kernel's time. Clang 14 fails if cstdarg comes later.
+KERNEL_HEADERS = ["algorithm", "bit", "cstdarg", "cstring", "iterator", "limits", "utility"]
 # Floats in a register, and the flags. Baseline is linked first, so its copy of any shared
 # inline function is the one that the linker keeps.
 INSTRUCTION_SETS = {"baseline": (4, [])}

@@ -281,7 +281,7 @@ void check(const Block& b) {
     return std::is_integral_v<Value> ? Value(x.whole) : Value(x.real);
   };
   const Value low = limit(b.limits[0]), high = limit(b.limits[1]);
-  const auto is_stray = [=](T x) { return !((widen(x) >= low) & (widen(x) <= high)); };
+  const auto is_stray = [=](T x) { return !(int(widen(x) >= low) & int(widen(x) <= high)); };
   for (int64_t row = 0; row < b.rows.size; ++row) {
     const T* const values = reinterpret_cast<const T*>(b.table) + row * b.rows.table;
     Flag is_suspect = b.columns.table != 1;
