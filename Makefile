@@ -91,7 +91,7 @@ clean:
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) $(BUILD_TOOLS)
-	@echo "Compiling the kernels: about six minutes on two cores, the first time."
+	@echo "Compiling the kernels: about five minutes on two cores, the first time."
 	$(INSTALL) --no-build-isolation --editable .
 	touch $@
 
