@@ -73,7 +73,7 @@ def batch_norm(
     scalings = buffers.new_tensor((blocks, 3, BLOCK), dtypes.float32)
     mean = buffers.new_tensor(shape[1:2], dtypes.float32)
     invstd = buffers.new_tensor(shape[1:2], dtypes.float32)
-    found = scalings._plain_array(), mean._plain_array(), invstd._plain_array()
+    found = map(Tensor._plain_array, (scalings, mean, invstd))  # no array may outlive the call
     options = (eps, means, variances, momentum, training)
     _kernels.batch_forward(source.array, optional(weight), optional(bias), *found, *options)
     term = _term_spec(blocks, len(shape))
