@@ -61,7 +61,9 @@ class Map : public Step {
 
     can_wait = divisor_ < 0;
     if (may_overlap || !first_wanted(outputs).numel) return;
-    rows = first_wanted(outputs).numel, grain = kBlock, nanoseconds = mapping_.nanoseconds();
+    const int64_t together = mapping_.least_part();
+    rows = first_wanted(outputs).numel / together, grain = ceil_div(kBlock, together);
+    nanoseconds = mapping_.nanoseconds();
     for (size_t k = 0; k < operands_.size(); ++k) {
       const int use = operands_[k].use;
       if (use >= 0) uses[use].bands = mapping_.bands(k, *uses[use].place.spec);

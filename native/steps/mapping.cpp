@@ -113,6 +113,14 @@ Bands Mapping::bands(int k, const Spec& spec) const {
   return Bands::of(dims_, [=](const Dim& dim) { return dim.strides[k]; }, spec.span, spec.itemsize);
 }
 
+// An operand that is read a block for each row must be read from the start of one.
+int64_t Mapping::least_part() const {
+  const bool has_blocks = std::any_of(plan_.operands, plan_.operands + plan_.count, [](auto& x) {
+    return x.access == MapAccess::direct && x.step != kBlockBytes;
+  });
+  return has_blocks ? dims_[0].size : 1;
+}
+
 void Mapping::run_part(char* const* data, Part part) const {
   int64_t size = 1;
   for (const Dim& dim : dims_) size *= dim.size;
