@@ -30,8 +30,8 @@ class Mapping {
   }
 
   // The same for some of the elements, on the calling thread.
-  int64_t least_part() const;  // in elements
   void run_part(char* const* data, Part) const;
+  int64_t least_part() const;  // in elements
   double nanoseconds() const { return plan_.nanoseconds; }
   Bands bands(int operand, const Spec&) const;
 
