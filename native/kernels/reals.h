@@ -92,7 +92,18 @@ struct Reals {
 
   MT_INLINE static Vector broadcast(const T* from) { return splat(*from); }
   MT_INLINE static Vector load_vector(const T* from) { return load(from); }
-  MT_INLINE static Vector multiply_add(Vector a, Vector b, Vector sum) { return a * b + sum; }
+  MT_INLINE static Vector multiply_add(Vector a, Vector b, Vector sum) {
+// Clang may leave a tile of one sum unfused, and a row would then round by where its tile ends.
+#if defined(__clang__) && defined(__FMA__) && MT_LANES == 8
+    if constexpr (kIsFloat) return _mm256_fmadd_ps(a, b, sum);
+    if constexpr (!kIsFloat) return _mm256_fmadd_pd(a, b, sum);
+#elif defined(__clang__) && defined(__AVX512F__) && MT_LANES == 16
+    if constexpr (kIsFloat) return _mm512_fmadd_ps(a, b, sum);
+    if constexpr (!kIsFloat) return _mm512_fmadd_pd(a, b, sum);
+#else
+    return a * b + sum;
+#endif
+  }
 
  private:
   static constexpr int kWords = kLanes / kCount;  // shuffles move 32-bit words
