@@ -26,4 +26,4 @@ def run_step(name, *arguments):
         return type(value)(map(placed, value)) if isinstance(value, tuple | list) else value
 
     step = getattr(_native.steps, name)(*placed(arguments))
-    _native.core.steps([x._spec for x in tensors], len(tensors), [step], [], False)(*tensors)
+    _native.core.steps([x._spec for x in tensors], len(tensors), [step], [], False, False)(*tensors)

@@ -1,7 +1,7 @@
 """A spec is a tensor without its memory: shape, strides, dtype, device and layout."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minitorch import _native
 from minitorch.core import devices, dtypes, layouts, shapes
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         """Equal specs are one object. The fields with defaults follow from the others."""
 
         shape: Shape
-        strides: Shape
+        strides: Any  # a Shape. The constructor takes None for the contiguous one.
         dtype: dtypes.dtype
         device: devices.device
         layout: layouts.layout
@@ -32,7 +32,9 @@ else:
 
 
 def dense(shape: Shape, dtype: dtypes.dtype, device: devices.device, order: Order = None) -> Spec:
-    return Spec(shape, shapes.dense_strides(shape, order), dtype, device, strided)
+    return Spec(
+        shape, shapes.dense_strides(shape, order) if order else None, dtype, device, strided
+    )
 
 
 def like(
@@ -67,7 +69,8 @@ def channels_last(spec: Spec) -> Order:
 
 
 @callback
-def impossible_geometry(shape: Shape, strides: Shape) -> Exception:
+def impossible_geometry(shape: Shape, strides: Shape | None) -> Exception:
+    strides = shapes.dense_strides(shape) if strides is None else strides
     return GeometryError(
         f"no tensor can have shape {tuple(shape)} and strides {tuple(strides)}: it takes at most "
         "64 sizes, none negative, and we can't allocate memory whose bytes overflow 64 bits"

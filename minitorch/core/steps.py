@@ -31,7 +31,7 @@ def _body(make: Callable[..., Any], options: tuple[Any, ...], kinds: tuple[Any, 
         next(places) if type(kind) is _Spec else (position, 0.0) if kind else None
         for position, kind in enumerate(kinds)
     ]
-    return _native.core.steps(specs, len(specs), [make(*options, *stand_ins)], [], True)
+    return _native.core.steps(specs, len(specs), [make(*options, *stand_ins)], [], True, False)
 
 
 def copy(target: Tensor, source: Tensor) -> None:

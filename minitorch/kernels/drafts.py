@@ -79,6 +79,9 @@ class Draft:
         self.steps: list[Any] = []
         # Whether no step reads an element of an operand after it has written another's.
         self.is_elementwise = False
+        # Whether the rule and the kernel only compare sizes for equality, and pass them on, or take
+        # leading dimensions as rows. The gate then resizes this plan for other calls.
+        self.fits_any_size = False
 
     def add(self, step: Any) -> None:
         self.steps.append(step)

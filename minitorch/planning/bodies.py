@@ -12,7 +12,6 @@ from minitorch.core.requests import Request
 from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor, from_blocked
 from minitorch.kernels.drafts import Draft
-from minitorch.kernels.native import formulas
 from minitorch.kernels.protocol import Route
 from minitorch.planning import meta, routes
 from minitorch.planning.calls import Call
@@ -25,22 +24,25 @@ if TYPE_CHECKING:
     from minitorch.planning.op import Op
 
 Body = Any
+_NOT_NATIVE = keys.CUDA | keys.LAYOUTS | keys.NUMPY_ONLY
 
 
 def choose(call: Call) -> Body:
     op, key = call.op, call.key
-    view = call.results[0] if call.results and isinstance(call.results[0], View) else None
-    if view and (view.keeps_format or not key & keys.LAYOUTS):
+    view = call.results[0] if call.results else None
+    if type(view) is View and (view.keeps_format or not key & keys.LAYOUTS):
         if view.keeps_format or not trace.listeners:
             return _view(op, view)
         backend = "cuda" if key & keys.CUDA else "strided"
         return _in_python(call, traced(op, backend, op.name, _as_route(call, _view(op, view))))
     if key & keys.META:
         return _without_values(call)
-    if key & (keys.CUDA | keys.LAYOUTS | keys.NUMPY_ONLY) or not (steps := _steps(call)):
+    if key & _NOT_NATIVE or not (steps := _steps(call)):
         return _in_python(call, routes.find(op, key))
-    if call.is_blocked and key & keys.HALF and op.widens and "Blocked" in op.kernels:
-        return _in_python(call, routes.find(op, key))  # two casts cost less than two reorders
+    if not (call.is_blocked or trace.listeners):
+        return steps
+    if call.is_blocked and routes.widens_for_blocked(op, key):
+        return _in_python(call, routes.find(op, key))
     prefers_blocked = call.is_blocked and routes.takes_blocked(op, key)
     if not prefers_blocked and not trace.listeners:
         return steps
@@ -57,23 +59,16 @@ def _view(op: Op, view: View) -> Body:
     return _native.core.view(view.spec, view.offset, view.keeps_format, view.slide, complain)
 
 
-def _draft(call: Call) -> Draft:
-    return Draft(call.slot_specs, call.proposed, call.placed_requests)
-
-
 def _finished(call: Call, draft: Draft) -> Body:
     results = [0] if call.op.returns_mutated else draft.results
-    return _native.core.steps(
-        draft.slots, draft.operand_count, draft.steps, results, draft.is_elementwise
-    )
+    qualities = draft.is_elementwise, draft.fits_any_size
+    return _native.core.steps(draft.slots, draft.operand_count, draft.steps, results, *qualities)
 
 
 def _steps(call: Call) -> Body | None:
-    op = call.op
-    kernel = functools.partial(formulas.apply, op.formula) if op.formula else op.kernel("Native")
-    if kernel is None:
+    if not (kernel := call.op.native_kernel):
         return None
-    draft = _draft(call)
+    draft = Draft(call.slot_specs, call.proposed, call.placed_requests)
     target = draft.requests[0][1] if call.writes else None
     if (target and target.is_blocked) or kernel(draft, *call.places) is NotImplemented:
         return None
@@ -94,7 +89,7 @@ def _without_values(call: Call) -> Body:
             return _in_python(call, unrecorded(op))
         if call.requests and call.proposed[0] is None:
             raise meta.needs_values(op.name)
-    draft = _draft(call)
+    draft = Draft(call.slot_specs, call.proposed, call.placed_requests)
     if call.writes:
         draft.results[0] = call.slot_of_target(0)
     for index, spec in enumerate(() if is_in_place else draft.promised):

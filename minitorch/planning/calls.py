@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from minitorch import _native
@@ -25,28 +25,43 @@ lend(Place=Place, Argument=Argument)
 class Call:
     """The gate gives each tensor a slot, in order: first the arguments', then the targets."""
 
+    results: tuple[Result, ...] = ()  # as the rule has said
+
     def __init__(self, op: Op, args: tuple[Any, ...], requests: Requests, writes: bool = False):
         self.op, self.args, self.requests = op, args, requests
         self.writes = writes  # whether it is an in-place form's, which has the target for requests
-        slots, stand_ins, unions, others = _native.core.survey(args, requests, op.roles)
         self.tensors: list[Tensor]
-        self.tensors, self.slot_specs, self.first_slots = slots  # the last for each argument
-        # The arguments for the rule, and the arguments and requests for a Native kernel.
-        self.specs, self.places, self.placed_requests = stand_ins
-        key, self.is_blocked, needs_grad, is_wrapped = unions
-        for other in others:
-            if type(other) is devices.device:
-                key |= other.key
-            elif type(other) is dtypes.dtype:
-                key |= other.key & keys.NUMPY_ONLY
-            elif type(other) is complex:
-                key |= keys.COMPLEX
-        self.key: int = key
-        self.needs_grad = needs_grad and mode.grad_enabled
-        self.is_transformed = is_wrapped or (op.is_random and mode.transforms is not None)
-        self.results: tuple[Result, ...] = ()
-        self.promised: list[Spec | None] = []
-        self.proposed: list[Spec | None] = []  # with those that a kernel may depart from
+        self.key: int
+        (
+            self.tensors,
+            self.slot_specs,
+            self.first_slots,  # of each argument, and of the targets
+            self.specs,  # the arguments, for the rule
+            self.places,  # the arguments, for a Native kernel
+            self.placed_requests,
+            self.key,
+            self.is_blocked,
+            self.needs_grad,
+            self.is_transformed,
+            constants,
+        ) = _native.core.survey(args, requests, op.roles)
+        for constant in constants:
+            self.key |= _key_of(constant)
+        if op.is_random and mode.transforms is not None:
+            self.is_transformed = True
+
+    @property
+    def promised(self) -> list[Spec | None]:
+        return [result if type(result) is Spec else None for result in self.results]
+
+    @property
+    def proposed(self) -> Sequence[Spec | None]:
+        """With the specs that a kernel may depart from."""
+        if len(self.results) == 1 and type(first := self.results[0]) is Spec:
+            return (first,)
+        return [
+            r.spec if type(r) is Loose else r if type(r) is Spec else None for r in self.results
+        ]
 
     def slots_of(self, position: int) -> range:
         return range(self.first_slots[position], self.first_slots[position + 1])
@@ -60,19 +75,18 @@ class Call:
             return []
         return [slot for position in op.mutated for slot in self.slots_of(position)]
 
-    def expect(self, results: Any) -> None:
-        """Note what the rule has said."""
-        self.results = results if type(results) is tuple else (results,) * len(self.requests)
-        self.promised, self.proposed = [], []
-        for result in self.results:
-            spec = result if type(result) is Spec else None
-            self.promised.append(spec)
-            self.proposed.append(result.spec if type(result) is Loose else spec)
-
     def check(self) -> Callable[..., Any] | None:
         """The op's check of values, for the gate to make at each call."""
         check, formula = self.op.check, self.op.formula
-        has_integers = self.key & (keys.INTEGRAL | keys.META) == keys.INTEGRAL
-        if formula and has_integers and formula.typing.may_overflow(tuple(self.specs)):
+        has_integers = formula and self.key & (keys.INTEGRAL | keys.META) == keys.INTEGRAL
+        if has_integers and formula and formula.typing.may_overflow(self.specs):
             return lambda *args: (formula.typing.dtypes(args[:-1]), check and check(*args[:-1]))
         return check and (lambda *args: check(*args[:-1]))
+
+
+def _key_of(constant: object) -> int:
+    if type(constant) is devices.device:
+        return constant.key
+    if type(constant) is dtypes.dtype:
+        return constant.key & keys.NUMPY_ONLY
+    return keys.COMPLEX if type(constant) is complex else 0

@@ -10,6 +10,7 @@ from minitorch import _native
 from minitorch.core.nested import tensors_in
 from minitorch.core.tensor import Tensor
 from minitorch.kernels.elementwise import Formula
+from minitorch.kernels.native import formulas
 from minitorch.planning import planner
 
 
@@ -86,6 +87,17 @@ class Op:
     def is_composed(self) -> bool:
         """Whether its Composite kernel defines it, with its gradient."""
         return "Composite" in self.kernels and not (self.backward and self.backward.function)
+
+    @functools.cached_property
+    def depends_on_values(self) -> bool:
+        """Whether the same key may give results of other specs, as with `nonzero`."""
+        return not (self.rule or self.formula or (self.is_built_in and "Composite" in self.kernels))
+
+    @functools.cached_property
+    def native_kernel(self) -> Any:
+        if self.formula:
+            return functools.partial(formulas.apply, self.formula)
+        return self.kernel("Native")
 
     def targets(self, args: Any) -> list[Tensor]:
         """The arguments that a call writes to."""

@@ -29,13 +29,15 @@ def plan_call(op: Op, *args: Any) -> Plan:
     if mode.autocast and autocast.changes(op, call.args):
         return _redirect(call, _with_autocast(op))
     _apply_rule(call)
-    if _has_complex_kernel(call):
+    if call.key & keys.COMPLEX and "Complex" in op.kernels:
         return _redirect(call, lambda *args: routing.composite(op, "Complex")(args[:-1], args[-1]))
     if op.returns_mutated:
         return _plan_in_place(call, op.name)
-    if recording.is_composed(call) or transforming.prefers_composite(call):
+    if (op.is_composed and recording.wants_gradients(call)) or (
+        call.is_transformed and transforming.prefers_composite(op)
+    ):
         return _redirect(call, lambda *args: routing.composite(op)(args[:-1], args[-1]))
-    written = call.mutated_slots()
+    written = call.mutated_slots() if op.mutated else []
     for slot in written:
         check_writable(op.name, call.tensors[slot])
     written += range(call.first_slots[-1], len(call.tensors))  # the requests' targets
@@ -49,7 +51,7 @@ def plan_write(op: Op, *args: Any) -> Plan:
         check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
     if call.is_transformed:
         return _redirect(call, functools.partial(transforming.write, op))
-    if _has_complex_kernel(call):
+    if call.key & keys.COMPLEX and "Complex" in op.kernels:
         return _redirect(call, lambda *args: args[-1].copy_(op.call(*args[:-1], WRITE_ONE)))
     return _plan_in_place(call, f"{op.name}_")
 
@@ -76,13 +78,9 @@ def _plan(call: Call, name: str, written: list[int], target: int | None) -> Plan
         check, body, written = None, transforming.body(call), []
     else:
         check, body = call.check(), bodies.choose(call)
-    depends_on_values = target is None and _depends_on_values(call.op)
-    results = written, target, call.op.returns_view, depends_on_values
-    return _native.core.Plan(name, check, body, recording.derivative(call), *results)
-
-
-def _has_complex_kernel(call: Call) -> bool:
-    return bool(call.key & keys.COMPLEX) and "Complex" in call.op.kernels
+    op, node = call.op, recording.derivative(call) if call.needs_grad else None
+    varies = target is None and op.depends_on_values
+    return _native.core.Plan(name, check, body, node, written, target, op.returns_view, varies)
 
 
 def _apply_rule(call: Call) -> None:
@@ -96,31 +94,29 @@ def _apply_rule(call: Call) -> None:
     elif op.dtypes != "all":
         dtypes.require(op.name, call.tensors[0].dtype, op.dtypes)
     results = op.rule(*call.specs) if op.rule else None
-    call.expect(op.formula.typing.rule(*call.specs) if op.formula else results)
+    if op.formula:
+        results = op.formula.typing.rule(*call.specs)
+    call.results = results if type(results) is tuple else (results,) * len(call.requests)
 
 
 def check_writable(op: str, target: Tensor) -> None:
     if not target._is_writable:
         raise RuntimeError(f"{op}: the tensor shares a read-only array. clone() it first.")
     spec = target._spec
-    steps = zip(spec.shape, spec.strides, strict=True)
-    if spec.may_overlap and op not in ("fill_", "zero_") and any(n > 1 and not s for n, s in steps):
+    if not spec.may_overlap or op in ("fill_", "zero_"):
+        return
+    if any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True)):
         raise RuntimeError(
             f"{op}: more than one element of the written-to tensor refers to a single memory "
             "location, as after expand(). clone() it first."
         )
 
 
-def _depends_on_values(op: Op) -> bool:
-    """Whether the same key may give results of other specs, as with `nonzero`."""
-    return not (op.rule or op.formula or (op.is_built_in and "Composite" in op.kernels))
-
-
 def _redirect(call: Call, function: Callable[..., Any]) -> Plan:
     """A plan that leaves all to other ops."""
     body = _native.core.kernel(function, [None] * len(call.requests), None)
     op = call.op
-    return _native.core.Plan(op.name, None, body, None, [], None, False, _depends_on_values(op))
+    return _native.core.Plan(op.name, None, body, None, [], None, False, op.depends_on_values)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -19,31 +20,22 @@ if TYPE_CHECKING:
     from minitorch.planning.op import Op, Saved
 
 # Where a kept value comes from, as in native/core/node.h.
-OPERAND, FIXED_OPERAND, NUMBER, ARGUMENT, RESULT = range(5)
-
-_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
-    "shape": lambda spec: spec.shape,
-    "ndim": lambda spec: spec.ndim,
-    "dtype": lambda spec: spec.dtype,
-    "spec": lambda spec: spec,
-    "shapes": lambda specs: tuple([spec.shape for spec in specs]),
-}
+OPERAND, FIXED_OPERAND, NUMBER, RESULT, ARGUMENT, SHAPE, SPEC = range(7)
+_requires_grad = operator.attrgetter("requires_grad")
 
 
 class Hole(int):
     """Among a derivative's arguments: the value that the node has kept at this position."""
 
 
+def wants_gradients(call: Call) -> bool:
+    return bool(_wanted(call.op, call.args))
+
+
 def _wanted(op: Op, args: tuple[Any, ...]) -> set[int]:
     """The positions of the arguments that need a gradient."""
     inputs = op.backward.inputs if op.backward and mode.grad_enabled else ()
     return {i for i in inputs for tensor in tensors_in(args[i]) if tensor.requires_grad}
-
-
-def is_composed(call: Call) -> bool:
-    """Whether its history is left to the ops that its Composite kernel calls."""
-    backward = call.op.backward
-    return bool(backward and not backward.function and _wanted(call.op, call.args))
 
 
 def before_writing(op: Op, *args: Any) -> Tensor:
@@ -58,28 +50,32 @@ def before_writing(op: Op, *args: Any) -> Tensor:
 
 def derivative(call: Call) -> Any:
     backward = call.op.backward
-    if not (call.needs_grad and backward and backward.function):
+    if not (backward and backward.function):
         return None
-    wanted = frozenset(_wanted(call.op, call.args))
-    outline = tuple([_outline(call, saved) for saved in backward.saved])
-    empty = tuple([i for i in backward.inputs if call.specs[i] in ((), [])])
+    firsts, tensors, wanted, empty = tuple(call.first_slots), call.tensors, [], []
+    for i in backward.inputs:
+        if firsts[i] == firsts[i + 1] and call.specs[i] in ((), []):
+            empty.append(i)
+        if any(map(_requires_grad, tensors[firsts[i] : firsts[i + 1]])):
+            wanted.append(i)
     if not wanted:
         return None
+    outline = tuple([_outline(call, saved) for saved in backward.saved])
     is_complex = bool(call.key & keys.COMPLEX)
-    return _derivative(call.op, wanted, tuple(call.first_slots), empty, outline, is_complex)
+    return _derivative(call.op, frozenset(wanted), firsts, tuple(empty), outline, is_complex)
 
 
 def _outline(call: Call, saved: Saved) -> Any:
-    """The attribute of an argument that is saved, or which of a list's items are tensors."""
+    """An attribute that does not change with the sizes, or which of a list's items are tensors."""
     value = None if saved.is_result else call.specs[saved.position]
-    if saved.attribute:
-        return _ATTRIBUTES[saved.attribute](value)
+    if saved.attribute in ("ndim", "dtype"):
+        return getattr(value, saved.attribute)
     if type(value) is tuple and call.slots_of(saved.position):
         return tuple([item is not None for item in value])
     return None
 
 
-@functools.lru_cache(maxsize=1024)  # most are the same for any shapes
+@functools.lru_cache(maxsize=1024)
 def _derivative(
     op: Op,
     wanted: frozenset[int],
@@ -100,8 +96,13 @@ def _derivative(
 
     def argument(saved: Saved, outline: Any) -> Any:
         position = saved.position
-        if saved.attribute:
+        if saved.attribute in ("ndim", "dtype"):
             return outline
+        if saved.attribute:
+            holes = (
+                keep(SPEC if saved.attribute == "spec" else SHAPE, s) for s in slots_of[position]
+            )
+            return tuple(holes) if saved.attribute == "shapes" else next(holes)
         if not (saved.is_result or slots_of[position]):
             return keep(NUMBER if position in backward.inputs else ARGUMENT, position)
         if not wanted.intersection(saved.needed_by):

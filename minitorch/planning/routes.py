@@ -40,6 +40,11 @@ def takes_blocked(op: Op, key: int) -> bool:
     return "Blocked" in op.kernels and (is_float32 or hasattr(op.kernel("Blocked"), "any_dtype"))
 
 
+def widens_for_blocked(op: Op, key: int) -> bool:
+    """Whether blocked 16-bit floats take that kernel too: two casts cost less than two reorders."""
+    return bool(key & keys.HALF) and op.widens and "Blocked" in op.kernels
+
+
 @functools.cache
 def _build(op: Op, key: int, is_traced: bool) -> Route:
     if key & keys.COMPRESSED:

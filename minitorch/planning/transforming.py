@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 _UNFUSED = ("attention", "cross_entropy", "recurrent")
 
 
-def prefers_composite(call: Call) -> bool:
-    return call.is_transformed and call.op.is_built_in and call.op.name in _UNFUSED
+def prefers_composite(op: Op) -> bool:
+    return op.is_built_in and op.name in _UNFUSED
 
 
 def write(op: Op, first: Any, *others: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """Formulas: promotion, broadcasting, and the order of a result's dimensions."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from minitorch.core.promotion import (
 )
 from minitorch.core.shapes import Order, Shape
 from minitorch.core.specs import Spec
+
+_KEY = operator.attrgetter("key")
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,12 @@ class Typing:
         if are_alike and 1 not in first.shape and first.numel:
             return first
         shape = shapes.broadcast(self.name, *[operand.shape for operand in operands])
-        device = max([operand.device for operand in operands], key=lambda device: device.key)
+        device = max([operand.device for operand in operands], key=_KEY)
         return specs.dense(shape, dtype, device, result_order(operands, shape))
 
-    def dtypes(self, args: tuple[Any, ...]) -> tuple[dtypes.dtype, dtypes.dtype]:
+    def dtypes(self, args: Sequence[Any]) -> tuple[dtypes.dtype, dtypes.dtype]:
         """The dtype to compute in, and the result's."""
-        dtype = result_type(*[args[position] for position in self.promoted])
+        dtype = result_type(*map(args.__getitem__, self.promoted))
         if self.result == "float" and not dtype.is_inexact:
             dtype = dtypes.get_default_dtype()
         elif self.result == "number" and dtype is dtypes.bool_:
@@ -64,12 +67,13 @@ class Typing:
                 require_within(self.name, dtype, given)
         return dtypes.float32 if dtype.key & keys.HALF else dtype, dtype
 
-    def may_overflow(self, args: tuple[Any, ...]) -> bool:
+    def may_overflow(self, args: Sequence[Any]) -> bool:
         """Whether a 0-d tensor may hold more than the result's dtype, which `dtypes` refuses."""
-        dtype = self.dtypes(args)[1]
-        if dtype.category != dtypes.INTEGER or self.result == "modular":
+        singles = [arg for arg in args if type(arg) is Spec and not arg.ndim]
+        if not singles or self.result == "modular":
             return False
-        return not all(surely_holds(dtype, arg) for arg in args if arg is not None)
+        dtype = self.dtypes(args)[1]
+        return dtype.category == dtypes.INTEGER and not all(surely_holds(dtype, x) for x in singles)
 
 
 def result_order(operands: Sequence[Spec], shape: Shape) -> Order:

@@ -50,18 +50,19 @@ void copy_elements(const Spec& spec, int dim, const char* from, char* to) {
 class Steps : public Body {
  public:
   Steps(std::vector<Ref<Spec>> specs, size_t operands, std::vector<std::shared_ptr<Step>> steps,
-        std::vector<std::optional<size_t>> results, bool is_elementwise)
+        std::vector<std::optional<size_t>> results, bool is_elementwise, bool fits_any_size)
       : specs_(std::move(specs)),
         operands_(operands),
         steps_(std::move(steps)),
         results_(std::move(results)),
         is_elementwise_(is_elementwise),
+        fits_any_size_(fits_any_size),
         access_(specs_.size()) {
     expect(operands <= specs_.size(), "each operand has a spec");
     for (const auto& slot : results_) expect(!slot || *slot < specs_.size(), "a result is a slot");
     for (const auto& step : steps_) {
       expect(bool(step), "each step exists");
-      work_ += step->work;
+      work_ += step->work, fits_any_size_ &= bool(step->remake);
       for (const auto& [place, is_written, _] : step->uses) {
         expect(place.slot < specs_.size(), "a place is in a slot");
         const Spec &whole = *specs_[place.slot], &part = *place.spec;
@@ -71,6 +72,7 @@ class Steps : public Body {
         expect(part.itemsize == bytes &&
                    (!part.span || (place.offset >= 0 && part.span <= room - place.offset)),
                "a place lies inside its slot");
+        fits_any_size_ &= place.offset == 0;
         access_[place.slot] |= is_written ? kWritten : kRead;
         if (is_written && place.slot < operands && !std::ranges::count(targets_, place.slot)) {
           targets_.push_back(place.slot);
@@ -105,6 +107,15 @@ class Steps : public Body {
       }
     }
     for (const auto& slot : results_) results.push(slot ? slots[*slot] : Ref<Tensor>());
+  }
+
+  bool fits_any_size() const override { return fits_any_size_; }
+
+  std::shared_ptr<Body> resized(Resize& resize) const override {
+    std::vector<std::shared_ptr<Step>> steps;
+    for (const auto& step : steps_) steps.push_back(step->remake(resize));
+    return std::make_shared<Steps>(resize(specs_), operands_, std::move(steps), results_,
+                                   is_elementwise_, false);
   }
 
  private:
@@ -202,7 +213,7 @@ class Steps : public Body {
   size_t operands_;
   std::vector<std::shared_ptr<Step>> steps_;
   std::vector<std::optional<size_t>> results_;
-  bool is_elementwise_;
+  bool is_elementwise_, fits_any_size_;
   std::vector<char> access_;
   std::vector<size_t> targets_;
   int64_t work_ = 0;
@@ -305,7 +316,7 @@ const Submodule body_module("core", [](py::module_& m) {
         return packed(results);
       });
   add_body<Steps, std::vector<Ref<Spec>>, size_t, std::vector<std::shared_ptr<Step>>,
-           std::vector<std::optional<size_t>>, bool>(m, "steps");
+           std::vector<std::optional<size_t>>, bool, bool>(m, "steps");
   add_body<View, Ref<Spec>, int64_t, bool,
            std::optional<std::tuple<size_t, int64_t, int64_t, int64_t>>, py::object>(m, "view");
   add_body<Kernel, py::object, std::vector<std::optional<Ref<Spec>>>, py::object>(m, "kernel");

@@ -17,6 +17,9 @@ class Body {
  public:
   virtual ~Body() = default;
   virtual void run(const Call&, Results&) const = 0;
+  // Whether it serves any call with the same outline, after `resized`.
+  virtual bool fits_any_size() const { return false; }
+  virtual std::shared_ptr<Body> resized(Resize&) const { return nullptr; }
 };
 
 }  // namespace minitorch

@@ -25,8 +25,9 @@ uint64_t class_of(double value) {
 }  // namespace
 
 // No Python code runs while the arguments are read, so they cannot change meanwhile.
-Call::Call(PyObject* op, Arguments arguments, PyObject* keywords, const std::string* roles)
-    : arguments(arguments) {
+Call::Call(PyObject* op, Arguments arguments, PyObject* keywords, const std::string* roles,
+           Sizes* sizes)
+    : arguments(arguments), sizes_(sizes) {
   static uint64_t calls = 0;
   for (;;) {
     if (!roles) number_ = ++calls;
@@ -51,9 +52,22 @@ void Call::add_tensor(Tensor& tensor) {
   if (number_ && tensor.mark.call == number_) return add(repeat, tensor.mark.slot);
   if (number_) tensor.mark = {number_, tensors.size()};
   tensors.push(tensor);
+  if (sizes_) [[unlikely]] {
+    return add_outline(tensor);
+  }
   named.push(tensor.spec.ptr());
   add(tensor.state());
   is_stale_ |= tensor.has_stale_history();
+}
+
+void Call::add_outline(const Tensor& tensor) {
+  const Spec& spec = *tensor.spec;
+  const auto outline = sizes_->outline_of(spec);
+  has_key &= outline && !tensor.has_stale_history();
+  if (!has_key) return;
+  add(operand, tensor.state() - uintptr_t(&spec));
+  for (const py::object& part : {spec.dtype, spec.device, spec.layout}) add_identity(part.ptr());
+  for (const uint64_t word : *outline) add(word);
 }
 
 bool Call::add_operand(PyObject* value, Role role) {

@@ -1,6 +1,7 @@
 // One call's arguments, as the gate sees them: a key, and the tensors that fill a plan's slots.
 #pragma once
 
+#include "core/resize.h"
 #include "core/small.h"
 #include "core/tensor.h"
 
@@ -17,7 +18,8 @@ class Call {
  public:
   // Each tensor gets a slot, in order. With `roles` it is the call of a primitive; in that of a
   // composed op, a tensor that comes twice has one slot.
-  Call(PyObject* op, Arguments, PyObject* keywords, const std::string* roles);
+  // With `sizes` the key has the outlines of the specs, and their numbers go there.
+  Call(PyObject* op, Arguments, PyObject* keywords, const std::string* roles, Sizes* = nullptr);
   // With no key, for a caller that knows the plan and fills the slots itself.
   explicit Call(Arguments arguments) : arguments(arguments), has_key(false) {}
 
@@ -42,11 +44,13 @@ class Call {
   }
   void add_value(PyObject*, int depth);
   void add_tensor(Tensor&);
+  void add_outline(const Tensor&);
   bool add_operand(PyObject*, Role);
   void note_class(PyObject*);
 
   uint64_t number_ = 0;  // in the tensors' marks; 0 if repeats get slots of their own
   bool is_stale_ = false;
+  Sizes* sizes_ = nullptr;
 };
 
 }  // namespace minitorch

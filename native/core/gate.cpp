@@ -1,5 +1,7 @@
 #include "core/gate.h"
 
+#include <array>
+
 #include "core/cache.h"
 #include "core/plan.h"
 #include "core/script.h"
@@ -7,18 +9,44 @@
 namespace minitorch {
 namespace {
 
+struct Example {
+  std::shared_ptr<const Plan> plan;
+  Sizes sizes;
+};
+
 // They outlive the interpreter.
 auto& plans = *new Cache<Plan>;
+auto& examples = *new Cache<Example>;  // by outlines
 auto& scripts = *new Cache<Script>;
+
+std::shared_ptr<const Plan> resized(const Example& example, const Sizes& sizes) try {
+  Resize resize(example.sizes, sizes);
+  Plan plan = *example.plan;
+  plan.body = plan.body->resized(resize);
+  return std::make_shared<Plan>(std::move(plan));
+} catch (const Resize::Impossible&) {
+  return nullptr;
+}
 
 std::shared_ptr<const Plan> make_plan(const Primitive& primitive, const Call& call) {
   Key key(call);
-  const auto plan =
-      minitorch::call(primitive.planner, call.arguments).cast<std::shared_ptr<Plan>>();
-  expect(bool(plan), "the planner gives a plan");
+  Sizes sizes;
+  const Call outline(primitive.ptr(), call.arguments, nullptr, &primitive.roles, &sizes);
+  std::optional<Key> outline_key;
+  const auto example = examples.find(outline);
+  auto plan = example ? resized(*example, sizes) : nullptr;
+  if (!plan) {
+    if (outline.has_key && outline.tensors.size()) outline_key.emplace(outline);
+    plan = minitorch::call(primitive.planner, call.arguments).cast<std::shared_ptr<Plan>>();
+    expect(bool(plan), "the planner gives a plan");
+  }
   // Another thread may have changed the tensors while the planner was reading them.
   const Call now(primitive.ptr(), call.arguments, nullptr, &primitive.roles);
-  if (call.has_key && now.hash == key.hash) plans.insert(std::move(key), plan, 1);
+  if (!call.has_key || now.hash != key.hash) return plan;
+  plans.insert(std::move(key), plan, 1);
+  if (outline_key && plan->body->fits_any_size()) {
+    examples.insert(*std::move(outline_key), std::make_shared<Example>(Example{plan, sizes}), 1);
+  }
   return plan;
 }
 
@@ -52,10 +80,14 @@ struct Composed : Object<Composed> {
 };
 PyTypeObject method_type = {PyVarObject_HEAD_INIT(nullptr, 0)};  // the same, but it binds
 
-// Many keys never come again, and for those a script would be wasted.
+// Many keys never come again, and for those a script would be wasted. With one place for each,
+// two keys that take turns could push each other out for ever.
 bool was_seen(uint64_t hash) {
-  static uint64_t seen[4096];
-  return std::exchange(seen[hash % std::size(seen)], hash) == hash;
+  static std::array<uint64_t, 8> sets[512];
+  auto& seen = sets[hash % std::size(sets)];
+  if (std::ranges::count(seen, hash)) return true;
+  std::shift_right(seen.begin(), seen.end(), 1), seen[0] = hash;
+  return false;
 }
 
 // Another thread may give a tensor a new spec while a function is being recorded.
@@ -150,9 +182,9 @@ const Submodule gate_module("core", [](py::module_& m) {
 
   m.def("spoil_recording", spoil_recording);
   m.def("forget_plans", forget_plans);
-  m.def("count_plans", [] { return plans.size() + scripts.size(); });
+  m.def("count_plans", [] { return plans.size() + examples.size() + scripts.size(); });
   m.def("set_plan_capacity", [](size_t capacity) {
-    scripts.capacity = capacity;
+    examples.capacity = scripts.capacity = capacity;
     return std::exchange(plans.capacity, capacity);
   });
 });
@@ -170,6 +202,6 @@ void run_primitive(const Primitive& primitive, Arguments arguments, Results& res
   if (recorder) recorder->end_line(results);
 }
 
-void forget_plans() { plans.clear(), scripts.clear(); }
+void forget_plans() { plans.clear(), examples.clear(), scripts.clear(); }
 
 }  // namespace minitorch

@@ -84,6 +84,9 @@ Ref<Node> Node::record(const std::shared_ptr<const Derivative>& derivative, cons
     if (source == Derivative::Kept::argument || source == Derivative::Kept::number) {
       expect(index < call.arguments.size(), "the call has each argument");
       node->saved.push({borrow(call.arguments[index])});
+    } else if (source == Derivative::Kept::shape || source == Derivative::Kept::spec) {
+      const Spec& spec = *tensor_in(index).spec;
+      node->saved.push({source == Derivative::Kept::shape ? spec.shape_tuple : spec.object()});
     } else if (source != Derivative::Kept::result) {
       Tensor& tensor = tensor_in(index);
       const bool follows = source == Derivative::Kept::operand;
@@ -124,7 +127,7 @@ void Node::unpack(Small<py::object, 8>& values) {
 }
 
 void Node::release_saved() {
-  const auto is_tensor = [](const auto& kept) { return kept.source != Derivative::Kept::argument; };
+  const auto is_tensor = [](const auto& kept) { return kept.source < Derivative::Kept::argument; };
   is_released |= derivative ? std::ranges::any_of(derivative->kept, is_tensor)
                             : std::ranges::any_of(saved, &Saved::is_tensor);
   if (is_released) saved.clear();
@@ -178,7 +181,7 @@ std::shared_ptr<Derivative> make_derivative(
   const auto made = std::make_shared<Derivative>(
       Derivative{node_class, inputs, outputs, {}, {}, function, or_null(fused), can_overwrite});
   for (const auto& [source, index] : kept)
-    made->kept.push_back({Derivative::Kept::Source(source % 5u), index});
+    made->kept.push_back({Derivative::Kept::Source(source % 7u), index});
   for (PyObject* argument : items_of(arguments.ptr())) {
     made->arguments.emplace_back(argument, [&](PyObject* value) -> std::optional<size_t> {
       if (!py::type::handle_of(value).is(hole)) return {};

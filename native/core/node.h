@@ -10,7 +10,8 @@ namespace minitorch {
 struct Derivative {
   struct Kept {
     // A fixed operand does not go along with a later `.data = ...`. A number stands for a tensor.
-    enum Source { operand, fixed_operand, number, argument, result } source;
+    // Shapes and specs come from the call, so that a derivative serves any sizes.
+    enum Source { operand, fixed_operand, number, result, argument, shape, spec } source;
     size_t index;
   };
 
@@ -59,7 +60,7 @@ struct Node : Object<Node> {
   uint64_t sequence;
   Small<Edge, 3> edges;       // one for each differentiable input, empty if it needs no gradient
   Small<Ref<Spec>, 1> ports;  // one for each output, null if it has no gradient
-  Small<Saved, 2> saved;
+  Small<Saved, 3> saved;
   bool is_released = false;
   // A node of the table has the first. One that Python made has apply(node, grads, requests).
   std::shared_ptr<const Derivative> derivative;

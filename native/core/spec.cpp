@@ -54,10 +54,21 @@ py::tuple as_tuple(const Shape& values) {
 bool read(py::handle sequence, Shape& values) {
   const py::object tuple = own(PySequence_Tuple(sequence.ptr()));
   int overflow = 0;
+  values.reserve(PyTuple_GET_SIZE(tuple.ptr()));
   for (PyObject* item : items_of(tuple.ptr())) {
     values.push_back(PyLong_AsLongLongAndOverflow(item, &overflow));
     if (values.back() == -1 && PyErr_Occurred()) throw py::error_already_set();
     if (overflow) return false;
+  }
+  return true;
+}
+
+// Contiguous strides, or false if they overflow.
+bool lay_out(const Shape& shape, Shape& strides) {
+  strides.assign(shape.size(), 1);
+  for (size_t dim = shape.size(); dim > 1; --dim) {
+    const int64_t size = std::max<int64_t>(shape[dim - 1], 1);
+    if (__builtin_mul_overflow(strides[dim - 1], size, &strides[dim - 2])) return false;
   }
   return true;
 }
@@ -67,7 +78,8 @@ PyObject* new_spec(PyTypeObject*, PyObject* args, PyObject* keywords) {
     const Arguments given = items_of(args);
     expect(given.size() == 5 && !keywords, "a spec has shape, strides, dtype, device and layout");
     Shape shape, strides;
-    if (!read(given[0], shape) || !read(given[1], strides)) {
+    if (!read(given[0], shape) ||
+        !(given[1] == Py_None ? lay_out(shape, strides) : read(given[1], strides))) {
       refuse("impossible_geometry", py::handle(given[0]), py::handle(given[1]));
     }
     return Spec::intern(shape, strides, given[2], given[3], given[4]).object();

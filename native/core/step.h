@@ -2,10 +2,11 @@
 // plan can crash it. After that it gets only addresses and numbers, and maybe not the GIL.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "core/parts.h"
-#include "core/spec.h"
+#include "core/resize.h"
 
 namespace minitorch {
 
@@ -66,6 +67,9 @@ class Step {
   std::vector<int> arguments;
   int64_t work = 0;  // about how many elements it touches, or multiplies in vectors
 
+  // Makes the same step with other sizes, if it is of a kind that can: see resize.h.
+  std::function<std::shared_ptr<Step>(Resize&)> remake;
+
   // The rest is for chains (chain.h). A step may wait if it never throws, and touches nothing but
   // its places. If it also has rows that do not depend on each other, it can run a part of them on
   // the calling thread, with the very results that `run` gives.
@@ -95,12 +99,30 @@ class Step {
   }
 };
 
+template <class S, class... Parameters>
+std::shared_ptr<Step> make_step(const Parameters&... parameters) {
+  return std::make_shared<S>(parameters...);
+}
+
 // Adds a function that makes a step of class S from these arguments.
 template <class S, class... Parameters>
 void add_step(py::module_& module, const char* name) {
-  module.def(name, [](Parameters... parameters) -> std::shared_ptr<Step> {
-    return std::make_shared<S>(parameters...);
-  });
+  module.def(name, make_step<S, Parameters...>);
+}
+
+// `make`'s step, which keeps the arguments so that it can be made again.
+template <auto make, class... Parameters>
+std::shared_ptr<Step> resizable(Parameters... parameters) {
+  const std::shared_ptr<Step> step = make(parameters...);
+  step->remake = [... kept = std::move(parameters)](Resize& resize) {
+    return make(resize(kept)...);
+  };
+  return step;
+}
+
+template <class S, class... Parameters>
+void add_resizable_step(py::module_& module, const char* name) {
+  module.def(name, resizable<make_step<S, Parameters...>, Parameters...>);
 }
 
 }  // namespace minitorch

@@ -1,5 +1,6 @@
 // The first look at a call that has no plan: what the planner would otherwise find by several loops
 // over its arguments. Programs whose shapes keep changing spend much of their time planning.
+#include "core/modes.h"
 #include "core/pattern.h"
 #include "core/tensor.h"
 
@@ -15,8 +16,9 @@ py::object named_tuple(py::handle type, auto... fields) {
 
 // planning/calls.py names the results.
 py::tuple survey(const py::tuple& arguments, const py::tuple& requests, std::string_view roles) {
-  static const py::handle place = lent("Place").release(), argument = lent("Argument").release();
-  py::list tensors, slot_specs, first_slots, as_specs, as_places, targets, others;
+  static const py::handle place = lent("Place").release(), argument = lent("Argument").release(),
+                          constant = lent("Constant").release();
+  py::list tensors, slot_specs, first_slots, as_specs, as_places, targets, constants;
   Small<py::object, 8> specs, places;
   int64_t key = 0;
   bool is_blocked = false, needs_grad = false, is_wrapped = false;
@@ -52,7 +54,9 @@ py::tuple survey(const py::tuple& arguments, const py::tuple& requests, std::str
     const bool varies = is_number && i < roles.size() && (roles[i] == 'n' || roles[i] == 'p');
     as_specs.append(value);
     as_places.append(varies ? named_tuple(argument, py::int_(i), value) : value);
-    if (!is_number && !value.is_none()) others.append(value);
+    const bool is_constant =
+        PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(constant.ptr()));
+    if (is_constant || PyComplex_Check(value.ptr())) constants.append(value);
   }
   for (const py::handle request : requests) {
     const py::tuple kind_and_target = borrow(request.ptr());
@@ -61,9 +65,8 @@ py::tuple survey(const py::tuple& arguments, const py::tuple& requests, std::str
     targets.append(
         py::make_tuple(kind_and_target[0], target.is_none() ? target : places.end()[-1]));
   }
-  return py::make_tuple(py::make_tuple(tensors, slot_specs, first_slots),
-                        py::make_tuple(as_specs, as_places, targets),
-                        py::make_tuple(key, is_blocked, needs_grad, is_wrapped), others);
+  return py::make_tuple(tensors, slot_specs, first_slots, as_specs, as_places, targets, key,
+                        is_blocked, needs_grad && modes.grad_enabled, is_wrapped, constants);
 }
 
 const Submodule survey_module("core", [](py::module_& m) { m.def("survey", survey); });

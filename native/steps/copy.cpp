@@ -361,7 +361,7 @@ class Arange : public Step {
 };
 
 const Submodule copy_steps("steps", [](py::module_& m) {
-  add_step<Copy, Place, py::handle>(m, "copy");
+  add_resizable_step<Copy, Place, py::object>(m, "copy");
   add_step<Join, Place, std::vector<Place>, int>(m, "join");
   add_step<Rearrange, Place, Place, Rearrange::Runs, py::handle>(m, "rearrange");
   add_step<Triangle, Place, Place, int64_t, bool>(m, "triangle");

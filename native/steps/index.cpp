@@ -296,7 +296,7 @@ class FillBags : public Step {
 
 const Submodule index_steps("steps", [](py::module_& m) {
   using Way = std::optional<int>;
-  add_step<Indexed, Place, Indices, Place, Way, std::string, bool>(m, "index");
+  add_resizable_step<Indexed, Place, Indices, Place, Way, std::string, bool>(m, "index");
   add_step<Indexed, Place, int, Place, Place, Way, std::string>(m, "index_along");
   add_step<RequireWithin, Place, py::handle, py::handle, std::string>(m, "require_within");
   add_step<Nonzero, Place, Place>(m, "nonzero");

@@ -87,9 +87,10 @@ class LayerNormBackward : public OnRows {
 };
 
 const Submodule layer_norm_steps("steps", [](py::module_& m) {
-  add_step<LayerNorm, Place, Optional, Optional, Place, Place, Place, py::handle>(m, "layer_norm");
-  add_step<LayerNormBackward, Place, Place, Optional, Place, Place, std::array<Request, 3>>(
-      m, "layer_norm_backward");
+  add_resizable_step<LayerNorm, Place, Optional, Optional, Place, Place, Place, py::object>(
+      m, "layer_norm");
+  add_resizable_step<LayerNormBackward, Place, Place, Optional, Place, Place,
+                     std::array<Request, 3>>(m, "layer_norm_backward");
 });
 
 }  // namespace

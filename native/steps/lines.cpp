@@ -245,7 +245,7 @@ class AlongLines : public Step {
 };
 
 const Submodule line_steps("steps", [](py::module_& m) {
-  add_step<AlongLines, std::string, std::string, std::vector<int>, py::tuple, py::tuple>(
+  add_resizable_step<AlongLines, std::string, std::string, std::vector<int>, py::tuple, py::tuple>(
       m, "along_lines");
 });
 

@@ -115,7 +115,7 @@ class Map : public Step {
 };
 
 const Submodule map_steps("steps", [](py::module_& m) {
-  add_step<Map, int, std::string_view, py::list, Outputs, std::optional<Place>>(m, "map");
+  add_resizable_step<Map, int, std::string, py::list, Outputs, std::optional<Place>>(m, "map");
   m.def("find_loop", [](const std::string& name) {
     for (int number = 0; number < elementwise_kernels().count; ++number) {
       if (name == loop_at(number).name) return number;

@@ -142,7 +142,9 @@ std::shared_ptr<Step> multiply(const Place& a, const Place& b, const std::option
   return std::make_shared<Halves>(a, b, bias, c, add);
 }
 
-const Submodule matmul_steps("steps", [](py::module_& m) { m.def("multiply", multiply); });
+const Submodule matmul_steps("steps", [](py::module_& m) {
+  m.def("multiply", resizable<multiply, Place, Place, std::optional<Place>, Place, bool>);
+});
 
 }  // namespace
 }  // namespace minitorch

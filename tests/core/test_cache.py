@@ -49,7 +49,7 @@ def check_program(seed):
     gate.forget_plans()
     capacity = _native.core.set_plan_capacity(1)
     assert run_program(seed) == cold
-    assert _native.core.count_plans() <= 4  # two generations each of plans and scripts
+    assert _native.core.count_plans() <= 6  # two generations each of plans, outlines and scripts
     _native.core.set_plan_capacity(capacity)
 
 

@@ -38,7 +38,7 @@ def run(made, *args):
 
 
 def copying(target, source, slots=(ROW, ROW)):
-    return core.steps(slots, 1, [_native.steps.copy(target, source)], [1], False)
+    return core.steps(slots, 1, [_native.steps.copy(target, source)], [1], False, False)
 
 
 def sound():
@@ -102,10 +102,10 @@ WRONG = [
     lambda: core.Function(),
     lambda: core.Body.__new__(core.Body)(),
     lambda: run(core.Plan.__new__(core.Plan)),
-    lambda: core.steps([ROW], 1, [core.Step.__new__(core.Step)], [], False),
-    lambda: core.steps([ROW], 1, [None], [], False),
-    lambda: core.steps([ROW], 2, [], [], False),
-    lambda: core.steps([ROW], 1, [], [1], False),
+    lambda: core.steps([ROW], 1, [core.Step.__new__(core.Step)], [], False, False),
+    lambda: core.steps([ROW], 1, [None], [], False, False),
+    lambda: core.steps([ROW], 2, [], [], False, False),
+    lambda: core.steps([ROW], 1, [], [1], False, False),
     lambda: copying(Place(2, ROW), Place(0, ROW)),
     lambda: copying(Place(1, ROW, 1), Place(0, ROW)),
     lambda: copying(Place(1, ROW), Place(0, ROW, -1)),
@@ -233,7 +233,7 @@ def test_steps_with_spoiled_arguments(drafted):
             slots = []
             args = in_own_slots(spoiled(rng.choice(calls), rng, rng.choice([0.1, 0.4])), slots)
             with contextlib.suppress(*REFUSALS, MemoryError):
-                body = core.steps(slots, len(slots), [make(*args)], [], False)
+                body = core.steps(slots, len(slots), [make(*args)], [], False, False)
                 tensors = [core.empty(each) for each in slots]
                 for x in tensors:
                     x._plain_array()[...] = rng.choice([0, 1, 1, 100])

@@ -10,6 +10,7 @@ from minitorch.kernels.drafts import Argument, Draft, Place
 
 
 def empty(plan: Draft, *options: object) -> None:
+    plan.fits_any_size = True
     plan.result()
 
 
@@ -18,6 +19,7 @@ def arange(plan: Draft, start: Argument, step: Argument, *options: object) -> No
 
 
 def to_copy(plan: Draft, self: Place, *options: object) -> None:
+    plan.fits_any_size = True
     plan.copy(plan.result(), self)
 
 
@@ -28,11 +30,12 @@ def reshape(plan: Draft, self: Place, shape: Shape) -> None:
 def copy_(plan: Draft, self: Place, src: Place | Argument, *options: object) -> Any:
     if isinstance(src, Place) and src.is_blocked:
         return NotImplemented  # it stays so
-    plan.is_elementwise = True
+    plan.is_elementwise = plan.fits_any_size = True
     return plan.copy(self, src)
 
 
 def zero_(plan: Draft, self: Place) -> None:
+    plan.fits_any_size = True
     plan.copy(self, 0)
 
 

@@ -10,18 +10,24 @@ from minitorch.kernels.elementwise import Formula
 
 
 def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
-    if formula.loop is None or any(type(arg) is Place and arg.is_blocked for arg in args):
+    if formula.loop is None:
         return NotImplemented
+    inputs = []
+    for arg in args:
+        if type(arg) is Place and arg.is_blocked:
+            return NotImplemented
+        inputs.append(0 if arg is None else arg)
     result = plan.promised[0]
     assert result is not None
     if formula.typing.result == "bool":
         working = formula.typing.dtypes(tuple(map(_for_rules, args)))[0]
     else:
         working = dtypes.float32 if result.key & keys.HALF else result.dtype
-    plan.is_elementwise = True
-    outputs = [plan.output(i, _as_written(result, *r)) for i, r in enumerate(plan.requests)]
+    plan.is_elementwise = plan.fits_any_size = True
+    outputs = []
+    for i, (kind, target) in enumerate(plan.requests):
+        outputs.append(plan.output(i, _as_written(result, target) if kind == "inplace" else result))
     if any(outputs):
-        inputs = [0 if arg is None else arg for arg in args]
         plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs, None))
     return None
 
@@ -30,9 +36,9 @@ def _for_rules(arg: Any) -> Any:
     return arg.spec if type(arg) is Place else arg.example if type(arg) is Argument else arg
 
 
-def _as_written(result: Spec, kind: str, target: Place | None) -> Spec:
+def _as_written(result: Spec, target: Place | None) -> Spec:
     """A narrower target takes the result a strip at a time."""
-    if kind != "inplace" or target is None or target.is_blocked or target.shape != result.shape:
+    if target is None or target.is_blocked or target.shape != result.shape:
         return result
     narrow, wide = target.dtype, result.dtype
     is_narrower = narrow.category == wide.category and narrow.itemsize < wide.itemsize

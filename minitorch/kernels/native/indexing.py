@@ -26,6 +26,7 @@ def _long(plan: Draft, index: Place) -> Place:
 
 
 def index(plan: Draft, self: Place, indices: Indices, caller: str) -> None:
+    plan.fits_any_size = True
     indices = [each and _long(plan, each) for each in indices]
     plan.add(_native.steps.index(self, indices, plan.result(), None, caller, caller in WRAPPING))
 
@@ -33,6 +34,7 @@ def index(plan: Draft, self: Place, indices: Indices, caller: str) -> None:
 def index_put_(
     plan: Draft, self: Place, indices: Indices, values: Place, accumulate: bool, caller: str
 ) -> None:
+    plan.fits_any_size = True
     indices = [each and _long(plan, each) for each in indices]
     target, values = _to_combine(plan, self, values, accumulate)
     combine = _SUM if accumulate else _REPLACE

@@ -39,7 +39,9 @@ def accumulate(plan: Draft, kernel: str, dims: Sequence[int], input: Place) -> N
     if result.dtype not in (dtype, input.dtype):
         input = plan.contiguous(input, result.dtype)
     is_float_sum = kernel in ("sum", "mean") and dtype.is_floating_point
-    if is_float_sum and (stages := _in_stages(input, dims)):
+    may_take_stages = is_float_sum and tuple(dims) == tuple(range(len(dims)))
+    plan.fits_any_size = not may_take_stages
+    if may_take_stages and (stages := _in_stages(input, dims)):
         partial = plan.temporary(stages.shape[::2], dtypes.float64)
         along(plan, kernel, (1,), stages, partial, dtype=dtype)
         input, dims, result, dtype = (
@@ -57,7 +59,7 @@ def _in_stages(input: Place, dims: Sequence[int]) -> Place | None:
     The stretches do not depend on each other, so their sums can join a chain.
     """
     spec = input.spec
-    if spec.numel < _LARGE or not spec.is_contiguous or tuple(dims) != tuple(range(len(dims))):
+    if spec.numel < _LARGE or not spec.is_contiguous:
         return None
     rows = math.prod(spec.shape[: len(dims)])
     columns = spec.numel // rows

@@ -14,6 +14,7 @@ def _multiply(plan: Draft, a: Place, b: Place, bias: Place | None) -> Any:
         return NotImplemented
     if not (output := plan.output()):
         return None
+    plan.fits_any_size = True
     c, adds = output
     if b.ndim == 2:  # one product with many rows
         a, c = plan.rows(a), plan.rows(c)

@@ -152,6 +152,7 @@ def layer_norm(
     rows = _rows(plan, input, rank)
     if input.dtype is not dtypes.float32:
         return rows.forward(input, weight, bias, eps)
+    plan.fits_any_size = rank == 1
     operands = [x and plan.contiguous(x, dtypes.float32) for x in (input, weight, bias)]
     statistics = _statistics(plan, input, rows.shape[:2])
     return plan.add(_native.steps.layer_norm(*operands, plan.result(), *statistics, eps))
@@ -172,5 +173,6 @@ def layer_norm_backward(
     outputs = _gradients(plan, input, weight, input.shape[-rank:])
     if input.dtype is not dtypes.float32:
         return _rows(plan, input, rank).backward(grad, input, weight, [mean, invstd], outputs)
+    plan.fits_any_size = rank == 1
     operands = [x and plan.contiguous(x, dtypes.float32) for x in (grad, input, weight)]
     return plan.add(_native.steps.layer_norm_backward(*operands, mean, invstd, outputs))

@@ -17,14 +17,17 @@ def logsumexp_backward(plan: Draft, grad: Place, input: Place, dim: Shape) -> No
 
 
 def softmax(plan: Draft, self: Place, dim: int) -> None:
+    plan.fits_any_size = True
     along(plan, "softmax", (dim,), self, plan.result())
 
 
 def log_softmax(plan: Draft, self: Place, dim: int) -> None:
+    plan.fits_any_size = True
     along(plan, "log_softmax", (dim,), self, plan.result())
 
 
 def softmax_backward(plan: Draft, grad: Place, output: Place, dim: int, logarithm: bool) -> None:
+    plan.fits_any_size = True
     kernel = "log_softmax_backward" if logarithm else "softmax_backward"
     along(plan, kernel, (dim,), output, grad, plan.output())
 
