@@ -124,10 +124,17 @@ void convert(Element to_element, char* to, Element from_element, const char* fro
 
 // ---- Running the loop ----
 
+// As for every block of channels but the last.
+bool is_all_ones(Element element, const char* block) {
+  const auto* const values = reinterpret_cast<const float*>(block);
+  return element == Element::float32 && std::count(values, values + kBlock, 1.0f) == kBlock;
+}
+
 MT_INLINE void run_blocks(const MapPlan& plan, const Strip& strip) {
   (elementwise.loops[plan.loop].*plan.on)(strip);
-  if (!plan.has_mask) return;
-  for (int k = 0, mask = plan.count - 1; k < plan.outputs; ++k) {
+  const int mask = plan.count - 1;
+  if (!plan.has_mask || (!strip.step[mask] && is_all_ones(plan.working, strip.data[mask]))) return;
+  for (int k = 0; k < plan.outputs; ++k) {
     if (!strip.data[k]) continue;
     (elementwise.masking.*plan.on)({strip.blocks,
                                     {strip.data[k], strip.data[mask], strip.data[k]},

@@ -172,3 +172,32 @@ def test_results_repeat(isa):
 def test_wrong_operands_are_refused(a, b, bias, message):
     with pytest.raises(ValueError, match=message):
         run_step("multiply", a, b, bias, dirty(2, 5), False)
+
+
+def with_zero_rows(dtype, rows, columns, share, seed):
+    matrix = integers(dtype, rows, columns, seed=seed)
+    matrix[np.random.default_rng(seed).random(rows) < share] = -0.0
+    matrix[::7, :-1] = 0  # these only begin with zeros
+    return matrix
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("share", [0.05, 0.6, 0.98, 1])
+def test_rows_of_zeros_are_left_out_unseen(isa, dtype, share):
+    sparse, other = with_zero_rows(dtype, 90, 301, share, 5), integers(dtype, 90, 283)
+    for add in (False, True):
+        check(sparse, integers(dtype, 301, 283), biased=True, add=add)
+        check(sparse.T, other, biased=add, add=add)
+        check(other.T, sparse, add=add, count=1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
+def test_a_row_of_zeros_times_infinity_is_nan(isa, dtype, special):
+    zeros, rows, weight = (np.zeros(shape, dtype) for shape in [(90, 301), (90, 283), (301, 283)])
+    rows[40, 282] = weight[40, 282] = special
+    for a, b, turn in [(zeros, weight, False), (zeros.T, rows, False), (rows.T, zeros, True)]:
+        result = np.ones((len(a), b.shape[1]), np.result_type(dtype, np.float32))
+        run_step("multiply", a, b, None, result, False)
+        result = result.T if turn else result
+        assert np.isnan(result[:, 282]).all() and not result[:, :282].any()

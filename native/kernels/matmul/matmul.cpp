@@ -6,6 +6,7 @@
 
 #include "kernels/lookahead.h"
 #include "kernels/matmul/blocks.h"
+#include "kernels/matmul/zero_rows.h"
 #include "runtime/allocator.h"
 #include "runtime/pool.h"
 
@@ -442,9 +443,17 @@ void multiply(const ProductOf<T, F>& product, const Batch& product_batch) {
   if (layers > 1) sum_layers(partial, layers, layer_size, items * p.rows, p.columns, p.c);
 }
 
+template <class T, class F>
+void multiply_sparing_zeros(const ProductOf<T, F>& p, const Batch& batch) {
+  void (*const whole)(const ProductOf<T, F>&) = [](const ProductOf<T, F>& q) { multiply(q, {}); };
+  const bool is_single = batch.rank == 0 && p.rows && p.depth && p.columns;
+  if (is_single && (multiply_distinct_rows(p, whole) || multiply_nonzero_terms(p, whole))) return;
+  multiply(p, batch);
+}
+
 template <class T, class F = T>
-constexpr ProductKernels<T, F> kKernels = {multiply, multiply_some_items, multiply_rows,
-                                           pack_whole};
+constexpr ProductKernels<T, F> kKernels = {multiply_sparing_zeros, multiply_some_items,
+                                           multiply_rows, pack_whole};
 
 }  // namespace
 
