@@ -19,6 +19,16 @@ def threads(count):
         _native.set_num_threads(before)
 
 
+@contextmanager
+def pairs_of_bfloat16(wanted=True):
+    """Pairs take the instruction in the AVX-512 build, and its portable twin in the others."""
+    _native.set_multiplies_pairs(wanted)
+    try:
+        yield
+    finally:
+        _native.set_multiplies_pairs(False)
+
+
 def block(plain):
     """(N, C, *spatial) as (N, C / 16, *spatial, 16)."""
     batch, channels, *spatial = plain.shape

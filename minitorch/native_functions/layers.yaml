@@ -71,20 +71,23 @@
     Composite: normalization.layer_norm_backward
 
 - func: >-
-    _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float scale)
-    -> (Tensor output, Data logsumexp)
-  doc: For (batch, heads, length, width). `mask`, of the scores' full shape, is added to them.
+    _attention(Tensor query, Tensor key, Tensor value, Tensor? mask, Data? kept, bool causal,
+    float scale) -> (Tensor output, Data logsumexp)
+  doc: >-
+    For (batch, heads, length, width). `mask` is added to the scores, and `kept` multiplies the
+    weights. Both have the scores' full shape.
   dtypes: float
   autocast: lower
   rule: layers.attention
   dispatch: {Native: sequences.attention, Composite: sequences.attention}
   derivatives:
     query, key, value: >-
-      _attention_backward(grad, query, key, value, mask, causal, scale, output, logsumexp, requests)
+      _attention_backward(grad, query, key, value, mask, kept, causal, scale, output, logsumexp,
+      requests)
 
 - func: >-
     _attention_backward(Tensor grad_output, Tensor query, Tensor key, Tensor value, Tensor? mask,
-    bool causal, float scale, Tensor output, Data logsumexp)
+    Data? kept, bool causal, float scale, Tensor output, Data logsumexp)
     -> (Tensor grad_query, Tensor grad_key, Tensor grad_value)
   dispatch: {Native: sequences.attention_backward, Composite: sequences.attention_backward}
 

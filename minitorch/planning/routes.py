@@ -62,7 +62,8 @@ def _build(op: Op, key: int, is_traced: bool) -> Route:
     if key & keys.SPARSE:
         return with_fallback(op, "Sparse", sparse.through_dense(op))
     if key & keys.HALF and op.widens:
-        return widening.through_float32(op)
+        widened = widening.through_float32(op)
+        return with_fallback(op, "Blocked", widened) if takes_blocked(op, key) else widened
     if op.formula:
         return traced(op, "blocked", op.name, op.formula.run)
     return (

@@ -1,6 +1,7 @@
 // Activations are blocked, (N, C / 16, *spatial, 16). A weight is plain and contiguous,
 // (K, C / groups, *kernel), and a bias has one value for each channel of the result. Either all
 // arrays are float32, or activations and weight are int16 and biases and results int32.
+// Or they are the bits of bfloat16, as uint16, and the others float32.
 //
 // The submodules conv (direct), depthwise and winograd have the same three passes. Each returns
 // false if it has left the work to the direct kernel.
@@ -88,6 +89,9 @@ bool with_passes(py::handle activation, const Body& body) {
     using Integers = DirectPasses<int16_t, int32_t>;
     if (py::isinstance<py::array_t<int16_t>>(activation)) {
       return body(Integers{}, int16_t{}, int32_t{});
+    }
+    if (py::isinstance<py::array_t<uint16_t>>(activation)) {
+      return body(DirectPasses<uint16_t, float>{}, uint16_t{}, float{});
     }
   }
   return body(Algorithm{}, float{}, float{});

@@ -13,6 +13,8 @@ struct DirectPasses {
   static const ConvPasses<Element, Sum>& table() {
     if constexpr (std::is_same_v<Element, float>) {
       return conv_kernels().floats;
+    } else if constexpr (std::is_same_v<Sum, float>) {
+      return conv_kernels().halves;
     } else {
       return conv_kernels().integers;
     }

@@ -59,21 +59,33 @@ struct Passes {
            (p.key_width + p.value_width + 16);
   }
 
+  static int64_t rounded_room(const Attention<T>& p) {
+    const int64_t width = std::max({p.key_width, p.value_width, kMostKeys});
+    return p.in_halves ? rounded_size(width, kMostKeys, width) +
+                             rounded_size(kMostKeys, width, kMostQueries)
+                       : 0;
+  }
+
   // A block of one head's queries, and the scratch memory for its way through the keys.
   // Every buffer has a column for each query, and `stride` elements in a row.
   struct QueryBlock {
     const Attention<T>& p;
     int64_t head;
     Range queries;
-    T* free_scratch;
+    T *rounded, *free_scratch;
     int64_t stride = round_up(queries.count, R::kCount);
     T* scaled_q = take(p.key_width);
     T* scores = take(kMostKeys);
+    T* spare = take(kMostKeys);
 
     QueryBlock(const Attention<T>& p, int64_t head, int64_t block, T* scratch)
-        : p(p), head(head), queries(range_of(p, block)), free_scratch(scratch) {
+        : p(p),
+          head(head),
+          queries(range_of(p, block)),
+          rounded(scratch),
+          free_scratch(scratch + rounded_room(p)) {
       copy_transposed(p.q, p.key_width, scaled_q);
-      for (int64_t i = 0; i < p.key_width * stride; i += R::kCount) {
+      for (int64_t i = 0; !p.in_halves && i < p.key_width * stride; i += R::kCount) {
         R::store(scaled_q + i, R::load(scaled_q + i) * p.scale);
       }
     }
@@ -93,6 +105,26 @@ struct Passes {
 
     void copy_transposed(const Heads<T>& view, int64_t width, T* buffer) const {
       copy_padded(rows(view).transposed(), width, queries.count, buffer, stride);
+    }
+
+    void multiply(const Matrix& a, int64_t rows, const Panels& b, const Target& c) const {
+      if constexpr (R::kIsFloat) {
+        if (p.in_halves) return multiply_rounded(a, rows, b, c, rounded);
+      }
+      multiply_panels(a, rows, b, c);
+    }
+
+    // Of the mask or of dropout's factors, as the scores lie.
+    void copy_for(Range keys, const Heads<T>& view, T* buffer) const {
+      copy_padded(rows(view).from(0, keys.first).transposed(), keys.count, queries.count, buffer,
+                  stride);
+    }
+
+    // `to` may be either of the other two.
+    void multiply_each(Range keys, const T* left, const T* right, T* to) const {
+      for (int64_t i = 0; i < keys.count * stride; i += R::kCount) {
+        R::store(to + i, R::load(left + i) * R::load(right + i));
+      }
     }
 
     // The way back.
@@ -127,12 +159,14 @@ struct Passes {
 
     void compute_scores(Range keys) {
       const bool masked = p.mask.data != nullptr;
-      if (masked) {
-        const Matrix mask = rows(p.mask).from(0, keys.first);
-        copy_padded(mask.transposed(), keys.count, queries.count, scores, stride);
+      if (masked) copy_for(keys, p.mask, p.in_halves ? spare : scores);
+      multiply(rows_from(p, p.k, head, keys.first), keys.count, panels(scaled_q, p.key_width),
+               {scores, stride, masked && !p.in_halves});
+      // Scaled first, the queries would be rounded again.
+      for (int64_t i = 0; p.in_halves && i < keys.count * stride; i += R::kCount) {
+        R::store(scores + i,
+                 R::load(scores + i) * p.scale + (masked ? R::load(spare + i) : Vector{}));
       }
-      multiply_panels(rows_from(p, p.k, head, keys.first), keys.count,
-                      panels(scaled_q, p.key_width), {scores, stride, masked});
       if (!p.causal) return;
       for (int64_t key = std::max<int64_t>(queries.first - keys.first, 0); key < keys.count;
            ++key) {
@@ -194,8 +228,12 @@ struct Passes {
             softmax[query / R::kCount].weigh(block.scores + query, keys.count, stride);
         if (add) scale_columns(mixed + query, p.value_width, stride, shrink);
       }
-      multiply_panels(rows_from(p, p.v, block.head, keys.first).transposed(), p.value_width,
-                      block.panels(block.scores, keys.count), {mixed, stride, add});
+      if (p.kept.data) {
+        block.copy_for(keys, p.kept, block.spare);
+        block.multiply_each(keys, block.scores, block.spare, block.scores);
+      }
+      block.multiply(rows_from(p, p.v, block.head, keys.first).transposed(), p.value_width,
+                     block.panels(block.scores, keys.count), {mixed, stride, add});
     });
 
     for (int64_t query = 0; query < stride; query += R::kCount) {
@@ -247,9 +285,10 @@ struct Passes {
 
   static void forward(const Attention<T>& p) {
     const int threads = threads_for(forward_nanoseconds(p));
-    if (p.queries <= 2 && p.keys >= 2 * kBlock) return forward_by_query(p, threads);
+    if (p.queries <= 2 && p.keys >= 2 * kBlock && !p.kept.data) return forward_by_query(p, threads);
     const int64_t blocks = ceil_div(p.queries, queries_in_block(p));
-    const int64_t slot_size = (p.key_width + p.value_width + kMostKeys) * kMostQueries;
+    const int64_t slot_size =
+        (p.key_width + p.value_width + 2 * kMostKeys) * kMostQueries + rounded_room(p);
     const Scratch scratch(threads * slot_size * sizeof(T));
     parallel_for(threads, p.batch * p.heads * blocks, [&](int64_t task, int slot) {
       QueryBlock block(p, task / blocks, task % blocks, scratch.as<T>() + slot * slot_size);
@@ -303,13 +342,17 @@ struct Passes {
           R::store(weights + i, quick_exp(R::load(weights + i) - shift - log_total));
         }
       }
+      if (p.kept.data) block.copy_for(keys, p.kept, block.spare);
       if (grad.v.data) {
-        multiply_panels({weights, stride}, keys.count, grad_output, sum_into(grad.v, keys));
+        if (p.kept.data) block.multiply_each(keys, weights, block.spare, grad_scores);
+        block.multiply({p.kept.data ? grad_scores : weights, stride}, keys.count, grad_output,
+                       sum_into(grad.v, keys));
       }
       if (!grad.q.data && !grad.k.data) return;
 
-      multiply_panels(rows_from(p, p.v, head, keys.first), keys.count,
-                      block.panels(grad_mixed, p.value_width), {grad_scores, stride});
+      block.multiply(rows_from(p, p.v, head, keys.first), keys.count,
+                     block.panels(grad_mixed, p.value_width), {grad_scores, stride});
+      if (p.kept.data) block.multiply_each(keys, grad_scores, block.spare, grad_scores);
       const T scale = p.scale;
       for (int64_t query = 0; query < stride; query += R::kCount) {
         const Vector dot = R::load(dots + query);
@@ -318,11 +361,10 @@ struct Passes {
                    scale * R::load(weights + i) * (R::load(grad_scores + i) - dot));
         }
       }
-      if (grad.k.data)
-        multiply_panels({grad_scores, stride}, keys.count, q, sum_into(grad.k, keys));
+      if (grad.k.data) block.multiply({grad_scores, stride}, keys.count, q, sum_into(grad.k, keys));
       if (grad.q.data) {
-        multiply_panels(rows_from(p, p.k, head, keys.first).transposed(), p.key_width,
-                        block.panels(grad_scores, keys.count), {grad_q, stride, keys.first > 0});
+        block.multiply(rows_from(p, p.k, head, keys.first).transposed(), p.key_width,
+                       block.panels(grad_scores, keys.count), {grad_q, stride, keys.first > 0});
       }
     });
     if (grad.q.data) block.write_transposed(grad_q, p.key_width, grad.q);
@@ -340,12 +382,13 @@ struct Passes {
   static void backward(const Attention<T>& p, const AttentionGradients<T>& grad) {
     const int threads = threads_for(2.5 * forward_nanoseconds(p));
     const int64_t heads = p.batch * p.heads, blocks = ceil_div(p.queries, queries_in_block(p));
-    const int64_t slot_rows = 2 * p.key_width + p.value_width + 2 * kMostKeys + 1 +
+    const int64_t slot_rows = 2 * p.key_width + p.value_width + 3 * kMostKeys + 1 +
                               packed_size<T>(1, p.key_width) + packed_size<T>(1, p.value_width);
-    const Scratch scratch(threads * slot_rows * kMostQueries * sizeof(T));
+    const int64_t slot_size = slot_rows * kMostQueries + rounded_room(p);
+    const Scratch scratch(threads * slot_size * sizeof(T));
     const auto run_block = [&](int64_t head, int64_t index, Range keys,
                                const AttentionGradients<T>& wanted, int slot) {
-      QueryBlock block(p, head, index, scratch.as<T>() + slot * slot_rows * kMostQueries);
+      QueryBlock block(p, head, index, scratch.as<T>() + slot * slot_size);
       backward_block(block, keys, wanted);
     };
     const auto run_keys = [&](int64_t head, Range keys, const AttentionGradients<T>& wanted,

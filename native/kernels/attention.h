@@ -1,4 +1,5 @@
-// Scaled dot-product attention, softmax(scale q k^T + mask) v, without the full score matrix.
+// Scaled dot-product attention, (softmax(scale q k^T + mask) * kept) v, without the full score
+// matrix.
 #pragma once
 
 #include "kernels/matmul/matmul.h"
@@ -8,17 +9,18 @@ namespace minitorch {
 // A view of (batch, heads, rows, columns), with any strides.
 template <class T>
 struct Heads {
-  T* data = nullptr;  // null for an absent mask or a skipped gradient
+  T* data = nullptr;  // null for an absent operand or a skipped gradient
   int64_t batch_stride = 0, head_stride = 0, row_stride = 0, column_stride = 0;
 };
 
-// Every view but the mask has a unit column stride.
+// Every view but `mask` and `kept` has a unit column stride.
 template <class T>
 struct Attention {
   int64_t batch, heads, queries, keys, key_width, value_width;
   T scale;
-  bool causal;  // query i sees the keys up to i
-  Heads<T> q, k, v, mask;
+  bool causal;                   // query i sees the keys up to i
+  bool in_halves;                // whether the products take their operands rounded to bfloat16
+  Heads<T> q, k, v, mask, kept;  // the last has the factors of dropout
   // Forward writes these, and backward reads them. Both are zero for a query that sees no key.
   Heads<T> output;
   // Contiguous (batch, heads, 2, queries): the largest score, and the rest of the sum. Added up, a

@@ -81,14 +81,11 @@ void widen_bfloat16(void* target, const void* source, int64_t count) {
 void round_to_bfloat16(void* target, const void* source, int64_t count) {
   const auto to = static_cast<BFloat16*>(target);
   const auto from = static_cast<const float*>(source);
-  const auto rounded = [](Vec x) {
-    const Bits bits = (Bits)x;
-    return x != x ? Bits{} + 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-  };
   int64_t i = 0;
   for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
     prefetch_stream(reinterpret_cast<float*>(to + i));
-    store_halves(to + i, rounded(load(from + i)), rounded(load(from + i + kLanes)));
+    store_halves(to + i, rounded_to_halves(load(from + i)),
+                 rounded_to_halves(load(from + i + kLanes)));
   }
   for (; i < count; ++i) to[i] = to_bfloat16(from[i]);
 }

@@ -32,4 +32,10 @@ MT_INLINE void store_halves(void* to, Bits first, Bits second) {
 #endif
 }
 
+// The bits of the nearest bfloat16.
+MT_INLINE Bits rounded_to_halves(Vec x) {
+  const Bits bits = (Bits)x;
+  return x != x ? Bits{} + 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 }  // namespace minitorch::MT_ISA

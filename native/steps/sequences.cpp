@@ -3,22 +3,24 @@
 
 #include "kernels/attention.h"
 #include "kernels/recurrent.h"
+#include "runtime/cpu.h"
 #include "steps/real_step.h"
 
 namespace minitorch {
 namespace {
 
 // q (B, H, L, E), k (B, H, S, E), v (B, H, S, Ev) and output (B, H, L, Ev) have any strides but a
-// unit last one. The mask, added to the scores, is (B, H, L, S) with any strides. logsumexp is a
-// contiguous (B, H, 2, L). With `gradients`, of the output, q, k and v, it is the backward pass.
+// unit last one. The mask, added to the scores, and `kept`, which multiplies the weights, are (B,
+// H, L, S) with any strides. logsumexp is a contiguous (B, H, 2, L). `are_halves` says that q, k
+// and v were bfloat16. With `gradients`, of the output, q, k and v, it is the backward pass.
 class Attend : public RealStep {
  public:
   using Gradients = std::tuple<Place, MaybePlace, MaybePlace, MaybePlace>;
 
-  Attend(const Place& q, const Place& k, const Place& v, const MaybePlace& mask, bool causal,
-         py::handle scale, const Place& output, const Place& logsumexp,
-         const std::optional<Gradients>& gradients)
-      : RealStep(q), causal_(causal), scale_(takes(scale)) {
+  Attend(const Place& q, const Place& k, const Place& v, const MaybePlace& mask,
+         const MaybePlace& kept, bool causal, bool are_halves, py::handle scale,
+         const Place& output, const Place& logsumexp, const std::optional<Gradients>& gradients)
+      : RealStep(q), causal_(causal), are_halves_(are_halves), scale_(takes(scale)) {
     const Shape &queries = q.spec->shape, &values = v.spec->shape;
     expect(queries.size() == 4 && values.size() == 4, "q and v have four dimensions");
     sizes_ = {queries[0], queries[1], queries[2], values[2], queries[3], values[3]};
@@ -27,10 +29,7 @@ class Attend : public RealStep {
     q_ = rows(q, queries, false);
     k_ = rows(k, {batch, heads, keys, key_width}, false);
     v_ = rows(v, {batch, heads, keys, value_width}, false);
-    if (mask) {
-      const Shape& strides = checked(*mask, {batch, heads, length, keys}).strides;
-      mask_ = {reads(*mask), {strides[0], strides[1], strides[2], strides[3]}};
-    }
+    mask_ = scores(mask), kept_ = scores(kept);
     output_ = rows(output, mixed, !gradients);
     logsumexp_ = gradients ? reads_dense(logsumexp, sums) : writes_dense(logsumexp, sums);
     if (gradients) {
@@ -57,10 +56,12 @@ class Attend : public RealStep {
                               sizes_[5],
                               T(frame[scale_].real),
                               causal_,
+                              sizeof(T) == 4 && are_halves_ && multiplies_pairs(),
                               heads(q_),
                               heads(k_),
                               heads(v_),
                               heads(mask_),
+                              heads(kept_),
                               heads(output_),
                               frame.at<T>(logsumexp_)};
       const AttentionPasses<T>& passes = attention_kernels();
@@ -83,10 +84,16 @@ class Attend : public RealStep {
     return {use, {spec.strides[0], spec.strides[1], spec.strides[2], 1}};
   }
 
-  bool causal_;
+  View scores(const MaybePlace& place) {
+    if (!place) return {};
+    const Shape& strides = checked(*place, {sizes_[0], sizes_[1], sizes_[2], sizes_[3]}).strides;
+    return {reads(*place), {strides[0], strides[1], strides[2], strides[3]}};
+  }
+
+  bool causal_, are_halves_;
   Scalar scale_;
   std::array<int64_t, 6> sizes_;
-  View q_, k_, v_, mask_, output_, grad_output_, grad_q_, grad_k_, grad_v_;
+  View q_, k_, v_, mask_, kept_, output_, grad_output_, grad_q_, grad_k_, grad_v_;
   int logsumexp_;
 };
 
@@ -235,8 +242,8 @@ class RecurBackward : public RecurrentStep {
 
 const Submodule sequence_steps("steps", [](py::module_& m) {
   using Places = std::vector<Place>;
-  add_step<Attend, Place, Place, Place, MaybePlace, bool, py::handle, Place, Place,
-           std::optional<Attend::Gradients>>(m, "attend");
+  add_step<Attend, Place, Place, Place, MaybePlace, MaybePlace, bool, bool, py::handle, Place,
+           Place, std::optional<Attend::Gradients>>(m, "attend");
   add_step<Recur, Layer, MaybePlace, MaybePlace, Places, Place, Places, MaybePlace>(m, "recur");
   add_step<RecurBackward, Layer, Place, MaybePlace, std::vector<MaybePlace>,
            RecurBackward::Targets>(m, "recur_backward");

@@ -1,12 +1,13 @@
 import functools
 
+import ml_dtypes
 import native_checks
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import dirty, threads
+from native_arrays import dirty, pairs_of_bfloat16, threads
 from native_checks import thread_counts
 from native_steps import REALS, reals, run_step, tolerance
 
@@ -38,7 +39,7 @@ MASKS = {
 }
 
 
-def reference(q, k, v, mask, causal, scale, grad_output):
+def reference(q, k, v, mask, kept, causal, are_halves, scale, grad_output):
     q, k, v = (torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in (q, k, v))
     bias = torch.zeros(*q.shape[:3], k.shape[2], dtype=torch.float64)
     if mask is not None:
@@ -47,26 +48,40 @@ def reference(q, k, v, mask, causal, scale, grad_output):
         bias += torch.full(bias.shape[2:], -torch.inf).triu(1)
     scores = scale * q @ k.mT + bias
     blind = scores.isneginf().all(-1, keepdim=True)
-    output = scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0) @ v
+    weights = scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
+    output = (weights if kept is None else weights * torch.tensor(kept)) @ v
     logsumexp = scores.logsumexp(-1).masked_fill(blind[..., 0], 0)
     grads = torch.autograd.grad(output, (q, k, v), torch.tensor(grad_output))
     return [x.detach().numpy() for x in (output, logsumexp, *grads)]
 
 
-def check(shape, mask="none", causal=False, wanted=(True,) * 3, count=2, dtype=np.float32):
-    assert_close = functools.partial(native_checks.assert_close, tolerance=tolerance(dtype, 2e-5))
+def check(
+    shape,
+    mask="none",
+    causal=False,
+    wanted=(True,) * 3,
+    count=2,
+    dtype=np.float32,
+    drops=False,
+    are_halves=False,
+):
+    limit = 2**-6 if are_halves else tolerance(dtype, 2e-5)  # weights are rounded to 8 bits
+    assert_close = functools.partial(native_checks.assert_close, tolerance=limit)
     batch, heads, queries, keys, key_width, value_width = shape
     rng = np.random.default_rng(0)
     q = interleaved(dtype, batch, heads, queries, key_width, rng)
     k = interleaved(dtype, batch, heads, keys, key_width, rng)
     v = interleaved(dtype, batch, heads, keys, value_width, rng)
     mask = MASKS[mask](lambda size: rng.standard_normal(size, dtype), shape[:4])
-    problem = (q, k, v, mask, causal, key_width**-0.5)
+    kept = (1.25 * (rng.random(shape[:4]) < 0.8)).astype(dtype) if drops else None
+    problem = (q, k, v, mask, kept, causal, are_halves, key_width**-0.5)
     output, logsumexp = (
         interleaved(dtype, batch, heads, queries, value_width),
         dirty(batch, heads, 2, queries).astype(dtype),
     )
     grad_output = interleaved(dtype, *output.shape, rng)
+    for x in (q, k, v, grad_output) if are_halves else ():
+        x[...] = x.astype(ml_dtypes.bfloat16)
     pairs = zip((q, k, v), wanted, strict=True)
     grads = [interleaved(dtype, *x.shape) if is_wanted else None for x, is_wanted in pairs]
 
@@ -76,7 +91,7 @@ def check(shape, mask="none", causal=False, wanted=(True,) * 3, count=2, dtype=n
 
     expected_output, expected_logsumexp, *expected_grads = reference(*problem, grad_output)
     assert_close(output, expected_output)
-    assert_close(logsumexp.sum(2), expected_logsumexp)
+    native_checks.assert_close(logsumexp.sum(2), expected_logsumexp, tolerance(dtype, 2e-5))
     for grad, expected in zip(grads, expected_grads, strict=True):
         if grad is not None:
             assert_close(grad, expected)
@@ -91,9 +106,22 @@ def check(shape, mask="none", causal=False, wanted=(True,) * 3, count=2, dtype=n
     wanted,
     thread_counts,
     reals,
+    st.booleans(),
 )
-def test_any_shape_and_mask(isa, shape, mask, causal, wanted, count, dtype):
-    check(shape, mask, causal, wanted, count, dtype)
+def test_any_shape_and_mask(isa, shape, mask, causal, wanted, count, dtype, drops):
+    check(shape, mask, causal, wanted, count, dtype, drops)
+
+
+@settings(max_examples=40)
+@given(
+    st.tuples(st.just(2), st.just(1), lengths, lengths, widths, widths | st.just(150)),
+    st.sampled_from(list(MASKS)),
+    st.booleans(),
+    st.booleans(),
+)
+def test_bfloat16_is_multiplied_in_pairs(isa, shape, mask, causal, drops):
+    with pairs_of_bfloat16():
+        check(shape, mask, causal, drops=drops, are_halves=True)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -123,7 +151,7 @@ def test_large_scores_and_masked_rows_match_pytorch(isa, dtype):
     mask[..., 2, :] = np.finfo(dtype).min
     mask[..., 3, 5] = np.nan
     output, logsumexp = dirty(*q.shape).astype(dtype), dirty(1, 1, 2, 150).astype(dtype)
-    run_step("attend", q, k, v, mask, False, 1.0, output, logsumexp, None)
+    run_step("attend", q, k, v, mask, None, False, False, 1.0, output, logsumexp, None)
     expected = torch.nn.functional.scaled_dot_product_attention(
         *map(torch.tensor, (q, k, v, mask)), scale=1.0
     )
@@ -140,4 +168,4 @@ def test_large_scores_and_masked_rows_match_pytorch(isa, dtype):
 def test_wrong_keys_are_refused(k, message):
     q, v, output = dirty(3, 1, 2, 3, 8)
     with pytest.raises(ValueError, match=message):
-        run_step("attend", q, k, v, None, False, 1.0, output, dirty(1, 2, 2, 3), None)
+        run_step("attend", q, k, v, None, None, False, False, 1.0, output, dirty(1, 2, 2, 3), None)

@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import dirty, threads
+from native_arrays import dirty, pairs_of_bfloat16, threads
 from native_checks import thread_counts
 from native_steps import REALS, reals, run_step
-
-from minitorch import _native
 
 # Each gives a view of NaNs, which spoil the result if anything outside the view is used.
 LAYOUTS = {
@@ -62,10 +60,8 @@ def test_any_shape_and_layout(isa, dtype, batch, shape, layout, biased, add, cou
 
 @pytest.fixture(params=[False, True], ids=["widened", "in pairs"], scope="module")
 def bfloat16(request):
-    """Pairs take the instruction in the AVX-512 build, and its portable twin in the others."""
-    _native.set_multiplies_pairs(request.param)
-    yield ml_dtypes.bfloat16
-    _native.set_multiplies_pairs(False)
+    with pairs_of_bfloat16(request.param):
+        yield ml_dtypes.bfloat16
 
 
 @settings(max_examples=150)

@@ -10,8 +10,10 @@ from minitorch.core import dtypes, trace
 from minitorch.core.buffers import FLOAT32
 from minitorch.core.layouts import FEW_CHANNELS
 from minitorch.core.requests import Requests
+from minitorch.core.shapes import Order
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Window
+from minitorch.kernels import copying
 from minitorch.kernels.blocked.operands import (
     blocked,
     blocked_output,
@@ -23,7 +25,7 @@ from minitorch.kernels.blocked.operands import (
 from minitorch.kernels.marks import any_dtype
 
 PASSES = ("forward", "input_gradient", "weight_gradient", "both_gradients")
-SUM_DTYPES = {dtypes.float32: FLOAT32, dtypes.int16: np.dtype(np.int32)}
+SUM_DTYPES = {dtypes.float32: FLOAT32, dtypes.bfloat16: FLOAT32, dtypes.int16: np.dtype(np.int32)}
 
 
 class Winograd:
@@ -52,11 +54,16 @@ class Problem:
         is_float, is_narrow = dtype is dtypes.float32, in_channels <= FEW_CHANNELS
         self.reads_plain = is_float and is_narrow and groups == 1
         self.is_depthwise = is_float and groups == in_channels > 1
+        tries_winograd = winograd and dtype.is_floating_point and not is_narrow
         self.winograd_passes = {
             name
-            for name in (PASSES if winograd and is_float and not is_narrow else ())
+            for name in (PASSES if tries_winograd else ())
             if _native.winograd.pays(name, *sizes, window.input, *window[2:], groups)
         }
+        # A pair is two channels of one group. Winograd in float32 saves more than pairs do.
+        widths = in_channels // groups, out_channels // groups
+        fills_pairs = min(widths) > FEW_CHANNELS and (groups == 1 or not any(n % 2 for n in widths))
+        self.is_served = dtype is not dtypes.bfloat16 or (fills_pairs and not self.winograd_passes)
 
     def source(self, input: Tensor) -> np.ndarray:
         is_plain = self.reads_plain and not input._blocked()
@@ -64,7 +71,7 @@ class Problem:
 
     def run(self, name: str, *arrays: Any) -> None:
         """The three native modules have the same functions."""
-        arrays += self.options
+        arrays = (*map(_as_bits, arrays), *self.options)
         if self.is_depthwise:
             trace.name_algorithm("depthwise")
             getattr(_native.depthwise, name)(*arrays)
@@ -75,17 +82,38 @@ class Problem:
             getattr(_native.conv, name)(*arrays)
 
 
+def _as_bits(operand: Any) -> Any:
+    is_bfloat16 = type(operand) is np.ndarray and operand.dtype.kind == "V"
+    return operand.view(np.uint16) if is_bfloat16 else operand
+
+
+def _bias(bias: Tensor | None) -> np.ndarray | None:
+    if bias is not None and bias.dtype is dtypes.bfloat16:
+        bias = copying.converted(bias, dtypes.float32, None)
+    return optional(bias)
+
+
+def _finished(sums: Tensor | None, like: Tensor, order: Order) -> Tensor | None:
+    if sums is not None and like.dtype is dtypes.bfloat16:
+        sums = copying.converted(sums, like.dtype, order)
+    return compact(sums)
+
+
 @functools.lru_cache(maxsize=1024)
 def _cached_problem(threads: int, *description: Any) -> Problem:
     """The cost model's verdicts also depend on the number of threads."""
     return Problem(*description)
 
 
-def _problem(like: Tensor, inputs: int, outputs: int, window: Window, groups: int) -> Problem:
-    sizes = (like._shape[0], inputs, outputs)
-    return _cached_problem(
-        _native.num_threads(), like.dtype, sizes, window, groups, Winograd.enabled
-    )
+def _problem(
+    like: Tensor, inputs: int, outputs: int, window: Window, groups: int
+) -> Problem | None:
+    """None for what other kernels do, or do better."""
+    dtype, sizes = like.dtype, (like._shape[0], inputs, outputs)
+    if dtype not in SUM_DTYPES or (dtype is dtypes.bfloat16 and not _native.multiplies_pairs()):
+        return None
+    problem = _cached_problem(_native.num_threads(), dtype, sizes, window, groups, Winograd.enabled)
+    return problem if problem.is_served else None
 
 
 @any_dtype
@@ -97,13 +125,13 @@ def forward(
     groups: int,
     requests: Requests,
 ) -> Any:
-    if input.dtype not in SUM_DTYPES:
-        return NotImplemented
     problem = _problem(input, input._shape[1], weight._shape[0], window, groups)
+    if problem is None:
+        return NotImplemented
     order = input._channels_last() or weight._channels_last()
     result, output = blocked_output(requests[0], problem.output_shape, order, problem.sums)
-    problem.run("forward", problem.source(input), contiguous(weight), optional(bias), output)
-    return compact(result)
+    problem.run("forward", problem.source(input), contiguous(weight), _bias(bias), output)
+    return _finished(result, input, order)
 
 
 @any_dtype
@@ -115,33 +143,36 @@ def input_gradient(
     groups: int,
     requests: Requests,
 ) -> Any:
-    if grad.dtype not in SUM_DTYPES:
-        return NotImplemented
     problem = _problem(grad, weight._shape[1] * groups, weight._shape[0], window, groups)
+    if problem is None:
+        return NotImplemented
     order = grad._channels_last() or weight._channels_last()
     result, output = blocked_output(requests[0], problem.input_shape, order, problem.sums)
-    problem.run("input_gradient", blocked(grad), contiguous(weight), optional(bias), output)
-    return compact(result)
+    problem.run("input_gradient", blocked(grad), contiguous(weight), _bias(bias), output)
+    return _finished(result, grad, order)
 
 
 @any_dtype
 def weight_gradient(
     grad: Tensor, input: Tensor, window: Window, groups: int, requests: Requests
 ) -> Any:
-    if grad.dtype not in SUM_DTYPES:
-        return NotImplemented
     problem = _problem(grad, input._shape[1], grad._shape[1], window, groups)
+    if problem is None:
+        return NotImplemented
     result, output = plain_output(requests[0], problem.weight_shape, None, problem.sums)
     if output:
         problem.run("weight_gradient", blocked(grad), problem.source(input), output, None)
     return result
 
 
+@any_dtype
 def backward(
     grad: Tensor, input: Tensor, weight: Tensor, window: Window, groups: int, requests: Requests
-) -> tuple[Tensor | None, ...]:
+) -> Any:
     """All three gradients, so that `grad` is reordered once, and transformed once for Winograd."""
     problem = _problem(grad, input._shape[1], weight._shape[0], window, groups)
+    if problem is None:
+        return NotImplemented
     order = input._channels_last() or weight._channels_last()
     input_grad, to_input = blocked_output(requests[0], problem.input_shape, order)
     weight_grad, to_weight = plain_output(requests[1], problem.weight_shape)
@@ -156,7 +187,9 @@ def backward(
     if to_weight and not weight_done:
         problem.run("weight_gradient", lanes, problem.source(input), to_weight, to_bias)
     elif to_bias:
-        _native.conv.weight_gradient(lanes, None, None, to_bias, *problem.options)
+        _native.conv.weight_gradient(_as_bits(lanes), None, None, to_bias, *problem.options)
     if to_input and not input_done:
         problem.run("input_gradient", lanes, contiguous(weight), None, to_input)
+    if grad.dtype is dtypes.bfloat16:  # the engine rounds the other two
+        input_grad = _finished(input_grad, grad, order)
     return input_grad, weight_grad, bias_grad

@@ -33,12 +33,12 @@ def _heads(plan: Draft, place: Place, dtype: dtypes.dtype) -> Place:
 
 
 def _operands(
-    plan: Draft, query: Place, key: Place, value: Place, mask: Place | None
-) -> tuple[Place | None, ...]:
-    dtype = _working_dtype(query)
-    if mask and mask.dtype is not dtype:
-        mask = _converted(plan, mask, dtype)
-    return *[_heads(plan, place, dtype) for place in (query, key, value)], mask
+    plan: Draft, heads: tuple[Place, ...], of_scores: tuple[Place | None, ...], causal: bool
+) -> tuple[Any, ...]:
+    dtype = _working_dtype(heads[0])
+    others = [x if not x or x.dtype is dtype else _converted(plan, x, dtype) for x in of_scores]
+    are_halves = heads[0].dtype is dtypes.bfloat16
+    return *[_heads(plan, place, dtype) for place in heads], *others, causal, are_halves
 
 
 def _new_heads(shape: Shape, like: Place, dtype: dtypes.dtype) -> Spec:
@@ -53,6 +53,7 @@ def attention(
     key: Place,
     value: Place,
     mask: Place | None,
+    kept: Place | None,
     causal: bool,
     scale: Argument,
 ) -> None:
@@ -61,8 +62,8 @@ def attention(
     result = plan.result(0, _new_heads(shape, query, query.dtype))
     output = result if result.dtype is dtype else plan.temporary(shape, dtype)
     logsumexp = plan.result(1, specs.like(query.spec, (batch, heads, 2, length), dtype))
-    operands = _operands(plan, query, key, value, mask)
-    plan.add(_native.steps.attend(*operands, causal, scale, output, logsumexp, None))
+    operands = _operands(plan, (query, key, value), (mask, kept), causal)
+    plan.add(_native.steps.attend(*operands, scale, output, logsumexp, None))
     if output is not result:
         plan.copy(result, output)
 
@@ -74,6 +75,7 @@ def attention_backward(
     key: Place,
     value: Place,
     mask: Place | None,
+    kept: Place | None,
     causal: bool,
     scale: Argument,
     output: Place,
@@ -85,10 +87,10 @@ def attention_backward(
         plan.result(index, _new_heads(x.shape, x, dtype)) if plan.is_wanted(index) else None
         for index, x in enumerate((query, key, value))
     ]
-    operands = _operands(plan, query, key, value, mask)
+    operands = _operands(plan, (query, key, value), (mask, kept), causal)
     saved = _heads(plan, output, dtype), plan.contiguous(logsumexp, dtype)
     gradients = _heads(plan, grad, dtype), *targets
-    plan.add(_native.steps.attend(*operands, causal, scale, *saved, gradients))
+    plan.add(_native.steps.attend(*operands, scale, *saved, gradients))
 
 
 def _dense(plan: Draft, *places: Place | None) -> list[Place | None]:

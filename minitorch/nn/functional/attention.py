@@ -7,7 +7,7 @@ from minitorch.core.modes import mode
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor
 from minitorch.nn.functional.common import widened
-from minitorch.nn.functional.dropouts import dropout
+from minitorch.nn.functional.dropouts import dropout, dropout_factors
 from minitorch.ops import arguments
 from minitorch.ops.composites.sequences import attention_weights
 from minitorch.ops.declaration import declare
@@ -62,6 +62,14 @@ def _additive_mask(mask: Tensor, query: Tensor, scores: Shape) -> Tensor:
     return mask.to(dtypes.promote_types(mask.dtype, query.dtype))
 
 
+def _kept(query: Tensor, key: Tensor, mask: Tensor | None, p: float) -> Tensor | None:
+    """What `dropout` would multiply the weights with."""
+    rows, columns = (*query._shape[:-1], 1), (*key._shape[:-2], 1, key._shape[-2])
+    shape = shapes.broadcast(_OP, rows, columns, () if mask is None else mask._shape)
+    dtype = dtypes.promote_types(query.dtype, dtypes.float32)
+    return dropout_factors(query.new_empty(shape, dtype=dtype), p)
+
+
 def _as_heads(tensor: Tensor, shape: Shape) -> Tensor:
     """Broadcast to `shape`, with exactly two dimensions before the matrices."""
     if tensor._shape != shape:
@@ -110,10 +118,11 @@ def scaled_dot_product_attention(
     mask = None if attn_mask is None else _additive_mask(attn_mask, query, scores)
     scale = max(query._shape[-1], 1) ** -0.5 if scale is None else float(scale)
 
-    if dropout_p or (mask is not None and mask.requires_grad and mode.grad_enabled):
+    if mask is not None and mask.requires_grad and mode.grad_enabled:
         weights = attention_weights(widened(query), widened(key), mask, is_causal, scale)
         return (dropout(weights, dropout_p) @ widened(value)).to(query.dtype)
     q, k, v = [_as_heads(x, batch + x._shape[-2:]) for x in (query, key, value)]
-    mask = None if mask is None else _as_heads(mask, scores)
-    output = table._attention(q, k, v, mask, bool(is_causal), scale)[0]
+    kept = _kept(query, key, mask, dropout_p) if dropout_p else None
+    mask, kept = [None if x is None else _as_heads(x, scores) for x in (mask, kept)]
+    output = table._attention(q, k, v, mask, kept, bool(is_causal), scale)[0]
     return output if len(batch) == 2 else output.reshape(batch + output._shape[2:])

@@ -28,6 +28,13 @@ def _dropped(input: Tensor, like: Tensor, p: float, inplace: bool) -> Tensor:
     return table.mul_(input, mask) if inplace else table.mul(input, mask)
 
 
+def dropout_factors(like: Tensor, p: float) -> Tensor | None:
+    """For a caller that multiplies itself. None if nothing is dropped."""
+    if not _is_active("dropout", like, p, True):
+        return None
+    return like.new_zeros(()) if p == 1 else table._dropout_mask(like, 1 - float(p))
+
+
 def _one_for_each_channel(op: str, input: Tensor, leading: int) -> Tensor:
     if input.ndim < 2:
         raise RuntimeError(f"{op}: expected 2 or more dimensions, but got shape {input._shape}")

@@ -30,9 +30,18 @@ def attention_weights(
 
 
 def attention(
-    query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, causal: bool, scale: float
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    kept: Tensor | None,
+    causal: bool,
+    scale: float,
 ) -> tuple[Tensor, Tensor]:
-    return attention_weights(query, key, mask, causal, scale) @ value, query.new_empty(0)
+    weights = attention_weights(query, key, mask, causal, scale)
+    if kept is not None:
+        weights = (weights * kept).to(value.dtype)
+    return weights @ value, query.new_empty(0)
 
 
 def attention_backward(
@@ -41,6 +50,7 @@ def attention_backward(
     key: Tensor,
     value: Tensor,
     mask: Tensor | None,
+    kept: Tensor | None,
     causal: bool,
     scale: float,
     output: Tensor,
@@ -48,7 +58,7 @@ def attention_backward(
     requests: Requests,
 ) -> tuple[Tensor | None, ...]:
     def attend(q: Tensor, k: Tensor, v: Tensor) -> Any:
-        return attention(q, k, v, mask, causal, scale)
+        return attention(q, k, v, mask, kept, causal, scale)
 
     return pull_back(attend, (query, key, value), [grad], requests)
 

@@ -33,21 +33,27 @@ void convolve_any(const Sweep& sweep, const float* source, const Filter<float>& 
 }
 
 // The sums run over channels, so a word is two adjacent channels just as they lie.
-void convolve_any(Sweep sweep, const int16_t* source, const Filter<int16_t>& filter,
-                  const int32_t* bias, OutputOf<int32_t> target) {
+template <class Element, class Word>
+  requires(sizeof(Element) == 2)
+void convolve_any(Sweep sweep, const Element* source, const Filter<Element>& filter,
+                  const Word* bias, OutputOf<Word> target) {
+  sweep.has_halves = std::is_same_v<Word, float>;
   Layout& layout = sweep.source.layout;
   layout.block_channels /= 2;
   layout.image_stride /= 2;
   layout.block_stride /= 2;
   for (int64_t& stride : layout.axis_strides) stride /= 2;
-  convolve(sweep, reinterpret_cast<const int32_t*>(source), filter, bias, target);
+  const Filter<int16_t> bits = {reinterpret_cast<const int16_t*>(filter.data), filter.source_stride,
+                                filter.target_stride};
+  convolve(sweep, reinterpret_cast<const Word*>(source), bits, bias, target);
 }
 
 template <class Element, class Sum>
 void forward(const Convolution& p, const Element* input, const Layout* plain, const Element* weight,
              const Sum* bias, OutputOf<Sum> output) {
   const int64_t taps = taps_of(p.window), filter_size = p.in_channels / p.groups * taps;
-  convolve_any(over_outputs(p, plain), input, {weight, taps, filter_size}, bias, output);
+  convolve_any(over_outputs(p, plain), input, Filter<Element>{weight, taps, filter_size}, bias,
+               output);
 }
 
 template <class Element, class Sum>
@@ -64,7 +70,7 @@ void input_gradient(const Convolution& p, const Element* grad, const Element* we
         });
     input_grad.add = true;
   }
-  convolve_any(sweep, grad, {weight, filter_size, taps}, bias, input_grad);
+  convolve_any(sweep, grad, Filter<Element>{weight, filter_size, taps}, bias, input_grad);
 }
 
 // With few output channels the vectors had better run along the input's, which yields the
@@ -107,17 +113,18 @@ void pair_images(const int16_t* images, int64_t batch, int64_t size, int32_t* pa
   });
 }
 
-void weight_gradient(const Convolution& p, const int16_t* grad, const int16_t* input, const Layout*,
-                     OutputOf<int32_t> weight_grad, OutputOf<int32_t> bias_grad) {
+template <class Element, class Word>
+void paired_weight_gradient(const Convolution& p, const Element* grad, const Element* input,
+                            const Layout*, OutputOf<Word> weight_grad, OutputOf<Word> bias_grad) {
   Sweep sweep = over_outputs(p);
-  sweep.batch = ceil_div(p.batch, 2);
+  sweep.batch = ceil_div(p.batch, 2), sweep.has_halves = std::is_same_v<Word, float>;
   const int64_t input_size = sweep.source.layout.image_stride;
   const int64_t grad_size = sweep.target.layout.image_stride;
   const Scratch inputs(sweep.batch * input_size * sizeof(int32_t));
   const Scratch grads(sweep.batch * grad_size * sizeof(int32_t));
-  pair_images(input, p.batch, input_size, inputs.as<int32_t>());
-  pair_images(grad, p.batch, grad_size, grads.as<int32_t>());
-  correlate(sweep, inputs.as<int32_t>(), grads.as<int32_t>(), weight_grad, bias_grad);
+  pair_images(reinterpret_cast<const int16_t*>(input), p.batch, input_size, inputs.as<int32_t>());
+  pair_images(reinterpret_cast<const int16_t*>(grad), p.batch, grad_size, grads.as<int32_t>());
+  correlate(sweep, inputs.as<Word>(), grads.as<Word>(), weight_grad, bias_grad);
 }
 
 }  // namespace
@@ -125,7 +132,8 @@ void weight_gradient(const Convolution& p, const int16_t* grad, const int16_t* i
 
 const ConvKernels conv = {
     .floats = {direct::forward, direct::input_gradient, direct::weight_gradient},
-    .integers = {direct::forward, direct::input_gradient, direct::weight_gradient},
+    .integers = {direct::forward, direct::input_gradient, direct::paired_weight_gradient},
+    .halves = {direct::forward, direct::input_gradient, direct::paired_weight_gradient},
 };
 
 }  // namespace minitorch::MT_ISA

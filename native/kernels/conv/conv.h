@@ -1,4 +1,5 @@
-// Direct convolution on blocked arrays, in one to three dimensions, for float32 and int16.
+// Direct convolution on blocked arrays, in one to three dimensions, for float32, bfloat16 and
+// int16.
 //
 // All three passes are one matrix product whose operands are found through two lists of offsets:
 // the pixels, and the terms (pairs of a channel and a tap).
@@ -45,6 +46,7 @@ struct ConvPasses {
 struct ConvKernels {
   ConvPasses<float, float> floats;
   ConvPasses<int16_t, int32_t> integers;
+  ConvPasses<uint16_t, float> halves;  // the bits of bfloat16
 };
 MT_KERNEL_TABLE(ConvKernels, conv)
 

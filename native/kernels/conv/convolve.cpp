@@ -131,7 +131,8 @@ struct Task {
                 .c_block_stride = sweep.target.layout.block_stride,
                 .bias = biased ? bias : nullptr,
                 .add = add || panel.own.begin > 0,  // or the group before would be erased
-                .c_is_cold = true});
+                .c_is_cold = true,
+                .has_halves = sweep.has_halves});
     });
     if (!add && targets.end == sweep.groups * sweep.target.channels)
       clear_padding(pixels, targets.end);
@@ -180,5 +181,6 @@ void convolve(const Sweep& sweep, const Word* source, const Filter<Element>& fil
 template void convolve(const Sweep&, const float*, const Filter<float>&, const float*, Output);
 template void convolve(const Sweep&, const int32_t*, const Filter<int16_t>&, const int32_t*,
                        OutputOf<int32_t>);
+template void convolve(const Sweep&, const float*, const Filter<int16_t>&, const float*, Output);
 
 }  // namespace minitorch::MT_ISA::direct

@@ -3,6 +3,7 @@
 
 #include "kernels/conv/drivers.h"
 #include "kernels/conv/packing.h"
+#include "kernels/half_pairs.h"
 #include "runtime/pool.h"
 
 namespace minitorch::MT_ISA::direct {
@@ -92,18 +93,27 @@ bool prefers_single_taps(const Sweep& s, const Plan& plan) {
   return plan.chunk_channels >= (short_sums ? kBlock / 2 : 2 * kBlock);
 }
 
-template <class Word>
-VectorOf<Word> sum_pixels(const Word* from, int64_t count) {
+// `one` is a word whose values are all 1.
+template <class Arithmetic, class Word>
+VectorOf<Word> sum_pixels(const Word* from, int64_t count, uint32_t one) {
   using Vector = VectorOf<Word>;
-  const Vector ones = Vector{} + (std::is_same_v<Word, float> ? 1 : 0x0001'0001);
+  const Vector ones = (Vector)(Bits{} + one);
   const auto add = [&](Vector& sum, int64_t pixel) {
-    sum = ArithmeticOf<Word>::multiply_add(load_words(from + pixel * kBlock), ones, sum);
+    sum = Arithmetic::multiply_add(load_words(from + pixel * kBlock), ones, sum);
   };
   Vector sums[4] = {};
   int64_t pixel = 0;
   for (; pixel + 4 <= count; pixel += 4) unroll<4>([&](int i) { add(sums[i], pixel + i); });
   for (; pixel < count; ++pixel) add(sums[0], pixel);
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+Bits sum_pixels(const Sweep&, const int32_t* from, int64_t count) {
+  return sum_pixels<Pairs>(from, count, 0x0001'0001);
+}
+Vec sum_pixels(const Sweep& sweep, const float* from, int64_t count) {
+  return sweep.has_halves ? sum_pixels<HalfPairs>(from, count, 0x3f80'3f80)
+                          : sum_pixels<Floats>(from, count, 0x3f80'0000);
 }
 
 template <class Word>
@@ -161,7 +171,8 @@ struct Task {
                   .b = target + channel_offset(panel.first, sweep.target.layout),
                   .c = weight_sums(panel),
                   .b_block_stride = sweep.target.layout.block_stride,
-                  .add = true});
+                  .add = true,
+                  .has_halves = sweep.has_halves});
       });
     }
   }
@@ -175,7 +186,7 @@ struct Task {
         for (int lane = 0; lane < panel.vecs * kLanes; lane += kLanes) {
           const int64_t offset = channel_offset(panel.first + lane, sweep.target.layout);
           Word* to = bias_sums(panel) + lane;
-          store_words(to, load_words(to) + sum_pixels(from + offset, own.size()));
+          store_words(to, load_words(to) + sum_pixels(sweep, from + offset, own.size()));
         }
       });
     }

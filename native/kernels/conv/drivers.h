@@ -1,5 +1,5 @@
 // The drivers, which cut a pass into tasks for the threads and into pieces that fit the caches.
-// They count in 32-bit words: a float, a pair of int16 or an int32 sum.
+// They count in 32-bit words: a float, a pair of 16-bit values or an int32 sum.
 #pragma once
 
 #include "kernels/conv/regions.h"

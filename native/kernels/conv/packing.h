@@ -22,6 +22,11 @@ void pack(const Weights<float>& weights, const Panel& panel, int64_t pitch, floa
 // The channels 2n and 2n + 1 share a word, in which a channel outside the range is zero. It needs
 // as much room as the float version.
 void pack(const Weights<int16_t>& weights, const Panel& panel, int64_t pitch, int32_t* packed);
+// The same for the bits of bfloat16.
+inline void pack(const Weights<int16_t>& weights, const Panel& panel, int64_t pitch,
+                 float* packed) {
+  pack(weights, panel, pitch, reinterpret_cast<int32_t*>(packed));
+}
 
 // Writes each own lane's terms side by side, the first lane's at `plain`.
 template <class Word>

@@ -1,5 +1,7 @@
 #include "kernels/conv/product.h"
 
+#include "kernels/half_pairs.h"
+
 namespace minitorch::MT_ISA::direct {
 namespace {
 
@@ -104,6 +106,7 @@ void multiply_with(const Product<Word>& p) {
 }  // namespace
 
 void multiply(const Product<float>& product) {
+  if (product.has_halves) return multiply_with<HalfPairs>(product);
 #if defined(__AVX512DQ__) && MT_LANES == 16
   const int64_t half = product.panel.own.begin / 8 * 8;
   if (product.panel.own.end <= half + 8) {

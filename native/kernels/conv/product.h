@@ -60,7 +60,8 @@ struct Product {
   int64_t b_block_stride = kBlock, c_block_stride = kBlock;
   const Word* bias = nullptr;  // by channel
   bool add = false;
-  bool c_is_cold = false;  // if so, each tile fetches the next one's part
+  bool c_is_cold = false;   // if so, each tile fetches the next one's part
+  bool has_halves = false;  // as in Sweep
 };
 
 void multiply(const Product<float>& product);

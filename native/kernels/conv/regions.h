@@ -44,6 +44,7 @@ struct Sweep {
   Window window;
   Cut cut;
   Side source, target;
+  bool has_halves = false;  // whether a float word of an operand is a pair of bfloat16
 
   int64_t pixels() const { return batch * target.area; }
   int64_t taps() const { return taps_of(window); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/half_pairs.h"
 #include "kernels/lookahead.h"
 
 namespace minitorch::MT_ISA {
@@ -29,23 +30,6 @@ MT_INLINE void copy_square(const MatrixOf<T>& from, int rows, int columns, T* to
     to += stride;
   });
 }
-
-// Each lane of an operand holds two bfloat16, and one instruction adds both products to the sum.
-struct PairProducts : Reals<float> {
-  MT_INLINE static Vec multiply_add(Vec a, Vec b, Vec sum) {
-#if defined(__AVX512F__) && MT_LANES == 16
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));  // the rest of this build needs less
-    return sum;
-#else
-    sum += (Vec)((Bits)a >> 16 << 16) * (Vec)((Bits)b >> 16 << 16);
-    return sum + (Vec)((Bits)a << 16) * (Vec)((Bits)b << 16);
-#endif
-  }
-  // By integers, since a pair may look like a signalling NaN or a subnormal.
-  MT_INLINE static Vec broadcast(const float* from) {
-    return (Vec)(Bits{} + std::bit_cast<uint32_t>(*from));
-  }
-};
 
 // Rows of a, which stay in L1, times every panel of b. Each panel is Vecs vectors wide.
 template <class R, int Rows, int Vecs, class T>
@@ -261,7 +245,7 @@ void multiply_panels(const MatrixOf<T>& a, int64_t rows, const PanelsOf<T>& b,
 }
 
 void multiply_pairs(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c) {
-  multiply_with<PairProducts>(a, rows, b, c);
+  multiply_with<HalfPairs>(a, rows, b, c);
 }
 
 template <class T>

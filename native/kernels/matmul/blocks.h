@@ -58,6 +58,13 @@ PanelsOf<float> pack_halves(const MatrixOf<BFloat16>& b, int64_t depth, int64_t 
                             float* to);
 // multiply_panels, for such pairs.
 void multiply_pairs(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c);
+// multiply_panels, with both operands rounded to such pairs. One of a's strides is 1.
+void multiply_rounded(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c,
+                      float* scratch);
+static constexpr int64_t rounded_size(int64_t rows, int64_t depth, int64_t columns) {
+  return round_up(ceil_div(depth, 2), kBlock) *
+         (round_up(rows, kBlock) + round_up(columns, kBlock));
+}
 
 // c = a b by dot products, for a's rows and b's columns contiguous. It needs no packing and
 // wastes no lanes, so it wins when there are only a few of either.

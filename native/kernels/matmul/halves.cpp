@@ -3,6 +3,7 @@
 
 #include "kernels/convert.h"
 #include "kernels/matmul/blocks.h"
+#include "kernels/row_loop.h"
 
 namespace minitorch::MT_ISA {
 namespace {
@@ -104,7 +105,47 @@ template <bool kPairs>
   return {to, words, b.lines, stride, words * int64_t{kWidth}};
 }
 
+// Each two of `depth` contiguous lines become one line of pairs.
+void pair_lines(const float* from, int64_t stride, int64_t depth, int64_t width, float* to,
+                int64_t to_stride) {
+  for (int64_t k = 0; k < depth; k += 2, from += 2 * stride, to += to_stride) {
+    for_each_vector(0, width, [&](auto at) __attribute__((always_inline)) {
+      const Bits high = k + 1 < depth ? rounded_to_halves(at.load(from + stride)) << 16 : Bits{};
+      store(to + at.column, (Vec)(rounded_to_halves(at.load(from)) | high));
+    });
+  }
+}
+
+// Each two neighbours in a row become a pair.
+void pair_neighbours(const float* from, int64_t depth, float* to) {
+  const auto rounded = [&](int64_t k) __attribute__((always_inline)) {
+    if (k + kLanes <= depth) return rounded_to_halves(load(from + k));
+    return k < depth ? rounded_to_halves(load_first(from + k, depth - k)) : Bits{};
+  };
+  for (int64_t k = 0; k < depth; k += 2 * kLanes) {
+    store_halves(to + k / 2, rounded(k), rounded(k + kLanes));
+  }
+}
+
 }  // namespace
+
+void multiply_rounded(const Matrix& a, int64_t rows, const PanelsOf<float>& b, const Target& c,
+                      float* scratch) {
+  const int64_t words = ceil_div(b.depth, 2), width = round_up(b.columns, kLanes);
+  for (int64_t first = 0; first < b.columns; first += kPanelWidthOf<float>) {
+    const int64_t count = std::min<int64_t>(kPanelWidthOf<float>, width - first);
+    pair_lines(b.slice(first, count).data, b.row_stride, b.depth, count, scratch + first, width);
+  }
+  float* const left = scratch + words * width;
+  const bool by_rows = a.column_stride == 1;
+  const int64_t stride = round_up(by_rows ? words : rows, kLanes);
+  for (int64_t row = 0; by_rows && row < rows; ++row) {
+    pair_neighbours(a.from(row, 0).data, b.depth, left + row * stride);
+  }
+  if (!by_rows) pair_lines(a.data, a.column_stride, b.depth, rows, left, stride);
+  multiply_pairs(by_rows ? Matrix{left, stride} : Matrix{left, 1, stride}, rows,
+                 {scratch, words, b.columns, width}, c);
+}
 
 Matrix copy_halves(const MatrixOf<BFloat16>& a, int64_t rows, int64_t depth, bool pairs, float* to,
                    int64_t to_stride) {

@@ -58,9 +58,10 @@ struct Rows {
 // are, or `count` if leaving the others out would not pay for the copies.
 int64_t sort_out(int64_t count, int64_t* order, double least_gone, double nanoseconds_to_check,
                  const auto& might_go, const auto& can_go) {
+  constexpr int64_t kSamples = 48, kPrime = 1'000'003;  // most products end at this glance
   int64_t gone = 0;
-  for (int64_t i = 0; i < count; ++i) gone += might_go(i);
-  if (gone < least_gone) return count;
+  for (int64_t i = 0; i < kSamples; ++i) gone += might_go(i * kPrime % count);
+  if (2 * gone * count < least_gone * kSamples) return count;
   const Scratch memory(count);
   bool* const goes = memory.as<bool>();
   parallel_ranges(count, nanoseconds_to_check, [&](int64_t begin, int64_t end) {
