@@ -25,9 +25,26 @@ void run_formula(const Strip& strip) {
   bool add[kOutputs];
   unroll<kOperands>([&](int k) { data[k] = strip.data[k], step[k] = strip.step[k]; });
   unroll<kOutputs>([&](int k) { add[k] = FloatVector<V> && strip.add[k]; });
+  // The CPU reads far enough ahead of a cheap formula. Of the cheapest, the loop is most of the
+  // cost.
+  if constexpr (Formula::kCost == 1 && kOutputs == 1 && std::is_same_v<V, Vec>) {
+    if (!add[0]) {
+      for (int64_t blocks = strip.blocks; blocks > 0; --blocks) {
+        prefetch_stream((const float*)data[0]);
+        unroll<kVecsPerBlock>([&](int vec) __attribute__((always_inline)) {
+          const int at = vec * sizeof(V);
+          store_as(data[0] + at,
+                   Formula::value(OutputNumber<0>{}, load_as<V>(data[1 + Input] + at)...));
+        });
+        unroll<kOperands>([&](int k) { data[k] += step[k]; });
+      }
+      return;
+    }
+  }
   for (int64_t blocks = strip.blocks; blocks > 0; --blocks) {
     unroll<kOperands>([&](int k) {
-      if (kOutputs == 1 || k >= kOutputs || data[k]) prefetch_stream((const float*)data[k]);
+      const bool fetches = k >= kOutputs ? Formula::kCost > 3 : kOutputs == 1 || data[k];
+      if (fetches) prefetch_stream((const float*)data[k]);
     });
     int64_t at = 0;
     asm("" : "+r"(at));  // or the body may be copied, and round differently at each place
