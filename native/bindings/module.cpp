@@ -60,6 +60,15 @@ Submodule::Submodule(const char* name, void (*define)(py::module_&)) {
   submodules().emplace_back(name, define);
 }
 
+// Calls task(i) for each i below `count` on the pool: for a library that lets go of the GIL.
+void share_out(int64_t count, const py::function& task) {
+  const py::gil_scoped_release unlocked;
+  parallel_for(num_threads(), count, [&](int64_t i, int) {
+    const py::gil_scoped_acquire locked;
+    task(i);
+  });
+}
+
 PYBIND11_MODULE(_native, m) {
   m.def("supported_isas", supported_isas);
   m.def("active_isa", [] { return kIsaNames[static_cast<int>(active_isa())]; });
@@ -68,6 +77,7 @@ PYBIND11_MODULE(_native, m) {
   m.def("set_multiplies_pairs", [](bool on) { finish_chains(), set_multiplies_pairs(on); });
   m.def("num_threads", num_threads);
   m.def("set_num_threads", [](int count) { set_num_threads(count), forget_plans(); });
+  m.def("share_out", share_out);
   m.def("set_flush_subnormals", set_flush_subnormals);
   m.def("empty", empty, py::arg("shape"), py::arg("dtype"), py::arg("order") = py::none());
   m.def("empty_cache", empty_cache);

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from native_arrays import threads
 from oracle import check, check_raises
 
 import minitorch as mt
@@ -142,3 +143,10 @@ def test_signal_windows(name):
 def test_scipy_is_imported_by_the_first_transform():
     program = "import sys, minitorch.fft; sys.exit('scipy' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("kind", ["fft", "rfft", "irfft"])
+@pytest.mark.parametrize(("shape", "dims"), [((2, 7, 90, 91), (2, 3)), ((400, 1, 5, 66), (0,))])
+def test_threads_share_a_large_batch(kind, shape, dims):
+    with threads(3):
+        check(lambda t, x: getattr(t.fft, f"{kind}n")(x, dim=dims), shape, dtype="float64")
