@@ -20,7 +20,6 @@
     _convolution_backward(Tensor grad_output, Tensor input, Tensor weight, object window,
     int groups) -> (Tensor grad_input, Tensor grad_weight, Tensor grad_bias)
   dispatch:
-    Native: pointwise_convolution.backward
     Blocked: convolution.backward
     CUDA: convolution.backward
     Composite: convolution.backward

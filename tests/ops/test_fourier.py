@@ -57,7 +57,7 @@ def test_integers_and_an_empty_batch():
 
 def test_a_spectral_layer_leaves_its_input_blocked():
     def layer(t, x, w, spectrum):
-        h = t.conv2d(x, w, padding=1)
+        h = t.conv2d(x, w)
         waves = t.fft.rfft2(h)
         mixed = t.zeros_like(waves)
         mixed[..., :2, :2] = t.einsum(
@@ -66,7 +66,7 @@ def test_a_spectral_layer_leaves_its_input_blocked():
         assert t is not mt or h.format == "nChw16c"
         return t.fft.irfft2(mixed, s=(40, 41)) + h
 
-    check(layer, (4, 6, 40, 41), (6, 6, 3, 3), (6, 6, 2, 2, 2))
+    check(layer, (4, 6, 40, 41), (6, 6, 1, 1), (6, 6, 2, 2, 2))
 
 
 @pytest.mark.parametrize(

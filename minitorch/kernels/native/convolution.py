@@ -6,7 +6,6 @@ from minitorch import _native
 from minitorch.core import dtypes
 from minitorch.core.windows import Window
 from minitorch.kernels.drafts import Draft, Place
-from minitorch.kernels.native import pointwise_convolution
 
 
 def _convolve(
@@ -33,8 +32,6 @@ def _convolve(
 def forward(
     plan: Draft, input: Place, weight: Place, bias: Place | None, window: Window, groups: int
 ) -> Any:
-    if pointwise_convolution.suits(window, groups, weight, input):
-        return pointwise_convolution.forward(plan, input, weight, bias)
     return _convolve(plan, "output", bias, window, groups, input=input, weight=weight)
 
 

@@ -1,7 +1,6 @@
-"""Convolutions that leave the float32 blocked kernels. Small integers make every sum exact."""
+"""Convolution of bfloat16 in pairs. Small integers make every sum exact."""
 
 import numpy as np
-import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,15 +10,15 @@ import minitorch as mt
 from minitorch import _native
 
 
-def results(t, dtype, shapes, function="conv2d", **options):
+def results(t, shapes, function, **options):
     """The output and the three gradients. The oracle computes in float32, and rounds once."""
-    rng, working = np.random.default_rng(0), getattr(t, dtype if t is mt else "float32")
+    rng, working = np.random.default_rng(0), mt.bfloat16 if t is mt else t.float32
     leaves = [t.tensor(rng.integers(-3, 4, s), dtype=working, requires_grad=True) for s in shapes]
     output = getattr(t.nn.functional, function)(*leaves, **options)
     grad = t.tensor(rng.integers(-3, 4, output.shape), dtype=working)
     found = [output, *t.autograd.grad(output, leaves, grad)]
     assert all(x.dtype is working for x in found)
-    return [x.to(getattr(t, dtype)).tolist() for x in found]
+    return [x.bfloat16().tolist() for x in found]
 
 
 @settings(max_examples=40)
@@ -37,8 +36,8 @@ def test_bfloat16_in_pairs(isa, batch, widths, groups, kernel_and_stride, is_tra
     function = "conv_transpose2d" if is_transposed else "conv2d"
     options = {"stride": stride, "padding": kernel // 2, "groups": groups}
     with pairs_of_bfloat16(), mt.backends.winograd.flags(enabled=False):
-        ours = results(mt, "bfloat16", shapes, function, **options)
-    assert ours == results(torch, "bfloat16", shapes, function, **options)
+        ours = results(mt, shapes, function, **options)
+    assert ours == results(torch, shapes, function, **options)
 
 
 def test_pairs_take_no_float32_copy(isa, monkeypatch):
@@ -47,15 +46,3 @@ def test_pairs_take_no_float32_copy(isa, monkeypatch):
     with pairs_of_bfloat16():
         mt.conv2d(mt.ones(2, 16, 4, 4).bfloat16(), mt.ones(16, 16, 1, 1).bfloat16())
         assert seen == [2 if _native.multiplies_pairs() else 4]
-
-
-@pytest.mark.parametrize("spatial", [(70,), (9, 11), (4, 5, 6)])
-@pytest.mark.parametrize(("inputs", "outputs"), [(1, 1), (24, 24), (40, 7)])
-@pytest.mark.parametrize("batch", [1, 5])
-def test_a_pointwise_layer_on_plain_images_is_not_reordered(isa, spatial, inputs, outputs, batch):
-    shapes = (batch, inputs, *spatial), (outputs, inputs, *[1] * len(spatial)), (outputs,)
-    function = f"conv{len(spatial)}d"
-    with mt.profiler.trace() as events:
-        ours = results(mt, "float32", shapes, function)
-    assert "reorder" not in {event.op for event in events}
-    assert ours == results(torch, "float32", shapes, function)
