@@ -11,8 +11,8 @@ from minitorch import _native
 
 
 def results(t, shapes, function, **options):
-    """The output and the three gradients. The oracle computes in float32, and rounds once."""
-    rng, working = np.random.default_rng(0), mt.bfloat16 if t is mt else t.float32
+    """The output and the three gradients. The oracle computes in float64, and rounds once."""
+    rng, working = np.random.default_rng(0), mt.bfloat16 if t is mt else t.float64
     leaves = [t.tensor(rng.integers(-3, 4, s), dtype=working, requires_grad=True) for s in shapes]
     output = getattr(t.nn.functional, function)(*leaves, **options)
     grad = t.tensor(rng.integers(-3, 4, output.shape), dtype=working)

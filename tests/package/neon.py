@@ -23,7 +23,8 @@ def straight_runs(function):
 
 @pytest.mark.parametrize("kernel", ["multiply_rows", "multiply_strip"])
 def test_the_widest_tile_fuses_and_stays_in_registers(functions, kernel):
-    heading = re.compile(rf"\w+ <[^\n]*{kernel}<(\S*Reals<float>, )?{ROWS}, {VECS}\b")
+    size = f"{ROWS}, {VECS}"
+    heading = re.compile(rf"\w+ <[^\n]*{kernel}<(\S*Reals<float>, {size}|{size}, \S*Floats)\b")
     runs = [run for code in functions if heading.match(code) for run in straight_runs(code)]
     loop = max(runs, key=lambda run: run.count("\tfmla\t"))
     assert len(set(re.findall(r"\tfmla\t(v\d+)\.4s", loop))) == ROWS * VECS
