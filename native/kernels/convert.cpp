@@ -71,10 +71,14 @@ void widen_bfloat16(void* target, const void* source, int64_t count) {
   const auto to = static_cast<float*>(target);
   const auto from = static_cast<const BFloat16*>(source);
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    if (i % 32 == 0) prefetch_stream(reinterpret_cast<const float*>(from + i));
-    store(to + i, (Vec)(load_halves(from + i) << 16));
+  const auto widen_vector = [&](int64_t at) {
+    store(to + at, (Vec)(load_halves(from + at) << 16));
+  };
+  for (; i + 2 * kBlock <= count; i += 2 * kBlock) {
+    prefetch_stream(reinterpret_cast<const float*>(from + i));
+    unroll<2 * kVecsPerBlock>([&](int vec) { widen_vector(i + vec * kLanes); });
   }
+  for (; i + kLanes <= count; i += kLanes) widen_vector(i);
   for (; i < count; ++i) to[i] = widen(from[i]);
 }
 
@@ -83,9 +87,13 @@ void round_to_bfloat16(void* target, const void* source, int64_t count) {
   const auto from = static_cast<const float*>(source);
   int64_t i = 0;
   for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
-    prefetch_stream(reinterpret_cast<float*>(to + i));
-    store_halves(to + i, rounded_to_halves(load(from + i)),
-                 rounded_to_halves(load(from + i + kLanes)));
+    if (i % (2 * kBlock) == 0) prefetch_stream(reinterpret_cast<float*>(to + i));
+    const Vec first = load(from + i), second = load(from + i + kLanes), sum = first + second;
+    if (any_lane(sum != sum)) [[unlikely]] {
+      store_halves(to + i, rounded_to_halves(first), rounded_to_halves(second));
+    } else {
+      store_halves(to + i, rounded_numbers(first), rounded_numbers(second));
+    }
   }
   for (; i < count; ++i) to[i] = to_bfloat16(from[i]);
 }

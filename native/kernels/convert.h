@@ -32,10 +32,8 @@ MT_INLINE void store_halves(void* to, Bits first, Bits second) {
 #endif
 }
 
-// The bits of the nearest bfloat16.
-MT_INLINE Bits rounded_to_halves(Vec x) {
-  const Bits bits = (Bits)x;
-  return x != x ? Bits{} + 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
+// The bits of the nearest bfloat16. The first is not for NaN.
+MT_INLINE Bits rounded_numbers(Vec x) { return ((Bits)x + 0x7fff + ((Bits)x >> 16 & 1)) >> 16; }
+MT_INLINE Bits rounded_to_halves(Vec x) { return x != x ? Bits{} + 0x7fc0 : rounded_numbers(x); }
 
 }  // namespace minitorch::MT_ISA
