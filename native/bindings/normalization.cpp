@@ -1,5 +1,5 @@
 // Batch and group norm on blocked data. Below, `weight` and `bias` may be None, and each argument
-// named grad_* is a write request.
+// named grad_* is a write request. Activations are float32, or the bits of bfloat16 as uint16.
 #include "kernels/normalization.h"
 
 #include "bindings/images.h"
@@ -14,30 +14,41 @@ Shape shape_of_rank(py::handle array, const char* name, size_t rank) {
 }
 
 struct NormShapes {
-  Shape data, parameters, statistics, output = data;
+  Shape data, parameters, statistics;
 };
 
-NormForward forward_arrays(const NormShapes& shapes, py::handle x, py::handle weight,
-                           py::handle bias, py::handle y, py::handle mean, py::handle invstd,
-                           double eps) {
-  return {input(x, "input", shapes.data),
+// Calls body(the passes for this activation's dtype).
+void with_passes(py::handle activation, const auto& body) {
+  const NormalizationKernels& kernels = normalization_kernels();
+  py::isinstance<py::array_t<uint16_t>>(activation)
+      ? body(static_cast<const NormPasses<uint16_t>&>(kernels))
+      : body(static_cast<const NormPasses<float>&>(kernels));
+}
+
+template <class T>
+NormForwardOf<T> forward_arrays(const NormShapes& shapes, py::handle x, py::handle weight,
+                                py::handle bias, T* y, py::handle mean, py::handle invstd,
+                                double eps) {
+  return {input<T>(x, "input", shapes.data),
           optional_input(weight, "weight", shapes.parameters),
           optional_input(bias, "bias", shapes.parameters),
-          writable(y, "output", shapes.output),
+          y,
           writable(mean, "mean", shapes.statistics),
           writable(invstd, "invstd", shapes.statistics),
           eps};
 }
 
-NormBackward backward_arrays(const NormShapes& shapes, py::handle grad, py::handle x,
-                             py::handle weight, py::handle mean, py::handle invstd,
-                             py::handle grad_input, py::handle grad_weight, py::handle grad_bias) {
-  return {input(grad, "grad", shapes.data),
-          input(x, "input", shapes.data),
+template <class T>
+NormBackwardOf<T> backward_arrays(const NormShapes& shapes, py::handle grad, py::handle x,
+                                  py::handle weight, py::handle mean, py::handle invstd,
+                                  py::handle grad_input, py::handle grad_weight,
+                                  py::handle grad_bias) {
+  return {input<T>(grad, "grad", shapes.data),
+          input<T>(x, "input", shapes.data),
           optional_input(weight, "weight", shapes.parameters),
           input(mean, "mean", shapes.statistics),
           input(invstd, "invstd", shapes.statistics),
-          output(grad_input, "grad_input", shapes.data),
+          output<T>(grad_input, "grad_input", shapes.data),
           output(grad_weight, "grad_weight", shapes.parameters),
           output(grad_bias, "grad_bias", shapes.parameters)};
 }
@@ -50,16 +61,19 @@ void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
                    py::handle running_var, double momentum, bool training) {
   const Shape channels = shape_of_rank(mean, "mean", 1);
   const BlockedImages p(x, channels[0]);
-  const NormShapes shapes = {p.shape, channels, channels, p.scalings_shape()};
-  const NormForward arrays = forward_arrays(shapes, x, weight, bias, scalings, mean, invstd, eps);
+  auto* const terms = reinterpret_cast<Scaling*>(writable(scalings, "output", p.scalings_shape()));
   const auto statistic = [&](py::handle array, const char* name) {
     if (!training) return const_cast<float*>(input(array, name, channels));
     return array.is_none() ? nullptr : writable(array, name, channels);
   };
   const RunningStatistics running = {statistic(running_mean, "running_mean"),
                                      statistic(running_var, "running_var"), momentum};
-  py::gil_scoped_release unlocked;
-  normalization_kernels().batch_forward(p.images, arrays, running, training);
+  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+    const auto arrays = forward_arrays<T>({p.shape, channels, channels}, x, weight, bias, nullptr,
+                                          mean, invstd, eps);
+    py::gil_scoped_release unlocked;
+    passes.batch_forward(p.images, arrays, terms, running, training);
+  });
 }
 
 // `sums` is what the step `gradient_sums` has written.
@@ -68,12 +82,14 @@ void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle
                     py::handle grad_bias, bool training, py::handle sums) {
   const Shape channels = shape_of_rank(mean, "mean", 1);
   const BlockedImages p(x, channels[0]);
-  const NormBackward arrays = backward_arrays({p.shape, channels, channels}, grad, x, weight, mean,
-                                              invstd, grad_input, grad_weight, grad_bias);
   const Shape cut = shape_of_rank(sums, "sums", 5);
   const double* parts = input<double>(sums, "sums", {cut[0], p.shape[1], cut[2], 2, kBlock});
-  py::gil_scoped_release unlocked;
-  normalization_kernels().batch_backward(p.images, arrays, cut[0], cut[2], parts, training);
+  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+    const auto arrays = backward_arrays<T>({p.shape, channels, channels}, grad, x, weight, mean,
+                                           invstd, grad_input, grad_weight, grad_bias);
+    py::gil_scoped_release unlocked;
+    passes.batch_backward(p.images, arrays, cut[0], cut[2], parts, training);
+  });
 }
 
 NormShapes group_shapes(const BlockedImages& p, py::handle mean) {
@@ -88,9 +104,12 @@ void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
                    py::handle invstd, double eps, int64_t channels) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  const NormForward arrays = forward_arrays(shapes, x, weight, bias, y, mean, invstd, eps);
-  py::gil_scoped_release unlocked;
-  normalization_kernels().group_forward(p.images, shapes.statistics[1], arrays);
+  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+    T* const output = writable<T>(y, "output", p.shape);
+    const auto arrays = forward_arrays(shapes, x, weight, bias, output, mean, invstd, eps);
+    py::gil_scoped_release unlocked;
+    passes.group_forward(p.images, shapes.statistics[1], arrays);
+  });
 }
 
 void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle mean,
@@ -98,10 +117,12 @@ void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle
                     py::handle grad_bias, int64_t channels) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  const NormBackward arrays =
-      backward_arrays(shapes, grad, x, weight, mean, invstd, grad_input, grad_weight, grad_bias);
-  py::gil_scoped_release unlocked;
-  normalization_kernels().group_backward(p.images, shapes.statistics[1], arrays);
+  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+    const auto arrays = backward_arrays<T>(shapes, grad, x, weight, mean, invstd, grad_input,
+                                           grad_weight, grad_bias);
+    py::gil_scoped_release unlocked;
+    passes.group_backward(p.images, shapes.statistics[1], arrays);
+  });
 }
 
 // x is blocked, and `sums` is a write request for (N, channels).

@@ -156,7 +156,7 @@ float inverse_deviation(double variance, double eps) {
 }
 
 // The offset makes up for what `mean` loses in float32, which may be as much as the spread.
-void set_forward(Scaling& formula, const Lane& lane, const NormForward& a, int64_t statistic,
+void set_forward(Scaling& formula, const Lane& lane, const auto& a, int64_t statistic,
                  double mean) {
   const float rounded = a.mean[statistic], slope = a.invstd[statistic] * weight_of(a.weight, lane);
   formula.mean[lane.index] = rounded;
@@ -167,7 +167,7 @@ void set_forward(Scaling& formula, const Lane& lane, const NormForward& a, int64
 
 // `plain` and `centred` are the means of weight * grad and of weight * grad * (input - mean) over
 // all the values that share the statistic.
-void set_backward(LaneFormula& formula, const Lane& lane, const NormBackward& a, int64_t statistic,
+void set_backward(LaneFormula& formula, const Lane& lane, const auto& a, int64_t statistic,
                   double plain, double centred) {
   const double invstd = a.invstd[statistic];
   formula.gain[lane.index] = invstd * weight_of(a.weight, lane);
@@ -176,31 +176,34 @@ void set_backward(LaneFormula& formula, const Lane& lane, const NormBackward& a,
   formula.offset[lane.index] = -plain * invstd;
 }
 
-void apply_formulas(const Wave& wave, const LaneFormula* formulas, const float* input,
-                    const float* grad, Output target) {
+template <class T>
+void apply_formulas(const Wave& wave, const LaneFormula* formulas, const T* input, const T* grad,
+                    OutputOf<T> target) {
   wave.apply([&](int64_t index, const Slab& piece) {
     apply_formula(piece, formulas[index], input, grad, target);
   });
 }
 
-void measure_input(const Wave& wave, const float* input, Moments* moments) {
+template <class T>
+void measure_input(const Wave& wave, const T* input, Moments* moments) {
   wave.measure(moments, [&](int64_t, const Slab& piece, Moments& total) {
     measure_moments(piece, input, total);
   });
 }
 
-void measure_grads(const Wave& wave, const float* grad, const float* input,
-                   const LaneFormula* formulas, GradSums* sums) {
+template <class T>
+void measure_grads(const Wave& wave, const T* grad, const T* input, const LaneFormula* formulas,
+                   GradSums* sums) {
   wave.measure(sums, [&](int64_t index, const Slab& piece, GradSums& total) {
     measure_grad(piece, grad, input, input ? formulas[index].mean : nullptr, total);
   });
 }
 
-void batch_forward(const Images& p, const NormForward& a, const RunningStatistics& running,
-                   bool training) {
+template <class T>
+void batch_forward(const Images& p, const NormForwardOf<T>& a, Scaling* scalings,
+                   const RunningStatistics& running, bool training) {
   const Slabs slabs = block_slabs(p);
   const PerSlab<Moments> moments(slabs);
-  Scaling* const scalings = reinterpret_cast<Scaling*>(a.output);
   std::fill_n(scalings, slabs.count, Scaling{});
   const double count = p.batch * p.pixels;
   const auto blend = [&](float* average, int64_t channel, double value) {
@@ -224,8 +227,9 @@ void batch_forward(const Images& p, const NormForward& a, const RunningStatistic
   });
 }
 
+template <class T>
 void gradient_sums(const Images& p, int64_t groups, int64_t stretches, int64_t begin, int64_t end,
-                   const float* grad, const float* input, const float* mean, double* sums) {
+                   const T* grad, const T* input, const float* mean, double* sums) {
   const int64_t blocks = blocks_of(p.channels), pixels = p.batch / groups * p.pixels / stretches;
   for (int64_t i = begin; i < end; ++i) {
     const int64_t block = i / stretches % blocks;
@@ -239,7 +243,8 @@ void gradient_sums(const Images& p, int64_t groups, int64_t stretches, int64_t b
   }
 }
 
-void batch_backward(const Images& p, const NormBackward& a, int64_t groups, int64_t stretches,
+template <class T>
+void batch_backward(const Images& p, const NormBackwardOf<T>& a, int64_t groups, int64_t stretches,
                     const double* parts, bool training) {
   const Slabs slabs = block_slabs(p);
   const PerSlab<GradSums> sums(slabs);
@@ -259,10 +264,11 @@ void batch_backward(const Images& p, const NormBackward& a, int64_t groups, int6
                  centred * share);
   });
   if (!a.grad_input.data) return;
-  apply_formulas(wave, formulas.data(), training ? a.input : nullptr, a.grad, a.grad_input);
+  apply_formulas<T>(wave, formulas.data(), training ? a.input : nullptr, a.grad, a.grad_input);
 }
 
-void group_forward(const Images& p, int64_t groups, const NormForward& a) {
+template <class T>
+void group_forward(const Images& p, int64_t groups, const NormForwardOf<T>& a) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<Moments> moments(slabs);
   const PerSlab<LaneFormula> formulas(slabs);
@@ -281,23 +287,24 @@ void group_forward(const Images& p, int64_t groups, const NormForward& a) {
       a.invstd[statistic] = inverse_deviation(squares / count, a.eps);
       lanes([&](const Lane& lane) { set_forward(formulas[lane.slab], lane, a, statistic, mean); });
     });
-    apply_formulas(wave, formulas.data(), a.input, nullptr, {a.output});
+    apply_formulas<T>(wave, formulas.data(), a.input, nullptr, {a.output});
   });
 }
 
-void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
+template <class T>
+void group_backward(const Images& p, int64_t groups, const NormBackwardOf<T>& a) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
   const PerSlab<LaneFormula> formulas(slabs);
   const int64_t blocks = blocks_of(p.channels), size = p.channels / groups;
   const double count = size * p.pixels;
-  const float* input = a.grad_input.data || a.grad_weight.data ? a.input : nullptr;
+  const T* input = a.grad_input.data || a.grad_weight.data ? a.input : nullptr;
   if (!input && !a.grad_bias.data) return;
   for_each_wave(slabs, 3, blocks, [&](const Wave& wave) {
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       lanes([&](const Lane& lane) { formulas[lane.slab].mean[lane.index] = a.mean[statistic]; });
     });
-    measure_grads(wave, a.grad, input, formulas.data(), sums.data());
+    measure_grads<T>(wave, a.grad, input, formulas.data(), sums.data());
     for_each_group(p, groups, wave, [&](int64_t statistic, const auto& lanes) {
       double plain = 0, centred = 0;
       lanes([&](const Lane& lane) {
@@ -309,7 +316,7 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
         sums[lane.slab].centred[lane.index] *= a.invstd[statistic];  // now the weight's gradient
       });
     });
-    if (a.grad_input.data) apply_formulas(wave, formulas.data(), input, a.grad, a.grad_input);
+    if (a.grad_input.data) apply_formulas<T>(wave, formulas.data(), input, a.grad, a.grad_input);
   });
   for (int64_t block = 0; block < blocks; ++block) {
     GradSums total;
@@ -325,7 +332,7 @@ void group_backward(const Images& p, int64_t groups, const NormBackward& a) {
 void spatial_sum(const Images& p, const float* input, Output output) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
-  measure_grads(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
+  measure_grads<float>(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
   for (int64_t image = 0; image < p.batch; ++image) {
     for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
       put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);
@@ -351,10 +358,13 @@ void where_positive(const float* values, const Signs* signs, int64_t pixels, Out
   }
 }
 
+template <class T>
+constexpr NormPasses<T> kPasses = {batch_forward, gradient_sums, batch_backward, group_forward,
+                                   group_backward};
+
 }  // namespace
 
-const NormalizationKernels normalization = {batch_forward, gradient_sums,  batch_backward,
-                                            group_forward, group_backward, spatial_sum,
+const NormalizationKernels normalization = {kPasses<float>, kPasses<uint16_t>, spatial_sum,
                                             find_positive, where_positive};
 
 }  // namespace minitorch::MT_ISA

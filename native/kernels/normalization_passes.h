@@ -79,28 +79,30 @@ struct Moments {
 };
 
 // For a piece whose squares are beyond float32.
-[[gnu::noinline, gnu::cold]] inline Moments wide_moments(const Slab& piece, const float* input) {
+[[gnu::noinline, gnu::cold]] inline Moments wide_moments(const Slab& piece, const auto* input) {
   Moments total;
   piece.for_each_pixel([&](int64_t offset) {
     Moments pixel = {1};
-    for (int lane = 0; lane < kBlock; ++lane) pixel.mean[lane] = input[offset + lane];
+    float values[kBlock];
+    store(values, load_pixel(input + offset));
+    std::copy_n(values, kBlock, pixel.mean);
     total.merge(pixel);
   });
   return total;
 }
 
 // Each piece is measured from its own first pixel, so a large mean cancels before it is squared.
-[[gnu::flatten]] inline void measure_moments(const Slab& slab, const float* input, Moments& total) {
+[[gnu::flatten]] inline void measure_moments(const Slab& slab, const auto* input, Moments& total) {
   slab.for_each_piece(kPiece, [&](const Slab& piece) {
-    const float* first = input + piece.first_offset();
-    const Pixel pivot = load_pixel(first);
+    const Pixel pivot = load_pixel(input + piece.first_offset());
     PixelSum sum, square_sum;
     piece.for_each_pixel([&](int64_t offset) {
       const Pixel deviation = stream_pixel(input + offset) - pivot;
       sum.add(deviation);
       square_sum.add(deviation * deviation);
     });
-    float sums[kBlock], squares[kBlock];
+    float first[kBlock], sums[kBlock], squares[kBlock];
+    store(first, pivot);
     sum.write(sums);
     square_sum.write(squares);
     Moments moments = {static_cast<double>(piece.end - piece.begin)};
@@ -131,8 +133,9 @@ struct GradSums {
 };
 
 // Without an input, only the plain sums.
-[[gnu::flatten]] inline void measure_grad(const Slab& slab, const float* grad, const float* input,
-                                          const float* lane_means, GradSums& total) {
+template <class T>
+[[gnu::flatten]] void measure_grad(const Slab& slab, const T* grad, const T* input,
+                                   const float* lane_means, GradSums& total) {
   const Pixel mean = input ? load_pixel(lane_means) : Pixel{};
   slab.for_each_piece(input ? kPiece : kSumPiece, [&](const Slab& piece) {
     PixelSum plain_sum, centred_sum;
@@ -159,8 +162,9 @@ struct LaneFormula : Scaling {
 };
 
 // A null `input` or `grad` leaves its term out.
-[[gnu::flatten]] inline void apply_formula(const Slab& slab, const LaneFormula& formula,
-                                           const float* input, const float* grad, Output target) {
+template <class T>
+[[gnu::flatten]] void apply_formula(const Slab& slab, const LaneFormula& formula, const T* input,
+                                    const T* grad, OutputOf<T> target) {
   const Pixel mean = load_pixel(formula.mean), slope = load_pixel(formula.slope);
   const Pixel constant = load_pixel(formula.offset), gain = load_pixel(formula.gain);
   const Pixel invstd = load_pixel(formula.invstd);
@@ -171,7 +175,7 @@ struct LaneFormula : Scaling {
       value = value + (grad ? deviation * invstd : deviation) * slope;
     }
     if (grad) value = value + stream_pixel(grad + offset) * gain;
-    prefetch_stream(target.data + offset);
+    prefetch_stream(reinterpret_cast<float*>(target.data + offset));
     store(target.data + offset, value, target.add);
   });
 }

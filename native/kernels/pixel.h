@@ -1,6 +1,7 @@
 // One pixel of a blocked array as a value, and the threaded walk over a blocked array.
 #pragma once
 
+#include "kernels/convert.h"
 #include "kernels/simd.h"
 #include "runtime/pool.h"
 
@@ -48,15 +49,30 @@ MT_INLINE Pixel load_pixel(const float* from) {
   return pixel_of([&](int i) { return load(from + i * kLanes); });
 }
 
+// Of bfloat16.
+MT_INLINE Pixel load_pixel(const uint16_t* from) {
+  return pixel_of([&](int i) { return (Vec)(load_halves(from + i * kLanes) << 16); });
+}
+
 // For pixels that are read in the order in which they lie.
-MT_INLINE Pixel stream_pixel(const float* from) {
-  prefetch_stream(from);
+MT_INLINE Pixel stream_pixel(const auto* from) {
+  prefetch_stream(reinterpret_cast<const float*>(from));
   return load_pixel(from);
 }
 
 MT_INLINE void store(float* to, const Pixel& pixel, bool add = false) {
 #pragma GCC unroll 4
   for (int i = 0; i < kVecsPerBlock; ++i) store(to + i * kLanes, pixel.part[i], add);
+}
+
+MT_INLINE void store(uint16_t* to, Pixel pixel, bool add = false) {
+  if (add) pixel = pixel + load_pixel(to);
+  uint16_t bits[2 * kBlock];  // for a pixel may be half of what is stored at once
+  for (int i = 0; i < kVecsPerBlock; i += 2) {
+    const Vec next = pixel.part[std::min(i + 1, kVecsPerBlock - 1)];
+    store_halves(bits + i * kLanes, rounded_to_halves(pixel.part[i]), rounded_to_halves(next));
+  }
+  std::memcpy(to, bits, kBlock * sizeof(uint16_t));
 }
 
 // A plane is one channel block of one image.

@@ -1,4 +1,4 @@
-// Steps on the values of a blocked float32 tensor, (images, blocks, *spatial, 16).
+// Steps on the values of a blocked tensor, (images, blocks, *spatial, 16).
 #include "core/step.h"
 #include "kernels/normalization.h"
 #include "runtime/pool.h"
@@ -93,15 +93,20 @@ class GradientSums : public OnLanes {
            "the sums share the pixels evenly");
     count_ = groups_ * spec_.shape[1] * stretches_, rows = spans_images ? groups_ : count_;
     sums_ = dense(sums, Element::float64, count_ * 2 * kBlock, true);
-    grad_ = lanes(grad), input_ = lanes(input);
+    const Element element = spec_.element == Element::bfloat16 ? spec_.element : Element::float32;
+    grad_ = dense(grad, element, spec_.numel), input_ = dense(input, element, spec_.numel);
     mean_ = dense(mean, Element::float32, images_.channels), uses[mean_].bands = {};
   }
 
   void run_part(const Frame& frame, Part part) const override {
-    const auto [begin, end] = part.of(count_);
-    const auto at = [&](int use) { return frame.at<float>(use); };
-    normalization_kernels().gradient_sums(images_, groups_, stretches_, begin, end, at(grad_),
-                                          at(input_), at(mean_), frame.at<double>(sums_));
+    int64_t begin, end;
+    std::tie(begin, end) = part.of(count_);
+    const auto sum = [&]<class T>(const NormPasses<T>& passes) {
+      passes.gradient_sums(images_, groups_, stretches_, begin, end, frame.at<T>(grad_),
+                           frame.at<T>(input_), frame.at<float>(mean_), frame.at<double>(sums_));
+    };
+    spec_.element == Element::float32 ? sum.operator()<float>(normalization_kernels())
+                                      : sum.operator()<uint16_t>(normalization_kernels());
   }
 
  private:

@@ -15,6 +15,7 @@ from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Window
 from minitorch.kernels import copying
 from minitorch.kernels.blocked.operands import (
+    as_bits,
     blocked,
     blocked_output,
     compact,
@@ -71,7 +72,7 @@ class Problem:
 
     def run(self, name: str, *arrays: Any) -> None:
         """The three native modules have the same functions."""
-        arrays = (*map(_as_bits, arrays), *self.options)
+        arrays = (*map(as_bits, arrays), *self.options)
         if self.is_depthwise:
             trace.name_algorithm("depthwise")
             getattr(_native.depthwise, name)(*arrays)
@@ -80,11 +81,6 @@ class Problem:
         else:  # also where Winograd declines the values
             trace.name_algorithm("direct")
             getattr(_native.conv, name)(*arrays)
-
-
-def _as_bits(operand: Any) -> Any:
-    is_bfloat16 = type(operand) is np.ndarray and operand.dtype.kind == "V"
-    return operand.view(np.uint16) if is_bfloat16 else operand
 
 
 def _bias(bias: Tensor | None) -> np.ndarray | None:
@@ -187,7 +183,7 @@ def backward(
     if to_weight and not weight_done:
         problem.run("weight_gradient", lanes, problem.source(input), to_weight, to_bias)
     elif to_bias:
-        _native.conv.weight_gradient(_as_bits(lanes), None, None, to_bias, *problem.options)
+        _native.conv.weight_gradient(as_bits(lanes), None, None, to_bias, *problem.options)
     if to_input and not input_done:
         problem.run("input_gradient", lanes, contiguous(weight), None, to_input)
     if grad.dtype is dtypes.bfloat16:  # the engine rounds the other two

@@ -14,15 +14,23 @@ from minitorch.core.shapes import Order
 from minitorch.core.specs import Spec
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels.blocked import operands
-from minitorch.kernels.blocked.operands import contiguous, optional
+from minitorch.kernels.blocked.operands import as_bits, contiguous, optional
+from minitorch.kernels.marks import any_dtype
 
 _kernels = _native.normalization
 _NORMALIZE = _native.steps.find_loop("normalize")
 _STRETCH = 256  # about how many pixels share a partial sum
 
 
-def _suits(input: Tensor) -> bool:
-    return len(input._shape) in BLOCKED_FORMATS and 0 not in input._shape
+def _suits(input: Tensor, grad: Tensor | None, *per_channel: Tensor | None) -> bool:
+    """Activations may be bfloat16, as under autocast."""
+    return (
+        len(input._shape) in BLOCKED_FORMATS
+        and 0 not in input._shape
+        and input.dtype in (dtypes.float32, dtypes.bfloat16)
+        and (grad is None or grad.dtype is input.dtype)
+        and all(x is None or x.dtype is dtypes.float32 for x in per_channel)
+    )
 
 
 def _backward(
@@ -42,14 +50,15 @@ def _backward(
     if target is not None and target._storage.buffer is grad and grad.order == order:
         input_grad, to_input = target, (grad.writable(), requests[0].adds)
     else:
-        input_grad, to_input = operands.blocked_output(requests[0], shape, order)
+        input_grad, to_input = operands.blocked_output(requests[0], shape, order, input.dtype)
     weight_grad, to_weight = operands.plain_output(requests[1], shape[1:2])
     bias_grad, to_bias = operands.plain_output(requests[2], shape[1:2])
-    saved = input.array, optional(weight), contiguous(mean), contiguous(invstd)
-    kernel(grad.array, *saved, to_input, to_weight, to_bias, *options)
+    saved = as_bits(input.array), optional(weight), contiguous(mean), contiguous(invstd)
+    kernel(as_bits(grad.array), *saved, as_bits(to_input), to_weight, to_bias, *options)
     return input_grad, weight_grad, bias_grad
 
 
+@any_dtype
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -61,7 +70,7 @@ def batch_norm(
     eps: float,
 ) -> Any:
     """Measures the statistics. Applying them is a formula, which the next ones can join."""
-    if not _suits(input):
+    if not _suits(input, None, weight, bias, running_mean, running_var):
         return NotImplemented
     means = variances = None
     if running_mean is not None and running_var is not None:
@@ -75,10 +84,12 @@ def batch_norm(
     invstd = buffers.new_tensor(shape[1:2], dtypes.float32)
     found = map(Tensor._plain_array, (scalings, mean, invstd))  # no array may outlive the call
     options = (eps, means, variances, momentum, training)
-    _kernels.batch_forward(source.array, optional(weight), optional(bias), *found, *options)
+    _kernels.batch_forward(
+        as_bits(source.array), optional(weight), optional(bias), *found, *options
+    )
     term = _term_spec(blocks, len(shape))
     terms = [scalings._window(term, first) for first in (0, BLOCK, 2 * BLOCK)]
-    output = Blocked(shape, order=input._channels_last())
+    output = Blocked(shape, source.dtype, input._channels_last())
     steps.apply(_NORMALIZE, "float32", (False,), output.values, source.values, *terms, None)
     return from_blocked(output), mean, invstd
 
@@ -90,6 +101,7 @@ def _term_spec(blocks: int, rank: int) -> Spec:
     return Spec((blocks, *ones, BLOCK), (3 * BLOCK, *ones, 1), dtypes.float32, devices.cpu, strided)
 
 
+@any_dtype
 def batch_norm_backward(
     grad: Tensor,
     input: Tensor,
@@ -100,7 +112,7 @@ def batch_norm_backward(
     eps: float,
     requests: Requests,
 ) -> Any:
-    if not _suits(input):
+    if not _suits(input, grad, weight, mean, invstd):
         return NotImplemented
     lanes = operands.lanes_of(grad), operands.lanes_of(input)
     batch, blocks, *spatial, _ = lanes[0].values._shape
@@ -115,21 +127,23 @@ def batch_norm_backward(
     )
 
 
+@any_dtype
 def group_norm(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, groups: int, eps: float
 ) -> Any:
-    if not _suits(input):
+    if not _suits(input, None, weight, bias):
         return NotImplemented
     batch, channels = input._shape[:2]
-    output, values = operands.new_blocked(input._shape, input._channels_last())
+    output, values = operands.new_blocked(input._shape, input._channels_last(), input.dtype.numpy)
     mean, invstd = buffers.empty((batch, groups)), buffers.empty((batch, groups))
     parameters = optional(weight), optional(bias)
     _kernels.group_forward(
-        operands.blocked(input), *parameters, values, mean, invstd, eps, channels
+        as_bits(operands.blocked(input)), *parameters, as_bits(values), mean, invstd, eps, channels
     )
     return output, from_array(mean), from_array(invstd)
 
 
+@any_dtype
 def group_norm_backward(
     grad: Tensor,
     input: Tensor,
@@ -140,7 +154,7 @@ def group_norm_backward(
     eps: float,
     requests: Requests,
 ) -> Any:
-    if not _suits(input):
+    if not _suits(input, grad, weight, mean, invstd):
         return NotImplemented
     lanes = operands.lanes_of(grad), operands.lanes_of(input)
     order, channels = input._channels_last(), input._shape[1]

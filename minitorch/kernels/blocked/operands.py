@@ -1,5 +1,7 @@
 """From tensors and write requests to the arrays that the bindings take."""
 
+from typing import Any
+
 import numpy as np
 
 from minitorch.core import buffers
@@ -22,6 +24,14 @@ def lanes_of(tensor: Tensor) -> Blocked:
 
 def blocked(tensor: Tensor) -> np.ndarray:
     return lanes_of(tensor).array
+
+
+def as_bits(operand: Any) -> Any:
+    """The bindings take an array of bfloat16, also in a request, as uint16."""
+    if type(operand) is tuple:
+        return as_bits(operand[0]), operand[1]
+    is_bfloat16 = type(operand) is np.ndarray and operand.dtype.kind == "V"
+    return operand.view(np.uint16) if is_bfloat16 else operand
 
 
 def contiguous(tensor: Tensor) -> np.ndarray:
