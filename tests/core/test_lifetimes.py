@@ -174,6 +174,20 @@ time.sleep(0.2)
 """)
 
 
+@pytest.mark.parametrize("rows", [1, 8])
+def test_a_daemon_thread_may_be_inside_a_fourier_transform_at_exit(rows):
+    run_script(f"""
+import threading, time
+x = mt.ones({rows}, 16384)
+mt.fft.rfft(x)
+def transform():
+    while True:
+        mt.fft.rfft(x)
+threading.Thread(target=transform, daemon=True).start()
+time.sleep(0.05)
+""")
+
+
 def test_a_child_forked_while_a_thread_computes_can_compute():
     run_script("""
 import os, signal, threading

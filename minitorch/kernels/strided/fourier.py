@@ -1,6 +1,9 @@
 """Fourier transforms, by SciPy. Its workers would fight our pool, so the pool runs the pieces."""
 
+import atexit
 import functools
+import os
+import threading
 from typing import Any
 
 from minitorch import _native
@@ -13,6 +16,14 @@ from minitorch.kernels.marks import on_tensors
 from minitorch.rules import fourier as rules
 
 _LEAST_PIECE = 2**15  # elements: fewer take less time than another thread's turn with the GIL
+
+# A daemon thread that returns from SciPy while Python ends aborts the process. So the end waits
+# for the transform that is running, and lets no other thread begin one.
+_running = threading.RLock()
+atexit.register(_running.acquire)
+os.register_at_fork(
+    before=_running.acquire, after_in_parent=_running.release, after_in_child=_running.release
+)
 
 
 def _transformed(
@@ -28,7 +39,8 @@ def _transformed(
     count = max(counts)
     try:
         if count < 2:
-            return from_array(transform(values))
+            with _running:
+                return from_array(transform(values))
         along, output = counts.index(count), buffers.empty(result.shape, result.dtype.numpy)
 
         def transform_piece(piece: int) -> None:
@@ -36,7 +48,8 @@ def _transformed(
             where = (slice(None),) * along + (slice(begin, end),)
             output[where] = transform(values[where])
 
-        _native.share_out(count, transform_piece)
+        with _running:
+            _native.share_out(count, transform_piece)
     except MemoryError as error:
         raise AllocationError.of(error) from None
     return from_array(output)
