@@ -73,6 +73,15 @@ OutputOf<T> output(py::handle value, const char* name, const Shape& shape) {
   return {request.array ? writable<T>(request.array, name, shape) : nullptr, request.add};
 }
 
+// Calls body(passes) with those of a table that take this activation: float32, or the bits of
+// bfloat16 as uint16.
+template <template <class> class Passes>
+auto with_passes(const auto& table, py::handle activation, const auto& body) {
+  return py::isinstance<py::array_t<uint16_t>>(activation)
+             ? body(static_cast<const Passes<uint16_t>&>(table))
+             : body(static_cast<const Passes<float>&>(table));
+}
+
 // An uncleared array on the caching allocator. `strides`, in elements, must be dense.
 py::array new_array(const py::dtype& dtype, int rank, const int64_t* shape, const int64_t* strides);
 

@@ -1,7 +1,8 @@
 // Activations are blocked, (N, C / 16, *spatial, 16). A weight is plain and contiguous,
 // (K, C / groups, *kernel), and a bias has one value for each channel of the result. Either all
 // arrays are float32, or activations and weight are int16 and biases and results int32.
-// Or they are the bits of bfloat16, as uint16, and the others float32.
+// Or activations and weight are the bits of bfloat16, as uint16, and the bias and the gradients of
+// weight and bias float32.
 //
 // The submodules conv (direct), depthwise and winograd have the same three passes. Each returns
 // false if it has left the work to the direct kernel.
@@ -68,11 +69,13 @@ struct Input {
       data = input<Element>(x, "input", g.input);
       return;
     }
-    require(std::is_same_v<Element, float> && g.conv.in_channels <= kMostPlainChannels &&
+    require(!std::is_same_v<Element, int16_t> && g.conv.in_channels <= kMostPlainChannels &&
                 g.conv.groups == 1,
-            "a plain input must be float32 with at most 4 channels and one group; block it first");
+            "a plain input must be floats with at most 4 channels and one group; block it first");
     require(shape == g.plain_input, "input must have the weight's channels and the output's batch");
     const py::array array = array_of(x, "input", py::dtype::of<Element>(), Access::read);
+    require(std::is_same_v<Element, float> || array.flags() & py::array::c_style,
+            "a plain input of bfloat16 must be contiguous");
     const Shape strides = strides_of(array);
     data = static_cast<const Element*>(array.data());
     layout = Layout{1, strides[0], strides[1], {}};
@@ -82,23 +85,22 @@ struct Input {
   const Layout* plain() const { return layout ? &*layout : nullptr; }
 };
 
-// Calls `body` with the algorithm's passes for this activation's dtype.
-template <class Algorithm, class Body>
-bool with_passes(py::handle activation, const Body& body) {
-  if constexpr (std::is_same_v<Algorithm, DirectPasses<float, float>>) {
-    using Integers = DirectPasses<int16_t, int32_t>;
+// Calls body(passes, element, sum, result) with the algorithm and the types for this activation.
+template <template <class> class Algorithm>
+bool with_algorithm(py::handle activation, const auto& body) {
+  if constexpr (Algorithm<float>::kTakesIntegers) {
     if (py::isinstance<py::array_t<int16_t>>(activation)) {
-      return body(Integers{}, int16_t{}, int32_t{});
-    }
-    if (py::isinstance<py::array_t<uint16_t>>(activation)) {
-      return body(DirectPasses<uint16_t, float>{}, uint16_t{}, float{});
+      return body(Algorithm<int16_t>{}, int16_t{}, int32_t{}, int32_t{});
     }
   }
-  return body(Algorithm{}, float{}, float{});
+  if (py::isinstance<py::array_t<uint16_t>>(activation)) {
+    return body(Algorithm<uint16_t>{}, uint16_t{}, float{}, uint16_t{});
+  }
+  return body(Algorithm<float>{}, float{}, float{}, float{});
 }
 
 // `input` may also be plain, (N, C, *spatial) with any strides, if C <= 4.
-template <class Algorithm>
+template <template <class> class Algorithm>
 bool forward(py::handle x, py::handle weight, py::handle bias, py::handle request,
              const Shape& stride, const Shape& padding, const Shape& dilation, int64_t groups) {
   const py::handle result = request_of(request, "output").array;
@@ -107,19 +109,20 @@ bool forward(py::handle x, py::handle weight, py::handle bias, py::handle reques
   const Geometry g =
       describe(shape_of(result, "output")[0], input_size_of(x, output_size), output_size,
                shape_of(weight, "weight"), {stride, padding, dilation, groups});
-  return with_passes<Algorithm>(x, [&]<class Element, class Sum>(auto passes, Element, Sum) {
-    const Input<Element> source(x, g);
-    const Element* weights = input<Element>(weight, "weight", g.weight);
-    const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.out_channels});
-    const OutputOf<Sum> target = output<Sum>(request, "output", g.output);
-    py::gil_scoped_release unlocked;
-    return passes.forward(g.conv, source.data, source.plain(), weights, biases, target);
-  });
+  return with_algorithm<Algorithm>(
+      x, [&]<class Element, class Sum, class Result>(auto passes, Element, Sum, Result) {
+        const Input<Element> source(x, g);
+        const Element* weights = input<Element>(weight, "weight", g.weight);
+        const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.out_channels});
+        const auto target = output<Result>(request, "output", g.output);
+        py::gil_scoped_release unlocked;
+        return passes.forward(g.conv, source.data, source.plain(), weights, biases, target);
+      });
 }
 
 // Also the forward pass of a transposed convolution, hence the bias, (C,). The result's size is
 // that of the array given, and pixels that no tap reaches get the bias or zero.
-template <class Algorithm>
+template <template <class> class Algorithm>
 bool input_gradient(py::handle grad, py::handle weight, py::handle bias, py::handle request,
                     const Shape& stride, const Shape& padding, const Shape& dilation,
                     int64_t groups) {
@@ -128,14 +131,15 @@ bool input_gradient(py::handle grad, py::handle weight, py::handle bias, py::han
   const Shape input_size = spatial_of(result, "output");
   const Geometry g = describe(shape_of(result, "output")[0], input_size, spatial_of(grad, "grad"),
                               shape_of(weight, "weight"), {stride, padding, dilation, groups});
-  return with_passes<Algorithm>(grad, [&]<class Element, class Sum>(auto passes, Element, Sum) {
-    const Element* source = input<Element>(grad, "grad", g.output);
-    const Element* weights = input<Element>(weight, "weight", g.weight);
-    const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.in_channels});
-    const OutputOf<Sum> target = output<Sum>(request, "output", g.input);
-    py::gil_scoped_release unlocked;
-    return passes.input_gradient(g.conv, source, weights, biases, target);
-  });
+  return with_algorithm<Algorithm>(
+      grad, [&]<class Element, class Sum, class Result>(auto passes, Element, Sum, Result) {
+        const Element* source = input<Element>(grad, "grad", g.output);
+        const Element* weights = input<Element>(weight, "weight", g.weight);
+        const Sum* biases = optional_input<Sum>(bias, "bias", {g.conv.in_channels});
+        const auto target = output<Result>(request, "output", g.input);
+        py::gil_scoped_release unlocked;
+        return passes.input_gradient(g.conv, source, weights, biases, target);
+      });
 }
 
 // The bias gradient alone is that of a convolution with no input channels.
@@ -148,7 +152,7 @@ Geometry describe_bias(int64_t batch, const Shape& size, py::handle bias) {
 }
 
 // `input` is as for `forward`, and is not looked at if the weight's request is None.
-template <class Algorithm>
+template <template <class> class Algorithm>
 bool weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
                      py::handle bias_request, const Shape& stride, const Shape& padding,
                      const Shape& dilation, int64_t groups) {
@@ -161,14 +165,15 @@ bool weight_gradient(py::handle grad, py::handle x, py::handle weight_request,
       weight ? describe(batch, input_size_of(x, output_size), output_size,
                         shape_of(weight, "weight_grad"), {stride, padding, dilation, groups})
              : describe_bias(batch, output_size, bias);
-  return with_passes<Algorithm>(grad, [&]<class Element, class Sum>(auto passes, Element, Sum) {
-    const Element* grads = input<Element>(grad, "grad", g.output);
-    const auto source = weight ? Input<Element>(x, g) : Input<Element>();
-    const auto weights = output<Sum>(weight_request, "weight_grad", g.weight);
-    const auto biases = output<Sum>(bias_request, "bias_grad", {g.conv.out_channels});
-    py::gil_scoped_release unlocked;
-    return passes.weight_gradient(g.conv, grads, source.data, source.plain(), weights, biases);
-  });
+  return with_algorithm<Algorithm>(
+      grad, [&]<class Element, class Sum, class Result>(auto passes, Element, Sum, Result) {
+        const Element* grads = input<Element>(grad, "grad", g.output);
+        const auto source = weight ? Input<Element>(x, g) : Input<Element>();
+        const auto weights = output<Sum>(weight_request, "weight_grad", g.weight);
+        const auto biases = output<Sum>(bias_request, "bias_grad", {g.conv.out_channels});
+        py::gil_scoped_release unlocked;
+        return passes.weight_gradient(g.conv, grads, source.data, source.plain(), weights, biases);
+      });
 }
 
 // Winograd's alone. Returns whether it has made each of the two.
@@ -179,15 +184,18 @@ std::pair<bool, bool> both_gradients(py::handle grad, py::handle x, py::handle w
   const Shape input_size = spatial_of(x, "input");
   const Geometry g = describe(shape_of(x, "input")[0], input_size, spatial_of(grad, "grad"),
                               shape_of(weight, "weight"), {stride, padding, dilation, groups});
-  const Winograd problem = WinogradPasses::problem(g.conv);
-  const float *grads = input(grad, "grad", g.output), *source = input(x, "input", g.input);
-  const float* weights = input(weight, "weight", g.weight);
-  const Output input_grad = output(input_request, "input_grad", g.input);
-  const Output weight_grad = output(weight_request, "weight_grad", g.weight);
-  py::gil_scoped_release unlocked;
-  const GradientsDone done =
-      winograd_kernels().both_gradients(problem, grads, source, weights, input_grad, weight_grad);
-  return {done.input, done.weight};
+  const Winograd problem = ByWinograd<float>::problem(g.conv);
+  return with_passes<WinogradPasses>(
+      winograd_kernels(), grad, [&]<class T>(const WinogradPasses<T>& passes) {
+        const T *grads = input<T>(grad, "grad", g.output), *source = input<T>(x, "input", g.input);
+        const T* weights = input<T>(weight, "weight", g.weight);
+        const OutputOf<T> input_grad = output<T>(input_request, "input_grad", g.input);
+        const Output weight_grad = output(weight_request, "weight_grad", g.weight);
+        py::gil_scoped_release unlocked;
+        const GradientsDone done =
+            passes.both_gradients(problem, grads, source, weights, input_grad, weight_grad);
+        return std::pair(done.input, done.weight);
+      });
 }
 
 WinogradPass pass_named(const std::string& name) {
@@ -219,17 +227,17 @@ bool pays(const std::string& pass_name, int64_t batch, int64_t in_channels, int6
          winograd_kernels().pays({batch, in_channels, out_channels, window}, pass);
 }
 
-template <class Algorithm>
+template <template <class> class Algorithm>
 void define_passes(py::module_& m) {
   m.def("forward", forward<Algorithm>);
   m.def("input_gradient", input_gradient<Algorithm>);
   m.def("weight_gradient", weight_gradient<Algorithm>);
 }
 
-const Submodule conv_module("conv", define_passes<DirectPasses<float, float>>);
-const Submodule depthwise_module("depthwise", define_passes<DepthwisePasses>);
+const Submodule conv_module("conv", define_passes<Directly>);
+const Submodule depthwise_module("depthwise", define_passes<ByChannel>);
 const Submodule winograd_module("winograd", [](py::module_& m) {
-  define_passes<WinogradPasses>(m);
+  define_passes<ByWinograd>(m);
   m.def("both_gradients", both_gradients);
   m.def("pays", pays);
 });

@@ -1,4 +1,5 @@
 // The algorithms of convolution behind one interface, so that one binding serves them all.
+// T is the element of the activations.
 #pragma once
 
 #include "bindings/binding.h"
@@ -8,12 +9,13 @@
 
 namespace minitorch {
 
-template <class Element, class Sum>
-struct DirectPasses {
-  static const ConvPasses<Element, Sum>& table() {
-    if constexpr (std::is_same_v<Element, float>) {
+template <class T>
+struct Directly {
+  static constexpr bool kTakesIntegers = true;
+  static const auto& table() {
+    if constexpr (std::is_same_v<T, float>) {
       return conv_kernels().floats;
-    } else if constexpr (std::is_same_v<Sum, float>) {
+    } else if constexpr (std::is_same_v<T, uint16_t>) {
       return conv_kernels().halves;
     } else {
       return conv_kernels().integers;
@@ -34,37 +36,45 @@ struct DirectPasses {
 };
 
 // The bias gradient is that of a direct convolution with no input channels.
-inline bool bias_gradient(Convolution conv, const float* grad, Output bias_grad) {
+template <class T>
+bool bias_gradient(Convolution conv, const T* grad, Output bias_grad) {
   conv.in_channels = 0, conv.groups = 1;
   if (bias_grad.data)
-    conv_kernels().floats.weight_gradient(conv, grad, nullptr, nullptr, {}, bias_grad);
+    Directly<T>::table().weight_gradient(conv, grad, nullptr, nullptr, {}, bias_grad);
   return true;
 }
 
-struct DepthwisePasses {
+template <class T>
+struct ByChannel {
+  static constexpr bool kTakesIntegers = false;
+  const DepthwisePasses<T>& table = depthwise_kernels();
+
   static Depthwise problem(const Convolution& conv, const Layout* plain = nullptr) {
     require(!plain && conv.groups == conv.in_channels && conv.out_channels > 0,
             "a depthwise convolution needs a blocked input, and a weight of (K, 1, *kernel)");
     return {conv.batch, conv.groups, conv.out_channels / conv.groups, conv.window};
   }
-  bool forward(const Convolution& conv, const float* input, const Layout* plain,
-               auto... rest) const {
-    depthwise_kernels().forward(problem(conv, plain), input, rest...);
+  bool forward(const Convolution& conv, const T* input, const Layout* plain, auto... rest) const {
+    table.forward(problem(conv, plain), input, rest...);
     return true;
   }
   bool input_gradient(const Convolution& conv, auto... rest) const {
-    depthwise_kernels().input_gradient(problem(conv), rest...);
+    table.input_gradient(problem(conv), rest...);
     return true;
   }
-  bool weight_gradient(const Convolution& conv, const float* grad, const float* input,
-                       const Layout* plain, Output weight_grad, Output bias_grad) const {
+  bool weight_gradient(const Convolution& conv, const T* grad, const T* input, const Layout* plain,
+                       Output weight_grad, Output bias_grad) const {
     if (!weight_grad.data) return bias_gradient(conv, grad, bias_grad);
-    depthwise_kernels().weight_gradient(problem(conv, plain), grad, input, weight_grad, bias_grad);
+    table.weight_gradient(problem(conv, plain), grad, input, weight_grad, bias_grad);
     return true;
   }
 };
 
-struct WinogradPasses {
+template <class T>
+struct ByWinograd {
+  static constexpr bool kTakesIntegers = false;
+  const WinogradPasses<T>& table = winograd_kernels();
+
   static Winograd problem(const Convolution& conv, const Layout* plain = nullptr) {
     const Winograd winograd = {conv.batch, conv.in_channels, conv.out_channels, conv.window};
     require(!plain && conv.groups == 1 && winograd_kernels().supports(winograd),
@@ -73,17 +83,16 @@ struct WinogradPasses {
             "direct convolution");
     return winograd;
   }
-  bool forward(const Convolution& conv, const float* input, const Layout* plain,
-               auto... rest) const {
-    return winograd_kernels().forward(problem(conv, plain), input, rest...);
+  bool forward(const Convolution& conv, const T* input, const Layout* plain, auto... rest) const {
+    return table.forward(problem(conv, plain), input, rest...);
   }
   bool input_gradient(const Convolution& conv, auto... rest) const {
-    return winograd_kernels().input_gradient(problem(conv), rest...);
+    return table.input_gradient(problem(conv), rest...);
   }
-  bool weight_gradient(const Convolution& conv, const float* grad, const float* input,
-                       const Layout* plain, Output weight_grad, Output bias_grad) const {
-    const bool done = !weight_grad.data || winograd_kernels().weight_gradient(
-                                               problem(conv, plain), grad, input, weight_grad);
+  bool weight_gradient(const Convolution& conv, const T* grad, const T* input, const Layout* plain,
+                       Output weight_grad, Output bias_grad) const {
+    const bool done =
+        !weight_grad.data || table.weight_gradient(problem(conv, plain), grad, input, weight_grad);
     return done && bias_gradient(conv, grad, bias_grad);
   }
 };

@@ -17,14 +17,6 @@ struct NormShapes {
   Shape data, parameters, statistics;
 };
 
-// Calls body(the passes for this activation's dtype).
-void with_passes(py::handle activation, const auto& body) {
-  const NormalizationKernels& kernels = normalization_kernels();
-  py::isinstance<py::array_t<uint16_t>>(activation)
-      ? body(static_cast<const NormPasses<uint16_t>&>(kernels))
-      : body(static_cast<const NormPasses<float>&>(kernels));
-}
-
 template <class T>
 NormForwardOf<T> forward_arrays(const NormShapes& shapes, py::handle x, py::handle weight,
                                 py::handle bias, T* y, py::handle mean, py::handle invstd,
@@ -68,7 +60,7 @@ void batch_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
   };
   const RunningStatistics running = {statistic(running_mean, "running_mean"),
                                      statistic(running_var, "running_var"), momentum};
-  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+  with_passes<NormPasses>(normalization_kernels(), x, [&]<class T>(const NormPasses<T>& passes) {
     const auto arrays = forward_arrays<T>({p.shape, channels, channels}, x, weight, bias, nullptr,
                                           mean, invstd, eps);
     py::gil_scoped_release unlocked;
@@ -84,7 +76,7 @@ void batch_backward(py::handle grad, py::handle x, py::handle weight, py::handle
   const BlockedImages p(x, channels[0]);
   const Shape cut = shape_of_rank(sums, "sums", 5);
   const double* parts = input<double>(sums, "sums", {cut[0], p.shape[1], cut[2], 2, kBlock});
-  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+  with_passes<NormPasses>(normalization_kernels(), x, [&]<class T>(const NormPasses<T>& passes) {
     const auto arrays = backward_arrays<T>({p.shape, channels, channels}, grad, x, weight, mean,
                                            invstd, grad_input, grad_weight, grad_bias);
     py::gil_scoped_release unlocked;
@@ -104,7 +96,7 @@ void group_forward(py::handle x, py::handle weight, py::handle bias, py::handle 
                    py::handle invstd, double eps, int64_t channels) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+  with_passes<NormPasses>(normalization_kernels(), x, [&]<class T>(const NormPasses<T>& passes) {
     T* const output = writable<T>(y, "output", p.shape);
     const auto arrays = forward_arrays(shapes, x, weight, bias, output, mean, invstd, eps);
     py::gil_scoped_release unlocked;
@@ -117,7 +109,7 @@ void group_backward(py::handle grad, py::handle x, py::handle weight, py::handle
                     py::handle grad_bias, int64_t channels) {
   const BlockedImages p(x, channels);
   const NormShapes shapes = group_shapes(p, mean);
-  with_passes(x, [&]<class T>(const NormPasses<T>& passes) {
+  with_passes<NormPasses>(normalization_kernels(), x, [&]<class T>(const NormPasses<T>& passes) {
     const auto arrays = backward_arrays<T>(shapes, grad, x, weight, mean, invstd, grad_input,
                                            grad_weight, grad_bias);
     py::gil_scoped_release unlocked;
@@ -130,10 +122,12 @@ void spatial_sum(py::handle x, py::handle sums) {
   if (sums.is_none()) return;
   const int64_t channels = shape_of_rank(request_of(sums, "sums").array, "sums", 2)[1];
   const BlockedImages p(x, channels);
-  const float* source = input(x, "input", p.shape);
   const Output target = output(sums, "sums", {p.images.batch, channels});
-  py::gil_scoped_release unlocked;
-  normalization_kernels().spatial_sum(p.images, source, target);
+  with_passes<NormPasses>(normalization_kernels(), x, [&]<class T>(const NormPasses<T>& passes) {
+    const T* source = input<T>(x, "input", p.shape);
+    py::gil_scoped_release unlocked;
+    passes.spatial_sum(p.images, source, target);
+  });
 }
 
 const Submodule normalization_module("normalization", [](py::module_& m) {

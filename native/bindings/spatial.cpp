@@ -1,6 +1,7 @@
 // Kernels that move the pixels of blocked arrays. Below, an input is (N, blocks, *input sizes, 16)
 // and an output is (N, blocks, *output sizes, 16), with one to three sizes. `kernel`, `stride`,
 // `padding` and `dilation` have a value for each size. A gradient has the shape of its array.
+// Except in `copy_channels`, they may all be the bits of bfloat16.
 #include "bindings/binding.h"
 #include "kernels/pooling.h"
 #include "kernels/resample.h"
@@ -46,7 +47,27 @@ struct BlockedPair {
             "channels does not match the input's blocks");
   }
 
-  bool empty() const { return input[0] == 0 || input[1] == 0; }
+  // These two check the arrays of a pass, and call run(passes, source, target) without the GIL.
+  template <template <class> class Passes>
+  void forward(const auto& table, py::handle x, py::handle y, const auto& run) const {
+    with_passes<Passes>(table, x, [&]<class T>(const Passes<T>& passes) {
+      unless_empty(run, passes, minitorch::input<T>(x, "input", input),
+                   writable<T>(y, "output", output));
+    });
+  }
+  template <template <class> class Passes>
+  void backward(const auto& table, py::handle grad, py::handle grad_input, const auto& run) const {
+    with_passes<Passes>(table, grad, [&]<class T>(const Passes<T>& passes) {
+      unless_empty(run, passes, minitorch::input<T>(grad, "grad", output),
+                   minitorch::output<T>(grad_input, "grad_input", input));
+    });
+  }
+
+  void unless_empty(const auto& run, const auto&... arguments) const {
+    if (input[0] == 0 || input[1] == 0) return;
+    py::gil_scoped_release unlocked;
+    run(arguments...);
+  }
 
   Shape input_sizes, output_sizes, input, output;
 };
@@ -67,13 +88,12 @@ void max_forward(py::handle x, py::handle y, py::handle indices, int64_t channel
   const BlockedPair shapes(x, y);
   shapes.check_channels(channels);
   const Pooling p = shapes.sliding(kernel, stride, padding, dilation);
-  const float* source = input(x, "input", shapes.input);
-  float* target = writable(y, "output", shapes.output);
   const Winners winners =
       indices.is_none() ? Winners{} : winners_of(indices, p, shapes.output, Access::write);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  pooling_kernels().max_forward(p, channels, source, target, winners);
+  shapes.forward<PoolingPasses>(pooling_kernels(), x, y,
+                                [&](const auto& passes, auto source, auto target) {
+                                  passes.max_forward(p, channels, source, target, winners);
+                                });
 }
 
 // `grad_input` is a write request, here and below.
@@ -82,29 +102,26 @@ void max_backward(py::handle grad, py::handle indices, py::handle grad_input, co
   if (grad_input.is_none()) return;
   const BlockedPair shapes(request_of(grad_input, "grad_input").array, grad);
   const Pooling p = shapes.sliding(kernel, stride, padding, dilation);
-  const float* source = input(grad, "grad", shapes.output);
   const Winners winners = winners_of(indices, p, shapes.output, Access::read);
-  const Output target = output(grad_input, "grad_input", shapes.input);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  pooling_kernels().max_backward(p, source, winners, target);
+  shapes.backward<PoolingPasses>(pooling_kernels(), grad, grad_input,
+                                 [&](const auto& passes, auto source, auto target) {
+                                   passes.max_backward(p, source, winners, target);
+                                 });
 }
 
 void run_average(const Pooling& p, const BlockedPair& shapes, py::handle x, py::handle y) {
-  const float* source = input(x, "input", shapes.input);
-  float* target = writable(y, "output", shapes.output);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  pooling_kernels().average_forward(p, source, target);
+  shapes.forward<PoolingPasses>(pooling_kernels(), x, y,
+                                [&](const auto& passes, auto source, auto target) {
+                                  passes.average_forward(p, source, target);
+                                });
 }
 
 void run_average_backward(const Pooling& p, const BlockedPair& shapes, py::handle grad,
                           py::handle grad_input) {
-  const float* source = input(grad, "grad", shapes.output);
-  const Output target = output(grad_input, "grad_input", shapes.input);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  pooling_kernels().average_backward(p, source, target);
+  shapes.backward<PoolingPasses>(pooling_kernels(), grad, grad_input,
+                                 [&](const auto& passes, auto source, auto target) {
+                                   passes.average_backward(p, source, target);
+                                 });
 }
 
 // `divisor` is PyTorch's divisor_override, or 0 for none.
@@ -175,11 +192,10 @@ void resample_forward(py::handle x, py::handle y, const py::sequence& tables, in
   shapes.check_channels(channels);
   const py::tuple held(tables);
   const Resample p = describe_resample(shapes, held);
-  const float* source = input(x, "input", shapes.input);
-  float* target = writable(y, "output", shapes.output);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  resample_kernels().forward(p, channels, fill, source, target);
+  shapes.forward<ResamplePasses>(resample_kernels(), x, y,
+                                 [&](const auto& passes, auto source, auto target) {
+                                   passes.forward(p, channels, fill, source, target);
+                                 });
 }
 
 // Takes the forward pass's tables.
@@ -188,11 +204,9 @@ void resample_backward(py::handle grad, py::handle grad_input, const py::sequenc
   const BlockedPair shapes(request_of(grad_input, "grad_input").array, grad);
   const py::tuple held(tables);
   const Resample p = describe_resample(shapes, held);
-  const float* source = input(grad, "grad", shapes.output);
-  const Output target = output(grad_input, "grad_input", shapes.input);
-  if (shapes.empty()) return;
-  py::gil_scoped_release unlocked;
-  resample_kernels().backward(p, source, target);
+  shapes.backward<ResamplePasses>(
+      resample_kernels(), grad, grad_input,
+      [&](const auto& passes, auto source, auto target) { passes.backward(p, source, target); });
 }
 
 // The arrays differ only in their blocks, and `target` is a write request. Writing, unlike adding,

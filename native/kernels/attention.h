@@ -13,32 +13,35 @@ struct Heads {
   int64_t batch_stride = 0, head_stride = 0, row_stride = 0, column_stride = 0;
 };
 
-// Every view but `mask` and `kept` has a unit column stride.
-template <class T>
+// It computes in T, on heads that are stored as E: the same, or bfloat16 for float. Every view but
+// `mask` and `kept` has a unit column stride.
+template <class T, class E = T>
 struct Attention {
   int64_t batch, heads, queries, keys, key_width, value_width;
   T scale;
-  bool causal;                   // query i sees the keys up to i
-  bool in_halves;                // whether the products take their operands rounded to bfloat16
-  Heads<T> q, k, v, mask, kept;  // the last has the factors of dropout
+  bool causal;  // query i sees the keys up to i
+  Heads<E> q, k, v;
+  Heads<T> mask, kept;  // the last has the factors of dropout
   // Forward writes these, and backward reads them. Both are zero for a query that sees no key.
-  Heads<T> output;
+  Heads<E> output;
   // Contiguous (batch, heads, 2, queries): the largest score, and the rest of the sum. Added up, a
   // large mask would round the rest away.
   T* logsumexp;
 };
 
-template <class T>
+template <class E>
 struct AttentionGradients {
-  Heads<T> output, q, k, v;
+  Heads<E> output, q, k, v;
 };
 
-template <class T>
+template <class T, class E = T>
 struct AttentionPasses {
-  void (*forward)(const Attention<T>&);
-  void (*backward)(const Attention<T>&, const AttentionGradients<T>&);
+  void (*forward)(const Attention<T, E>&);
+  void (*backward)(const Attention<T, E>&, const AttentionGradients<E>&);
 };
-struct AttentionKernels : AttentionPasses<float>, AttentionPasses<double> {};
+struct AttentionKernels : AttentionPasses<float>,
+                          AttentionPasses<double>,
+                          AttentionPasses<float, BFloat16> {};
 MT_KERNEL_TABLE(AttentionKernels, attention)
 
 }  // namespace minitorch

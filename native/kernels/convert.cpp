@@ -71,9 +71,7 @@ void widen_bfloat16(void* target, const void* source, int64_t count) {
   const auto to = static_cast<float*>(target);
   const auto from = static_cast<const BFloat16*>(source);
   int64_t i = 0;
-  const auto widen_vector = [&](int64_t at) {
-    store(to + at, (Vec)(load_halves(from + at) << 16));
-  };
+  const auto widen_vector = [&](int64_t at) { store(to + at, load(&from[at].bits)); };
   for (; i + 2 * kBlock <= count; i += 2 * kBlock) {
     prefetch_stream(reinterpret_cast<const float*>(from + i));
     unroll<2 * kVecsPerBlock>([&](int vec) { widen_vector(i + vec * kLanes); });

@@ -1,4 +1,4 @@
-// Casts of contiguous elements, for the drivers that convert a strip at a time.
+// Casts of contiguous elements: a strip at a time, or for bfloat16 also a vector at a time.
 #pragma once
 
 #include "kernels/vectors.h"
@@ -35,5 +35,24 @@ MT_INLINE void store_halves(void* to, Bits first, Bits second) {
 // The bits of the nearest bfloat16. The first is not for NaN.
 MT_INLINE Bits rounded_numbers(Vec x) { return ((Bits)x + 0x7fff + ((Bits)x >> 16 & 1)) >> 16; }
 MT_INLINE Bits rounded_to_halves(Vec x) { return x != x ? Bits{} + 0x7fc0 : rounded_numbers(x); }
+
+// These let a kernel take the bits of bfloat16 in place of floats.
+MT_INLINE Vec load(const uint16_t* from) {
+#if defined(__AVX2__) && MT_LANES == 8
+  // One shuffle, where widening and shifting would be two instructions.
+  const Bits order = (Bits)lane_numbers() * 0x0202'0000 + 0x0100'8080;
+  const __m256i twice = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i_u*)from));
+  return (Vec)_mm256_shuffle_epi8(twice, (__m256i)order);
+#else
+  return (Vec)(load_halves(from) << 16);
+#endif
+}
+
+MT_INLINE void store(uint16_t* to, Vec value, bool add = false) {
+  const Bits rounded = rounded_to_halves(add ? load(to) + value : value);
+  uint16_t bits[2 * kLanes];
+  store_halves(bits, rounded, rounded);
+  std::memcpy(to, bits, kLanes * sizeof(uint16_t));
+}
 
 }  // namespace minitorch::MT_ISA

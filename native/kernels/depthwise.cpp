@@ -2,10 +2,9 @@
 // of a few pixels. Which taps reach which pixels is worked out once, for all planes.
 #include "kernels/depthwise.h"
 
+#include "kernels/float_copies.h"
+#include "kernels/pixel.h"
 #include "kernels/reorder.h"
-#include "kernels/simd.h"
-#include "runtime/allocator.h"
-#include "runtime/pool.h"
 
 namespace minitorch::MT_ISA {
 namespace {
@@ -52,16 +51,17 @@ struct Place {
 
 // Runs through a plane in equal steps, ahead of the arithmetic. The CPU's own prefetcher loses
 // track of several rows that advance in turn.
+template <class T>
 struct Prefetcher {
   static constexpr int64_t kLead = 128 * kBlock;
   int64_t step;
-  const float *next, *limit;
+  const T *next, *limit;
 
-  Prefetcher(const float* plane, int64_t step, int64_t steps_done)
+  Prefetcher(const T* plane, int64_t step, int64_t steps_done)
       : step(step), next(plane + steps_done * step + kLead), limit(next) {}
 
   MT_INLINE void advance() {
-    for (limit += step; next < limit; next += kBlock) __builtin_prefetch(next, 0, 2);
+    for (limit += step; next < limit; next += 64 / sizeof(T)) __builtin_prefetch(next, 0, 2);
   }
 };
 
@@ -105,8 +105,8 @@ class Walk {
 
   // Calls visit(row, strip) for the strips [begin, end) of a plane, and prefetches both its sides.
   template <class Visit>
-  MT_INLINE void for_each_strip(int64_t begin, int64_t end, const float* source,
-                                const float* target, const Visit& visit) const {
+  MT_INLINE void for_each_strip(int64_t begin, int64_t end, const auto* source, const auto* target,
+                                const Visit& visit) const {
     Prefetcher sources(source, source_plane() / strips_per_plane(), begin);
     Prefetcher targets(target, target_plane() / strips_per_plane(), begin);
     const Place *rows = places_.as<Place>(), *strips = rows + row_count_;
@@ -209,22 +209,22 @@ struct Packed : Scratch {
 };
 
 // The strips [begin, end) of one plane, from filter[tap][16] and bias[16].
-template <class Step>
+template <class Step, class T, class Result>
 [[gnu::noinline]] void convolve_plane(const Walk& walk, Step step, int64_t begin, int64_t end,
-                                      const float* source, const float* filter, const float* bias,
-                                      Output target) {
+                                      const T* source, const float* filter, const float* bias,
+                                      OutputOf<Result> target) {
   walk.for_each_strip(begin, end, source, target.data, [&](const Place& row, const Place& strip) {
     Vec sums[kStrip][kVecsPerBlock];
     for_each_vector(kWholeStrip, [&](int i, int v) { sums[i][v] = load(bias + v * kLanes); });
     for_each_tap(row, strip, [&](const Tap& tap) {
       Vec factors[kVecsPerBlock];
       for_each_vector(1, [&](int, int v) { factors[v] = load(filter + tap.weight + v * kLanes); });
-      const float* from = source + tap.source;
+      const T* from = source + tap.source;
       for_most_vectors(tap.pixels, [&](int i, int v) {
         sums[i][v] += factors[v] * load(from + i * step + v * kLanes);
       });
     });
-    float* to = target.data + row.target + strip.target;
+    Result* to = target.data + row.target + strip.target;
     for_each_vector(strip.pixels, [&](int i, int v) {
       store(to + v * kLanes, sums[i][v], target.add);
       if (v == kVecsPerBlock - 1) to += walk.target_step();
@@ -233,11 +233,13 @@ template <class Step>
 }
 
 // The forward pass or the input gradient, with as many channels on one side as on the other.
-void convolve(const Depthwise& p, bool backward, const float* source, const float* weight,
-              const float* bias, Output target) {
+template <class T, class Result>
+void convolve(const Depthwise& p, bool backward, const T* source, const T* weight,
+              const float* bias, OutputOf<Result> target) {
   const int64_t channels = p.channels * p.multiplier, blocks = blocks_of(channels);
   const int64_t taps = taps_of(p.window);
-  const Packed weights(weight, channels, taps), biases(bias, channels, 1);
+  const Packed weights(FloatWeight(weight, channels * taps).data(), channels, taps),
+      biases(bias, channels, 1);
   const Walk walk(p.window, backward);
 
   const auto visit = [&](int64_t plane, int64_t begin, int64_t end) {
@@ -246,7 +248,7 @@ void convolve(const Depthwise& p, bool backward, const float* source, const floa
       convolve_plane(walk, step, begin, end, source + plane * walk.source_plane(),
                      weights.as<float>() + block * taps * kBlock,
                      biases.as<float>() + block * kBlock,
-                     {target.data + plane * walk.target_plane(), target.add});
+                     OutputOf<Result>{target.data + plane * walk.target_plane(), target.add});
     });
   };
   parallel_ranges(p.batch * blocks * walk.strips_per_plane(), taps * kNanosecondsPerTap,
@@ -255,41 +257,48 @@ void convolve(const Depthwise& p, bool backward, const float* source, const floa
 
 // A multiplier is met by widening: an array with a copy of each input channel for each output
 // channel. A block of the wide array draws on one block of the narrow one.
+template <class T>
 class Widened : public Scratch {
  public:
   explicit Widened(const Depthwise& p)
       : Scratch(p.multiplier == 1 ? 0
                                   : p.batch * blocks_of(p.channels * p.multiplier) *
-                                        input_pixels(p.window) * kBlock * sizeof(float)),
+                                        input_pixels(p.window) * kBlock * sizeof(T)),
         p_(p) {}
 
-  const float* spread(const float* narrow) const {
+  const T* spread(const T* narrow) const {
     if (p_.multiplier == 1) return narrow;
     for_each_narrow_plane([&](int64_t plane, int64_t) {
-      const float* from = narrow + plane * plane_size();
-      for_each_wide_plane(plane, [&](float* to, const int* origins, int lanes) {
+      const T* from = narrow + plane * plane_size();
+      for_each_wide_plane(plane, [&](T* to, const int* origins, int lanes) {
         for (int64_t at = 0; at < plane_size(); at += kBlock) {
           for (int lane = 0; lane < lanes; ++lane) to[at + lane] = from[at + origins[lane]];
           for (int lane = lanes; lane < kBlock; ++lane) to[at + lane] = 0;
         }
       });
     });
-    return as<float>();
+    return as<T>();
   }
 
   // Sums the copies of each channel, and the bias.
-  void fold(const float* bias, Output narrow) const {
+  template <class Result>
+  void fold(const float* bias, OutputOf<Result> narrow) const {
     const Packed biases(bias, p_.channels, 1);
     for_each_narrow_plane([&](int64_t plane, int64_t block) {
-      float* to = narrow.data + plane * plane_size();
-      for (int64_t at = 0; at < plane_size(); at += kLanes) {
-        store(to + at, load(biases.as<float>() + block * kBlock + at % kBlock), narrow.add);
-      }
-      for_each_wide_plane(plane, [&](const float* from, const int* origins, int lanes) {
-        for (int64_t at = 0; at < plane_size(); at += kBlock) {
-          for (int lane = 0; lane < lanes; ++lane) to[at + origins[lane]] += from[at + lane];
-        }
-      });
+      const auto add_planes = [&](const RowPart& part, Output& sums) {
+        const int64_t first = part.begin * kBlock, size = part.end * kBlock - first;
+        const Pixel shift = load_pixel(biases.as<float>() + block * kBlock);
+        for (int64_t at = 0; at < size; at += kBlock) store(sums.data + at, shift, sums.add);
+        sums.add = true;
+        for_each_wide_plane(plane, [&](const T* from, const int* origins, int lanes) {
+          for (int64_t at = 0; at < size; at += kBlock) {
+            for (int lane = 0; lane < lanes; ++lane) {
+              sums.data[at + origins[lane]] += from[first + at + lane];
+            }
+          }
+        });
+      };
+      sum_rows(narrow, {plane, 0, 0, 0, input_pixels(p_.window), plane * plane_size()}, add_planes);
     });
   }
 
@@ -317,7 +326,7 @@ class Widened : public Scratch {
       for (int lane = 0; lane < kBlock; ++lane) {
         origins[lane] = (block * kBlock + lane) / p_.multiplier % kBlock;
       }
-      visit(as<float>() + (image * blocks + block) * plane_size(), origins,
+      visit(as<T>() + (image * blocks + block) * plane_size(), origins,
             std::min<int64_t>(channels - block * kBlock, kBlock));
     }
   }
@@ -325,19 +334,21 @@ class Widened : public Scratch {
   const Depthwise& p_;
 };
 
-void forward(const Depthwise& p, const float* input, const float* weight, const float* bias,
-             Output output) {
+template <class T>
+void forward(const Depthwise& p, const T* input, const T* weight, const float* bias,
+             OutputOf<T> output) {
   if (p.batch * output_pixels(p.window) == 0) return;
-  const Widened wide(p);
+  const Widened<T> wide(p);
   convolve(p, false, wide.spread(input), weight, bias, output);
 }
 
-void input_gradient(const Depthwise& p, const float* grad, const float* weight, const float* bias,
-                    Output input_grad) {
+template <class T>
+void input_gradient(const Depthwise& p, const T* grad, const T* weight, const float* bias,
+                    OutputOf<T> input_grad) {
   if (p.batch * input_pixels(p.window) == 0) return;
   if (p.multiplier == 1) return convolve(p, true, grad, weight, bias, input_grad);
-  const Widened wide(p);
-  convolve(p, true, grad, weight, nullptr, {wide.as<float>()});
+  const Widened<float> wide(p);
+  convolve(p, true, grad, weight, nullptr, Output{wide.as<float>()});
   wide.fold(bias, input_grad);
 }
 
@@ -352,33 +363,33 @@ MT_INLINE void add_terms(float* total, uint32_t pixels, const Term& term) {
 
 // Adds what the strips [begin, end) of one plane give to totals[tap][16], unless `input` is null,
 // and to bias_total[16].
-template <class Step>
+template <class Step, class T>
 [[gnu::noinline]] void sum_plane(const Walk& walk, Step step, int64_t begin, int64_t end,
-                                 const float* grad, const float* input, float* totals,
-                                 float* bias_total) {
+                                 const T* grad, const T* input, float* totals, float* bias_total) {
   walk.for_each_strip(
       begin, end, input ? input : grad, grad, [&](const Place& row, const Place& strip) {
         Vec grads[kStrip][kVecsPerBlock] = {};
-        const float* first = grad + row.target + strip.target;
+        const T* first = grad + row.target + strip.target;
         for_most_vectors(strip.pixels, [&](int i, int v) {
           grads[i][v] = load(first + i * kBlock + v * kLanes);
         });
         add_terms(bias_total, kWholeStrip, [&](int i, int v) { return grads[i][v]; });
         if (!input) return;
         for_each_tap(row, strip, [&](const Tap& tap) {
-          const float* from = input + tap.source;
+          const T* from = input + tap.source;
           add_terms(totals + tap.weight, tap.pixels,
                     [&](int i, int v) { return grads[i][v] * load(from + i * step + v * kLanes); });
         });
       });
 }
 
-void weight_gradient(const Depthwise& p, const float* grad, const float* input, Output weight_grad,
+template <class T>
+void weight_gradient(const Depthwise& p, const T* grad, const T* input, Output weight_grad,
                      Output bias_grad) {
   const int64_t channels = p.channels * p.multiplier, blocks = blocks_of(channels);
   const int64_t taps = taps_of(p.window), totals_size = (taps + 1) * kBlock;  // the bias is last
-  const Widened wide(p);
-  const float* source = weight_grad.data ? wide.spread(input) : nullptr;
+  const Widened<T> wide(p);
+  const T* source = weight_grad.data ? wide.spread(input) : nullptr;
   const bool empty = p.batch * output_pixels(p.window) == 0;
   const Walk walk(empty ? Window{} : p.window, false);
 
@@ -421,8 +432,11 @@ void weight_gradient(const Depthwise& p, const float* grad, const float* input, 
   }
 }
 
+template <class T>
+constexpr DepthwisePasses<T> kPasses = {forward, input_gradient, weight_gradient};
+
 }  // namespace
 
-const DepthwiseKernels depthwise = {forward, input_gradient, weight_gradient};
+const DepthwiseKernels depthwise = {kPasses<float>, kPasses<uint16_t>};
 
 }  // namespace minitorch::MT_ISA

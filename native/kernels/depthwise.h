@@ -12,14 +12,17 @@ struct Depthwise {
   Window window;
 };
 
-struct DepthwiseKernels {
-  void (*forward)(const Depthwise&, const float* input, const float* weight, const float* bias,
-                  Output output);
-  void (*input_gradient)(const Depthwise&, const float* grad, const float* weight,
-                         const float* bias, Output input_grad);
-  void (*weight_gradient)(const Depthwise&, const float* grad, const float* input,
-                          Output weight_grad, Output bias_grad);
+// On floats, or the bits of bfloat16.
+template <class T>
+struct DepthwisePasses {
+  void (*forward)(const Depthwise&, const T* input, const T* weight, const float* bias,
+                  OutputOf<T> output);
+  void (*input_gradient)(const Depthwise&, const T* grad, const T* weight, const float* bias,
+                         OutputOf<T> input_grad);
+  void (*weight_gradient)(const Depthwise&, const T* grad, const T* input, Output weight_grad,
+                          Output bias_grad);
 };
+struct DepthwiseKernels : DepthwisePasses<float>, DepthwisePasses<uint16_t> {};
 MT_KERNEL_TABLE(DepthwiseKernels, depthwise)
 
 }  // namespace minitorch

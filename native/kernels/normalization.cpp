@@ -329,10 +329,11 @@ void group_backward(const Images& p, int64_t groups, const NormBackwardOf<T>& a)
   }
 }
 
-void spatial_sum(const Images& p, const float* input, Output output) {
+template <class T>
+void spatial_sum(const Images& p, const T* input, Output output) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
-  measure_grads<float>(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
+  measure_grads<T>(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
   for (int64_t image = 0; image < p.batch; ++image) {
     for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
       put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);
@@ -359,12 +360,12 @@ void where_positive(const float* values, const Signs* signs, int64_t pixels, Out
 }
 
 template <class T>
-constexpr NormPasses<T> kPasses = {batch_forward, gradient_sums, batch_backward, group_forward,
-                                   group_backward};
+constexpr NormPasses<T> kPasses = {batch_forward, gradient_sums,  batch_backward,
+                                   group_forward, group_backward, spatial_sum};
 
 }  // namespace
 
-const NormalizationKernels normalization = {kPasses<float>, kPasses<uint16_t>, spatial_sum,
-                                            find_positive, where_positive};
+const NormalizationKernels normalization = {kPasses<float>, kPasses<uint16_t>, find_positive,
+                                            where_positive};
 
 }  // namespace minitorch::MT_ISA

@@ -57,10 +57,10 @@ struct NormPasses {
                          const double* sums, bool training);
   void (*group_forward)(const Images&, int64_t groups, const NormForwardOf<T>&);
   void (*group_backward)(const Images&, int64_t groups, const NormBackwardOf<T>&);
+  void (*spatial_sum)(const Images&, const T* input, Output sums);
 };
 
 struct NormalizationKernels : NormPasses<float>, NormPasses<uint16_t> {
-  void (*spatial_sum)(const Images&, const float* input, Output sums);
   void (*find_positive)(const float* values, int64_t pixels, Signs*);
   void (*where_positive)(const float* values, const Signs*, int64_t pixels, Output);
 };

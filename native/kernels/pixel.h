@@ -45,13 +45,9 @@ MT_INLINE Pixel masked(const Pixel& pixel, int32_t bits) {
   return pixel_of([&](int i) { return at_bits(pixel.part[i], bits >> i * kLanes); });
 }
 
-MT_INLINE Pixel load_pixel(const float* from) {
+// Of floats or of bfloat16.
+MT_INLINE Pixel load_pixel(const auto* from) {
   return pixel_of([&](int i) { return load(from + i * kLanes); });
-}
-
-// Of bfloat16.
-MT_INLINE Pixel load_pixel(const uint16_t* from) {
-  return pixel_of([&](int i) { return (Vec)(load_halves(from + i * kLanes) << 16); });
 }
 
 // For pixels that are read in the order in which they lie.
@@ -103,6 +99,28 @@ void parallel_row_parts(const Planes& p, double nanoseconds_per_pixel, const Bod
       ++plane;
     }
   });
+}
+
+// For a part of a row of `output` that is the sum of any number of rows. add_rows(part, sums) adds
+// them to `sums`, which starts at the part's first column, and sets its `add` after the first.
+MT_INLINE void sum_rows(Output output, const RowPart& row, const auto& add_rows) {
+  Output sums = {output.data + row.offset + row.begin * kBlock, output.add};
+  add_rows(row, sums);
+  if (!sums.add) std::fill_n(sums.data, (row.end - row.begin) * kBlock, 0.0f);
+}
+
+// bfloat16 is rounded once, after the last row.
+MT_INLINE void sum_rows(OutputOf<uint16_t> output, RowPart row, const auto& add_rows) {
+  constexpr int64_t kColumns = 64;
+  alignas(64) float sums[kColumns * kBlock];
+  uint16_t* to = output.data + row.offset + row.begin * kBlock;
+  for (const int64_t end = row.end; row.begin < end; row.begin = row.end) {
+    row.end = std::min(row.begin + kColumns, end), row.offset = -row.begin * kBlock;
+    sum_rows(Output{sums}, row, add_rows);
+    for (int64_t i = 0; i < row.end - row.begin; ++i, to += kBlock) {
+      store(to, load_pixel(sums + i * kBlock), output.add);
+    }
+  }
 }
 
 }  // namespace minitorch::MT_ISA

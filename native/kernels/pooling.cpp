@@ -135,13 +135,13 @@ MT_INLINE Ints load_winners(const uint8_t* from) {
 }
 
 // Neighbouring output pixels whose windows have the same shape, so that one walk serves them all.
-template <int Columns>
+template <class T, int Columns>
 struct Tile {
   static constexpr int kColumns = Columns, kVecs = Columns * kVecsPerBlock;
 
   const Window& window;
   const Tables& tables;
-  const float* plane;
+  const T* plane;
   const RowPart& row;
   int64_t column;
 
@@ -154,11 +154,11 @@ struct Tile {
     const Axis &height = window.height, &width = window.width;
     walk(tables.depth.inputs, row.depth, [&](int64_t d, int64_t depth_tap) {
       walk(tables.height.inputs, row.height, [&](int64_t h, int64_t height_tap) {
-        const float* from = plane + (d * height.input + h) * width.input * kBlock;
+        const T* from = plane + (d * height.input + h) * width.input * kBlock;
         const int64_t row_tap = (depth_tap * height.kernel + height_tap) * width.kernel;
         walk(tables.width.inputs, column, [&](int64_t w, int64_t tap) {
           unroll<kVecs>([&](int i) {
-            const float* pixel = from + (w + i / kVecsPerBlock * width.stride) * kBlock;
+            const T* pixel = from + (w + i / kVecsPerBlock * width.stride) * kBlock;
             visit(i, load(pixel + i % kVecsPerBlock * kLanes), static_cast<int32_t>(row_tap + tap));
           });
         });
@@ -179,7 +179,7 @@ struct Tile {
 
 // Strided windows read several new rows by turns, which the CPU's own prefetching does not follow.
 // This fetches those of the output row after next.
-MT_INLINE void fetch_ahead(const Window& w, const Tables& t, const float* plane,
+MT_INLINE void fetch_ahead(const Window& w, const Tables& t, const auto* plane,
                            const RowPart& row) {
   const Span& rows = t.height.inputs.of[row.height];
   const int64_t step = std::min(w.height.stride, rows.count), first = rows.first + 2 * step;
@@ -187,7 +187,7 @@ MT_INLINE void fetch_ahead(const Window& w, const Tables& t, const float* plane,
   const int64_t end = std::min(row.end * w.width.stride, w.width.input);
   walk(t.depth.inputs, row.depth, [&](int64_t d, int64_t) {
     for (int64_t h = first; h < first + step; ++h) {
-      const float* from = plane + (d * w.height.input + h) * w.width.input * kBlock;
+      const auto* from = plane + (d * w.height.input + h) * w.width.input * kBlock;
       for (int64_t x = row.begin * w.width.stride; x < end; ++x)
         __builtin_prefetch(from + x * kBlock, 0, 2);
     }
@@ -195,9 +195,9 @@ MT_INLINE void fetch_ahead(const Window& w, const Tables& t, const float* plane,
 }
 
 // Calls reduce(tile) on tiles that cover the output.
-template <class Reduce>
-void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
-  using WideTile = Tile<4 / kVecsPerBlock>;
+template <class T, class Reduce>
+void pool_forward(const Pooling& p, const T* input, const Reduce& reduce) {
+  using WideTile = Tile<T, 4 / kVecsPerBlock>;
   const Window& w = p.window;
   const Tables t(p, false);
   const auto is_whole = [&](int64_t column) {
@@ -206,7 +206,7 @@ void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
   const Planes outputs = {p.batch * p.blocks, w.depth.output, w.height.output, w.width.output};
   const double taps = p.adaptive ? input_pixels(w) / (output_pixels(w) + 1.0) : taps_of(w);
   parallel_row_parts(outputs, 2 + taps, [&](const RowPart row) __attribute__((flatten)) {
-    const float* plane = input + row.plane * input_pixels(w) * kBlock;
+    const T* plane = input + row.plane * input_pixels(w) * kBlock;
     fetch_ahead(w, t, plane, row);
     for (int64_t column = row.begin; column < row.end; ++column) {
       const int64_t last = column + WideTile::kColumns - 1;
@@ -214,7 +214,7 @@ void pool_forward(const Pooling& p, const float* input, const Reduce& reduce) {
         reduce(WideTile{w, t, plane, row, column});
         column = last;
       } else {
-        reduce(Tile<1>{w, t, plane, row, column});
+        reduce(Tile<T, 1>{w, t, plane, row, column});
       }
     }
   });
@@ -234,8 +234,8 @@ template <class Part>
                                              const RowPair pair, const Part part) {
   const Spans readers = width.readers;
   const Span* windows = width.inputs.of;
-  for (int64_t column = row.begin, end = row.end; column < end; ++column) {
-    float* target = pair.target.data + column * kBlock;
+  float* target = pair.target.data;
+  for (int64_t column = row.begin, end = row.end; column < end; ++column, target += kBlock) {
     prefetch_stream(target);
     Pixel sum = pair.target.add ? load_pixel(target) : Pixel{};
     walk(readers, column, [&](int64_t output, int32_t tap) {
@@ -247,14 +247,13 @@ template <class Part>
 }
 
 // Each input pixel gets the sum of part(output offset, tap, share) over the windows that read it.
-template <class Part>
-void pool_backward(const Pooling& p, Output grad_input, const Part& part) {
+template <class T, class Part>
+void pool_backward(const Pooling& p, OutputOf<T> grad_input, const Part& part) {
   const Window& w = p.window;
   const Tables t(p, true);
   const Planes inputs = {p.batch * p.blocks, w.depth.input, w.height.input, w.width.input};
   const double readers = taps_of(w) / (input_pixels(w) + 1.0) * output_pixels(w);
-  parallel_row_parts(inputs, 2 + readers, [&](const RowPart& row) __attribute__((flatten)) {
-    Output target = {grad_input.data + row.offset, grad_input.add};
+  const auto add_rows = [&](const RowPart& row, Output& target) {
     walk(t.depth.readers, row.depth, [&](int64_t d, int64_t depth_tap) {
       walk(t.height.readers, row.height, [&](int64_t h, int64_t height_tap) {
         const int64_t source_row = (row.plane * w.depth.output + d) * w.height.output + h;
@@ -264,17 +263,18 @@ void pool_backward(const Pooling& p, Output grad_input, const Part& part) {
         target.add = true;
       });
     });
-    if (target.add) return;
-    std::fill(target.data + row.begin * kBlock, target.data + row.end * kBlock, 0.0f);  // unread
+  };
+  parallel_row_parts(inputs, 2 + readers, [&](const RowPart& row) __attribute__((flatten)) {
+    sum_rows(grad_input, row, add_rows);
   });
 }
 
 // The first of equal values wins, and so does the last NaN.
-void max_forward(const Pooling& p, int64_t channels, const float* input, float* output,
-                 Winners winners) {
+template <class T>
+void max_forward(const Pooling& p, int64_t channels, const T* input, T* output, Winners winners) {
   constexpr float kLowest = -__builtin_inff();
-  pool_forward(p, input, [=, &p]<int Columns>(const Tile<Columns>& tile) {
-    constexpr int kVecs = Tile<Columns>::kVecs;
+  pool_forward(p, input, [=, &p]<int Columns>(const Tile<T, Columns>& tile) {
+    constexpr int kVecs = Tile<T, Columns>::kVecs;
     Vec best[kVecs];
     Ints taps[kVecs];
     unroll<kVecs>([&](int i) {
@@ -298,7 +298,8 @@ void max_forward(const Pooling& p, int64_t channels, const float* input, float* 
   });
 }
 
-void max_backward(const Pooling& p, const float* grad, Winners winners, Output grad_input) {
+template <class T>
+void max_backward(const Pooling& p, const T* grad, Winners winners, OutputOf<T> grad_input) {
   const auto run = [&](const auto* taps) {
     pool_backward(p, grad_input, [=](int64_t offset, int32_t tap, float) {
       return pixel_of([&](int i) {
@@ -310,17 +311,21 @@ void max_backward(const Pooling& p, const float* grad, Winners winners, Output g
   winners.narrow ? run(winners.narrow) : run(winners.wide);
 }
 
-void average_forward(const Pooling& p, const float* input, float* output) {
+template <class T>
+void average_forward(const Pooling& p, const T* input, T* output) {
   // One running sum over a large plane would lose digits, and would leave threads idle.
   constexpr int64_t kLargePlane = 64;
   const int64_t pixels = input_pixels(p.window), lanes = p.blocks * kBlock;
   if (p.adaptive && output_pixels(p.window) == 1 && pixels > kLargePlane) {
-    normalization.spatial_sum({p.batch, lanes, pixels}, input, {output});
-    for (int64_t i = 0; i < p.batch * lanes; ++i) output[i] /= pixels;
+    const Scratch sums(p.batch * lanes * sizeof(float));
+    normalization.NormPasses<T>::spatial_sum({p.batch, lanes, pixels}, input, {sums.as<float>()});
+    for (int64_t i = 0; i < p.batch * lanes; i += kLanes) {
+      store(output + i, load(sums.as<float>() + i) / static_cast<float>(pixels));
+    }
     return;
   }
-  pool_forward(p, input, [=]<int Columns>(const Tile<Columns>& tile) {
-    constexpr int kVecs = Tile<Columns>::kVecs;
+  pool_forward(p, input, [=]<int Columns>(const Tile<T, Columns>& tile) {
+    constexpr int kVecs = Tile<T, Columns>::kVecs;
     Vec sums[kVecs] = {};
     tile.for_each_tap([&](int i, Vec value, int32_t) { sums[i] += value; });
     const float divisor = tile.divisor();
@@ -328,14 +333,18 @@ void average_forward(const Pooling& p, const float* input, float* output) {
   });
 }
 
-void average_backward(const Pooling& p, const float* grad, Output grad_input) {
+template <class T>
+void average_backward(const Pooling& p, const T* grad, OutputOf<T> grad_input) {
   pool_backward(p, grad_input, [=](int64_t offset, int32_t, float share) {
     return load_pixel(grad + offset) * share;
   });
 }
 
+template <class T>
+constexpr PoolingPasses<T> kPasses = {max_forward, max_backward, average_forward, average_backward};
+
 }  // namespace
 
-const PoolingKernels pooling = {max_forward, max_backward, average_forward, average_backward};
+const PoolingKernels pooling = {kPasses<float>, kPasses<uint16_t>};
 
 }  // namespace minitorch::MT_ISA

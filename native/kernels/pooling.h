@@ -22,12 +22,15 @@ struct Winners {
 };
 constexpr int64_t kMostNarrowTaps = 256;
 
-struct PoolingKernels {
-  void (*max_forward)(const Pooling&, int64_t channels, const float* input, float* output, Winners);
-  void (*max_backward)(const Pooling&, const float* grad, Winners, Output grad_input);
-  void (*average_forward)(const Pooling&, const float* input, float* output);
-  void (*average_backward)(const Pooling&, const float* grad, Output grad_input);
+// On floats, or the bits of bfloat16.
+template <class T>
+struct PoolingPasses {
+  void (*max_forward)(const Pooling&, int64_t channels, const T* input, T* output, Winners);
+  void (*max_backward)(const Pooling&, const T* grad, Winners, OutputOf<T> grad_input);
+  void (*average_forward)(const Pooling&, const T* input, T* output);
+  void (*average_backward)(const Pooling&, const T* grad, OutputOf<T> grad_input);
 };
+struct PoolingKernels : PoolingPasses<float>, PoolingPasses<uint16_t> {};
 MT_KERNEL_TABLE(PoolingKernels, pooling)
 
 }  // namespace minitorch

@@ -61,7 +61,7 @@ class Links {
 // Adds one source row, or a row of `filler` if it is null, to one target row. Kept out of line, so
 // that its few variables have the registers to themselves.
 [[gnu::noinline, gnu::flatten]] void add_row(const Links& width, const RowPart& row,
-                                             const float* source, float weight, const Pixel& filler,
+                                             const auto* source, float weight, const Pixel& filler,
                                              float zero, Output target) {
   const Pixel nothing = filled_pixel(zero);
   for (int64_t column = row.begin, end = row.end; column < end; ++column) {
@@ -73,38 +73,41 @@ class Links {
         sum = sum + load_pixel(source + link.source * kBlock) * link.weight;
       }
     }
-    store(target.data + column * kBlock, sum * weight, target.add);
+    store(target.data, sum * weight, target.add);
+    target.data += kBlock;
   }
 }
 
-void gather(const Resample& p, bool adjoint, int64_t channels, float fill, const float* source,
-            Output output) {
+template <class T>
+void gather(const Resample& p, bool adjoint, int64_t channels, float fill, const T* source,
+            OutputOf<T> output) {
   const Links depth(p.depth, adjoint), height(p.height, adjoint), width(p.width, adjoint);
   const Planes targets = {p.batch * p.blocks, depth.targets, height.targets, width.targets};
   const double taps = p.depth.taps * p.height.taps * p.width.taps;
   const float zero = adjoint ? 0.0f : -0.0f;  // -0 + x is x, even for x = -0
-  parallel_row_parts(targets, 2 + taps, [&](const RowPart& row) {
+  const auto add_rows = [&](const RowPart& row, Output& target) {
     const Pixel filler = filled_pixel(fill, channels - row.plane % p.blocks * kBlock);
-    Output target = {output.data + row.offset, output.add};
     for (const Link d : depth.of(row.depth)) {
       for (const Link h : height.of(row.height)) {
         const bool filled = d.source == kFillIndex || h.source == kFillIndex;
         const int64_t index = (row.plane * depth.sources + d.source) * height.sources + h.source;
-        const float* from = filled ? nullptr : source + index * width.sources * kBlock;
+        const T* from = filled ? nullptr : source + index * width.sources * kBlock;
         add_row(width, row, from, d.weight * h.weight, filler, zero, target);
         target.add = true;
       }
     }
-    if (target.add) return;
-    std::fill(target.data + row.begin * kBlock, target.data + row.end * kBlock, 0.0f);  // unread
-  });
+  };
+  parallel_row_parts(targets, 2 + taps,
+                     [&](const RowPart& row) { sum_rows(output, row, add_rows); });
 }
 
-void forward(const Resample& p, int64_t channels, float fill, const float* input, float* output) {
+template <class T>
+void forward(const Resample& p, int64_t channels, float fill, const T* input, T* output) {
   gather(p, false, channels, fill, input, {output});
 }
 
-void backward(const Resample& p, const float* grad, Output grad_input) {
+template <class T>
+void backward(const Resample& p, const T* grad, OutputOf<T> grad_input) {
   gather(p, true, 0, 0, grad, grad_input);
 }
 
@@ -157,6 +160,6 @@ void copy_channels(const ChannelCopy& p, const float* source, Output target) {
 
 }  // namespace
 
-const ResampleKernels resample = {forward, backward, copy_channels};
+const ResampleKernels resample = {{forward, backward}, {forward, backward}, copy_channels};
 
 }  // namespace minitorch::MT_ISA

@@ -27,9 +27,14 @@ struct ChannelCopy {
   int64_t source_blocks, source_first, target_blocks, target_first;
 };
 
-struct ResampleKernels {
-  void (*forward)(const Resample&, int64_t channels, float fill, const float* input, float* output);
-  void (*backward)(const Resample&, const float* grad, Output grad_input);
+// On floats, or the bits of bfloat16.
+template <class T>
+struct ResamplePasses {
+  void (*forward)(const Resample&, int64_t channels, float fill, const T* input, T* output);
+  void (*backward)(const Resample&, const T* grad, OutputOf<T> grad_input);
+};
+
+struct ResampleKernels : ResamplePasses<float>, ResamplePasses<uint16_t> {
   void (*copy_channels)(const ChannelCopy&, const float* source, Output target);
 };
 MT_KERNEL_TABLE(ResampleKernels, resample)

@@ -3,7 +3,6 @@
 
 #include "kernels/attention.h"
 #include "kernels/recurrent.h"
-#include "runtime/cpu.h"
 #include "steps/real_step.h"
 
 namespace minitorch {
@@ -11,16 +10,18 @@ namespace {
 
 // q (B, H, L, E), k (B, H, S, E), v (B, H, S, Ev) and output (B, H, L, Ev) have any strides but a
 // unit last one. The mask, added to the scores, and `kept`, which multiplies the weights, are (B,
-// H, L, S) with any strides. logsumexp is a contiguous (B, H, 2, L). `are_halves` says that q, k
-// and v were bfloat16. With `gradients`, of the output, q, k and v, it is the backward pass.
+// H, L, S) with any strides. logsumexp is a contiguous (B, H, 2, L). If those three are float32,
+// the others may be bfloat16. With `gradients`, of the output, q, k and v, it is the backward pass.
 class Attend : public RealStep {
  public:
   using Gradients = std::tuple<Place, MaybePlace, MaybePlace, MaybePlace>;
 
   Attend(const Place& q, const Place& k, const Place& v, const MaybePlace& mask,
-         const MaybePlace& kept, bool causal, bool are_halves, py::handle scale,
-         const Place& output, const Place& logsumexp, const std::optional<Gradients>& gradients)
-      : RealStep(q), causal_(causal), are_halves_(are_halves), scale_(takes(scale)) {
+         const MaybePlace& kept, bool causal, py::handle scale, const Place& output,
+         const Place& logsumexp, const std::optional<Gradients>& gradients)
+      : RealStep(logsumexp), stored_(q.spec->element), causal_(causal), scale_(takes(scale)) {
+    expect(stored_ == element_ || (stored_ == Element::bfloat16 && element_ == Element::float32),
+           "q has the dtype of logsumexp, or is bfloat16 beside float32");
     const Shape &queries = q.spec->shape, &values = v.spec->shape;
     expect(queries.size() == 4 && values.size() == 4, "q and v have four dimensions");
     sizes_ = {queries[0], queries[1], queries[2], values[2], queries[3], values[3]};
@@ -43,42 +44,49 @@ class Attend : public RealStep {
   }
 
   void run(const Frame& frame) const override {
-    with_real([&]<class T>(T) {
-      const auto heads = [&](const View& view) -> Heads<T> {
-        const auto [batch, head, row, column] = view.strides;
-        return {frame.at<T>(view.use), batch, head, row, column};
-      };
-      const Attention<T> p = {sizes_[0],
-                              sizes_[1],
-                              sizes_[2],
-                              sizes_[3],
-                              sizes_[4],
-                              sizes_[5],
-                              T(frame[scale_].real),
-                              causal_,
-                              sizeof(T) == 4 && are_halves_ && multiplies_pairs(),
-                              heads(q_),
-                              heads(k_),
-                              heads(v_),
-                              heads(mask_),
-                              heads(kept_),
-                              heads(output_),
-                              frame.at<T>(logsumexp_)};
-      const AttentionPasses<T>& passes = attention_kernels();
-      if (grad_output_.use < 0) return passes.forward(p);
-      passes.backward(p, {heads(grad_output_), heads(grad_q_), heads(grad_k_), heads(grad_v_)});
-    });
+    if (stored_ == Element::bfloat16) return run_as<float, BFloat16>(frame);
+    with_real([&]<class T>(T) { run_as<T, T>(frame); });
   }
 
  private:
   struct View {
     int use = -1;
     std::array<int64_t, 4> strides = {};
+
+    template <class T>
+    Heads<T> in(const Frame& frame) const {
+      return {frame.at<T>(use), strides[0], strides[1], strides[2], strides[3]};
+    }
   };
+
+  template <class T, class E>
+  void run_as(const Frame& frame) const {
+    const auto heads = [&](const View& view) { return view.in<E>(frame); };
+    const Attention<T, E> p = {sizes_[0],
+                               sizes_[1],
+                               sizes_[2],
+                               sizes_[3],
+                               sizes_[4],
+                               sizes_[5],
+                               T(frame[scale_].real),
+                               causal_,
+                               heads(q_),
+                               heads(k_),
+                               heads(v_),
+                               mask_.in<T>(frame),
+                               kept_.in<T>(frame),
+                               heads(output_),
+                               frame.at<T>(logsumexp_)};
+    const AttentionPasses<T, E>& passes = attention_kernels();
+    if (grad_output_.use < 0) return passes.forward(p);
+    passes.backward(p, {heads(grad_output_), heads(grad_q_), heads(grad_k_), heads(grad_v_)});
+  }
 
   View rows(const MaybePlace& place, const Shape& shape, bool is_written) {
     if (!place) return {};
-    const Spec& spec = checked(*place, shape);
+    const Spec& spec = *place->spec;
+    expect(spec.element == stored_, "the operands have one dtype");
+    expect(spec.shape == shape, "the operands' shapes fit");
     expect(spec.strides[3] == 1 || shape[3] == 1 || !spec.numel, "the last stride is 1");
     const int use = is_written ? writes(*place) : reads(*place);
     return {use, {spec.strides[0], spec.strides[1], spec.strides[2], 1}};
@@ -90,7 +98,8 @@ class Attend : public RealStep {
     return {reads(*place), {strides[0], strides[1], strides[2], strides[3]}};
   }
 
-  bool causal_, are_halves_;
+  Element stored_;
+  bool causal_;
   Scalar scale_;
   std::array<int64_t, 6> sizes_;
   View q_, k_, v_, mask_, kept_, output_, grad_output_, grad_q_, grad_k_, grad_v_;
@@ -242,8 +251,8 @@ class RecurBackward : public RecurrentStep {
 
 const Submodule sequence_steps("steps", [](py::module_& m) {
   using Places = std::vector<Place>;
-  add_step<Attend, Place, Place, Place, MaybePlace, MaybePlace, bool, bool, py::handle, Place,
-           Place, std::optional<Attend::Gradients>>(m, "attend");
+  add_step<Attend, Place, Place, Place, MaybePlace, MaybePlace, bool, py::handle, Place, Place,
+           std::optional<Attend::Gradients>>(m, "attend");
   add_step<Recur, Layer, MaybePlace, MaybePlace, Places, Place, Places, MaybePlace>(m, "recur");
   add_step<RecurBackward, Layer, Place, MaybePlace, std::vector<MaybePlace>,
            RecurBackward::Targets>(m, "recur_backward");

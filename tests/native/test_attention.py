@@ -39,8 +39,9 @@ MASKS = {
 }
 
 
-def reference(q, k, v, mask, kept, causal, are_halves, scale, grad_output):
-    q, k, v = (torch.tensor(x, dtype=torch.float64, requires_grad=True) for x in (q, k, v))
+def reference(q, k, v, mask, kept, causal, scale, grad_output, saved):
+    """Backward reads the `saved` output, whose rounding shifts the gradients of a query's scores."""
+    q, k, v = (torch.tensor(x.astype(np.float64), requires_grad=True) for x in (q, k, v))
     bias = torch.zeros(*q.shape[:3], k.shape[2], dtype=torch.float64)
     if mask is not None:
         bias += torch.tensor(mask)
@@ -51,7 +52,12 @@ def reference(q, k, v, mask, kept, causal, are_halves, scale, grad_output):
     weights = scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
     output = (weights if kept is None else weights * torch.tensor(kept)) @ v
     logsumexp = scores.logsumexp(-1).masked_fill(blind[..., 0], 0)
-    grads = torch.autograd.grad(output, (q, k, v), torch.tensor(grad_output))
+    grad = torch.tensor(grad_output.astype(np.float64))
+    shifts = ((output.detach() - torch.tensor(saved.astype(np.float64))) * grad).sum(-1)
+    shifted = (
+        (scores.masked_fill(blind, 0).logsumexp(-1) * shifts).sum() if saved.itemsize == 2 else 0
+    )
+    grads = torch.autograd.grad((output * grad).sum() + shifted, (q, k, v))
     return [x.detach().numpy() for x in (output, logsumexp, *grads)]
 
 
@@ -63,8 +69,9 @@ def check(
     count=2,
     dtype=np.float32,
     drops=False,
-    are_halves=False,
 ):
+    are_halves = dtype is ml_dtypes.bfloat16
+    working = np.float32 if are_halves else dtype
     limit = 2**-6 if are_halves else tolerance(dtype, 2e-5)  # weights are rounded to 8 bits
     assert_close = functools.partial(native_checks.assert_close, tolerance=limit)
     batch, heads, queries, keys, key_width, value_width = shape
@@ -72,16 +79,14 @@ def check(
     q = interleaved(dtype, batch, heads, queries, key_width, rng)
     k = interleaved(dtype, batch, heads, keys, key_width, rng)
     v = interleaved(dtype, batch, heads, keys, value_width, rng)
-    mask = MASKS[mask](lambda size: rng.standard_normal(size, dtype), shape[:4])
-    kept = (1.25 * (rng.random(shape[:4]) < 0.8)).astype(dtype) if drops else None
-    problem = (q, k, v, mask, kept, causal, are_halves, key_width**-0.5)
+    mask = MASKS[mask](lambda size: rng.standard_normal(size, working), shape[:4])
+    kept = (1.25 * (rng.random(shape[:4]) < 0.8)).astype(working) if drops else None
+    problem = (q, k, v, mask, kept, causal, key_width**-0.5)
     output, logsumexp = (
         interleaved(dtype, batch, heads, queries, value_width),
-        dirty(batch, heads, 2, queries).astype(dtype),
+        dirty(batch, heads, 2, queries).astype(working),
     )
     grad_output = interleaved(dtype, *output.shape, rng)
-    for x in (q, k, v, grad_output) if are_halves else ():
-        x[...] = x.astype(ml_dtypes.bfloat16)
     pairs = zip((q, k, v), wanted, strict=True)
     grads = [interleaved(dtype, *x.shape) if is_wanted else None for x, is_wanted in pairs]
 
@@ -89,12 +94,12 @@ def check(
         run_step("attend", *problem, output, logsumexp, None)
         run_step("attend", *problem, output, logsumexp, (grad_output, *grads))
 
-    expected_output, expected_logsumexp, *expected_grads = reference(*problem, grad_output)
-    assert_close(output, expected_output)
-    native_checks.assert_close(logsumexp.sum(2), expected_logsumexp, tolerance(dtype, 2e-5))
+    expected_output, expected_logsumexp, *expected_grads = reference(*problem, grad_output, output)
+    assert_close(output.astype(working), expected_output)
+    native_checks.assert_close(logsumexp.sum(2), expected_logsumexp, tolerance(working, 2e-5))
     for grad, expected in zip(grads, expected_grads, strict=True):
         if grad is not None:
-            assert_close(grad, expected)
+            assert_close(grad.astype(working), expected)
             assert np.isnan(grad.base[..., [0, -1]]).all()
 
 
@@ -118,10 +123,13 @@ def test_any_shape_and_mask(isa, shape, mask, causal, wanted, count, dtype, drop
     st.sampled_from(list(MASKS)),
     st.booleans(),
     st.booleans(),
+    wanted,
+    thread_counts,
 )
-def test_bfloat16_is_multiplied_in_pairs(isa, shape, mask, causal, drops):
-    with pairs_of_bfloat16():
-        check(shape, mask, causal, drops=drops, are_halves=True)
+@pytest.mark.parametrize("in_pairs", [False, True])
+def test_bfloat16(isa, in_pairs, shape, mask, causal, drops, wanted, count):
+    with pairs_of_bfloat16(in_pairs):
+        check(shape, mask, causal, wanted, count, ml_dtypes.bfloat16, drops)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -134,7 +142,7 @@ def test_a_long_sequence(isa, causal, count, dtype):
 @pytest.mark.parametrize("mask", MASKS)
 @pytest.mark.parametrize("queries", [1, 2])
 @pytest.mark.parametrize("causal", [False, True])
-@pytest.mark.parametrize("dtype", REALS)
+@pytest.mark.parametrize("dtype", [*REALS, ml_dtypes.bfloat16])
 def test_few_queries_and_many_keys(isa, mask, queries, causal, dtype):
     check((2, 3, queries, 301, 24, 40), mask, causal, dtype=dtype)
 
@@ -151,7 +159,7 @@ def test_large_scores_and_masked_rows_match_pytorch(isa, dtype):
     mask[..., 2, :] = np.finfo(dtype).min
     mask[..., 3, 5] = np.nan
     output, logsumexp = dirty(*q.shape).astype(dtype), dirty(1, 1, 2, 150).astype(dtype)
-    run_step("attend", q, k, v, mask, None, False, False, 1.0, output, logsumexp, None)
+    run_step("attend", q, k, v, mask, None, False, 1.0, output, logsumexp, None)
     expected = torch.nn.functional.scaled_dot_product_attention(
         *map(torch.tensor, (q, k, v, mask)), scale=1.0
     )
@@ -168,4 +176,4 @@ def test_large_scores_and_masked_rows_match_pytorch(isa, dtype):
 def test_wrong_keys_are_refused(k, message):
     q, v, output = dirty(3, 1, 2, 3, 8)
     with pytest.raises(ValueError, match=message):
-        run_step("attend", q, k, v, None, None, False, False, 1.0, output, dirty(1, 2, 2, 3), None)
+        run_step("attend", q, k, v, None, None, False, 1.0, output, dirty(1, 2, 2, 3), None)

@@ -5,10 +5,11 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from native_arrays import pairs_of_bfloat16
+from native_arrays import pairs_of_bfloat16, threads
 
 import minitorch as mt
-from minitorch import _native
+from minitorch.core import buffers
+from minitorch.core.tensor import from_blocked
 from minitorch.kernels import copying
 
 F = mt.nn.functional
@@ -25,31 +26,128 @@ def results(t, shapes, function, **options):
     return [x.bfloat16().tolist() for x in found]
 
 
-@settings(max_examples=40)
+@pytest.mark.parametrize("in_pairs", [False, True])
+@settings(max_examples=30)
 @given(
     st.integers(1, 3),
-    st.tuples(st.integers(5, 40), st.integers(5, 70)),
+    st.tuples(st.integers(1, 40), st.integers(1, 70)),
     st.sampled_from([1, 1, 2, 3]),
     st.sampled_from([(1, 1), (1, 2), (4, 4), (7, 2)]),
     st.booleans(),
 )
-def test_bfloat16_in_pairs(isa, batch, widths, groups, kernel_and_stride, is_transposed):
+def test_direct_convolution(isa, in_pairs, batch, widths, groups, kernel_and_stride, is_transposed):
     (inputs, outputs), (kernel, stride) = widths, kernel_and_stride
     channels = (groups * inputs, outputs) if is_transposed else (groups * outputs, inputs)
     shapes = (batch, groups * inputs, 7, 9), (*channels, kernel, kernel), (groups * outputs,)
     function = "conv_transpose2d" if is_transposed else "conv2d"
     options = {"stride": stride, "padding": kernel // 2, "groups": groups}
-    with pairs_of_bfloat16(), mt.backends.winograd.flags(enabled=False):
+    with pairs_of_bfloat16(in_pairs), mt.backends.winograd.flags(enabled=False):
         ours = results(mt, shapes, function, **options)
     assert ours == results(torch, shapes, function, **options)
 
 
-def test_pairs_take_no_float32_copy(isa, monkeypatch):
-    seen = []
-    monkeypatch.setattr(_native.conv, "forward", lambda x, *others: seen.append(x.itemsize))
-    with pairs_of_bfloat16():
-        mt.conv2d(mt.ones(2, 16, 4, 4).bfloat16(), mt.ones(16, 16, 1, 1).bfloat16())
-        assert seen == [2 if _native.multiplies_pairs() else 4]
+@pytest.mark.parametrize("in_pairs", [False, True])
+@pytest.mark.parametrize("shape", [(23, 3, 40, 40), (11, 20, 64, 64), (0, 20, 4, 4)])
+def test_a_batch_of_several_slices(isa, in_pairs, shape):
+    shapes = shape, (24, shape[1], 1, 1), (24,)
+    with pairs_of_bfloat16(in_pairs), threads(1):
+        ours = results(mt, shapes, "conv2d", stride=2)
+    assert ours == results(torch, shapes, "conv2d", stride=2)
+
+
+def blocked(tensor):
+    return from_blocked(buffers.to_blocked(tensor._plain_array()))
+
+
+def check_rounded_once(monkeypatch, layer, values, parameters):
+    """The activations are those of float32 in every bit that they keep, and are never copied."""
+
+    def run(dtype):
+        x = blocked(values.to(dtype)).requires_grad_()
+        y = layer(x, *parameters)
+        grad = mt.randn(y.shape, generator=mt.Generator().manual_seed(1)).bfloat16()
+        to_x, *others = mt.autograd.grad(y, (x, *parameters), blocked(grad.to(dtype)))
+        assert y.dtype is to_x.dtype is dtype
+        return [y, to_x], others
+
+    (expected, wide_others), copies = run(mt.float32), []
+    copy = copying._copy_lanes
+    with monkeypatch.context() as patch:
+        patch.setattr(copying, "_copy_lanes", lambda *two: copies.append(copy(*two)))
+        found, others = run(mt.bfloat16)
+    assert not copies
+    for ours, wide in zip(found, expected, strict=True):
+        mt.testing.assert_close(ours, wide.bfloat16(), rtol=0, atol=0)
+    return others, wide_others
+
+
+CONVOLUTIONS = {
+    "3x3": ("winograd", (4, 40, 21, 18), (52, 40, 3, 3), {"padding": 1}),
+    "deep": ("winograd", (8, 128, 8, 8), (256, 128, 3, 3), {"padding": 1}),
+    "stride": ("winograd", (4, 64, 30, 30), (64, 64, 5, 5), {"padding": 2, "stride": 2}),
+    "dilated": ("winograd", (4, 64, 301), (64, 64, 5), {"padding": 4, "dilation": 2}),
+    "volume": ("winograd", (2, 32, 5, 12, 12), (32, 32, 3, 3, 3), {"padding": 1}),
+    "depthwise": ("depthwise", (3, 22, 13, 9), (22, 1, 7, 7), {"padding": 3, "groups": 22}),
+    "halving": ("depthwise", (3, 40, 11, 70), (40, 1, 3, 3), {"stride": 2, "groups": 40}),
+    "multiplier": ("depthwise", (2, 22, 12, 11), (66, 1, 3, 3), {"groups": 22}),
+}
+
+
+@pytest.mark.parametrize("case", CONVOLUTIONS.values(), ids=CONVOLUTIONS)
+@pytest.mark.parametrize("has_spike", [False, True])  # which Winograd leaves to the direct kernel
+def test_a_convolution_gives_its_float32_result_rounded_once(isa, case, has_spike, monkeypatch):
+    algorithm, shape, weight_shape, options = case
+    mt.manual_seed(0)
+    values = mt.randn(shape).bfloat16()
+    values[1, 0].view(-1)[40] *= 1e4 if has_spike else 1
+    parameters = [
+        mt.randn(size).div(8).bfloat16().float().requires_grad_()
+        for size in (weight_shape, weight_shape[:1])
+    ]
+
+    def layer(x, weight, bias):
+        convolve = getattr(F, f"conv{x.ndim - 2}d")
+        return convolve(x, weight.to(x.dtype), bias.to(x.dtype), **options)
+
+    with mt.profiler.trace() as events:
+        others, expected = check_rounded_once(monkeypatch, layer, values, parameters)
+    assert {e.kernel for e in events if e.op == "convolution"} == {f"forward:{algorithm}"}
+    mt.testing.assert_close(others, expected, rtol=2**-8, atol=1e-4)
+
+
+MOVES = {
+    "max": lambda x: F.max_pool2d(x, 3, 2, 1),
+    "max of many": lambda x: F.max_pool2d(x, (3, 99), 1),
+    "average": lambda x: F.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
+    "skipping": lambda x: F.avg_pool2d(x, 2, 3),
+    "adaptive": lambda x: F.adaptive_avg_pool2d(x, (4, 11)),
+    "global": lambda x: F.adaptive_avg_pool2d(x, 1),
+    "bilinear": lambda x: F.interpolate(x, scale_factor=1.7, mode="bilinear"),
+    "nearest": lambda x: F.interpolate(x, scale_factor=2),
+    "reflection": lambda x: F.pad(x, (3, 2, 1, 4), "reflect"),
+}
+
+
+@pytest.mark.parametrize("move", MOVES.values(), ids=MOVES)
+def test_pooling_and_resampling_round_once(isa, move, monkeypatch):
+    mt.manual_seed(0)
+    check_rounded_once(monkeypatch, move, mt.randn(2, 22, 7, 150).bfloat16(), [])
+
+
+def test_a_second_gradient_is_added_to_the_first(isa):
+    def run(t, dtype):
+        rng = np.random.default_rng(0)
+        x, wide, narrow = (
+            t.tensor(rng.integers(-1, 2, shape), dtype=dtype, requires_grad=True)
+            for shape in ((2, 16, 6, 6), (16, 16, 1, 1), (16, 1, 3, 3))
+        )
+        f = t.nn.functional
+        h = f.conv2d(x, wide)
+        uses = f.conv2d(h, wide), f.max_pool2d(h, 2), f.conv2d(h, narrow, groups=16)
+        more = f.avg_pool2d(h, 2), f.interpolate(h, scale_factor=2), f.conv2d(h, wide)
+        return t.autograd.grad([y.sum() for y in (*uses, *more)], h)[0].tolist()
+
+    assert run(mt, mt.bfloat16) == run(torch, torch.float64)
 
 
 NORMS = {
@@ -63,18 +161,7 @@ NORMS = {
 @pytest.mark.parametrize("shape", [(3, 22, 5, 7), (2, 32, 4000), (8, 6, 2, 3, 4)])
 def test_a_norm_gives_its_float32_result_rounded_once(isa, norm, shape, monkeypatch):
     mt.manual_seed(0)
-    values, grad = (mt.randn(shape).bfloat16() for _ in range(2))
+    values = mt.randn(shape).bfloat16()
     parameters = [mt.randn(shape[1], requires_grad=True) for _ in range(2)]
-
-    def run(dtype):
-        x = values.to(dtype).to_opaque().requires_grad_()
-        y = norm(x, *parameters)
-        to_x, *others = mt.autograd.grad(y, (x, *parameters), grad.to(dtype).to_opaque())
-        assert y.dtype is to_x.dtype is dtype
-        return [each.tolist() for each in (y.bfloat16(), to_x.bfloat16(), *others)]
-
-    expected, widened = run(mt.float32), []
-    copy = copying._copy_lanes
-    monkeypatch.setattr(copying, "_copy_lanes", lambda *two: widened.append(copy(*two)))
-    assert run(mt.bfloat16) == expected
-    assert not widened
+    others, expected = check_rounded_once(monkeypatch, norm, values, parameters)
+    mt.testing.assert_close(others, expected, rtol=0, atol=0)

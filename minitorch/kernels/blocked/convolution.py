@@ -10,7 +10,6 @@ from minitorch.core import dtypes, trace
 from minitorch.core.buffers import FLOAT32
 from minitorch.core.layouts import FEW_CHANNELS
 from minitorch.core.requests import Requests
-from minitorch.core.shapes import Order
 from minitorch.core.tensor import Tensor
 from minitorch.core.windows import Window
 from minitorch.kernels import copying
@@ -26,7 +25,7 @@ from minitorch.kernels.blocked.operands import (
 from minitorch.kernels.marks import any_dtype
 
 PASSES = ("forward", "input_gradient", "weight_gradient", "both_gradients")
-SUM_DTYPES = {dtypes.float32: FLOAT32, dtypes.bfloat16: FLOAT32, dtypes.int16: np.dtype(np.int32)}
+DTYPES = (dtypes.float32, dtypes.bfloat16, dtypes.int16)
 
 
 class Winograd:
@@ -51,24 +50,22 @@ class Problem:
         self.output_shape = (batch, out_channels, *window.output)
         self.weight_shape = (out_channels, in_channels // groups, *window.kernel)
         self.options = (window.stride, window.padding, window.dilation, groups)
-        self.sums = SUM_DTYPES[dtype]
-        is_float, is_narrow = dtype is dtypes.float32, in_channels <= FEW_CHANNELS
+        is_float, is_narrow = dtype.is_floating_point, in_channels <= FEW_CHANNELS
+        self.sums = FLOAT32 if is_float else np.dtype(np.int32)  # for a weight and a bias
+        self.activations = dtype.numpy if is_float else self.sums
         self.reads_plain = is_float and is_narrow and groups == 1
         self.is_depthwise = is_float and groups == in_channels > 1
-        tries_winograd = winograd and dtype.is_floating_point and not is_narrow
+        tries_winograd = winograd and is_float and not is_narrow
         self.winograd_passes = {
             name
             for name in (PASSES if tries_winograd else ())
             if _native.winograd.pays(name, *sizes, window.input, *window[2:], groups)
         }
-        # A pair is two channels of one group. Winograd in float32 saves more than pairs do.
-        widths = in_channels // groups, out_channels // groups
-        fills_pairs = min(widths) > FEW_CHANNELS and (groups == 1 or not any(n % 2 for n in widths))
-        self.is_served = dtype is not dtypes.bfloat16 or (fills_pairs and not self.winograd_passes)
 
     def source(self, input: Tensor) -> np.ndarray:
-        is_plain = self.reads_plain and not input._blocked()
-        return input._plain_array() if is_plain else blocked(input)
+        if input._blocked() or not self.reads_plain:
+            return blocked(input)
+        return input._plain_array() if input.dtype is dtypes.float32 else contiguous(input)
 
     def run(self, name: str, *arrays: Any) -> None:
         """The three native modules have the same functions."""
@@ -89,12 +86,6 @@ def _bias(bias: Tensor | None) -> np.ndarray | None:
     return optional(bias)
 
 
-def _finished(sums: Tensor | None, like: Tensor, order: Order) -> Tensor | None:
-    if sums is not None and like.dtype is dtypes.bfloat16:
-        sums = copying.converted(sums, like.dtype, order)
-    return compact(sums)
-
-
 @functools.lru_cache(maxsize=1024)
 def _cached_problem(threads: int, *description: Any) -> Problem:
     """The cost model's verdicts also depend on the number of threads."""
@@ -104,12 +95,11 @@ def _cached_problem(threads: int, *description: Any) -> Problem:
 def _problem(
     like: Tensor, inputs: int, outputs: int, window: Window, groups: int
 ) -> Problem | None:
-    """None for what other kernels do, or do better."""
+    """None for the dtypes that other kernels serve."""
     dtype, sizes = like.dtype, (like._shape[0], inputs, outputs)
-    if dtype not in SUM_DTYPES or (dtype is dtypes.bfloat16 and not _native.multiplies_pairs()):
+    if dtype not in DTYPES:
         return None
-    problem = _cached_problem(_native.num_threads(), dtype, sizes, window, groups, Winograd.enabled)
-    return problem if problem.is_served else None
+    return _cached_problem(_native.num_threads(), dtype, sizes, window, groups, Winograd.enabled)
 
 
 @any_dtype
@@ -125,9 +115,9 @@ def forward(
     if problem is None:
         return NotImplemented
     order = input._channels_last() or weight._channels_last()
-    result, output = blocked_output(requests[0], problem.output_shape, order, problem.sums)
+    result, output = blocked_output(requests[0], problem.output_shape, order, problem.activations)
     problem.run("forward", problem.source(input), contiguous(weight), _bias(bias), output)
-    return _finished(result, input, order)
+    return compact(result)
 
 
 @any_dtype
@@ -143,9 +133,9 @@ def input_gradient(
     if problem is None:
         return NotImplemented
     order = grad._channels_last() or weight._channels_last()
-    result, output = blocked_output(requests[0], problem.input_shape, order, problem.sums)
+    result, output = blocked_output(requests[0], problem.input_shape, order, problem.activations)
     problem.run("input_gradient", blocked(grad), contiguous(weight), _bias(bias), output)
-    return _finished(result, grad, order)
+    return compact(result)
 
 
 @any_dtype
@@ -165,27 +155,29 @@ def weight_gradient(
 def backward(
     grad: Tensor, input: Tensor, weight: Tensor, window: Window, groups: int, requests: Requests
 ) -> Any:
-    """All three gradients, so that `grad` is reordered once, and transformed once for Winograd."""
+    """All three gradients, so that `grad` is reordered once, and transformed once for Winograd.
+
+    The engine rounds those of a bfloat16 weight and bias.
+    """
     problem = _problem(grad, input._shape[1], weight._shape[0], window, groups)
     if problem is None:
         return NotImplemented
     order = input._channels_last() or weight._channels_last()
-    input_grad, to_input = blocked_output(requests[0], problem.input_shape, order)
+    input_grad, to_input = blocked_output(
+        requests[0], problem.input_shape, order, problem.activations
+    )
     weight_grad, to_weight = plain_output(requests[1], problem.weight_shape)
     bias_grad, to_bias = plain_output(requests[2], problem.weight_shape[:1])
     lanes = blocked(grad)
     input_done = weight_done = False
     if to_input and to_weight and "both_gradients" in problem.winograd_passes:
         trace.name_algorithm("winograd")
-        input_done, weight_done = _native.winograd.both_gradients(
-            lanes, blocked(input), contiguous(weight), to_input, to_weight, *problem.options
-        )
+        arrays = map(as_bits, (lanes, blocked(input), contiguous(weight), to_input, to_weight))
+        input_done, weight_done = _native.winograd.both_gradients(*arrays, *problem.options)
     if to_weight and not weight_done:
         problem.run("weight_gradient", lanes, problem.source(input), to_weight, to_bias)
     elif to_bias:
         _native.conv.weight_gradient(as_bits(lanes), None, None, to_bias, *problem.options)
     if to_input and not input_done:
         problem.run("input_gradient", lanes, contiguous(weight), None, to_input)
-    if grad.dtype is dtypes.bfloat16:  # the engine rounds the other two
-        input_grad = _finished(input_grad, grad, order)
     return input_grad, weight_grad, bias_grad

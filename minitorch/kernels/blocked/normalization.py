@@ -23,11 +23,10 @@ _STRETCH = 256  # about how many pixels share a partial sum
 
 
 def _suits(input: Tensor, grad: Tensor | None, *per_channel: Tensor | None) -> bool:
-    """Activations may be bfloat16, as under autocast."""
     return (
         len(input._shape) in BLOCKED_FORMATS
         and 0 not in input._shape
-        and input.dtype in (dtypes.float32, dtypes.bfloat16)
+        and operands.are_floats(input)
         and (grad is None or grad.dtype is input.dtype)
         and all(x is None or x.dtype is dtypes.float32 for x in per_channel)
     )
@@ -138,7 +137,7 @@ def group_norm(
     mean, invstd = buffers.empty((batch, groups)), buffers.empty((batch, groups))
     parameters = optional(weight), optional(bias)
     _kernels.group_forward(
-        as_bits(operands.blocked(input)), *parameters, as_bits(values), mean, invstd, eps, channels
+        operands.bits_of(input), *parameters, as_bits(values), mean, invstd, eps, channels
     )
     return output, from_array(mean), from_array(invstd)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minitorch.core import buffers
+from minitorch.core import buffers, dtypes
 from minitorch.core.buffers import FLOAT32, Blocked
 from minitorch.core.layouts import wastes_blocks
 from minitorch.core.requests import Request
@@ -24,6 +24,15 @@ def lanes_of(tensor: Tensor) -> Blocked:
 
 def blocked(tensor: Tensor) -> np.ndarray:
     return lanes_of(tensor).array
+
+
+def are_floats(tensor: Tensor) -> bool:
+    """Whether it has a dtype that the kernels take for activations."""
+    return tensor.dtype is dtypes.float32 or tensor.dtype is dtypes.bfloat16
+
+
+def bits_of(tensor: Tensor) -> np.ndarray:
+    return as_bits(blocked(tensor))
 
 
 def as_bits(operand: Any) -> Any:

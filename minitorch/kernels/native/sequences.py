@@ -15,6 +15,11 @@ def _working_dtype(query: Place) -> dtypes.dtype:
     return dtypes.float64 if query.dtype is dtypes.float64 else dtypes.float32
 
 
+def _stored_dtype(query: Place) -> dtypes.dtype:
+    """In which the kernel takes and gives heads."""
+    return dtypes.float32 if query.dtype is dtypes.float16 else query.dtype
+
+
 def _converted(plan: Draft, place: Place, dtype: dtypes.dtype) -> Place:
     """A contiguous copy, but of a broadcast dimension only the one stored element."""
     dims = list(zip(place.shape, place.strides, strict=True))
@@ -37,8 +42,7 @@ def _operands(
 ) -> tuple[Any, ...]:
     dtype = _working_dtype(heads[0])
     others = [x if not x or x.dtype is dtype else _converted(plan, x, dtype) for x in of_scores]
-    are_halves = heads[0].dtype is dtypes.bfloat16
-    return *[_heads(plan, place, dtype) for place in heads], *others, causal, are_halves
+    return *[_heads(plan, place, _stored_dtype(heads[0])) for place in heads], *others, causal
 
 
 def _new_heads(shape: Shape, like: Place, dtype: dtypes.dtype) -> Spec:
@@ -57,11 +61,12 @@ def attention(
     causal: bool,
     scale: Argument,
 ) -> None:
-    (batch, heads, length, _), dtype = query.shape, _working_dtype(query)
+    (batch, heads, length, _), dtype = query.shape, _stored_dtype(query)
     shape = (batch, heads, length, value.shape[3])
     result = plan.result(0, _new_heads(shape, query, query.dtype))
     output = result if result.dtype is dtype else plan.temporary(shape, dtype)
-    logsumexp = plan.result(1, specs.like(query.spec, (batch, heads, 2, length), dtype))
+    sums = specs.like(query.spec, (batch, heads, 2, length), _working_dtype(query))
+    logsumexp = plan.result(1, sums)
     operands = _operands(plan, (query, key, value), (mask, kept), causal)
     plan.add(_native.steps.attend(*operands, scale, output, logsumexp, None))
     if output is not result:
@@ -81,14 +86,14 @@ def attention_backward(
     output: Place,
     logsumexp: Place,
 ) -> None:
-    """The engine rounds the gradients of 16-bit operands."""
-    dtype = _working_dtype(query)
+    """The engine rounds the gradients of float16 operands."""
+    dtype = _stored_dtype(query)
     targets = [
         plan.result(index, _new_heads(x.shape, x, dtype)) if plan.is_wanted(index) else None
         for index, x in enumerate((query, key, value))
     ]
     operands = _operands(plan, (query, key, value), (mask, kept), causal)
-    saved = _heads(plan, output, dtype), plan.contiguous(logsumexp, dtype)
+    saved = _heads(plan, output, dtype), plan.contiguous(logsumexp, _working_dtype(query))
     gradients = _heads(plan, grad, dtype), *targets
     plan.add(_native.steps.attend(*operands, scale, *saved, gradients))
 

@@ -9,7 +9,7 @@ from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
-from minitorch.kernels.blocked.convolution import SUM_DTYPES
+from minitorch.kernels.blocked.convolution import DTYPES
 from minitorch.kernels.opaque.loans import lend
 from minitorch.kernels.protocol import Op
 from minitorch.kernels.strided import copies
@@ -44,7 +44,7 @@ def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
 
 def convolution(input: Tensor, *args: Any, op: Op) -> Any:
     """Blocked, also for the dtypes that only the reference kernel serves."""
-    if input.dtype in SUM_DTYPES or input._key & keys.HALF:
+    if input.dtype in DTYPES or input._key & keys.HALF:
         return NotImplemented
     result = op.compute(*map_tensors(lend, (input, *args)), WRITE_ONE)
     return from_blocked(buffers.to_blocked(result._plain_array()))._set_layout(opaque)

@@ -128,12 +128,17 @@ void paired_weight_gradient(const Convolution& p, const Element* grad, const Ele
 }
 
 }  // namespace
+
+constinit const ConvPasses<uint16_t, float, float> kPairPasses = {forward, input_gradient,
+                                                                  paired_weight_gradient};
+
 }  // namespace direct
 
 const ConvKernels conv = {
     .floats = {direct::forward, direct::input_gradient, direct::weight_gradient},
     .integers = {direct::forward, direct::input_gradient, direct::paired_weight_gradient},
-    .halves = {direct::forward, direct::input_gradient, direct::paired_weight_gradient},
+    .halves = {direct::forward_halves, direct::input_gradient_halves,
+               direct::weight_gradient_halves},
 };
 
 }  // namespace minitorch::MT_ISA

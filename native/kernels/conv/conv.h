@@ -11,7 +11,7 @@
 //
 // conv.cpp hands each pass to a driver (drivers.h), which cuts it to fit the caches and the
 // threads. regions.h writes the lists, packing.h moves weights in and out of panels, product.h
-// multiplies.
+// multiplies. halves.cpp stands before all that for bfloat16.
 #pragma once
 
 #include "kernels/common.h"
@@ -31,22 +31,22 @@ struct Layout {
   int64_t image_stride, block_stride, axis_strides[3];
 };
 
-// `bias` may be null, and so may `plain`, which gives the layout of a float input that is not
-// blocked. Integer sums wrap.
-template <class Element, class Sum>
+// `bias` may be null, and so may `plain`, which gives the layout of an input that is not blocked:
+// floats, or contiguous bfloat16. Integer sums wrap.
+template <class Element, class Sum = float, class Result = Element>
 struct ConvPasses {
   void (*forward)(const Convolution&, const Element* input, const Layout* plain,
-                  const Element* weight, const Sum* bias, OutputOf<Sum> output);
+                  const Element* weight, const Sum* bias, OutputOf<Result> output);
   void (*input_gradient)(const Convolution&, const Element* grad, const Element* weight,
-                         const Sum* bias, OutputOf<Sum> input_grad);
+                         const Sum* bias, OutputOf<Result> input_grad);
   void (*weight_gradient)(const Convolution&, const Element* grad, const Element* input,
                           const Layout* plain, OutputOf<Sum> weight_grad, OutputOf<Sum> bias_grad);
 };
 
 struct ConvKernels {
-  ConvPasses<float, float> floats;
-  ConvPasses<int16_t, int32_t> integers;
-  ConvPasses<uint16_t, float> halves;  // the bits of bfloat16
+  ConvPasses<float> floats;
+  ConvPasses<int16_t, int32_t, int32_t> integers;
+  ConvPasses<uint16_t> halves;  // the bits of bfloat16
 };
 MT_KERNEL_TABLE(ConvKernels, conv)
 

@@ -30,6 +30,15 @@ template <class Word>
 void correlate(const Sweep& sweep, const Word* source, const Word* target, OutputOf<Word> weight,
                OutputOf<Word> bias);
 
+// The passes that multiply bfloat16 in pairs and give floats, and those that give bfloat16.
+extern const ConvPasses<uint16_t, float, float> kPairPasses;
+void forward_halves(const Convolution&, const uint16_t* input, const Layout* plain,
+                    const uint16_t* weight, const float* bias, OutputOf<uint16_t> output);
+void input_gradient_halves(const Convolution&, const uint16_t* grad, const uint16_t* weight,
+                           const float* bias, OutputOf<uint16_t> input_grad);
+void weight_gradient_halves(const Convolution&, const uint16_t* grad, const uint16_t* input,
+                            const Layout* plain, Output weight_grad, Output bias_grad);
+
 // A rough figure, to choose a thread count and to weigh arithmetic against memory traffic.
 constexpr double kNanosecondsPerProduct = 0.3 / kLanes;
 

@@ -74,7 +74,7 @@ Guard::Probes::Probes(const TileAxis& axis) {
   }
 }
 
-Guard::Guard(const Plan& plan, const float* input)
+Guard::Guard(const Plan& plan, Operand input)
     : plan_(plan),
       input_(input),
       sources_(plan.layer.grid(Side::source)),
@@ -98,9 +98,9 @@ MT_INLINE bool Guard::is_strong(const Cursor& tile, int row, int column, int32_t
   for (int64_t slice = 0; slice < z_.sources.count; ++slice) {
     const int64_t z = z_.sources.at(tile.z.place, slice);
     for (int64_t block = 0; z_.sources.exists(z) && block < sources_.blocks; ++block) {
-      const float* pixel = input_ + sources_.offset(tile.image, block, z, y, x);
+      const int64_t pixel = sources_.offset(tile.image, block, z, y, x);
       for (int lane = 0; lane < kBlock; lane += kLanes) {
-        if (any(magnitude(load(pixel + lane)) >= least)) return true;
+        if (any(magnitude(input_.vector(pixel + lane)) >= least)) return true;
       }
     }
   }
@@ -197,13 +197,15 @@ int64_t bytes_of(int64_t channels, const TileAxis::Pixels& z, const TileAxis::Pi
 }  // namespace
 
 void Guard::convolve_directly(const Cursor* tiles, int64_t count, const float* weight,
-                              float* output) const {
+                              Result output) const {
   const Layer& layer = plan_.layer;
   const Scratch sources(count * bytes_of(layer.sources, z_.sources, y_.sources, x_.sources));
   const Scratch targets(count * bytes_of(layer.targets, z_.targets, y_.targets, x_.targets));
   float *const from = sources.as<float>(), *const to = targets.as<float>();
   for_each_pixel(tiles, count, Side::source, [&](int64_t own, int64_t whole) {
-    std::memcpy(from + own, whole < 0 ? layer.zeros : input_ + whole, sizeof layer.zeros);
+    for (int lane = 0; lane < kBlock; lane += kLanes) {
+      store(from + own + lane, whole < 0 ? Vec{} : input_.vector(whole + lane));
+    }
   });
   const Window window = {z_.alone, y_.alone, x_.alone};
   if (layer.mirrored) {
@@ -215,12 +217,12 @@ void Guard::convolve_directly(const Cursor* tiles, int64_t count, const float* w
   }
   for_each_pixel(tiles, count, Side::target, [&](int64_t own, int64_t whole) {
     for (int lane = 0; whole >= 0 && lane < kBlock; lane += kLanes) {
-      store(output + whole + lane, load(to + own + lane), true);
+      output.add_vector(whole + lane, load(to + own + lane));
     }
   });
 }
 
-void Guard::finish(const float* weight, float* output) const {
+void Guard::finish(const float* weight, Result output) const {
   const Layer& layer = plan_.layer;
   const bool* const refused = refused_.as<bool>();
   if (!std::memchr(refused, true, plan_.tiles)) return;

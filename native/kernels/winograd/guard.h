@@ -35,13 +35,13 @@ struct TileAxis {
 
 class Guard {
  public:
-  Guard(const Plan&, const float* input);
+  Guard(const Plan&, Operand input);
 
   // Between the products and the way back: clears the outputs of the tiles that it refuses.
   void screen(Range tiles, Planes inputs, Planes outputs, int64_t target_blocks);
 
   // After the pass: adds what the direct kernel makes of those tiles.
-  void finish(const float* weight, float* output) const;
+  void finish(const float* weight, Result output) const;
 
  private:
   // Sources, such that each window of an axis holds one.
@@ -53,12 +53,12 @@ class Guard {
   bool is_local(const Cursor&, int32_t largest) const;
   bool is_strong(const Cursor&, int row, int column, int32_t least) const;
   void convolve_directly(const Cursor* tiles, int64_t count, const float* weight,
-                         float* output) const;
+                         Result output) const;
   template <class Visit>
   void for_each_pixel(const Cursor* tiles, int64_t count, Side, const Visit&) const;
 
   const Plan& plan_;
-  const float* input_;
+  Operand input_;
   Grid sources_;
   TileAxis z_, y_, x_;
   Probes rows_, columns_;

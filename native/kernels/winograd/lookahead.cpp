@@ -4,7 +4,7 @@
 
 namespace minitorch::MT_ISA {
 
-void TransformsAhead::add_tiles(const float* array, Side side, Range tiles) {
+void TransformsAhead::add_tiles(Operand array, Side side, Range tiles) {
   if (tiles.size() <= 0) return;
   const Window& w = layer_.window;
   const Grid grid = layer_.grid(side);
@@ -31,14 +31,14 @@ void TransformsAhead::add_tiles(const float* array, Side side, Range tiles) {
       const int64_t y = (tile.y.place - grid.top) * grid.row_phases + row * w.height.dilation;
       const int64_t first = std::max<int64_t>(y, 0), last = std::min(y + together, grid.height) - 1;
       if (first > last) continue;
-      add(array + grid.offset(tile.image, 0, z, first, begin),
-          array + grid.offset(tile.image, 0, z, last, end));
+      add(array.address(grid.offset(tile.image, 0, z, first, begin)),
+          array.address(grid.offset(tile.image, 0, z, last, end)));
     }
   }
 
   const int last_span = count_;
   for (int64_t block = 1; block < grid.blocks; ++block) {
-    const int64_t shift = grid.offset(0, block, 0, 0, 0) * sizeof(float);
+    const int64_t shift = array.bytes(grid.offset(0, block, 0, 0, 0));
     for (int i = first_span; i < last_span; ++i)
       add(spans_[i].begin + shift, spans_[i].end + shift);
   }

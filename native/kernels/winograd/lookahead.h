@@ -11,7 +11,7 @@ class TransformsAhead : public Lookahead {
   TransformsAhead(const Layer& layer, const Scheme& scheme) : layer_(layer), scheme_(scheme) {}
 
   // All the blocks of these tiles.
-  void add_tiles(const float* array, Side, Range tiles);
+  void add_tiles(Operand array, Side, Range tiles);
   void add_filters(const float* weight, Range source_blocks, Range target_blocks);
 
  private:

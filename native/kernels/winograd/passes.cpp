@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "kernels/float_copies.h"
 #include "kernels/winograd/guard.h"
 #include "kernels/winograd/phases.h"
 #include "kernels/winograd/plan.h"
@@ -90,7 +91,7 @@ auto common_filters(const Plan& plan, const float* weight) {
       });
 }
 
-auto common_tiles(const Plan& plan, const float* array, Side side, Range tiles) {
+auto common_tiles(const Plan& plan, Operand array, Side side, Range tiles) {
   const bool source = side == Side::source;
   const int64_t blocks = source ? plan.layer.source_blocks() : plan.layer.target_blocks();
   const auto transform = source ? plan.scheme->transform_input : plan.scheme->transform_grad;
@@ -105,8 +106,8 @@ auto common_tiles(const Plan& plan, const float* array, Side side, Range tiles) 
 }
 
 // All filters are transformed first. Then each task takes a few tiles from input to output.
-void convolve_by_tiles(const Plan& plan, const float* input, const float* weight, const float* bias,
-                       Output output, Guard& guard) {
+void convolve_by_tiles(const Plan& plan, Operand input, const float* weight, const float* bias,
+                       Result output, Guard& guard) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -121,7 +122,7 @@ void convolve_by_tiles(const Plan& plan, const float* input, const float* weight
     for (int64_t i = 0; i < cut.targets.count(); ++i) {
       const Range targets = cut.targets[i];
       TransformsAhead ahead(layer, scheme);
-      if (i == 0) ahead.add_tiles(output.data, Side::target, tiles);
+      if (i == 0) ahead.add_tiles(output, Side::target, tiles);
       if (i + 1 == cut.targets.count()) ahead.add_tiles(input, Side::source, cut.tiles[task + 1]);
       sum_over_sources({layer, scheme.points(), tiles.size(), {0, source_blocks}, targets, false},
                        inputs.planes(slot), filters.planes(slot).from(0, targets.begin),
@@ -134,8 +135,8 @@ void convolve_by_tiles(const Plan& plan, const float* input, const float* weight
 
 // Many tiles are transformed first. Then each task takes a few target channels, and transforms
 // their filters panel by panel.
-void convolve_by_filters(const Plan& plan, const float* input, const float* weight,
-                         const float* bias, Output output, Guard& guard) {
+void convolve_by_filters(const Plan& plan, Operand input, const float* weight, const float* bias,
+                         Result output, Guard& guard) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -170,8 +171,9 @@ void convolve_by_filters(const Plan& plan, const float* input, const float* weig
 
 // Each task sums a share of the tiles into a weight gradient of its own. These are added in order.
 // Given a `weight`, it also convolves the transformed inputs into `output` while it has them.
-bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input, float* result,
-                        const float* weight = nullptr, Output output = {}, Guard* guard = nullptr) {
+bool correlate_by_tiles(const Plan& plan, Operand grad, Operand input, float* result,
+                        const float* weight = nullptr, Result output = Output{},
+                        Guard* guard = nullptr) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -197,7 +199,7 @@ bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
       scheme.transform_input(layer, input, tiles, sources, inputs.planes(slot));
       scheme.transform_grad(layer, grad, tiles, targets, grads.planes(slot));
       TransformsAhead ahead(layer, scheme);
-      ahead.add_tiles(weight ? output.data : grad, Side::target, weight ? tiles : next);
+      ahead.add_tiles(weight ? Operand(output) : grad, Side::target, weight ? tiles : next);
       ahead.add_tiles(input, Side::source, next);
       sum_over_tiles(product, inputs.planes(slot), grads.planes(slot), sums.planes(slot), ahead);
       if (!weight) continue;
@@ -228,7 +230,7 @@ bool correlate_by_tiles(const Plan& plan, const float* grad, const float* input,
 }
 
 // Many tiles are transformed first. Then each task sums them into one panel of the weight gradient.
-bool correlate_by_filters(const Plan& plan, const float* grad, const float* input, float* result) {
+bool correlate_by_filters(const Plan& plan, Operand grad, Operand input, float* result) {
   const Layer& layer = plan.layer;
   const Scheme& scheme = *plan.scheme;
   const Cut cut(plan);
@@ -256,21 +258,25 @@ bool correlate_by_filters(const Plan& plan, const float* grad, const float* inpu
   return sound;
 }
 
-template <WinogradPass pass>
-bool convolve(const Winograd& p, const float* input, const float* weight, const float* bias,
-              Output output) {
+int64_t weights_of(const Winograd& p) { return p.out_channels * p.in_channels * taps_of(p.window); }
+
+template <WinogradPass pass, class T>
+bool convolve(const Winograd& p, const T* input, const T* weight, const float* bias,
+              OutputOf<T> output) {
   const Plan plan = plan_for(p, pass);
   if (!output.data || plan.tiles == 0) return true;
-  if (!are_ordinary_weights(plan.layer, weight)) return false;
-  const PhaseFilters filters(plan.layer, weight);
+  const FloatWeight wide(weight, weights_of(p));
+  if (!are_ordinary_weights(plan.layer, wide.data())) return false;
+  const PhaseFilters filters(plan.layer, wide.data());
   Guard guard(plan, input);
   const auto run = plan.split == Split::tiles ? convolve_by_tiles : convolve_by_filters;
   run(plan, input, filters.data(), bias, output, guard);
-  guard.finish(weight, output.data);
+  guard.finish(wide.data(), output);
   return true;
 }
 
-bool correlate(const Winograd& p, const float* grad, const float* input, Output weight_grad) {
+template <class T>
+bool correlate(const Winograd& p, const T* grad, const T* input, Output weight_grad) {
   const Plan plan = plan_for(p, WinogradPass::weight_gradient);
   if (!weight_grad.data) return true;
   const PhaseGradient gradient(plan.layer, weight_grad);
@@ -286,28 +292,30 @@ bool correlate(const Winograd& p, const float* grad, const float* input, Output 
 }
 
 // The plan's layer runs backward: its input is `grad`, and `input` takes the gradient's part.
-GradientsDone both_gradients(const Winograd& p, const float* grad, const float* input,
-                             const float* weight, Output input_grad, Output weight_grad) {
+template <class T>
+GradientsDone both_gradients(const Winograd& p, const T* grad, const T* input, const T* weight,
+                             OutputOf<T> input_grad, Output weight_grad) {
   const Plan plan = plan_for(p, WinogradPass::both_gradients);
   if (plan.tiles == 0 || !input_grad.data || !weight_grad.data) return {};
-  if (!are_ordinary_weights(plan.layer, weight)) return {};
-  const PhaseFilters filters(plan.layer, weight);
+  const FloatWeight wide(weight, weights_of(p));
+  if (!are_ordinary_weights(plan.layer, wide.data())) return {};
+  const PhaseFilters filters(plan.layer, wide.data());
   const PhaseGradient gradient(plan.layer, weight_grad);
   Guard guard(plan, grad);
   const bool sound =
       correlate_by_tiles(plan, input, grad, gradient.data(), filters.data(), input_grad, &guard);
-  guard.finish(weight, input_grad.data);
+  guard.finish(wide.data(), input_grad);
   if (sound) gradient.deliver();
   return {true, sound};
 }
 
+template <class T>
+constexpr WinogradPasses<T> kPasses = {convolve<WinogradPass::forward>,
+                                       convolve<WinogradPass::input_gradient>, correlate,
+                                       both_gradients};
+
 }  // namespace
 
-const WinogradKernels winograd = {is_supported,
-                                  beats_direct,
-                                  convolve<WinogradPass::forward>,
-                                  convolve<WinogradPass::input_gradient>,
-                                  correlate,
-                                  both_gradients};
+const WinogradKernels winograd = {kPasses<float>, kPasses<uint16_t>, is_supported, beats_direct};
 
 }  // namespace minitorch::MT_ISA

@@ -74,33 +74,37 @@ struct Patch {
   // Here and below, the common cases are spelt out, so that they compile to no tests for each
   // pixel.
   template <int Columns>
-  MT_INLINE void read_row(const float* array, const float* zeros, int i,
-                          Vec (&row)[Columns]) const {
-    const auto read = [&](uint32_t present) __attribute__((always_inline)) {
-      const float* at = array + start + i * row_step;
+  MT_INLINE void read_row(Operand array, const float* zeros, int i, Vec (&row)[Columns]) const {
+    const auto read = [&]<class T>(const T* data, uint32_t present) __attribute__((always_inline)) {
+      const T* at = data + start + i * row_step;
 #pragma GCC unroll 10
       for (int j = 0; j < Columns; ++j, advance(at, column_step)) {
-        row[j] = load(present >> j & 1 ? at : zeros);
+        row[j] = load(present >> j & 1 ? at : reinterpret_cast<const T*>(zeros));
       }
     };
     constexpr uint32_t kInner = (1 << (Columns - 1)) - 2;
-    if (!has_row(i)) return read(0);
-    if (__builtin_expect((columns & kInner) == kInner, 1)) return read(columns | kInner);
-    read(columns);
+    if (!has_row(i)) return read(array.floats(), 0);
+    if (array.has_halves) [[unlikely]]
+      return read(array.halves(), columns);
+    if (__builtin_expect((columns & kInner) == kInner, 1))
+      return read(array.floats(), columns | kInner);
+    read(array.floats(), columns);
   }
 
   template <int Columns>
-  MT_INLINE void write_row(Output array, int i, const Vec (&row)[Columns], Vec shift) const {
-    const auto write = [&](uint32_t present, bool add) __attribute__((always_inline)) {
-      float* at = array.data + start + i * row_step;
+  MT_INLINE void write_row(Result array, int i, const Vec (&row)[Columns], Vec shift) const {
+    const auto write = [&](auto* data, uint32_t present, bool add) __attribute__((always_inline)) {
+      auto* at = data + start + i * row_step;
 #pragma GCC unroll 10
       for (int j = 0; j < Columns; ++j, advance(at, column_step)) {
         if (present >> j & 1) store(at, row[j] + shift, add);
       }
     };
     constexpr uint32_t kAll = (1 << Columns) - 1;
-    if (__builtin_expect(columns != kAll, 0)) return write(columns, array.add);
-    array.add ? write(kAll, true) : write(kAll, false);
+    if (array.has_halves) [[unlikely]]
+      return write(array.halves(), columns, array.add);
+    if (__builtin_expect(columns != kAll, 0)) return write(array.floats(), columns, array.add);
+    array.add ? write(array.floats(), kAll, true) : write(array.floats(), kAll, false);
   }
 };
 
@@ -151,7 +155,7 @@ MT_INLINE void for_each_patch(const Layer& layer, Range tiles, Range blocks, Pla
 }
 
 template <class Down, class Across, Side side>
-void transform_tiles(const Layer& layer, const float* array, Range tiles, Range blocks, Planes to) {
+void transform_tiles(const Layer& layer, Operand array, Range tiles, Range blocks, Planes to) {
   for_each_patch<Down, Across, side>(
       layer, tiles, blocks, to,
       [&](const Patch& patch, int64_t, float* at) __attribute__((always_inline)) {
@@ -176,7 +180,7 @@ MT_INLINE int lanes_from(int64_t channel, int64_t channels) {
 
 template <class Down, class Across>
 void restore_output(const Layer& layer, Planes from, Range tiles, Range blocks, const float* bias,
-                    Output output) {
+                    Result output) {
   for_each_patch<Down, Across, Side::target>(
       layer, tiles, blocks, from,
       [&](const Patch& patch, int64_t channel, const float* at) __attribute__((always_inline)) {

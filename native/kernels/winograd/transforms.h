@@ -1,6 +1,7 @@
 // Carrying tiles and filters to the points and back.
 #pragma once
 
+#include "kernels/winograd/arrays.h"
 #include "kernels/winograd/tiles.h"
 
 namespace minitorch::MT_ISA {
@@ -30,12 +31,12 @@ struct Planes {
 struct Scheme {
   int tile_height, tile_width, kernel_height, kernel_width;
 
-  void (*transform_input)(const Layer&, const float* input, Range tiles, Range blocks, Planes);
-  void (*transform_grad)(const Layer&, const float* grad, Range tiles, Range blocks, Planes);
+  void (*transform_input)(const Layer&, Operand input, Range tiles, Range blocks, Planes);
+  void (*transform_grad)(const Layer&, Operand grad, Range tiles, Range blocks, Planes);
   void (*transform_filters)(const Layer&, const float* weight, Range source_blocks,
                             Range target_blocks, Planes);
   void (*restore_output)(const Layer&, Planes, Range tiles, Range blocks, const float* bias,
-                         Output);
+                         Result);
   bool (*restore_filters)(const Layer&, Planes, Range source_blocks, Range target_blocks, Output);
 
   // Points are numbered column by column.

@@ -13,6 +13,7 @@
 // two gradients can share B dy, the costliest transform.
 //
 //   matrices.h       A, B and G for one axis
+//   arrays.h         float32 or bfloat16 activations
 //   tiles.h          where the tiles lie
 //   phases.cpp       stride 2, as a sum of convolutions with stride 1
 //   transforms.cpp   applying the matrices to tiles and filters
@@ -42,19 +43,23 @@ struct GradientsDone {
 // The passes need a supported problem. One that returns false leaves the work to the direct kernel,
 // and an output that was to be added to untouched. The weight gradient does so if rounding has
 // spoilt it or it is not finite, and the other two for weights that are not ordinary (guard.h).
-struct WinogradKernels {
+// T is float, or the bits of bfloat16.
+template <class T>
+struct WinogradPasses {
+  bool (*forward)(const Winograd&, const T* input, const T* weight, const float* bias,
+                  OutputOf<T> output);
+  bool (*input_gradient)(const Winograd&, const T* grad, const T* weight, const float* bias,
+                         OutputOf<T> input_grad);
+  bool (*weight_gradient)(const Winograd&, const T* grad, const T* input, Output weight_grad);
+  GradientsDone (*both_gradients)(const Winograd&, const T* grad, const T* input, const T* weight,
+                                  OutputOf<T> input_grad, Output weight_grad);
+};
+
+struct WinogradKernels : WinogradPasses<float>, WinogradPasses<uint16_t> {
   bool (*supports)(const Winograd&);
   // Whether the pass is supported, and should be faster than the direct kernel. For both gradients:
   // also than one after the other.
   bool (*pays)(const Winograd&, WinogradPass);
-  bool (*forward)(const Winograd&, const float* input, const float* weight, const float* bias,
-                  Output output);
-  bool (*input_gradient)(const Winograd&, const float* grad, const float* weight, const float* bias,
-                         Output input_grad);
-  bool (*weight_gradient)(const Winograd&, const float* grad, const float* input,
-                          Output weight_grad);
-  GradientsDone (*both_gradients)(const Winograd&, const float* grad, const float* input,
-                                  const float* weight, Output input_grad, Output weight_grad);
 };
 MT_KERNEL_TABLE(WinogradKernels, winograd)
 
