@@ -1,6 +1,7 @@
 """Fourier transforms, by SciPy. Its workers would fight our pool, so the pool runs the pieces."""
 
 import atexit
+import contextlib
 import functools
 import os
 import threading
@@ -18,7 +19,7 @@ from minitorch.rules import fourier as rules
 _LEAST_PIECE = 2**15  # elements: fewer take less time than another thread's turn with the GIL
 
 # A daemon thread that returns from SciPy while Python ends aborts the process. So the end waits
-# for the transform that is running, and lets no other thread begin one.
+# for the one that is in a transform, and lets no other begin one.
 _running = threading.RLock()
 atexit.register(_running.acquire)
 os.register_at_fork(
@@ -37,9 +38,10 @@ def _transformed(
     wanted = min(_native.num_threads(), values.size // _LEAST_PIECE)
     counts = [1 if dim in dims else min(size, wanted) for dim, size in enumerate(values.shape)]
     count = max(counts)
+    turn = _running if threading.current_thread().daemon else contextlib.nullcontext()
     try:
         if count < 2:
-            with _running:
+            with turn:
                 return from_array(transform(values))
         along, output = counts.index(count), buffers.empty(result.shape, result.dtype.numpy)
 
@@ -48,7 +50,7 @@ def _transformed(
             where = (slice(None),) * along + (slice(begin, end),)
             output[where] = transform(values[where])
 
-        with _running:
+        with turn:
             _native.share_out(count, transform_piece)
     except MemoryError as error:
         raise AllocationError.of(error) from None
