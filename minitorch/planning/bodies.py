@@ -59,6 +59,10 @@ def _view(op: Op, view: View) -> Body:
     return _native.core.view(view.spec, view.offset, view.keeps_format, view.slide, complain)
 
 
+def _draft(call: Call) -> Draft:
+    return Draft(call.slot_specs, call.proposed, call.placed_requests)
+
+
 def _finished(call: Call, draft: Draft) -> Body:
     results = [0] if call.op.returns_mutated else draft.results
     qualities = draft.is_elementwise, draft.fits_any_size
@@ -68,7 +72,7 @@ def _finished(call: Call, draft: Draft) -> Body:
 def _steps(call: Call) -> Body | None:
     if not (kernel := call.op.native_kernel):
         return None
-    draft = Draft(call.slot_specs, call.proposed, call.placed_requests)
+    draft = _draft(call)
     target = draft.requests[0][1] if call.writes else None
     if (target and target.is_blocked) or kernel(draft, *call.places) is NotImplemented:
         return None
@@ -89,7 +93,7 @@ def _without_values(call: Call) -> Body:
             return _in_python(call, unrecorded(op))
         if call.requests and call.proposed[0] is None:
             raise meta.needs_values(op.name)
-    draft = Draft(call.slot_specs, call.proposed, call.placed_requests)
+    draft = _draft(call)
     if call.writes:
         draft.results[0] = call.slot_of_target(0)
     for index, spec in enumerate(() if is_in_place else draft.promised):

@@ -57,8 +57,6 @@ class Call:
     @property
     def proposed(self) -> Sequence[Spec | None]:
         """With the specs that a kernel may depart from."""
-        if len(self.results) == 1 and type(first := self.results[0]) is Spec:
-            return (first,)
         return [
             r.spec if type(r) is Loose else r if type(r) is Spec else None for r in self.results
         ]
@@ -78,7 +76,7 @@ class Call:
     def check(self) -> Callable[..., Any] | None:
         """The op's check of values, for the gate to make at each call."""
         check, formula = self.op.check, self.op.formula
-        has_integers = formula and self.key & (keys.INTEGRAL | keys.META) == keys.INTEGRAL
+        has_integers = self.key & (keys.INTEGRAL | keys.META) == keys.INTEGRAL
         if has_integers and formula and formula.typing.may_overflow(self.specs):
             return lambda *args: (formula.typing.dtypes(args[:-1]), check and check(*args[:-1]))
         return check and (lambda *args: check(*args[:-1]))

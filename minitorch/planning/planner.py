@@ -29,7 +29,7 @@ def plan_call(op: Op, *args: Any) -> Plan:
     if mode.autocast and autocast.changes(op, call.args):
         return _redirect(call, _with_autocast(op))
     _apply_rule(call)
-    if call.key & keys.COMPLEX and "Complex" in op.kernels:
+    if _has_complex_kernel(call):
         return _redirect(call, lambda *args: routing.composite(op, "Complex")(args[:-1], args[-1]))
     if op.returns_mutated:
         return _plan_in_place(call, op.name)
@@ -51,7 +51,7 @@ def plan_write(op: Op, *args: Any) -> Plan:
         check_target(f"{op.name}_", args[-1]._spec, result.shape, result.dtype)
     if call.is_transformed:
         return _redirect(call, functools.partial(transforming.write, op))
-    if call.key & keys.COMPLEX and "Complex" in op.kernels:
+    if _has_complex_kernel(call):
         return _redirect(call, lambda *args: args[-1].copy_(op.call(*args[:-1], WRITE_ONE)))
     return _plan_in_place(call, f"{op.name}_")
 
@@ -60,6 +60,10 @@ def plan_computation(op: Op, *args: Any) -> Plan:
     call = Call(op, args[:-1], args[-1])
     _apply_rule(call)
     return _native.core.Plan(op.name, None, bodies.choose(call), None, [], None, False, True)
+
+
+def _has_complex_kernel(call: Call) -> bool:
+    return bool(call.key & keys.COMPLEX) and "Complex" in call.op.kernels
 
 
 def _plan_in_place(call: Call, name: str) -> Plan:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 # Where a kept value comes from, as in native/core/node.h.
 OPERAND, FIXED_OPERAND, NUMBER, RESULT, ARGUMENT, SHAPE, SPEC = range(7)
-_requires_grad = operator.attrgetter("requires_grad")
 
 
 class Hole(int):
@@ -52,14 +50,10 @@ def derivative(call: Call) -> Any:
     backward = call.op.backward
     if not (backward and backward.function):
         return None
-    firsts, tensors, wanted, empty = tuple(call.first_slots), call.tensors, [], []
-    for i in backward.inputs:
-        if firsts[i] == firsts[i + 1] and call.specs[i] in ((), []):
-            empty.append(i)
-        if any(map(_requires_grad, tensors[firsts[i] : firsts[i + 1]])):
-            wanted.append(i)
-    if not wanted:
+    if not (wanted := _wanted(call.op, call.args)):
         return None
+    firsts = tuple(call.first_slots)
+    empty = [i for i in backward.inputs if not call.slots_of(i) and call.specs[i] in ((), [])]
     outline = tuple([_outline(call, saved) for saved in backward.saved])
     is_complex = bool(call.key & keys.COMPLEX)
     return _derivative(call.op, frozenset(wanted), firsts, tuple(empty), outline, is_complex)

@@ -23,16 +23,18 @@ def _is_active(op: str, input: Tensor, p: float, training: bool) -> bool:
     return True
 
 
+def _factors(like: Tensor, p: float) -> Tensor:
+    return like.new_zeros(()) if p == 1 else table._dropout_mask(like, 1 - float(p))
+
+
 def _dropped(input: Tensor, like: Tensor, p: float, inplace: bool) -> Tensor:
-    mask = 0 if p == 1 else table._dropout_mask(like, 1 - float(p))
+    mask = _factors(like, p)
     return table.mul_(input, mask) if inplace else table.mul(input, mask)
 
 
 def dropout_factors(like: Tensor, p: float) -> Tensor | None:
     """For a caller that multiplies itself. None if nothing is dropped."""
-    if not _is_active("dropout", like, p, True):
-        return None
-    return like.new_zeros(()) if p == 1 else table._dropout_mask(like, 1 - float(p))
+    return _factors(like, p) if _is_active("dropout", like, p, True) else None
 
 
 def _one_for_each_channel(op: str, input: Tensor, leading: int) -> Tensor:
