@@ -6,7 +6,7 @@ and do not promise every rank the same bits.
 
 import pickle
 import zlib
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Call:
         addresses: Mapping[int, int],
         what: str,
         timeout: float,
-        held_up: Container[int],
+        held_up: Collection[int],
     ) -> None:
         self.job, self.comm, self.tag, self.what, self.timeout = job, comm, tag, what, timeout
         self.held_up = held_up

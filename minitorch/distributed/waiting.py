@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection
 
 from minitorch.distributed import transfers
 from minitorch.distributed.errors import DistBackendError
@@ -20,7 +20,7 @@ def wait(
     awaited: Callable[[], Collection[int]],
     timeout: float,
     nbytes: int,
-    held_up: Container[int],
+    held_up: Collection[int],
     any_one: bool = False,
 ) -> None:
     """Poll `awaited`, which gives the global ranks still waited for, until it gives none.
@@ -34,7 +34,8 @@ def wait(
     while ranks := awaited():
         transfers.match_all()
         waited = time.monotonic() - start
-        if waited < spin:
+        # While no thread waits, spinning for a late rank would take the core from this one's work.
+        if waited < (spin if held_up else spin - _SPIN_SECONDS):
             os.sched_yield()
             continue
         if waited > timeout:
@@ -52,10 +53,10 @@ def wait(
             raise DistBackendError(
                 f"{what} on rank {job.rank} is waiting for rank {gone[0]}, {excuses[gone[0]]}"
             )
-        time.sleep(min(waited / 20, _LONGEST_NAP))
+        time.sleep(min(waited / 20 if held_up else waited, _LONGEST_NAP))
 
 
-def _excuses(job: Job, held_up: Container[int]) -> dict[int, str]:
+def _excuses(job: Job, held_up: Collection[int]) -> dict[int, str]:
     """The ranks that will make no further call, each with the reason."""
     advice = "All ranks must make the same calls: give them equally many batches, or use join()."
     excuses = {

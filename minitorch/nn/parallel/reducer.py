@@ -7,7 +7,6 @@ each other which gradients exist, and the other buckets follow.
 """
 
 import functools
-import itertools
 import weakref
 from collections.abc import Container, Sequence
 
@@ -16,27 +15,22 @@ import numpy as np
 from minitorch import distributed, ops
 from minitorch.autograd import engine, no_grad
 from minitorch.core import buffers
-from minitorch.core.gpu_storage import host_values
 from minitorch.core.tensor import Tensor, from_array
-from minitorch.distributed import ReduceOp, Work, staging
-from minitorch.kernels import copying
+from minitorch.distributed import ReduceOp, Work
 from minitorch.nn.parallel.replicas import Replicas
 
-_FIRST_BUCKET_BYTES = 1 << 20  # small, so that messages start early
+# Small, so that messages start early. Less would not repay the trip to another thread.
+_FIRST_BUCKET_BYTES = 4 << 20
 
 
 class _Bucket:
-    """One flat array, with a slot for the gradient of each of some parameters."""
+    """One flat tensor, with a slot for the gradient of each of some parameters."""
 
     def __init__(self, parameters: dict[int, Tensor]) -> None:
         sizes = [parameter.numel() for parameter in parameters.values()]
-        flat = buffers.empty((sum(sizes),), next(iter(parameters.values())).dtype.numpy)
-        parts = np.split(flat, list(itertools.accumulate(sizes[:-1])))
-        self.flat = from_array(flat)
-        self.slots = {
-            index: part.reshape(parameter.shape)
-            for (index, parameter), part in zip(parameters.items(), parts, strict=True)
-        }
+        self.flat = buffers.new_tensor((sum(sizes),), next(iter(parameters.values())).dtype)
+        parts = zip(parameters.items(), self.flat.split(sizes), strict=True)
+        self.slots = {index: part.view(parameter.shape) for (index, parameter), part in parts}
 
 
 def _fill_buckets(parameters: dict[int, Tensor], capacity: float) -> list[_Bucket]:
@@ -115,13 +109,14 @@ class Reducer:
                 break
             self._send(bucket, async_op=True)
 
+    @no_grad()
     def _send(self, bucket: _Bucket, async_op: bool) -> None:
         for index, slot in bucket.slots.items():
             grad = self.parameters[index]._grad
             if grad is None or grad.is_sparse:
-                slot.fill(0)
+                slot.zero_()
             else:
-                copying.copy_array(slot, host_values(grad))
+                slot.copy_(grad)
         self.sent.update(bucket.slots)
         self.works.append(distributed.all_reduce(bucket.flat, ReduceOp.AVG, self.group, async_op))
 
@@ -152,10 +147,10 @@ class Reducer:
         sparse = grad is not None and grad.is_sparse
         return grad is not None and not sparse, sparse, index in self.stale
 
-    def _take_slot(self, parameter: Tensor, slot: np.ndarray) -> None:
+    def _take_slot(self, parameter: Tensor, slot: Tensor) -> None:
         if parameter._grad is None:
             parameter.grad = ops.empty_like(parameter)
-        staging.write(parameter.grad, slot)
+        parameter.grad.data.copy_(slot)  # unseen by autograd
 
     def _average_alone(self, parameter: Tensor, as_rows: bool) -> None:
         grad = parameter.grad

@@ -119,11 +119,13 @@ class Replicas:
 
 
 def _parts(packed: np.ndarray, like: list[np.ndarray]) -> list[np.ndarray]:
-    return np.split(packed, list(itertools.accumulate(part.size for part in like[:-1])))
+    ends = itertools.accumulate((part.size for part in like), initial=0)
+    return [packed[begin:end] for begin, end in itertools.pairwise(ends)]
 
 
 def _take(tensors: list[Tensor], owns: list[np.ndarray], theirs: list[np.ndarray]) -> None:
-    for tensor, own, received in zip(tensors, owns, theirs, strict=True):
-        if received.tobytes() != own.tobytes():  # constant buffers may be expanded or read-only
-            with staging.writing([tensor]) as (array,):
-                as_bytes(array)[:] = received
+    # Constant buffers may be expanded or read-only.
+    changed = [i for i, own in enumerate(owns) if own.tobytes() != theirs[i].tobytes()]
+    with staging.writing([tensors[i] for i in changed]) as arrays:
+        for i, array in zip(changed, arrays, strict=True):
+            as_bytes(array)[:] = theirs[i]
