@@ -108,6 +108,18 @@ def test_products_of_many_blocks(isa, dtype, m, k, n):
             check(a, b, biased=True, add=True, count=3)
 
 
+@pytest.mark.parametrize("dtype", [*REALS, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("a_layout", ["sliced", "sliced_transposed"])
+def test_bands_of_rows_share_a_packed_b(isa, dtype, a_layout):
+    a, b = operand(dtype, a_layout, (), 403, 401, 1), operand(dtype, "transposed", (), 401, 1101, 2)
+    check(a, b, biased=True, add=True)
+
+
+def test_a_b_too_large_to_pack_at_once(isa):
+    a, b = integers(np.float32, 4000, 193).T, integers(np.float32, 4000, 1101, seed=1)
+    check(a, b, biased=True, count=1)
+
+
 @pytest.mark.parametrize("dtype", REALS)
 def test_a_batch_of_deep_products(isa, dtype):
     check(

@@ -20,7 +20,8 @@ constexpr int64_t kL1Bytes = 16384;     // half of the smallest level-1 cache
 constexpr int64_t kMostDotVectors = 8;  // of the smaller operand
 constexpr int64_t kLongestDot = 2048;
 constexpr int64_t kStripRows = tile_rows(kTileVecs);
-constexpr int64_t kCopiedRows = 48;  // whole tiles, and whole squares to transpose
+constexpr int64_t kBandRows = 96;               // whole tiles, and whole squares to transpose
+constexpr int64_t kMostSharedBytes = 16 << 20;  // of a packed b that all threads read
 
 enum class Method {
   packed,    // tiles, over a packed copy of a block of b
@@ -42,6 +43,14 @@ int64_t even_part(int64_t size, int64_t limit, int64_t unit) {
   return size <= limit ? size : round_up(ceil_div(size, ceil_div(size, limit)), unit);
 }
 
+// Each step of a tile over a transposed a touches another cache line. A copy pays if a few panels
+// reuse it, or if those lines are pages apart and so crowd each other out of the cache.
+template <class T, class F>
+bool copies_left(const ProductOf<T, F>& p) {
+  const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>), step = std::abs(p.a.column_stride);
+  return kConverts<T, F> || (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
+}
+
 template <class T, class F>
 Blocking choose_blocking(const ProductOf<T, F>& p) {
   using R = Reals<T>;
@@ -60,13 +69,12 @@ Blocking choose_blocking(const ProductOf<T, F>& p) {
     }
   }
 
-  // The packed block takes half of L2. A transposed a needs a cache line for each step in
-  // depth, so its blocks are shallower.
-  const int64_t depth = even_part(p.depth,
-                                  std::abs(p.a.column_stride) > kBlock ? 128
-                                  : R::kIsFloat                        ? 384
-                                                                       : 256,
-                                  R::kCount);
+  // The packed block takes half of L2. A transposed a that is read as it lies needs a cache line
+  // for each step in depth, so its blocks are shallower.
+  const int64_t deepest = std::abs(p.a.column_stride) > kBlock && !copies_left(p) ? 128
+                          : R::kIsFloat && p.a.column_stride == 1                 ? 384
+                                                                                  : 256;
+  const int64_t depth = even_part(p.depth, deepest, R::kCount);
   const int64_t panels = l2_cache_bytes() / 2 / sizeof(T) / (depth * kPanelWidthOf<T>);
   const int64_t widest = std::clamp<int64_t>(panels * kPanelWidthOf<T>, kPanelWidthOf<T>, 1024);
   return {Method::packed, depth, even_part(p.columns, widest, kPanelWidthOf<T>)};
@@ -82,7 +90,7 @@ int64_t scratch_size(const ProductOf<T, F>& p, const Blocking& blocking) {
   if (blocking.method == Method::dots) return kMostDotVectors * stride;
   if (blocking.method == Method::in_place) return packed_size<T>(blocking.depth, R::kCount);
   return round_up(packed_size<T>(blocking.depth, blocking.columns), kBlock) +
-         std::min(p.rows, kCopiedRows) * stride;
+         std::min(round_up(p.rows, kStripRows), kBandRows) * stride;
 }
 
 // A copy of a, with contiguous rows.
@@ -126,34 +134,60 @@ PanelsOf<T> pack_block(const ProductOf<T, F>& p, T* to) {
   }
 }
 
+// Some rows of a as the tiles read them: in strips of `height` rows, which lie `stride` apart.
+template <class T>
+struct Strips {
+  MatrixOf<T> first;
+  int64_t height, stride = 0;
+};
+
+// A transposed a needs no shuffles if each strip of its copy stays transposed.
+template <class T>
+Strips<T> copy_strips(const MatrixOf<T>& a, int64_t rows, int64_t depth, T* scratch) {
+  constexpr int64_t kStepsAhead = 8;
+  const int64_t whole = rows / kStripRows, stride = depth * kStripRows + kBlock;
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t row = 0; row < rows; row += 64 / sizeof(T)) {
+      __builtin_prefetch(a.from(row, k + kStepsAhead).data);
+    }
+    const T* from = a.from(0, k).data;
+    T* to = scratch + k * kStripRows;
+    for (int64_t strip = 0; strip < whole; ++strip, from += kStripRows, to += stride) {
+      std::memcpy(to, from, kStripRows * sizeof(T));
+    }
+    for (int64_t row = 0; row < rows - whole * kStripRows; ++row) to[row] = from[row];
+  }
+  return {{scratch, 1, kStripRows}, kStripRows, stride};
+}
+
+template <class T, class F>
+Strips<T> left_operand(const ProductOf<T, F>& p, T* scratch) {
+  if constexpr (kConverts<T, F>) {
+    const int64_t stride = copied_stride(p.depth);
+    return {copy_halves(p.a, p.rows, p.depth, multiplies_pairs(), scratch, stride), p.rows};
+  } else {
+    if (!copies_left(p)) return {p.a, p.rows};
+    if (p.a.row_stride == 1) return copy_strips(p.a, p.rows, p.depth, scratch);
+    return {copy_rows(p.a, p.rows, p.depth, scratch), p.rows};
+  }
+}
+
 // The product with a packed b, so many columns at a time.
 template <class T, class F>
 void multiply_packed(const ProductOf<T, F>& p, const PanelsOf<T>& b, int64_t columns, T* scratch) {
   auto multiply = multiply_panels<T>;
-  const auto by_columns = [&](const MatrixOf<T>& a, int64_t rows, const TargetOf<T>& c) {
+  if constexpr (kConverts<T, F>) multiply = multiplies_pairs() ? multiply_pairs : multiply;
+  const int64_t band = copies_left(p) ? kBandRows : p.rows;
+  for (int64_t top = 0; top < p.rows; top += band) {
+    const int64_t rows = std::min(band, p.rows - top);
+    const Strips<T> a = left_operand<T, F>({rows, p.depth, p.columns, p.a.from(top, 0)}, scratch);
     for (int64_t first = 0; first < p.columns; first += columns) {
-      multiply(a, rows, b.slice(first, std::min(columns, p.columns - first)), c.from(0, first));
+      const PanelsOf<T> block = b.slice(first, std::min(columns, p.columns - first));
+      MatrixOf<T> strip = a.first;
+      for (int64_t row = 0; row < rows; row += a.height, strip.data += a.stride) {
+        multiply(strip, std::min(a.height, rows - row), block, p.c.from(top + row, first));
+      }
     }
-  };
-  if constexpr (!kConverts<T, F>) {
-    // Each step of a tile over a transposed a touches another cache line. A copy pays if a few
-    // panels reuse it, or if those lines are pages apart and so crowd each other out of the cache.
-    const int64_t panels = ceil_div(p.columns, kPanelWidthOf<T>),
-                  step = std::abs(p.a.column_stride);
-    const bool copies = (step > kBlock && panels > 3) || (step >= 1024 && panels > 2);
-    if (!copies) return by_columns(p.a, p.rows, p.c);
-  }
-  for (int64_t row = 0; row < p.rows; row += kCopiedRows) {
-    const int64_t rows = std::min(kCopiedRows, p.rows - row);
-    MatrixOf<T> a;
-    if constexpr (kConverts<T, F>) {
-      const bool pairs = multiplies_pairs();
-      a = copy_halves(p.a.from(row, 0), rows, p.depth, pairs, scratch, copied_stride(p.depth));
-      if (pairs) multiply = multiply_pairs;
-    } else {
-      a = copy_rows(p.a.from(row, 0), rows, p.depth, scratch);
-    }
-    by_columns(a, rows, p.c.from(row, 0));
   }
 }
 
@@ -383,8 +417,7 @@ void multiply_rows(const ProductOf<T, F>& whole, const T* packed, int64_t first,
     return with_scratch<T>(scratch_size(p, blocking),
                            [&](T* scratch) { multiply_piece(p, blocking, scratch); });
   }
-  const bool copies = kConverts<T, F> || p.a.column_stride != 1;
-  with_scratch<T>(copies ? kCopiedRows * copied_stride(blocking.depth) : 0, [&](T* scratch) {
+  with_scratch<T>(copies_left(p) ? kBandRows * copied_stride(blocking.depth) : 0, [&](T* scratch) {
     for (int64_t k = 0; k < p.depth; k += blocking.depth) {
       const ProductOf<T, F> block = part_of(p, {0, k, 0}, {p.rows, blocking.depth, p.columns});
       const int64_t words = words_in(block);
@@ -393,6 +426,32 @@ void multiply_rows(const ProductOf<T, F>& whole, const T* packed, int64_t first,
       multiply_packed(block, b, blocking.columns, scratch);
     }
   });
+}
+
+// If b is several blocks wide, pieces would copy both operands again and again. So the threads pack
+// it together, and then take bands of rows. False if the product has no such shape.
+template <class T, class F>
+bool multiply_by_bands(const ProductOf<T, F>& whole, int threads) {
+  if (whole.rows < 2 * kBandRows * threads) return false;
+  const int64_t widest = kMostSharedBytes / sizeof(T) / whole.depth;
+  const Blocking blocking = choose_blocking(whole);
+  if (blocking.method != Method::packed || std::min(whole.columns, widest) <= blocking.columns) {
+    return false;
+  }
+  const int64_t width = even_part(whole.columns, widest, kPanelWidthOf<T>);
+  const Scratch packed(packed_size<T>(whole.depth, width) * sizeof(T));
+  const int64_t bands = round_up(ceil_div(whole.rows, kBandRows), threads);
+  const auto edge = [&](int64_t band) {
+    return std::min(whole.rows, round_up(band * whole.rows / bands, kStripRows));
+  };
+  for (int64_t column = 0; column < whole.columns; column += width) {
+    const ProductOf<T, F> p = part_of(whole, {0, 0, column}, {whole.rows, whole.depth, width});
+    pack_whole(p, packed.as<T>());
+    parallel_for(threads, bands, [&](int64_t band, int) {
+      multiply_rows(p, packed.as<T>(), edge(band), edge(band + 1));
+    });
+  }
+  return true;
 }
 
 template <class T, class F>
@@ -408,6 +467,7 @@ void multiply(const ProductOf<T, F>& product, const Batch& product_batch) {
   const double item_time = 15 + kNanosecondsPerCost * cost_of<T>({p.rows, p.depth, p.columns});
   const double time = items * item_time;
   const int threads = threads_for(time);
+  if (items == 1 && multiply_by_bands(p, threads)) return;
   if (threads == 1) return multiply_items(p, batch, 0, items);
   if (items >= 4 * threads) {
     return parallel_ranges(items, item_time, [&](int64_t first, int64_t end) {
