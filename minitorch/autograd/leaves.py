@@ -13,6 +13,8 @@ from minitorch.core.modes import mode
 from minitorch.core.tensor import Tensor
 from minitorch.core.wrappers import is_batched
 
+_set = object.__setattr__  # a Parameter's own runs in Python
+
 
 class AccumulateGrad(Node):
     """A leaf's node. It holds the leaf weakly: a gradient that nobody can read is dropped."""
@@ -40,11 +42,10 @@ class AccumulateGrad(Node):
         with self.lock:
             total = leaf._grad
             if total is not None:
-                leaf._grad = _added(total, grad)
-            elif owned and grad._spec is leaf._spec and not grad._is_blocked:
-                leaf._grad = grad
-            else:
-                leaf._grad = _like_its_tensor(grad, leaf, owned)
+                grad = _added(total, grad)
+            elif not owned or grad._spec is not leaf._spec or grad._is_blocked:
+                grad = _like_its_tensor(grad, leaf, owned)
+            _set(leaf, "_grad", grad)
         if self.after_hooks:
             for hook in tuple(self.after_hooks.values()):
                 hook(leaf)
@@ -92,6 +93,6 @@ def clear_grads(parameters: Iterable[Tensor], set_to_none: bool) -> None:
     """Drop the gradients, or fill them with zeros that have no history."""
     for parameter in parameters:
         if set_to_none:
-            parameter._grad = None
+            _set(parameter, "_grad", None)
         elif (grad := parameter._grad) is not None:
             (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()

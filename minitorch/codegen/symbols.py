@@ -137,7 +137,7 @@ def resolve(table: Path, role: str, name: str, argument_count: int) -> str:
     if definition is None:
         raise Fault(f"missing {what} {name!r}: minitorch.{ours} defines no {function}")
     taken = [argument.arg for argument in definition.args.args if argument.arg != "requests"]
-    taken = taken[role == "Native" :]  # which gets the plan first
+    taken = taken[taken[:1] == ["plan"] :]  # a kernel that drafts steps
     required = len(taken) - len(definition.args.defaults)
     if argument_count < required or (argument_count > len(taken) and not definition.args.vararg):
         raise Fault(

@@ -11,6 +11,7 @@ from typing import Any
 
 from minitorch import _native
 from minitorch.compat import accelerator
+from minitorch.core import gate
 from minitorch.kernels.blocked.convolution import Winograd
 
 
@@ -49,7 +50,9 @@ class _Winograd(_Backend):
 
     @enabled.setter
     def enabled(self, value: bool) -> None:
-        Winograd.enabled = bool(value)
+        if Winograd.enabled != bool(value):
+            Winograd.enabled = bool(value)
+            gate.forget_plans()
 
 
 def _capability() -> str:

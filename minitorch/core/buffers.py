@@ -17,6 +17,15 @@ from minitorch.core.shapes import Order, Shape
 if TYPE_CHECKING:
     from minitorch.core.tensor import Tensor
 
+    class NativeBlocked:
+        shape: Shape
+        order: Order
+        values: Tensor
+        signs: Tensor | None
+
+else:
+    NativeBlocked = _native.core.Blocked
+
 FLOAT32: np.dtype = np.dtype(np.float32)
 _SMALLEST_NATIVE_COPY = 8192
 
@@ -47,9 +56,9 @@ def _dense_spec(shape: Shape, dtype: dtypes.dtype, order: Order = None) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _spec_in_blocks(shape: Shape, dtype: np.dtype) -> Any:
-    in_blocks = (shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK)
-    return _dense_spec(in_blocks, dtypes.FROM_NUMPY[dtype])
+def spec_in_blocks(shape: Shape, dtype: dtypes.dtype) -> Any:
+    """That of the values of a blocked tensor."""
+    return _dense_spec((shape[0], -(-shape[1] // BLOCK), *shape[2:], BLOCK), dtype)
 
 
 def new_tensor(shape: Shape, dtype: dtypes.dtype) -> Tensor:
@@ -57,19 +66,22 @@ def new_tensor(shape: Shape, dtype: dtypes.dtype) -> Tensor:
     return _native.core.empty(_dense_spec(shape, dtype))
 
 
-class Blocked:
+class Blocked(NativeBlocked):
     """A tensor's values as [batch][channel / 16][*spatial][16], with zeros past the last channel.
 
     `values` is a plain tensor of that shape. `order` is the order of dimensions that they take if
     they become plain. `signs` may have a bit for each value, set unless that is at most zero.
     """
 
-    __slots__ = ("dtype", "order", "shape", "signs", "values")
+    __slots__ = ()
 
     def __init__(self, shape: Shape, dtype: np.dtype = FLOAT32, order: Order = None) -> None:
-        self.shape, self.dtype, self.order = shape, dtype, order
-        self.values: Tensor = _native.core.empty(_spec_in_blocks(shape, dtype))
-        self.signs: Tensor | None = None
+        self.shape, self.order = shape, order
+        self.values = _native.core.empty(spec_in_blocks(shape, dtypes.FROM_NUMPY[dtype]))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype.numpy
 
     def plain_spec(self) -> Any:
         """That of a tensor with these values."""
@@ -107,31 +119,34 @@ class Coo(NamedTuple):
 
 def to_blocked(plain: np.ndarray) -> Blocked:
     blocked = Blocked(plain.shape, plain.dtype)
-    _reorder(pack, plain, blocked, (PLAIN, blocked.format))
+    _reorder(pack, plain, blocked)
     return blocked
 
 
 def to_plain(blocked: Blocked) -> np.ndarray:
     plain = empty(blocked.shape, blocked.dtype, blocked.order)
-    _reorder(unpack, plain, blocked, (blocked.format, PLAIN))
+    _reorder(unpack, plain, blocked)
     return plain
 
 
+def reorder_event(packs: bool, shape: Shape) -> trace.Event:
+    name, blocked = "pack" if packs else "unpack", BLOCKED_FORMATS[len(shape)]
+    formats = (PLAIN, blocked) if packs else (blocked, PLAIN)
+    return trace.Event("reorder", "blocked", name, formats, (shape,))
+
+
 def _reorder(
-    move: Callable[[np.ndarray, Blocked], None],
-    plain: np.ndarray,
-    blocked: Blocked,
-    formats: tuple[str, str],
+    move: Callable[[np.ndarray, Blocked], None], plain: np.ndarray, blocked: Blocked
 ) -> None:
     if not trace.listeners:
         return move(plain, blocked)
-    with trace.timing(trace.Event("reorder", "blocked", move.__name__, formats, (plain.shape,))):
+    with trace.timing(reorder_event(move is pack, plain.shape)):
         move(plain, blocked)
 
 
 def pack(plain: np.ndarray, blocked: Blocked) -> None:
-    if plain.dtype == FLOAT32:
-        _native.reorder.to_blocked(_merge_pixels(plain), _merge_blocked_pixels(blocked))
+    if _is_native(plain.dtype):
+        steps.run(_native.steps.reorder, (True,), blocked.values, _merge_pixels(plain))
         return
     for lanes, channels in _blocks(plain, blocked):
         copy(lanes, channels)
@@ -140,19 +155,15 @@ def pack(plain: np.ndarray, blocked: Blocked) -> None:
 
 def unpack(plain: np.ndarray, blocked: Blocked) -> None:
     pixels_merge = blocked.order in (None, CHANNELS_LAST.get(plain.ndim))
-    if plain.dtype == FLOAT32 and pixels_merge:
-        _native.reorder.to_plain(_merge_blocked_pixels(blocked), _merge_pixels(plain))
+    if _is_native(plain.dtype) and pixels_merge:
+        steps.run(_native.steps.reorder, (False,), blocked.values, _merge_pixels(plain))
         return
     for lanes, channels in _blocks(plain, blocked):
         copy(channels, lanes)
 
 
-def _merge_pixels(plain: np.ndarray) -> np.ndarray:
-    return plain.reshape(*plain.shape[:2], math.prod(plain.shape[2:]))
-
-
-def _merge_blocked_pixels(blocked: Blocked) -> np.ndarray:
-    return blocked.array.reshape(*blocked.array.shape[:2], math.prod(blocked.shape[2:]), BLOCK)
+def _merge_pixels(plain: np.ndarray) -> Tensor:
+    return _native.core.from_array(plain.reshape(*plain.shape[:2], math.prod(plain.shape[2:])))
 
 
 def _blocks(plain: np.ndarray, blocked: Blocked) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -1,4 +1,4 @@
-"""What a Native kernel works with. It runs once for each key, and only says which steps to take."""
+"""What a kernel that takes a `plan` works with. It runs once for each key, and drafts steps."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ class Place(NamedTuple):
     slot: int
     spec: Spec
     offset: int = 0
-    is_blocked: bool = False  # a step that reads it makes it plain for good
+    is_blocked: bool = False  # a step that reads it makes it plain for good, unlike its `lanes`
+    has_signs: bool = False  # see Blocked
 
     @property
     def shape(self) -> Shape:
@@ -71,12 +72,15 @@ class Draft:
         operands: list[Spec],
         promised: Sequence[Spec | None],
         requests: Sequence[tuple[str, Place | None]],
+        needs_grad: bool = False,
     ) -> None:
-        self.promised = promised
+        self.promised, self.needs_grad = promised, needs_grad
         self.slots, self.operand_count = list(operands), len(operands)
         self.requests = requests
         self.results: list[int | None] = [None] * len(requests)
         self.steps: list[Any] = []
+        # The slots that hold a blocked tensor's values: its own spec, and the slot of its signs.
+        self.blocks: dict[int, tuple[Spec, int | None]] = {}
         # Whether no step reads an element of an operand after it has written another's.
         self.is_elementwise = False
         # Whether the rule and the kernel only compare sizes for equality, and pass them on, or take

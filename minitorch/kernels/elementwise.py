@@ -1,9 +1,10 @@
-"""A formula on blocked data, and the formulas of users' tables.
+"""A formula on blocked data that no plan of steps serves, and the formulas of users' tables.
 
 Floats take the formula's native loop if it has one, and all else its NumPy twin. Either runs on
 blocked data as it lies, for a blocked array broadcasts like any other.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,12 +14,11 @@ import numpy as np
 from minitorch import _native
 from minitorch.core import buffers, dtypes, keys, shapes, steps, trace
 from minitorch.core.buffers import AllocationError, Blocked
+from minitorch.core.layouts import BLOCK
 from minitorch.core.requests import Request, Requests
 from minitorch.core.shapes import Shape
 from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels import copying
-from minitorch.kernels.blocked import formulas
-from minitorch.kernels.blocked.operands import new_plain
 from minitorch.rules.pointwise import Typing, result_order
 
 # One output: the tensor to return, its values in the call's format, and whether to add to it.
@@ -46,12 +46,6 @@ class Formula:
         self.keeps_dtype = bool(loop) and typing.result != "bool" and typing.accepts != "integral"
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
-        first = args[0]
-        is_alike = self.keeps_dtype and isinstance(first, Tensor) and first._is_blocked
-        if is_alike and first.dtype.is_floating_point and complex not in map(type, args):
-            assert self.loop is not None
-            if alike := formulas.apply(self.loop, self.has_mask, self.is_backward, args, requests):
-                return alike if self.is_backward else alike[0]
         tensors = [a for a in args if isinstance(a, Tensor)]
         shape = tensors[0]._shape if tensors else ()
         if any(tensor._shape != shape for tensor in tensors[1:]):
@@ -67,7 +61,7 @@ class Formula:
             for a in args
         ]
         outputs = [_output(request, tensors, shape, dtype, blocked) for request in requests]
-        real_lanes = formulas.real_lanes(shape) if blocked else None
+        real_lanes = _real_lanes(shape[1], len(shape)) if blocked and shape[1] % BLOCK else None
         is_known = not any(tensor._key & keys.NUMPY_ONLY for tensor in tensors)
         if self.loop is not None and working.is_floating_point and is_known and any(outputs):
             adds = tuple([bool(output and output[2]) for output in outputs])
@@ -99,6 +93,13 @@ class Formula:
             if output:
                 value = np.asarray(function(*operands))
                 _store(value if real_lanes is None else np.where(real_lanes, value, False), output)
+
+
+@functools.lru_cache(maxsize=256)
+def _real_lanes(channels: int, rank: int) -> Tensor:
+    """1 for a channel and 0 for padding, shaped to broadcast."""
+    lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
+    return from_array(lanes.reshape(-1, *[1] * (rank - 2), BLOCK).astype(np.float32))
 
 
 def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:
@@ -142,7 +143,7 @@ def _output(
     if blocked:
         lanes = Blocked(shape, dtype.numpy, order)
         return from_blocked(lanes), lanes.values, False
-    result = new_plain(shape, order, dtype.numpy)[0]
+    result = from_array(buffers.empty(shape, dtype.numpy, order))
     return result, result, False
 
 

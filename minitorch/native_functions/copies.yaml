@@ -30,7 +30,7 @@
   dispatch:
     Strided: copies.clone
     Native: copies.to_copy
-    Blocked: copies.clone
+    Blocked: copies.to_copy
     Opaque: rules.clone
     Sparse: structure.clone
     CUDA: copies.clone

@@ -37,16 +37,22 @@ def choose(call: Call) -> Body:
         return _in_python(call, traced(op, backend, op.name, _as_route(call, _view(op, view))))
     if key & keys.META:
         return _without_values(call)
-    if key & _NOT_NATIVE or not (steps := _steps(call)):
+    backends = ("Blocked", "Native") if call.is_blocked else ("Native", "Blocked")
+    for backend in () if key & _NOT_NATIVE else backends:
+        if steps := _steps(call, backend):
+            return _by_steps(call, backend, steps)
+    return _in_python(call, routes.find(op, key))
+
+
+def _by_steps(call: Call, backend: str, steps: Body) -> Body:
+    op, key = call.op, call.key
+    leaves_blocks = call.is_blocked and backend == "Native"
+    if leaves_blocks and routes.widens_for_blocked(op, key):
         return _in_python(call, routes.find(op, key))
-    if not (call.is_blocked or trace.listeners):
+    prefers_blocked = leaves_blocks and routes.takes_blocked(op, key)
+    if not (prefers_blocked or trace.listeners):
         return steps
-    if call.is_blocked and routes.widens_for_blocked(op, key):
-        return _in_python(call, routes.find(op, key))
-    prefers_blocked = call.is_blocked and routes.takes_blocked(op, key)
-    if not prefers_blocked and not trace.listeners:
-        return steps
-    name = op.kernels.get("Native", op.name).rpartition(".")[2]
+    name = op.kernels.get(backend, op.name).rpartition(".")[2]
     route = traced(op, "blocked", name, _as_route(call, steps))
     return _in_python(call, with_fallback(op, "Blocked", route) if prefers_blocked else route)
 
@@ -60,23 +66,33 @@ def _view(op: Op, view: View) -> Body:
 
 
 def _draft(call: Call) -> Draft:
-    return Draft(call.slot_specs, call.proposed, call.placed_requests)
+    return Draft(call.slot_specs, call.proposed, call.placed_requests, call.needs_grad)
 
 
 def _finished(call: Call, draft: Draft) -> Body:
     results = [0] if call.op.returns_mutated else draft.results
-    qualities = draft.is_elementwise, draft.fits_any_size
-    return _native.core.steps(draft.slots, draft.operand_count, draft.steps, results, *qualities)
+    parts = draft.slots, draft.operand_count, draft.steps, results, draft.is_elementwise
+    if not draft.blocks:
+        return _native.core.steps(*parts, draft.fits_any_size)
+    blocks = [
+        (slot, spec, shapes.order_with(spec.shape, spec.strides), signs)
+        for slot, (spec, signs) in draft.blocks.items()
+    ]
+    op = call.op
+    once_plain = _in_python(call, lambda args, requests: op.compute(*args, requests))
+    return _native.core.steps(*parts, False, blocks, once_plain)
 
 
-def _steps(call: Call) -> Body | None:
-    if not (kernel := call.op.native_kernel):
+def _steps(call: Call, backend: str) -> Body | None:
+    if not (kernel := call.op.drafter(backend)):
         return None
     draft = _draft(call)
     target = draft.requests[0][1] if call.writes else None
-    if (target and target.is_blocked) or kernel(draft, *call.places) is NotImplemented:
+    if kernel(draft, *call.places) is NotImplemented:
         return None
     if target and (slot := draft.results[0]) not in (None, target.slot):
+        if target.is_blocked or draft.blocks:
+            return None
         draft.copy(target, target._replace(slot=slot, spec=draft.slots[slot]))
         draft.results[0] = target.slot
     return _finished(call, draft)

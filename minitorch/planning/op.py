@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple
 from minitorch import _native
 from minitorch.core.nested import tensors_in
 from minitorch.core.tensor import Tensor
+from minitorch.kernels.blocked import formulas as blocked_formulas
 from minitorch.kernels.elementwise import Formula
-from minitorch.kernels.native import formulas
+from minitorch.kernels.native import formulas as native_formulas
 from minitorch.planning import planner
 
 
@@ -93,11 +95,13 @@ class Op:
         """Whether the same key may give results of other specs, as with `nonzero`."""
         return not (self.rule or self.formula or (self.is_built_in and "Composite" in self.kernels))
 
-    @functools.cached_property
-    def native_kernel(self) -> Any:
+    def drafter(self, backend: str) -> Any:
+        """The Native or the Blocked kernel, if it takes a `plan` and drafts steps."""
         if self.formula:
-            return functools.partial(formulas.apply, self.formula)
-        return self.kernel("Native")
+            apply = native_formulas.apply if backend == "Native" else blocked_formulas.apply
+            return functools.partial(apply, self.formula)
+        kernel = self.kernel(backend)
+        return kernel if kernel and (backend == "Native" or _takes_plan(kernel)) else None
 
     def targets(self, args: Any) -> list[Tensor]:
         """The arguments that a call writes to."""
@@ -115,6 +119,12 @@ class Op:
         for position in self.mutated:
             pairs = zip(tensors_in(args[position]), tensors_in(stand_ins[position]), strict=True)
             yield from (pair for pair in pairs if pair[0] is not pair[1])
+
+
+@functools.cache
+def _takes_plan(kernel: Any) -> bool:
+    is_ours = getattr(kernel, "__module__", "").startswith("minitorch.kernels.")
+    return is_ours and "plan" in inspect.signature(kernel).parameters
 
 
 @functools.cache

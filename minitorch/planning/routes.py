@@ -35,9 +35,11 @@ def find(op: Op, key: int) -> Route:
 
 
 def takes_blocked(op: Op, key: int) -> bool:
-    """Whether the op has a Blocked kernel for these dtypes."""
+    """Whether the op has a Blocked kernel in Python for these dtypes."""
+    if "Blocked" not in op.kernels or op.drafter("Blocked"):
+        return False
     is_float32 = key & ~keys.INTEGRAL == keys.FLOAT32
-    return "Blocked" in op.kernels and (is_float32 or hasattr(op.kernel("Blocked"), "any_dtype"))
+    return is_float32 or hasattr(op.kernel("Blocked"), "any_dtype")
 
 
 def widens_for_blocked(op: Op, key: int) -> bool:

@@ -4,6 +4,7 @@
 
 #include "core/arrays.h"
 #include "core/chain.h"
+#include "core/in_blocks.h"
 #include "core/modes.h"
 #include "runtime/allocator.h"
 
@@ -47,17 +48,22 @@ void copy_elements(const Spec& spec, int dim, const char* from, char* to) {
 }
 
 // Native steps. The slots are the call's tensors, and then fresh ones: results and temporaries.
+// `otherwise` serves a call in which one of `blocks` has become plain.
 class Steps : public Body {
  public:
+  using Blocks = std::vector<std::tuple<size_t, Ref<Spec>, py::object, std::optional<size_t>>>;
+
   Steps(std::vector<Ref<Spec>> specs, size_t operands, std::vector<std::shared_ptr<Step>> steps,
-        std::vector<std::optional<size_t>> results, bool is_elementwise, bool fits_any_size)
+        std::vector<std::optional<size_t>> results, bool is_elementwise, bool fits_any_size,
+        const Blocks& blocks = {}, std::shared_ptr<Body> otherwise = {})
       : specs_(std::move(specs)),
         operands_(operands),
         steps_(std::move(steps)),
         results_(std::move(results)),
         is_elementwise_(is_elementwise),
         fits_any_size_(fits_any_size),
-        access_(specs_.size()) {
+        access_(specs_.size()),
+        otherwise_(std::move(otherwise)) {
     expect(operands <= specs_.size(), "each operand has a spec");
     for (const auto& slot : results_) expect(!slot || *slot < specs_.size(), "a result is a slot");
     for (const auto& step : steps_) {
@@ -79,6 +85,12 @@ class Steps : public Body {
         }
       }
     }
+    for (const auto& [slot, spec, order, signs] : blocks) {
+      expect(otherwise_ && !fits_any_size && slot < specs_.size() &&
+                 (!signs || (*signs >= operands && *signs < specs_.size())),
+             "blocks are in slots");
+      blocks_.push_back({slot, spec, order, signs, slot >= operands || access_[slot] & kWritten});
+    }
   }
 
   void run(const Call& call, Results& results) const override {
@@ -94,7 +106,11 @@ class Steps : public Body {
     if (may_wait || work_ >= kLeastUnlocked) lighten_chain();
     Slots slots;
     for (size_t slot = 0; slot < specs_.size(); ++slot) {
-      slots.push(slot < operands_ ? call.tensors[slot] : Tensor::empty(specs_[slot]));
+      slots.push(slot < operands_ ? call.tensors[slot] : Ref<Tensor>());
+    }
+    if (!open_blocks(call, slots)) return otherwise_->run(call, results);
+    for (size_t slot = 0; slot < specs_.size(); ++slot) {
+      if (!slots[slot]) slots[slot] = Tensor::empty(specs_[slot]);
       if (slot >= operands_ || !access_[slot]) continue;
       slots[slot]->make_plain();
       may_wait |= slots[slot]->storage->chains > 0;
@@ -106,6 +122,7 @@ class Steps : public Body {
         if (!waits(steps_[i], slots, numbers)) run_now({&steps_[i], 1}, slots, numbers);
       }
     }
+    close_blocks(call, slots);
     for (const auto& slot : results_) results.push(slot ? slots[*slot] : Ref<Tensor>());
   }
 
@@ -122,6 +139,32 @@ class Steps : public Body {
   using Slots = Small<Ref<Tensor>, 16>;
   static constexpr char kRead = 1, kWritten = 2;
   static constexpr size_t kMostOneByOne = 16;
+
+  // Puts the values of blocked operands in their slots. A write outdates the signs.
+  bool open_blocks(const Call& call, Slots& slots) const {
+    for (const InBlocks& each : blocks_) {
+      if (each.slot >= operands_) continue;
+      if (!each.fits(*call.tensors[each.slot])) return false;
+      const Blocked& blocked = *call.tensors[each.slot]->storage->blocked();
+      slots[each.slot] = blocked.values;
+      if (each.reads_signs()) slots[*each.signs] = blocked.signs;
+    }
+    for (const InBlocks& each : blocks_) {
+      if (each.slot < operands_ && each.is_written)
+        call.tensors[each.slot]->storage->blocked()->signs = {};
+    }
+    return true;
+  }
+
+  // Puts the tensors back, and makes those of the results.
+  void close_blocks(const Call& call, Slots& slots) const {
+    for (const InBlocks& each : blocks_) {
+      Ref<Tensor>& tensor = slots[each.slot];
+      tensor = each.slot < operands_ ? call.tensors[each.slot] : each.around(tensor);
+      Blocked* const blocked = tensor->storage->blocked();
+      if (blocked && each.is_written && each.signs) blocked->signs = slots[*each.signs];
+    }
+  }
 
   // A slot's first element. No Python code may run between this and the use of it.
   char* start_of(size_t slot, const Slots& slots) const {
@@ -216,6 +259,8 @@ class Steps : public Body {
   bool is_elementwise_, fits_any_size_;
   std::vector<char> access_;
   std::vector<size_t> targets_;
+  std::vector<InBlocks> blocks_;
+  std::shared_ptr<Body> otherwise_;
   int64_t work_ = 0;
 };
 
@@ -317,6 +362,9 @@ const Submodule body_module("core", [](py::module_& m) {
       });
   add_body<Steps, std::vector<Ref<Spec>>, size_t, std::vector<std::shared_ptr<Step>>,
            std::vector<std::optional<size_t>>, bool, bool>(m, "steps");
+  add_body<Steps, std::vector<Ref<Spec>>, size_t, std::vector<std::shared_ptr<Step>>,
+           std::vector<std::optional<size_t>>, bool, bool, Steps::Blocks, std::shared_ptr<Body>>(
+      m, "steps");
   add_body<View, Ref<Spec>, int64_t, bool,
            std::optional<std::tuple<size_t, int64_t, int64_t, int64_t>>, py::object>(m, "view");
   add_body<Kernel, py::object, std::vector<std::optional<Ref<Spec>>>, py::object>(m, "kernel");

@@ -20,6 +20,8 @@ struct Place {
   int64_t offset;
 };
 
+using MaybePlace = std::optional<Place>;
+
 // A Python number in both of its readings. An int's `real` is rounded, and a float's `whole` cut.
 struct Number {
   static Number of(py::handle);

@@ -73,9 +73,8 @@ Storage::~Storage() {
 void Storage::hold(py::handle contents) {
   if (!py::isinstance<py::array>(contents)) {
     expect(!data, "plain memory stays plain");
-    static const py::handle blocked = lent("Blocked").release();
-    is_blocked = py::type::handle_of(contents).is(blocked);
-    buffer = borrow(contents.ptr());
+    const py::object old = std::exchange(buffer, borrow(contents.ptr()));
+    is_blocked = Blocked::is(contents);
     return;
   }
   auto array = py::reinterpret_borrow<py::array>(contents);

@@ -1,7 +1,7 @@
 // The memory that aliases share, and a version that counts the writes to it.
 #pragma once
 
-#include "core/python.h"
+#include "core/blocked.h"
 
 namespace minitorch {
 
@@ -21,7 +21,12 @@ struct Storage : Object<Storage> {
   // Whether nothing but this storage can reach its contents.
   bool is_private() const;
 
-  // Either plain memory on the host, or a buffer that only Python understands: blocked values, a
+  Blocked* blocked() const {
+    return is_blocked ? reinterpret_cast<Blocked*>(buffer.ptr()) : nullptr;
+  }
+  bool has_signs() const { return is_blocked && blocked()->signs; }
+
+  // Either plain memory on the host, or a buffer: blocked values, a
   // sparse tensor's entries, an array on the GPU, or None on the meta device.
   char* data = nullptr;
   py::object buffer;

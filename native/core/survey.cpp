@@ -27,7 +27,8 @@ py::tuple survey(const py::tuple& arguments, const py::tuple& requests, std::str
     const bool has_history = bool(tensor.history());  // which also brings its wrapper up to date
     is_wrapped |= bool(tensor.wrapper);
     places.push(named_tuple(place, py::int_(specs.size()), tensor.spec.object(), py::int_(0),
-                            py::bool_(tensor.storage->is_blocked)));
+                            py::bool_(tensor.storage->is_blocked),
+                            py::bool_(tensor.storage->has_signs())));
     tensors.append(tensor.object()), slot_specs.append(specs.push(tensor.spec.object()));
     return has_history;
   };

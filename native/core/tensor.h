@@ -46,7 +46,8 @@ struct Tensor : Object<Tensor> {
   // All that a key holds of it.
   uint64_t state() const {
     return uintptr_t(spec.get()) | bool(edge) | storage->is_blocked << 1 |
-           !storage->is_writable << 2 | uint64_t(bool(wrapper)) << 63;
+           !storage->is_writable << 2 | uint64_t(storage->has_signs()) << 62 |
+           uint64_t(bool(wrapper)) << 63;
   }
   void mark_as_view_of(const Tensor& source);
 

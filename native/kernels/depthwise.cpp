@@ -201,7 +201,8 @@ struct Packed : Scratch {
   Packed(const float* plain, int64_t channels, int64_t count)
       : Scratch(blocks_of(channels) * count * kBlock * sizeof(float)) {
     if (plain) {
-      reorder.to_blocked({1, channels, count, 0, count, 1}, plain, as<float>());
+      reorder.ReorderPasses<float>::to_blocked({1, channels, count, 0, count, 1}, plain,
+                                               as<float>());
     } else {
       std::memset(as<float>(), 0, blocks_of(channels) * count * kBlock * sizeof(float));
     }

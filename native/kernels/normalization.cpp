@@ -330,13 +330,13 @@ void group_backward(const Images& p, int64_t groups, const NormBackwardOf<T>& a)
 }
 
 template <class T>
-void spatial_sum(const Images& p, const T* input, Output output) {
+void spatial_sum(const Images& p, const T* input, float* output) {
   const Slabs slabs = plane_slabs(p);
   const PerSlab<GradSums> sums(slabs);
   measure_grads<T>(Wave(slabs, 0, slabs.count), input, nullptr, nullptr, sums.data());
   for (int64_t image = 0; image < p.batch; ++image) {
     for_each_lane(image * blocks_of(p.channels), 0, p.channels, [&](const Lane& lane) {
-      put(output, image * p.channels + lane.channel, sums[lane.slab].plain[lane.index]);
+      output[image * p.channels + lane.channel] = sums[lane.slab].plain[lane.index];
     });
   }
 }

@@ -57,7 +57,7 @@ struct NormPasses {
                          const double* sums, bool training);
   void (*group_forward)(const Images&, int64_t groups, const NormForwardOf<T>&);
   void (*group_backward)(const Images&, int64_t groups, const NormBackwardOf<T>&);
-  void (*spatial_sum)(const Images&, const T* input, Output sums);
+  void (*spatial_sum)(const Images&, const T* input, float* sums);
 };
 
 struct NormalizationKernels : NormPasses<float>, NormPasses<uint16_t> {

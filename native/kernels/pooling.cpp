@@ -318,7 +318,7 @@ void average_forward(const Pooling& p, const T* input, T* output) {
   const int64_t pixels = input_pixels(p.window), lanes = p.blocks * kBlock;
   if (p.adaptive && output_pixels(p.window) == 1 && pixels > kLargePlane) {
     const Scratch sums(p.batch * lanes * sizeof(float));
-    normalization.NormPasses<T>::spatial_sum({p.batch, lanes, pixels}, input, {sums.as<float>()});
+    normalization.NormPasses<T>::spatial_sum({p.batch, lanes, pixels}, input, sums.as<float>());
     for (int64_t i = 0; i < p.batch * lanes; i += kLanes) {
       store(output + i, load(sums.as<float>() + i) / static_cast<float>(pixels));
     }

@@ -1,6 +1,8 @@
 #include "kernels/reorder.h"
 
-#include "kernels/simd.h"
+#include <algorithm>
+
+#include "kernels/convert.h"
 #include "runtime/pool.h"
 
 namespace minitorch::MT_ISA {
@@ -33,60 +35,93 @@ void for_each_square(const Reorder& p, const Move& move) {
   });
 }
 
-void to_blocked(const Reorder& p, const float* plain, float* blocked) {
+// Up to kLanes elements of 2 or 4 bytes, each in a lane. The other lanes are zero.
+MT_INLINE Vec load_some(const float* from, int count) { return load_first(from, count); }
+MT_INLINE Vec load_some(const uint16_t* from, int count) {
+  if (count == kLanes) return (Vec)load_halves(from);
+  uint16_t padded[kLanes] = {};
+  std::copy_n(from, count, padded);
+  return (Vec)load_halves(padded);
+}
+
+MT_INLINE void store_some(float* to, Vec lanes, int count) { store_first(to, lanes, count); }
+MT_INLINE void store_some(uint16_t* to, Vec lanes, int count) {
+  uint16_t all[2 * kLanes];
+  store_halves(all, (Bits)lanes, (Bits)lanes);
+  count == kLanes ? std::copy_n(all, kLanes, to) : std::copy_n(all, count, to);
+}
+
+template <class T>
+constexpr bool kFitsLanes = sizeof(T) == 2 || sizeof(T) == 4;
+
+template <class T>
+void to_blocked(const Reorder& p, const T* plain, T* blocked) {
   for_each_square(p, [&](const Square& s) {
-    const float* from = plain + s.plain;
-    float* to = blocked + s.blocked;
-    if (p.channel_stride == 1) {
-      for (int i = 0; i < s.pixels; ++i) {
-        store(to + i * kBlock, load_first(from + i * p.pixel_stride, s.channels));
-      }
-    } else if (p.pixel_stride == 1) {
-      Vec rows[kLanes];
-      unroll<kLanes>([&](int c) {
-        rows[c] = c < s.channels ? load_first(from + c * p.channel_stride, s.pixels) : Vec{};
-      });
-      transpose(rows);
-      unroll<kLanes>([&](int i) {
-        if (i < s.pixels) store(to + i * kBlock, rows[i]);
-      });
-    } else {
-      for (int i = 0; i < s.pixels; ++i) {
-        for (int c = 0; c < kLanes; ++c) {
-          to[i * kBlock + c] = c < s.channels ? from[i * p.pixel_stride + c * p.channel_stride] : 0;
+    const T* from = plain + s.plain;
+    T* to = blocked + s.blocked;
+    if constexpr (kFitsLanes<T>) {
+      if (p.channel_stride == 1) {
+        for (int i = 0; i < s.pixels; ++i) {
+          store_some(to + i * kBlock, load_some(from + i * p.pixel_stride, s.channels), kLanes);
         }
+        return;
+      }
+      if (p.pixel_stride == 1) {
+        Vec rows[kLanes];
+        unroll<kLanes>([&](int c) {
+          rows[c] = c < s.channels ? load_some(from + c * p.channel_stride, s.pixels) : Vec{};
+        });
+        transpose(rows);
+        return unroll<kLanes>([&](int i) {
+          if (i < s.pixels) store_some(to + i * kBlock, rows[i], kLanes);
+        });
+      }
+    }
+    const int64_t pixel_stride = p.pixel_stride, channel_stride = p.channel_stride;
+    for (int i = 0, pixels = s.pixels, channels = s.channels; i < pixels; ++i) {
+      for (int c = 0; c < kLanes; ++c) {
+        to[i * kBlock + c] = c < channels ? from[i * pixel_stride + c * channel_stride] : 0;
       }
     }
   });
 }
 
-void to_plain(const Reorder& p, const float* blocked, float* plain) {
+template <class T>
+void to_plain(const Reorder& p, const T* blocked, T* plain) {
   for_each_square(p, [&](const Square& s) {
-    const float* from = blocked + s.blocked;
-    float* to = plain + s.plain;
-    if (p.channel_stride == 1) {
-      for (int i = 0; i < s.pixels; ++i) {
-        store_first(to + i * p.pixel_stride, load(from + i * kBlock), s.channels);
-      }
-    } else if (p.pixel_stride == 1) {
-      Vec rows[kLanes];
-      unroll<kLanes>([&](int i) { rows[i] = i < s.pixels ? load(from + i * kBlock) : Vec{}; });
-      transpose(rows);
-      unroll<kLanes>([&](int c) {
-        if (c < s.channels) store_first(to + c * p.channel_stride, rows[c], s.pixels);
-      });
-    } else {
-      for (int i = 0; i < s.pixels; ++i) {
-        for (int c = 0; c < s.channels; ++c) {
-          to[i * p.pixel_stride + c * p.channel_stride] = from[i * kBlock + c];
+    const T* from = blocked + s.blocked;
+    T* to = plain + s.plain;
+    if constexpr (kFitsLanes<T>) {
+      if (p.channel_stride == 1) {
+        for (int i = 0; i < s.pixels; ++i) {
+          store_some(to + i * p.pixel_stride, load_some(from + i * kBlock, kLanes), s.channels);
         }
+        return;
       }
+      if (p.pixel_stride == 1) {
+        Vec rows[kLanes];
+        unroll<kLanes>(
+            [&](int i) { rows[i] = i < s.pixels ? load_some(from + i * kBlock, kLanes) : Vec{}; });
+        transpose(rows);
+        return unroll<kLanes>([&](int c) {
+          if (c < s.channels) store_some(to + c * p.channel_stride, rows[c], s.pixels);
+        });
+      }
+    }
+    const int64_t pixel_stride = p.pixel_stride, channel_stride = p.channel_stride;
+    for (int c = 0, pixels = s.pixels, channels = s.channels; c < channels; ++c) {
+      for (int i = 0; i < pixels; ++i)
+        to[i * pixel_stride + c * channel_stride] = from[i * kBlock + c];
     }
   });
 }
+
+template <class T>
+constexpr ReorderPasses<T> kPasses = {to_blocked, to_plain};
 
 }  // namespace
 
-const ReorderKernels reorder = {to_blocked, to_plain};
+const ReorderKernels reorder = {kPasses<uint8_t>, kPasses<uint16_t>, kPasses<float>,
+                                kPasses<uint64_t>};
 
 }  // namespace minitorch::MT_ISA

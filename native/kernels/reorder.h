@@ -1,4 +1,4 @@
-// Moving float32 data between the plain and the blocked formats.
+// Moving data between the plain and the blocked formats.
 #pragma once
 
 #include "kernels/common.h"
@@ -11,10 +11,16 @@ struct Reorder {
   int64_t batch_stride, channel_stride, pixel_stride;
 };
 
-struct ReorderKernels {
-  void (*to_blocked)(const Reorder&, const float* plain, float* blocked);
-  void (*to_plain)(const Reorder&, const float* blocked, float* plain);
+// T stands for every dtype of its size.
+template <class T>
+struct ReorderPasses {
+  void (*to_blocked)(const Reorder&, const T* plain, T* blocked);
+  void (*to_plain)(const Reorder&, const T* blocked, T* plain);
 };
+struct ReorderKernels : ReorderPasses<uint8_t>,
+                        ReorderPasses<uint16_t>,
+                        ReorderPasses<float>,
+                        ReorderPasses<uint64_t> {};
 MT_KERNEL_TABLE(ReorderKernels, reorder)
 
 }  // namespace minitorch

@@ -112,16 +112,15 @@ void backward(const Resample& p, const T* grad, OutputOf<T> grad_input) {
 }
 
 // The first `lanes` lanes of each pixel.
-MT_INLINE void copy_lanes(const float* from, float* to, int lanes, int64_t pixels, bool add) {
+MT_INLINE void copy_lanes(const float* from, float* to, int lanes, int64_t pixels) {
   for (int64_t i = 0; i < pixels * kBlock; i += kBlock) {
-    const Vec value = load_first(from + i, lanes);
-    store_first(to + i, add ? load_first(to + i, lanes) + value : value, lanes);
+    store_first(to + i, load_first(from + i, lanes), lanes);
   }
 }
 
 // Fills one block of the target, for some pixels of one image.
 void copy_into_block(const ChannelCopy& p, const float* source, float* target, int64_t block,
-                     int64_t pixels, bool add) {
+                     int64_t pixels) {
   const int64_t begin = std::max(block * kBlock, p.target_first);
   const int64_t end = std::min((block + 1) * kBlock, p.target_first + p.count);
   for (int64_t channel = begin; channel < end;) {
@@ -129,13 +128,13 @@ void copy_into_block(const ChannelCopy& p, const float* source, float* target, i
     const int lanes = std::min<int64_t>({end - channel, kBlock - from % kBlock, kLanes});
     const float* first = source + from / kBlock * p.pixels * kBlock + from % kBlock;
     if (lanes == kLanes) {  // a constant count needs no masks
-      copy_lanes(first, target + channel % kBlock, kLanes, pixels, add);
+      copy_lanes(first, target + channel % kBlock, kLanes, pixels);
     } else {
-      copy_lanes(first, target + channel % kBlock, lanes, pixels, add);
+      copy_lanes(first, target + channel % kBlock, lanes, pixels);
     }
     channel += lanes;
   }
-  for (int64_t channel = end; !add && channel < (block + 1) * kBlock; channel += kLanes) {
+  for (int64_t channel = end; channel < (block + 1) * kBlock; channel += kLanes) {
     const int lanes = std::min<int64_t>(kBlock - channel % kBlock, kLanes);
     for (int64_t i = 0; i < pixels; ++i) {
       store_first(target + i * kBlock + channel % kBlock, Vec{}, lanes);
@@ -143,17 +142,17 @@ void copy_into_block(const ChannelCopy& p, const float* source, float* target, i
   }
 }
 
-void copy_channels(const ChannelCopy& p, const float* source, Output target) {
+void copy_channels(const ChannelCopy& p, const float* source, float* target) {
   constexpr int64_t kPixelsInCache = 128;  // unaligned channels take several passes over them
   const int64_t first_block = p.target_first / kBlock;
   const int64_t blocks = blocks_of(p.target_first + p.count) - first_block;
   parallel_row_parts({p.batch, 1, blocks, p.pixels}, 3, [&](const RowPart& row) {
     const int64_t block = first_block + row.height;
     const float* from = source + row.plane * p.source_blocks * p.pixels * kBlock;
-    float* to = target.data + (row.plane * p.target_blocks + block) * p.pixels * kBlock;
+    float* to = target + (row.plane * p.target_blocks + block) * p.pixels * kBlock;
     for (int64_t pixel = row.begin; pixel < row.end; pixel += kPixelsInCache) {
       copy_into_block(p, from + pixel * kBlock, to + pixel * kBlock, block,
-                      std::min(kPixelsInCache, row.end - pixel), target.add);
+                      std::min(kPixelsInCache, row.end - pixel));
     }
   });
 }

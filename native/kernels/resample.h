@@ -35,7 +35,7 @@ struct ResamplePasses {
 };
 
 struct ResampleKernels : ResamplePasses<float>, ResamplePasses<uint16_t> {
-  void (*copy_channels)(const ChannelCopy&, const float* source, Output target);
+  void (*copy_channels)(const ChannelCopy&, const float* source, float* target);
 };
 MT_KERNEL_TABLE(ResampleKernels, resample)
 

@@ -1,8 +1,6 @@
-#include <array>
-
-#include "bindings/binding.h"
 #include "kernels/conv/columns.h"
 #include "steps/real_step.h"
+#include "steps/windows.h"
 
 namespace minitorch {
 namespace {
@@ -11,15 +9,14 @@ namespace {
 class Convolve : public RealStep {
  public:
   Convolve(const std::string& result, const Place& input, const Place& weight, const Place& output,
-           const MaybePlace& bias, const std::array<Shape, 6>& window, int64_t groups)
+           const MaybePlace& bias, const WindowSizes& window, int64_t groups)
       : RealStep(input), writes_input_(result == "input"), writes_weight_(result == "weight") {
     const Shape &images = input.spec->shape, &filters = weight.spec->shape;
     expect(element_ == Element::float64, "the operands are float64");
     expect(images.size() > 2 && filters.size() > 2 && weight.spec->numel > 0 && groups > 0 &&
                filters[0] % groups == 0 && images[1] % groups == 0,
            "each group has filters");
-    problem_ = {images[0], groups, images[1] / groups, filters[0] / groups,
-                std::apply(make_window, window)};
+    problem_ = {images[0], groups, images[1] / groups, filters[0] / groups, make_window(window)};
     const auto take = [&](const Place& place, Shape shape, const Shape& spatial, bool is_written) {
       shape.insert(shape.end(), spatial.begin(), spatial.end());
       return is_written ? writes_dense(place, shape) : reads_dense(place, shape);
@@ -47,7 +44,7 @@ class Convolve : public RealStep {
 };
 
 const Submodule convolution_steps("steps", [](py::module_& m) {
-  add_step<Convolve, std::string, Place, Place, Place, MaybePlace, std::array<Shape, 6>, int64_t>(
+  add_step<Convolve, std::string, Place, Place, Place, MaybePlace, WindowSizes, int64_t>(
       m, "convolve");
 });
 

@@ -1,11 +1,13 @@
 #include "kernels/planes.h"
 
+#include <pybind11/numpy.h>
+
 #include <numeric>
 
-#include "bindings/binding.h"
 #include "core/step.h"
 #include "runtime/allocator.h"
 #include "runtime/pool.h"
+#include "steps/windows.h"
 
 namespace minitorch {
 namespace {
@@ -145,10 +147,10 @@ class MapAxes : public Step {
 // The forward pass writes `pooled` and `taps`. The backward one reads them, and writes `images`.
 class MaxPool : public Step {
  public:
-  MaxPool(const Place& images, const Place& pooled, const Place& taps,
-          const std::array<Shape, 6>& window, bool is_backward)
+  MaxPool(const Place& images, const Place& pooled, const Place& taps, const WindowSizes& window,
+          bool is_backward)
       : element_(common_float(*images.spec, *pooled.spec)),
-        window_(std::apply(make_window, window)),
+        window_(make_window(window)),
         is_backward_(is_backward) {
     const Shape &large = images.spec->shape, &small = pooled.spec->shape;
     expect(large.size() > 2 && small.size() > 2 && large[0] == small[0] && large[1] == small[1] &&
@@ -189,7 +191,7 @@ const Submodule plane_steps("steps", [](py::module_& m) {
                     std::optional<Array<double>>, std::optional<Array<double>>>())
       .def_property_readonly("nbytes", &Links::bytes);
   add_step<MapAxes, Place, Place, MapAxes::Axes>(m, "map_axes");
-  add_step<MaxPool, Place, Place, Place, std::array<Shape, 6>, bool>(m, "max_pool");
+  add_step<MaxPool, Place, Place, Place, WindowSizes, bool>(m, "max_pool");
 });
 
 }  // namespace

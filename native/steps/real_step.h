@@ -5,8 +5,6 @@
 
 namespace minitorch {
 
-using MaybePlace = std::optional<Place>;
-
 class RealStep : public Step {
  protected:
   explicit RealStep(const Place& first) : element_(first.spec->element) {

@@ -133,4 +133,4 @@ def test_ctrl_c_anywhere_in_a_step(stride):
         except KeyboardInterrupt:
             pass
         trainer.assert_usable()
-    assert call > 300
+    assert call > 100

@@ -40,7 +40,7 @@ MASKS = {
 
 
 def reference(q, k, v, mask, kept, causal, scale, grad_output, saved):
-    """Backward reads the `saved` output, whose rounding shifts the gradients of a query's scores."""
+    """Backward reads the `saved` output, whose rounding shifts the gradients of the scores."""
     q, k, v = (torch.tensor(x.astype(np.float64), requires_grad=True) for x in (q, k, v))
     bias = torch.zeros(*q.shape[:3], k.shape[2], dtype=torch.float64)
     if mask is not None:

@@ -8,9 +8,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_blocked import conv
 from native_checks import thread_counts
-
-from minitorch._native import conv
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ def check_passes(case, *, add=False, biased=True, lay_out=block, dtype=np.float3
         check(lambda w: check(lambda b: gradients(w, b), bias_grad), weight_grad)
     else:
         check(lambda w: gradients(w, None), weight_grad)
-        check(lambda b: gradients(None, b), bias_grad)
+        check(lambda b: conv.bias_gradient(grad, x, weight, b, *case.options), bias_grad)
 
 
 @settings(max_examples=120)
@@ -158,7 +157,7 @@ def test_large_layers(isa, case, count):
 PLAIN_LAYOUTS = [
     lambda x: x,
     lambda x: np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1),
-    lambda x: np.repeat(x[..., ::-1], 2, axis=-1)[..., ::-2],
+    lambda x: np.repeat(x, 2, axis=-1)[..., ::2],
 ]
 
 
@@ -227,17 +226,17 @@ def test_no_input_channels_give_the_bias(isa):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"input": dirty_blocked(2, 17, 5)}, "input must have shape"),
-        ({"input": dirty_blocked(3, 8, 5)}, "input must have shape"),
+        ({"input": dirty_blocked(2, 17, 5)}, "shapes fit"),
+        ({"input": dirty_blocked(3, 8, 5)}, "shapes fit"),
         ({"input": dirty(2, 8, 5)}, "at most 4 channels"),
-        ({"input": dirty(2, 2, 5), "weight": dirty(6, 3, 3)}, "the weight's channels"),
-        ({"weight": dirty(6, 8, 3, 3)}, "weight must be"),
-        ({"weight": np.zeros((6, 8, 3))}, "weight must have dtype float32"),
-        ({"bias": dirty(5)}, "bias must have shape"),
-        ({"output": (dirty_blocked(2, 17, 3), False)}, "output must have shape"),
+        ({"input": dirty(2, 2, 5), "weight": dirty(6, 3, 3)}, "the problem's shape"),
+        ({"weight": dirty(6, 8, 3, 3)}, "one value for each axis"),
+        ({"weight": np.zeros((6, 8, 3))}, "has its dtype"),
+        ({"bias": dirty(5)}, "shapes fit"),
+        ({"output": (dirty_blocked(2, 17, 3), False)}, "shapes fit"),
         ({"stride": [0]}, "out of range"),
-        ({"groups": 4}, "groups must divide"),
-        ({"groups": 0}, "groups must divide"),
+        ({"groups": 4}, "groups divide"),
+        ({"groups": 0}, "groups divide"),
     ],
 )
 def test_bad_arguments_are_refused(change, message):

@@ -9,9 +9,8 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from native_arrays import block, dirty, dirty_blocked, threads, unblock
+from native_blocked import depthwise
 from native_checks import convolution_passes, thread_counts
-
-from minitorch._native import depthwise
 
 
 @dataclass
@@ -81,7 +80,7 @@ def test_each_parameter_gradient_alone(isa):
     x, weight, bias, grad, _, _, want_dw, want_db = SMALL.solve()
     dw, db = dirty(*weight.shape), dirty(*bias.shape)
     depthwise.weight_gradient(block(grad), block(x), (dw, False), None, *SMALL.options)
-    depthwise.weight_gradient(block(grad), None, None, (db, False), *SMALL.options)
+    depthwise.bias_gradient(block(grad), block(x), weight, (db, False), *SMALL.options)
     assert np.array_equal(dw, want_dw)
     assert np.array_equal(db, want_db)
 
@@ -100,9 +99,9 @@ def test_a_nan_reaches_only_the_outputs_that_read_it(isa):
 @pytest.mark.parametrize(
     ("weight", "groups", "message"),
     [
-        ((16, 2, 3), 8, r"weight of \(K, 1, \*kernel\)"),
-        ((24, 1, 3), 16, "groups must divide"),
-        ((32, 1, 3), 32, "input must have shape"),
+        ((16, 2, 3), 8, "each group is a channel"),
+        ((24, 1, 3), 16, "groups divide"),
+        ((32, 1, 3), 32, "shapes fit"),
     ],
 )
 def test_mismatched_arrays_are_refused(weight, groups, message):

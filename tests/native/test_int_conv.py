@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from native_arrays import block, threads, unblock
+from native_blocked import conv
 from native_checks import thread_counts
 
-from minitorch._native import conv
 from tests.native.test_conv import LARGE_LAYERS, check_passes, layers
 
 FULL_RANGE = {"dtype": np.int16, "largest": 2**15 - 1}
@@ -36,7 +36,7 @@ def test_the_largest_pair_of_products_wraps(isa):
 def test_plain_input_and_float_results_are_refused():
     x = np.ones((1, 2, 1), np.int16)
     output = np.zeros((1, 1, 1, 16), np.int32)
-    with pytest.raises(ValueError, match="plain input must be float32"):
+    with pytest.raises(ValueError, match="plain input is float32"):
         conv.forward(x, x, None, (output, False), [1], [0], [1], 1)
-    with pytest.raises(ValueError, match="output must have dtype int32"):
+    with pytest.raises(ValueError, match="has its dtype"):
         conv.forward(block(x), x, None, (output.view(np.float32), False), [1], [0], [1], 1)

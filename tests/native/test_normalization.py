@@ -10,8 +10,6 @@ from native_arrays import block, dirty, dirty_blocked, mask_of, threads, unblock
 from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
 from native_steps import run_step
 
-from minitorch._native import normalization
-
 EPS, MOMENTUM = 1e-3, 0.3
 sizes = st.sampled_from([(5,), (700,), (4, 4), (19, 23), (3, 5, 7)])
 kinds = st.tuples(requests, requests, requests)
@@ -32,8 +30,13 @@ class Case:
         ]
         self.requests = [grad.request for grad in self.grads]
 
-    def backward(self, kernel, x, saved, *options):
-        kernel(block(self.grad), x, self.weight, *saved, *self.requests, *options)
+    def forward(self, x, groups, output, saved, running=(None, None), training=True):
+        operands = x, self.x.shape[1], groups, self.weight, self.bias, output, *saved
+        run_step("normalize_blocks", *operands, EPS, *running, MOMENTUM, training)
+
+    def backward(self, x, groups, saved, sums=None, training=True):
+        operands = block(self.grad), x, self.x.shape[1], groups, self.weight, *saved
+        run_step("normalize_blocks_backward", *operands, self.requests, sums, training)
 
     def check(self, actual, expected):
         assert_close(actual, expected)
@@ -51,9 +54,7 @@ def check_batch_norm(case, rng, training):
     expected = F.batch_norm(reference, *expected_running, *parameters, training, MOMENTUM, EPS)
     x, saved = block(case.x), dirty(2, channels)
     scalings = dirty(x.shape[1], 3, 16)
-    normalization.batch_forward(
-        x, case.weight, case.bias, scalings, *saved, EPS, *running, MOMENTUM, training
-    )
+    case.forward(x, 0, scalings, saved, running, training)
     mean, slope, offset = np.moveaxis(scalings, 1, 0).reshape(3, -1, *[1] * (x.ndim - 3), 16)
     y = (x - mean) * slope + offset
     groups, stretches = math.gcd(len(x), rng.choice([1, 3, len(x)])), 1
@@ -62,7 +63,7 @@ def check_batch_norm(case, rng, training):
     sums = np.full((groups * bool(x.size), x.shape[1], stretches, 2, 16), np.nan)
     if x.size:
         run_step("gradient_sums", sums, block(case.grad), x, saved[0])
-    case.backward(normalization.batch_backward, x, saved, training, sums)
+    case.backward(x, 0, saved, sums, training)
     case.check(unblock(y, channels), expected)
     assert_close(np.stack(running), torch.stack(expected_running))
 
@@ -86,8 +87,8 @@ def test_batch_norm_at_the_extremes(isa, shape):
 def check_group_norm(case, groups):
     batch, channels = case.x.shape[:2]
     x, y, saved = block(case.x), dirty_blocked(*case.x.shape), dirty(2, batch, groups)
-    normalization.group_forward(x, case.weight, case.bias, y, *saved, EPS, channels)
-    case.backward(normalization.group_backward, x, saved, channels)
+    case.forward(x, groups, y, saved)
+    case.backward(x, groups, saved)
     case.check(unblock(y, channels), F.group_norm(case.leaves[0], groups, *case.leaves[1:], EPS))
 
 
@@ -116,20 +117,21 @@ def test_statistics_when_the_mean_dwarfs_the_spread(isa, norm):
     values = 10_000 + normal(np.random.default_rng(0), 1, 1, 100_000)
     values[0, 0, 0] += 50
     x, (mean, invstd) = block(values), dirty(2, 1)
-    if norm == "batch":
-        scalings = dirty(1, 3, 16)
-        normalization.batch_forward(x, None, None, scalings, mean, invstd, 0, None, None, 0, True)
-    else:
-        normalization.group_forward(x, None, None, x.copy(), mean[None], invstd[None], 0, 1)
+    results = (
+        (dirty(1, 3, 16), mean, invstd) if norm == "batch" else (x.copy(), mean[None], invstd[None])
+    )
+    run_step(
+        "normalize_blocks", x, 1, int(norm == "group"), None, None, *results, 0, None, None, 0, True
+    )
     assert mean[0] == pytest.approx(values.mean(dtype=np.float64), rel=1e-7)
     assert invstd[0] == pytest.approx(1 / values.std(dtype=np.float64), rel=1e-5)
 
 
-@given(st.integers(0, 4), st.integers(1, 50), sizes, requests, generators, thread_counts)
-def test_spatial_sum(isa, batch, channels, spatial, kind, rng, count):
-    x, sums = normal(rng, batch, channels, *spatial), Requested(kind, (batch, channels))
+@given(st.integers(0, 4), st.integers(1, 50), sizes, generators, thread_counts)
+def test_spatial_sum(isa, batch, channels, spatial, rng, count):
+    x, sums = normal(rng, batch, channels, *spatial), Requested("write", (batch, channels))
     with threads(count):
-        normalization.spatial_sum(block(x), sums.request)
+        run_step("spatial_sum", channels, sums.array, block(x))
     sums.check(x.sum(tuple(range(2, x.ndim)), np.float64))
 
 
@@ -145,10 +147,11 @@ def test_signs(isa, batch, channels, spatial, add, rng, count):
 
 
 def test_impossible_problems_are_refused():
-    x, scalings, saved = dirty_blocked(2, 6, 4), dirty(1, 3, 16), dirty(2, 6)
-    with pytest.raises(ValueError, match="running_mean must be a NumPy array"):
-        normalization.batch_forward(x, None, None, scalings, *saved, EPS, None, None, 0, False)
-    with pytest.raises(ValueError, match="sums must have shape"):
-        normalization.batch_backward(x, x, None, *saved, None, None, None, True, np.ones((1,) * 5))
-    with pytest.raises(ValueError, match="multiple of the number of groups"):
-        normalization.group_forward(x, None, None, x, *dirty(2, 2, 4), EPS, 6)
+    case = Case(np.random.default_rng(0), (2, 6, 4), False, ["skip"] * 3)
+    x, saved = block(case.x), dirty(2, 6)
+    with pytest.raises(ValueError, match="evaluation has running statistics"):
+        case.forward(x, 0, dirty(1, 3, 16), saved, training=False)
+    with pytest.raises(ValueError, match="shapes fit"):
+        case.backward(x, 0, saved, np.ones((1,) * 5))
+    with pytest.raises(ValueError, match="groups divide"):
+        case.forward(x, 4, x, dirty(2, 2, 4))

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from native_arrays import block, dirty, dirty_blocked, threads, unblock
 from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
-
-from minitorch._native import pooling
+from native_steps import run_step
 
 
 @st.composite
@@ -30,7 +29,8 @@ def check_backward(backward, reference, expected, rng, kind):
     grad = normal(rng, *expected.shape)
     expected.backward(torch.tensor(grad))
     grad_input = Requested(kind, reference.shape, blocked=True)
-    backward(block(grad), grad_input.request)
+    if grad_input.request:
+        backward(block(grad), grad_input.request)
     grad_input.check(reference.grad)
 
 
@@ -38,15 +38,14 @@ def check_max(x, window, ceil_mode, rng, kind):
     reference, channels = leaf(x), x.shape[1]
     pool = getattr(F, f"max_pool{x.ndim - 2}d")
     expected = pool(reference, *window, ceil_mode)
-    y, without_indices = dirty_blocked(*expected.shape), dirty_blocked(*expected.shape)
+    y = dirty_blocked(*expected.shape)
     indices = np.full(y.shape, 255, np.uint8 if math.prod(window[0]) <= 256 else np.int32)
-    pooling.max_forward(block(x), y, indices, channels, *window)
-    pooling.max_forward(block(x), without_indices, None, channels, *window)
+    options = indices, channels, (x.shape[2:], expected.shape[2:], *window)
+    run_step("max_pool_blocks", block(x), (y, False), False, *options)
     assert_close(unblock(y, channels), expected, 0)
-    np.testing.assert_array_equal(without_indices, y)
 
     def backward(grad, request):
-        pooling.max_backward(grad, indices, request, *window)
+        run_step("max_pool_blocks", grad, request, True, *options)
 
     check_backward(backward, reference, expected, rng, kind)
 
@@ -66,11 +65,19 @@ def test_max_on_both_sides_of_256_taps(isa, kernel):
 
 
 def test_a_window_wholly_in_the_padding(isa):
-    window = (2,), (1,), (1,), (3,)
+    window = (2,), (1,), (2,), (1,), (1,), (3,)
     y, grad_input = dirty_blocked(1, 3, 1), dirty_blocked(1, 3, 2)
     indices = np.empty(y.shape, np.uint8)
-    pooling.max_forward(block(np.ones((1, 3, 2), np.float32)), y, indices, 3, *window)
-    pooling.max_backward(np.ones_like(y), indices, (grad_input, False), *window)
+    run_step(
+        "max_pool_blocks",
+        block(np.ones((1, 3, 2), np.float32)),
+        (y, False),
+        False,
+        indices,
+        3,
+        window,
+    )
+    run_step("max_pool_blocks", np.ones_like(y), (grad_input, False), True, indices, 3, window)
     assert (unblock(y, 3) == -np.inf).all()
     assert not grad_input.any()
 
@@ -85,21 +92,26 @@ def test_a_window_wholly_in_the_padding(isa):
     thread_counts,
 )
 def test_average(isa, geometry, ceil_mode, count_padding, divisor, rng, kind, count):
-    shape, *window, _ = geometry
+    shape, *window, dilation = geometry
     x = normal(rng, *shape)
     reference, rank = leaf(x), x.ndim - 2
     divisor = divisor if rank > 1 else 0  # avg_pool1d takes none
     pool = getattr(F, f"avg_pool{rank}d")
     expected = pool(reference, *window, ceil_mode, count_padding, *([divisor] if divisor else []))
     y = dirty_blocked(*expected.shape)
+    options = (shape[2:], expected.shape[2:], *window, dilation), count_padding, divisor
 
     def backward(grad, request):
-        pooling.average_backward(grad, request, *window, count_padding, divisor)
+        run_step("average_blocks", grad, request, True, *options)
 
     with threads(count):
-        pooling.average_forward(block(x), y, *window, count_padding, divisor)
+        run_step("average_blocks", block(x), (y, False), False, *options)
         check_backward(backward, reference, expected, rng, kind)
     assert_close(unblock(y, shape[1]), expected)
+
+
+def adapt(source, request, is_backward=True):
+    run_step("average_blocks", source, request, is_backward, None, False, 0)
 
 
 @given(geometries(1), st.sampled_from([1, 3, 12]), generators, requests, thread_counts)
@@ -110,22 +122,22 @@ def test_adaptive_average(isa, geometry, largest, rng, kind, count):
     expected = getattr(F, f"adaptive_avg_pool{rank}d")(reference, sizes)
     y = dirty_blocked(*expected.shape)
     with threads(count):
-        pooling.adaptive_forward(block(x), y)
-        check_backward(pooling.adaptive_backward, reference, expected, rng, kind)
+        adapt(block(x), (y, False), False)
+        check_backward(adapt, reference, expected, rng, kind)
     assert_close(unblock(y, x.shape[1]), expected)
 
 
 def test_the_global_average_of_a_large_plane_keeps_its_digits(isa):
     x, y = np.random.default_rng(0).random((2, 3, 300, 300), np.float32), dirty_blocked(2, 3, 1, 1)
-    pooling.adaptive_forward(block(x), y)
+    adapt(block(x), (y, False), False)
     assert_close(unblock(y, 3), x.mean((2, 3), np.float64, keepdims=True), 2e-7)
 
 
 def test_mismatched_arrays_are_refused():
-    x, window = dirty(1, 2, 4, 16), ((2,), (2,), (0,), (1,))
-    with pytest.raises(ValueError, match="output must have shape"):
-        pooling.max_forward(x, dirty(1, 1, 2, 16), None, 20, *window)
-    with pytest.raises(ValueError, match="indices must have dtype uint8"):
-        pooling.max_forward(x, dirty(1, 2, 2, 16), dirty(1, 2, 2, 16), 20, *window)
+    x, window = dirty(1, 2, 4, 16), ((4,), (2,), (2,), (2,), (0,), (1,))
+    for blocks, message in (1, "shapes fit"), (2, "has its dtype"):
+        y, taps = dirty(2, 1, blocks, 2, 16)
+        with pytest.raises(ValueError, match=message):
+            run_step("max_pool_blocks", x, (y, False), False, taps, 20, window)
     with pytest.raises(ValueError, match="one value for each axis"):
-        pooling.adaptive_forward(x, dirty(1, 2, 1, 1, 16))
+        adapt(x, (dirty(1, 2, 1, 1, 16), False), False)

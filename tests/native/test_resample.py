@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from native_arrays import block, dirty, dirty_blocked, threads, unblock
 from native_checks import Requested, assert_close, generators, leaf, normal, requests, thread_counts
-
-from minitorch._native import resample
+from native_steps import run_step
 
 sizes = st.sampled_from([(4,), (600,), (5, 4), (23, 30), (4, 6, 5)])
 shapes = st.builds(lambda n, c, rest: (n, c, *rest), st.integers(0, 3), st.integers(1, 35), sizes)
@@ -26,13 +25,20 @@ def linear_table(size, new_size):
     return indices, np.stack([1 - fraction, fraction], 1).astype(np.float32)
 
 
+def as_lists(table):
+    """`run_step` would take arrays for places."""
+    return [None if array is None else array.tolist() for array in table]
+
+
 def check(x, tables, fill, oracle, rng, kind):
     reference = leaf(x)
     expected = oracle(reference)
     y, grad = dirty_blocked(*expected.shape), normal(rng, *expected.shape)
     grad_input = Requested(kind, x.shape, blocked=True)
-    resample.forward(block(x), y, tables, x.shape[1], fill)
-    resample.backward(block(grad), grad_input.request, tables)
+    options = [*map(as_lists, tables)], x.shape[1], fill
+    run_step("resample_blocks", block(x), (y, False), False, *options)
+    if grad_input.request:
+        run_step("resample_blocks", block(grad), grad_input.request, True, *options)
     expected.backward(torch.tensor(grad))
     grad_input.check(reference.grad)
     return unblock(y, x.shape[1]), expected.detach().numpy()
@@ -80,8 +86,8 @@ def test_four_taps_with_weighted_fill(isa, rng, kind):
     assert_close(*check(normal(rng, 2, 19, 5, 7), tables, 2, oracle, rng, kind))
 
 
-@given(shapes, st.lists(st.integers(1, 40), max_size=3), generators, requests, thread_counts)
-def test_concatenation_and_its_gradient(isa, shape, more_channels, rng, kind, count):
+@given(shapes, st.lists(st.integers(1, 40), max_size=3), generators, thread_counts)
+def test_concatenation_and_its_gradient(isa, shape, more_channels, rng, count):
     batch, channels, *spatial = shape
     parts = [normal(rng, batch, size, *spatial) for size in [channels, *more_channels]]
     expected = np.concatenate(parts, 1)
@@ -89,10 +95,10 @@ def test_concatenation_and_its_gradient(isa, shape, more_channels, rng, kind, co
     starts = np.cumsum([0, channels, *more_channels])[:-1]
     with threads(count):
         for part, first in zip(parts, starts, strict=True):
-            resample.copy_channels(block(part), 0, (joined, False), first, part.shape[1])
+            run_step("copy_channels", joined, first, block(part), 0, part.shape[1])
         for part, first in zip(parts, starts, strict=True):
-            piece = Requested(kind, part.shape, blocked=True)
-            resample.copy_channels(joined, first, piece.request, 0, part.shape[1])
+            piece = Requested("write", part.shape, blocked=True)
+            run_step("copy_channels", piece.array, 0, joined, first, part.shape[1])
             piece.check(part, 0)
     assert np.array_equal(unblock(joined, expected.shape[1]), expected)
 
@@ -100,7 +106,9 @@ def test_concatenation_and_its_gradient(isa, shape, more_channels, rng, kind, co
 def test_reads_outside_the_arrays_are_refused():
     x = dirty(1, 1, 3, 16)
     for index in (-2, 3):
-        with pytest.raises(ValueError, match="outside the input"):
-            resample.forward(x, dirty(1, 1, 1, 16), [(np.array([[index]]), None)], 16, 0)
-    with pytest.raises(ValueError, match="outside the source or the target"):
-        resample.copy_channels(x, 10, (x.copy(), False), 0, 7)
+        with pytest.raises(ValueError, match="inside the input"):
+            run_step(
+                "resample_blocks", x, (dirty(1, 1, 1, 16), False), False, [([[index]], None)], 16, 0
+            )
+    with pytest.raises(ValueError, match="inside the source and the target"):
+        run_step("copy_channels", x.copy(), 0, x, 10, 7)

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from native_arrays import THREAD_COUNTS, block, dirty, dirty_blocked, threads, unblock
+from native_blocked import conv, winograd
 from native_checks import assert_close, convolution_passes, generators
 
-from minitorch._native import winograd
+from minitorch import _native
 
 TOLERANCE = 5e-5  # of the largest value
 KERNELS = [(3, 3), (2, 2), (5, 5), (3,), (5,), (7,), (1, 5), (3, 3, 3), (2, 3, 3)]
+DONE, DECLINED = ["winograd"], ["direct"]
 PASSES = ("forward", "input_gradient", "weight_gradient")
 
 
@@ -37,9 +39,14 @@ class Layer:
         leaves = x, draw((self.outputs, self.inputs, *self.kernel)), draw(self.outputs)
         return convolution_passes(leaves, self.options, draw)
 
-    def pays(self, name):
-        sizes = self.batch, self.inputs, self.outputs, self.size, self.kernel
-        return winograd.pays(name, *sizes, *self.options)
+    def pays(self, name, groups=1):
+        *geometry, _ = self.options
+        axes = zip(self.size, self.kernel, *geometry, strict=True)
+        output = [max((n + 2 * p - d * (k - 1) - 1) // s + 1, 0) for n, k, s, p, d in axes]
+        window = self.size, output, self.kernel, *geometry
+        return _native.steps.winograd_pays(
+            name, (self.batch, self.inputs, self.outputs, groups, window)
+        )
 
 
 @st.composite
@@ -62,14 +69,14 @@ def halving(batch, inputs, outputs, side, taps=3):
     return Layer(batch, inputs, outputs, (side, side), (taps, taps), stride=(2, 2))
 
 
-def run_passes(layer, x, weight, bias, grad, results, add):
+def run_passes(layer, x, weight, bias, grad, results, add, passes=winograd):
     y, dx, dw, db = ((result, add) for result in results)
     return [
-        winograd.forward(block(x), weight, bias, y, *layer.options),
-        winograd.input_gradient(
+        passes.forward(block(x), weight, bias, y, *layer.options),
+        passes.input_gradient(
             block(grad), weight, np.resize(bias, layer.inputs), dx, *layer.options
         ),
-        winograd.weight_gradient(block(grad), block(x), dw, db, *layer.options),
+        passes.weight_gradient(block(grad), block(x), dw, db, *layer.options),
     ]
 
 
@@ -95,7 +102,7 @@ def test_all_passes(isa, layer, count, add):
     expected[1] += np.resize(bias, layer.inputs).reshape(-1, *[1] * len(layer.size))
     y, dx, dw, db = results = buffers(expected, add)
     with threads(count):
-        assert run_passes(layer, x, weight, bias, grad, results, add) == [True] * 3
+        assert run_passes(layer, x, weight, bias, grad, results, add) == [DONE] * 3
     plain = unblock(y, layer.outputs), unblock(dx, layer.inputs), dw, db
     for result, want in zip(plain, expected, strict=True):
         want += 2 * add
@@ -104,7 +111,8 @@ def test_all_passes(isa, layer, count, add):
 
 def run_both_gradients(layer, x, weight, grad, results, adds):
     requests = zip(results[1:3], adds, strict=True)
-    return winograd.both_gradients(block(grad), block(x), weight, *requests, *layer.options)
+    operands = block(grad), block(x), weight, *requests, *layer.options
+    return conv.both_gradients(*operands)
 
 
 @settings(max_examples=50)
@@ -117,7 +125,7 @@ def test_both_gradients_at_once(isa, layer, count, add):
     x, weight, _, grad, *expected = layer.solve()
     results = buffers(expected, add)
     with threads(count):
-        assert run_both_gradients(layer, x, weight, grad, results, (add, add)) == (True, True)
+        assert run_both_gradients(layer, x, weight, grad, results, (add, add)) == DONE
     plain = unblock(results[1], layer.inputs), results[2]
     for result, want in zip(plain, expected[1:3], strict=True):
         want += 2 * add
@@ -171,11 +179,11 @@ def test_an_output_depends_on_its_own_window_alone(isa, layer, count, add, rng):
     )
     y, dx, shared = (block(np.zeros_like(a)) + (0 if add else np.nan) for a in (grad, x, x))
     with threads(count):
-        assert winograd.forward(block(x), weight, None, (y, add), *layer.options)
-        assert winograd.input_gradient(block(grad), weight, None, (dx, add), *layer.options)
+        assert winograd.forward(block(x), weight, None, (y, add), *layer.options) == DONE
+        assert winograd.input_gradient(block(grad), weight, None, (dx, add), *layer.options) == DONE
         results = None, shared, dirty(*weight.shape)
         done = run_both_gradients(layer, x, weight, grad, results, (add, False))
-    assert done == (layer.batch > 0, False)
+    assert done == DONE + DECLINED * (1 if layer.batch else 2)
     assert_local(unblock(y, layer.outputs), want[0], terms[0])
     assert_local(unblock(dx, layer.inputs), want[1], terms[1])
     assert_local(unblock(shared, layer.inputs), want[1], terms[1])
@@ -198,8 +206,10 @@ def test_weights_made_by_hand_are_left_to_the_direct_kernel(isa, layer, where, v
     x, weight, bias, grad, *expected = layer.solve()
     weight[where] = value
     results = buffers(expected, add)
-    assert run_passes(layer, x, weight, bias, grad, results, add) == [False, False, True]
-    assert not add or all(map(np.array_equal, results[:2], buffers(expected, add)))
+    assert run_passes(layer, x, weight, bias, grad, results, add) == [DECLINED, DECLINED, DONE]
+    direct = buffers(expected, add)
+    run_passes(layer, x, weight, bias, grad, direct, add, conv)
+    np.testing.assert_equal(results[:2], direct[:2])
 
 
 @pytest.mark.parametrize("add", [False, True])
@@ -213,27 +223,21 @@ def test_an_unused_outlier_does_not_spoil_the_weight_gradient(isa, layer, value,
     x[..., 3 * stride, 2 * stride], grad[..., 2:5, 1:4] = value, 0
     want = convolution_passes((x, weight, bias), layer.options, lambda _: grad)[6]
     result = np.full_like(weight, 2)
-    if winograd.weight_gradient(block(grad), block(x), (result, add), None, *layer.options):
-        assert_close(result - 2 * add, want, TOLERANCE)
-    else:
-        assert not add or (result == 2).all()
+    winograd.weight_gradient(block(grad), block(x), (result, add), None, *layer.options)
+    assert_close(result - 2 * add, want, TOLERANCE)
 
 
 @pytest.mark.parametrize("adds", list(itertools.product([False, True], repeat=2)))
-@pytest.mark.parametrize(("spoiled", "reaches"), [(0, [1]), (1, [0]), (2, [1])])
-def test_both_gradients_tell_which_is_left_to_the_direct_kernel(isa, spoiled, reaches, adds):
-    x, weight, bias, grad, *expected = SMALL.solve()
+@pytest.mark.parametrize(("spoiled", "declined"), [(0, 1), (1, 2), (2, 1)])
+def test_both_gradients_leave_what_is_spoiled_to_the_direct_kernel(isa, spoiled, declined, adds):
+    x, weight, _, grad, *expected = SMALL.solve()
     (x, weight, grad)[spoiled].flat[40] = np.inf
-    expected[1] = convolution_passes((x, weight, bias), SMALL.options, lambda _: grad)[5]
-    results = buffers(expected, add=True)
-    done = run_both_gradients(SMALL, x, weight, grad, results, adds)
-    assert not any(done[position] for position in reaches)
-    plain = unblock(results[1], SMALL.inputs) if done[0] or adds[0] else None, results[2]
-    for result, want, finished, add in zip(plain, expected[1:3], done, adds, strict=True):
-        if finished:
-            assert_close(result - 2 * add, want, TOLERANCE)
-        elif add:
-            assert (result == 2).all()
+    results, direct = (buffers(expected, add=True) for _ in range(2))
+    assert run_both_gradients(SMALL, x, weight, grad, results, adds) == DONE + DECLINED * declined
+    conv.input_gradient(block(grad), weight, None, (direct[1], adds[0]), *SMALL.options)
+    conv.weight_gradient(block(grad), block(x), (direct[2], adds[1]), None, *SMALL.options)
+    for result, want in zip(results[1:3], direct[1:3], strict=True):
+        assert_close(result, want, TOLERANCE)
 
 
 def test_values_that_would_overflow_the_transforms(isa):
@@ -241,15 +245,17 @@ def test_values_that_would_overflow_the_transforms(isa):
     x[0, 0, ::2], weight = 3e38, weight * 1e-10
     want = convolution_passes((x, weight, bias), SMALL.options, lambda _: grad)[4]
     y = dirty_blocked(*want.shape)
-    assert winograd.forward(block(x), weight, bias, (y, False), *SMALL.options)
+    assert winograd.forward(block(x), weight, bias, (y, False), *SMALL.options) == DONE
     assert_close(unblock(y, SMALL.outputs), want)
 
 
 def test_each_parameter_gradient_alone(isa):
     x, weight, bias, grad, _, _, want_dw, want_db = SMALL.solve()
     dw, db = dirty(*weight.shape), dirty(*bias.shape)
-    assert winograd.weight_gradient(block(grad), block(x), (dw, False), None, *SMALL.options)
-    assert winograd.weight_gradient(block(grad), None, None, (db, False), *SMALL.options)
+    assert (
+        winograd.weight_gradient(block(grad), block(x), (dw, False), None, *SMALL.options) == DONE
+    )
+    winograd.bias_gradient(block(grad), block(x), weight, (db, False), *SMALL.options)
     for result, want in ((dw, want_dw), (db, want_db)):
         assert np.abs(result - want).max() <= TOLERANCE * np.abs(want).max()
 
@@ -287,7 +293,7 @@ def test_where_it_pays(name, layer, expected):
 )
 def test_unsupported_geometry_never_pays_and_is_refused(kernel, stride, groups):
     options = stride, (1, 1), (1, 1), groups
-    assert not winograd.pays("forward", 32, 64, 64, (32, 32), kernel, *options)
+    assert not Layer(32, 64, 64, (32, 32), kernel, stride=stride).pays("forward", groups)
     x, y = dirty_blocked(1, 16, 8, 8), dirty_blocked(1, 16, 8, 8)
-    with pytest.raises(ValueError, match="use the direct convolution"):
+    with pytest.raises(ValueError, match="Winograd supports the filter"):
         winograd.forward(x, dirty(16, 16 // groups, *kernel), None, (y, False), *options)

@@ -207,8 +207,7 @@ def test_gradients_that_share_a_transform_are_those_of_the_direct_kernel(
         return [grad.numpy() for grad in grads], {event.kernel for event in events}
 
     # Whether it pays depends on the size of this CPU's cache.
-    monkeypatch.setattr(convolution._native.winograd, "pays", lambda *_: True)
-    monkeypatch.setattr(convolution, "_cached_problem", convolution._cached_problem.__wrapped__)
+    monkeypatch.setattr(convolution._native.steps, "winograd_pays", lambda *_: True)
     ours, kernels = gradients()
     assert ("backward:winograd" in kernels) == (spoiled is None)
     monkeypatch.setattr(mt.backends.winograd, "enabled", False)

@@ -1,2 +1,1 @@
-"""Our native kernels. They take tensors, plain or blocked, and return NotImplemented for a case
-that is better left to the reference kernel."""
+"""Kernels that leave blocked data blocked. Those that take a `plan` draft native steps."""

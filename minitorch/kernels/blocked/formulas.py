@@ -1,72 +1,54 @@
-"""Formulas on blocked operands that all lie alike, which is the usual case.
+"""Formulas on blocked floats that need no reorder, which is the usual case.
 
 Where a derivative needs only the sign of each result, the formula leaves a bit for that.
 """
 
-import functools
 from typing import Any
 
-import numpy as np
-
 from minitorch import _native
-from minitorch.core import dtypes, steps
-from minitorch.core.buffers import FLOAT32, Blocked, new_tensor
+from minitorch.core import dtypes, keys
 from minitorch.core.layouts import BLOCK
-from minitorch.core.modes import mode
-from minitorch.core.requests import Request, Requests
-from minitorch.core.shapes import Shape
-from minitorch.core.tensor import Tensor, from_array, from_blocked
+from minitorch.core.specs import Spec
+from minitorch.kernels.blocked.places import blocked_output, lanes, signs
+from minitorch.kernels.drafts import Draft, Place
+from minitorch.kernels.elementwise import Formula
 
 
-def real_lanes(shape: Shape) -> Tensor | None:
+def _has_lanes_for(place: Place, result: Spec) -> bool:
+    has_channels = place.ndim == result.ndim and place.shape[1:2] == result.shape[1:2]
+    return place.is_blocked and has_channels and place.dtype is result.dtype
+
+
+def _real_lanes(plan: Draft, result: Spec) -> Place | None:
     """1 for a channel and 0 for padding, shaped to broadcast. None if there is no padding."""
-    return _lane_mask(shape[1], len(shape)) if shape[1] % BLOCK else None
-
-
-@functools.lru_cache(maxsize=256)
-def _lane_mask(channels: int, rank: int) -> Tensor:
-    lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
-    return from_array(lanes.reshape(-1, *[1] * (rank - 2), BLOCK).astype(FLOAT32))
-
-
-def apply(
-    loop: int, has_mask: bool, is_backward: bool, args: tuple[Any, ...], requests: Requests
-) -> tuple[Tensor | None, ...] | None:
-    """The results, or None unless every tensor is blocked and has the spec of the first."""
-    spec, first = args[0]._spec, args[0]._storage.buffer
-    # A dimension of size 1 leaves the result's order open.
-    if type(first) is not Blocked or (first.order and 1 in first.shape):
+    channels, ones = result.shape[1], (1,) * (result.ndim - 2)
+    if not (padding := -channels % BLOCK):
         return None
-    inputs: list[Any] = []
-    for arg in args:
-        if not isinstance(arg, Tensor):
-            inputs.append(0.0 if arg is None else float(arg))
-        elif arg._spec is spec and type(lanes := arg._storage.buffer) is Blocked:
-            inputs.append(lanes.values)
-        else:
-            return None
-    signs = args[1]._storage.buffer.signs if has_mask and is_backward else None
-    results, targets, adds = zip(*[_output(r, spec, first) for r in requests], strict=True)
-    outputs = [lanes and lanes.written() for lanes in targets]
-    if signs is not None:
-        steps.run(_native.steps.where_positive, adds, outputs[0], signs, inputs[0])
-    elif any(targets):
-        steps.apply(loop, spec.dtype.name, adds, *outputs, *inputs, real_lanes(spec.shape))
-    will_need_signs = has_mask and not is_backward and args[0].requires_grad and mode.grad_enabled
-    if will_need_signs and spec.dtype is dtypes.float32:
-        signs = new_tensor(outputs[0]._shape[:-1], dtypes.int16)
-        steps.run(_native.steps.find_positive, (), signs, outputs[0])
-        targets[0].signs = signs
-    return results
+    mask = plan.temporary((channels + padding,), dtypes.float32)
+    plan.copy(mask.narrowed(0, 0, channels), 1)
+    plan.copy(mask.narrowed(0, channels, padding), 0)
+    return plan.reshaped(mask, (mask.shape[0] // BLOCK, *ones, BLOCK))
 
 
-def _output(
-    request: Request, spec: Any, first: Blocked
-) -> tuple[Tensor | None, Blocked | None, bool]:
-    if not request.wanted:
-        return None, None, False
-    target = request.target
-    if target is not None and target._spec is spec and (lanes := target._blocked()):
-        return target, lanes, request.adds
-    lanes = Blocked(first.shape, first.dtype, first.order)
-    return from_blocked(lanes), lanes, False
+def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
+    result, places = plan.promised[0], [arg for arg in args if type(arg) is Place]
+    assert result
+    has_loop = formula.keeps_dtype and result.dtype.is_floating_point
+    if not (has_loop and places and all(_has_lanes_for(place, result) for place in places)):
+        return NotImplemented
+    plan.is_elementwise = True
+    inputs: list[Any] = [
+        lanes(plan, x) if type(x) is Place else 0 if x is None else x for x in args
+    ]
+    outputs = [blocked_output(plan, i, result, overwrites=True) for i in range(len(plan.requests))]
+    first, masks = outputs[0], formula.has_mask and result.dtype is dtypes.float32
+    if masks and first and formula.is_backward and args[1].has_signs:
+        bits = signs(plan, inputs[1])
+        plan.add(_native.steps.where_positive(first.adds, first.place, bits, inputs[0]))
+    elif any(outputs):
+        working = dtypes.float32 if result.key & keys.HALF else result.dtype
+        mask = _real_lanes(plan, result)
+        plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs, mask))
+    if masks and first and not formula.is_backward and plan.needs_grad:
+        plan.add(_native.steps.find_positive(signs(plan, first.place), first.place))
+    return None

@@ -5,15 +5,14 @@ from typing import Any
 from minitorch.core import buffers
 from minitorch.core.buffers import Blocked
 from minitorch.core.requests import WRITE_ONE
-from minitorch.core.tensor import Tensor, from_blocked
-from minitorch.kernels.blocked import operands
+from minitorch.core.tensor import Tensor, from_array, from_blocked
 from minitorch.kernels.protocol import Op
 
 
 def dropout_mask(like: Tensor, keep: float, *, op: Op) -> Any:
     if not (lanes := like._blocked()):
         return NotImplemented
-    plain = op.compute(operands.new_plain(like._shape, like._order())[0], keep, WRITE_ONE)
+    plain = op.compute(from_array(buffers.empty(like._shape, order=like._order())), keep, WRITE_ONE)
     mask = Blocked(lanes.shape, order=lanes.order)
     buffers.pack(plain._plain_array(), mask)
     return from_blocked(mask)

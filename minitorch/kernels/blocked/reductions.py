@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes
+from minitorch.core import buffers, dtypes, steps
 from minitorch.core.buffers import Blocked
 from minitorch.core.requests import WRITE_ONE
 from minitorch.core.shapes import Shape
@@ -43,10 +43,12 @@ def _scaled_sum(self: Tensor, dim: Shape, keepdim: bool, divisor: int) -> Any:
     spatial = tuple(range(2, len(shape)))
     if 0 in shape or not lanes or dim[-len(spatial) :] != spatial:
         return NotImplemented
-    sums = buffers.empty(shape[:2])
-    _native.normalization.spatial_sum(lanes.array, (sums, False))
+    planes = buffers.new_tensor(shape[:2], dtypes.float32)
+    steps.run(_native.steps.spatial_sum, shape[1:2], planes, lanes.values)
     with np.errstate(all="ignore"):
-        sums = np.asarray(sums.sum(dim[: -len(spatial)], np.float64)).astype(np.float32)
+        sums = np.asarray(planes._plain_array().sum(dim[: -len(spatial)], np.float64)).astype(
+            np.float32
+        )
     if divisor != 1:
         sums /= divisor
     if keepdim:

@@ -3,47 +3,34 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from minitorch import _native
-from minitorch.core.dtypes import Number
 from minitorch.core.layouts import wastes_blocks
-from minitorch.core.requests import Requests
-from minitorch.core.tensor import Tensor
 from minitorch.core.windows import AxisTable
-from minitorch.kernels.blocked import operands
-from minitorch.kernels.blocked.operands import are_floats, as_bits, bits_of
-from minitorch.kernels.marks import any_dtype
+from minitorch.kernels.blocked.places import are_floats, blocked_output, lanes, new_lanes
+from minitorch.kernels.drafts import Argument, Draft, Output, Place
 
 
-def _native_tables(tables: Sequence[AxisTable]) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    return [
-        (
-            np.ascontiguousarray(table.indices),
-            None if table.weights is None else table.weights.astype("f", order="C"),
-        )
-        for table in tables
-    ]
+def _resample(
+    plan: Draft, source: Place, output: Output, tables: Sequence[AxisTable], fill: Argument | None
+) -> None:
+    """Backward, there is no `fill`."""
+    arrays = [(table.indices, table.weights) for table in tables]
+    operands = lanes(plan, source), output, fill is None
+    plan.add(_native.steps.resample_blocks(*operands, arrays, source.shape[1], fill or 0))
 
 
-@any_dtype
-def resample(input: Tensor, tables: Sequence[AxisTable], fill: Number) -> Any:
-    shape = (*input._shape[:2], *(len(table.indices) for table in tables))
-    suits = len(tables) == input.ndim - 2 and input._blocked() and are_floats(input)
-    if not suits or (wastes_blocks(shape) and not fill):
+def resample(plan: Draft, input: Place, tables: Sequence[AxisTable], fill: Argument) -> Any:
+    shape = (*input.shape[:2], *(len(table.indices) for table in tables))
+    suits = len(tables) == input.ndim - 2 and input.is_blocked and are_floats(input)
+    if not suits or (wastes_blocks(shape) and not fill.example):
         return NotImplemented
-    result, values = operands.new_blocked(shape, input._channels_last(), input.dtype.numpy)
-    _native.resample.forward(
-        bits_of(input), as_bits(values), _native_tables(tables), shape[1], fill
-    )
-    return result
+    return _resample(plan, input, Output(new_lanes(plan)), tables, fill)
 
 
-@any_dtype
-def resample_backward(grad: Tensor, tables: Sequence[AxisTable], requests: Requests) -> Any:
-    shape = (*grad._shape[:2], *(table.input for table in tables))
+def resample_backward(plan: Draft, grad: Place, tables: Sequence[AxisTable]) -> Any:
+    shape = (*grad.shape[:2], *(table.input for table in tables))
     if len(tables) != grad.ndim - 2 or wastes_blocks(shape) or not are_floats(grad):
         return NotImplemented
-    result, output = operands.blocked_output(requests[0], shape, None, grad.dtype.numpy)
-    _native.resample.backward(bits_of(grad), as_bits(output), _native_tables(tables))
-    return result
+    if output := blocked_output(plan):
+        _resample(plan, grad, output, tables, None)
+    return None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import blas, buffers
+from minitorch.core import blas, buffers, steps
 from minitorch.core.buffers import FLOAT32, Coo
 from minitorch.core.tensor import Tensor, from_array
 from minitorch.kernels.sparse import coo, structure
@@ -74,5 +74,9 @@ def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     if a.dtype != FLOAT32:
         return a @ b
     result = buffers.empty((len(a), b.shape[1]))
-    _native.matmul.multiply(a, b, None, (result, False))
+    steps.run(_product_step, (), *map(from_array, (a, b, result)))
     return result
+
+
+def _product_step(a: Any, b: Any, result: Any) -> Any:
+    return _native.steps.multiply(a, b, None, result, False)

@@ -83,7 +83,7 @@ void sum_channels(const Convolution& p, const uint16_t* grad, Output totals) {
   if (!totals.data) return;
   const Scratch each(p.batch * p.out_channels * sizeof(float));
   const Images images = {p.batch, p.out_channels, output_pixels(p.window)};
-  normalization.NormPasses<uint16_t>::spatial_sum(images, grad, {each.as<float>()});
+  normalization.NormPasses<uint16_t>::spatial_sum(images, grad, each.as<float>());
   for (int64_t channel = 0; channel < p.out_channels; ++channel) {
     double sum = totals.add ? totals.data[channel] : 0;
     for (int64_t i = 0; i < p.batch; ++i) sum += each.as<float>()[i * p.out_channels + channel];
