@@ -1,10 +1,8 @@
-"""A formula on blocked data that no plan of steps serves, and the formulas of users' tables.
+"""A formula, and its NumPy twin: for integers in blocks, and for the formulas of users' tables.
 
-Floats take the formula's native loop if it has one, and all else its NumPy twin. Either runs on
-blocked data as it lies, for a blocked array broadcasts like any other.
+It runs on blocked data as it lies, for a blocked array broadcasts like any other.
 """
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minitorch import _native
-from minitorch.core import buffers, dtypes, keys, shapes, steps, trace
+from minitorch.core import buffers, dtypes, shapes, trace
 from minitorch.core.buffers import AllocationError, Blocked
 from minitorch.core.layouts import BLOCK
 from minitorch.core.requests import Request, Requests
@@ -43,7 +41,6 @@ class Formula:
         self.name, self.functions, self.is_backward = typing.name, functions, is_backward
         self.typing, self.has_mask = typing, has_mask
         self.loop = None if loop is None else _native.steps.find_loop(loop)
-        self.keeps_dtype = bool(loop) and typing.result != "bool" and typing.accepts != "integral"
 
     def run(self, args: tuple[Any, ...], requests: Requests) -> Any:
         tensors = [a for a in args if isinstance(a, Tensor)]
@@ -61,18 +58,12 @@ class Formula:
             for a in args
         ]
         outputs = [_output(request, tensors, shape, dtype, blocked) for request in requests]
-        real_lanes = _real_lanes(shape[1], len(shape)) if blocked and shape[1] % BLOCK else None
-        is_known = not any(tensor._key & keys.NUMPY_ONLY for tensor in tensors)
-        if self.loop is not None and working.is_floating_point and is_known and any(outputs):
-            adds = tuple([bool(output and output[2]) for output in outputs])
-            targets = [output and output[1] for output in outputs]
-            steps.apply(self.loop, working.name, adds, *targets, *operands, real_lanes)
-        else:
-            trace.name_algorithm("numpy", backend="strided")
-            try:
-                self._run_numpy(operands, outputs, real_lanes, working.numpy)
-            except MemoryError as error:
-                raise AllocationError.of(error) from None
+        real_lanes = _real_lanes(shape) if blocked and shape[1] % BLOCK else None
+        trace.name_algorithm("numpy", backend="strided")
+        try:
+            self._run_numpy(operands, outputs, real_lanes, working.numpy)
+        except MemoryError as error:
+            raise AllocationError.of(error) from None
         results = tuple([output and output[0] for output in outputs])
         return results if self.is_backward else results[0]
 
@@ -81,10 +72,9 @@ class Formula:
         self,
         operands: list[Any],
         outputs: list[Output | None],
-        mask: Tensor | None,
+        real_lanes: np.ndarray | None,
         working: np.dtype,
     ) -> None:
-        real_lanes = None if mask is None else mask._plain_array()
         operands = [x._plain_array() if isinstance(x, Tensor) else x for x in operands]
         operands = [np.asarray(operand).astype(working, copy=False) for operand in operands]
         if real_lanes is not None and working.kind in "iu":  # a padding lane is no zero divisor
@@ -95,11 +85,10 @@ class Formula:
                 _store(value if real_lanes is None else np.where(real_lanes, value, False), output)
 
 
-@functools.lru_cache(maxsize=256)
-def _real_lanes(channels: int, rank: int) -> Tensor:
-    """1 for a channel and 0 for padding, shaped to broadcast."""
-    lanes = np.arange(-(-channels // BLOCK) * BLOCK) < channels
-    return from_array(lanes.reshape(-1, *[1] * (rank - 2), BLOCK).astype(np.float32))
+def _real_lanes(shape: Shape) -> np.ndarray:
+    """True for a channel and False for padding, shaped to broadcast."""
+    lanes = np.arange(-(-shape[1] // BLOCK) * BLOCK) < shape[1]
+    return lanes.reshape(-1, *[1] * (len(shape) - 2), BLOCK)
 
 
 def _has_lanes_for(tensor: Tensor, shape: Shape) -> bool:

@@ -91,7 +91,7 @@ def _steps(call: Call, backend: str) -> Body | None:
     if kernel(draft, *call.places) is NotImplemented:
         return None
     if target and (slot := draft.results[0]) not in (None, target.slot):
-        if target.is_blocked or draft.blocks:
+        if target.is_blocked or slot in draft.blocks:
             return None
         draft.copy(target, target._replace(slot=slot, spec=draft.slots[slot]))
         draft.results[0] = target.slot

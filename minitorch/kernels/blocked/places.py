@@ -15,12 +15,24 @@ def are_floats(place: Place) -> bool:
     return place.dtype is dtypes.float32 or place.dtype is dtypes.bfloat16
 
 
-def lanes(plan: Draft, place: Place) -> Place:
-    """A tensor's blocked values: as they lie, or else reordered into a temporary."""
+def lanes(plan: Draft, place: Place, is_a_reorder: bool = True) -> Place:
+    """A tensor's blocked values: as they lie, or else in a temporary.
+
+    To the trace, padding one value for each channel is no reorder.
+    """
     if place.is_blocked:
         return _opened(plan, place)
     copy = _temporary(plan, place.spec)
-    _reorder(plan, True, copy, place)
+    _reorder(plan, True, copy, place, is_a_reorder)
+    return copy
+
+
+def plain(plan: Draft, place: Place) -> Place:
+    """A tensor's plain values. One that is blocked stays so."""
+    if not place.is_blocked:
+        return place
+    copy = plan.temporary(place.shape, place.dtype)
+    _reorder(plan, False, _opened(plan, place), copy)
     return copy
 
 
@@ -72,13 +84,13 @@ def _opened(plan: Draft, place: Place) -> Place:
     return Place(place.slot, spec)
 
 
-def _reorder(plan: Draft, packs: bool, values: Place, plain: Place) -> None:
-    shape = plain.shape
-    merged = plan.reshaped(plain, (*shape[:2], math.prod(shape[2:])))
+def _reorder(plan: Draft, packs: bool, values: Place, other: Place, is_traced: bool = True) -> None:
+    shape = other.shape
+    merged = plan.reshaped(other, (*shape[:2], math.prod(shape[2:])))
     step = _native.steps.reorder(packs, values, merged)
 
     def observe(run: Callable[[], None]) -> None:
         with trace.timing(buffers.reorder_event(packs, shape)):
             run()
 
-    plan.add(_native.steps.observed(step, observe) if trace.listeners else step)
+    plan.add(_native.steps.observed(step, observe) if is_traced and trace.listeners else step)

@@ -19,10 +19,7 @@ def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
         inputs.append(0 if arg is None else arg)
     result = plan.promised[0]
     assert result is not None
-    if formula.typing.result == "bool":
-        working = formula.typing.dtypes(tuple(map(_for_rules, args)))[0]
-    else:
-        working = dtypes.float32 if result.key & keys.HALF else result.dtype
+    working = working_dtype(formula, result, args)
     plan.is_elementwise = plan.fits_any_size = True
     outputs = []
     for i, (kind, target) in enumerate(plan.requests):
@@ -30,6 +27,12 @@ def apply(formula: Formula, plan: Draft, *args: Any) -> Any:
     if any(outputs):
         plan.add(_native.steps.map(formula.loop, working.name, inputs, outputs, None))
     return None
+
+
+def working_dtype(formula: Formula, result: Spec, args: tuple[Any, ...]) -> dtypes.dtype:
+    if formula.typing.result == "bool":
+        return formula.typing.dtypes(tuple(map(_for_rules, args)))[0]
+    return dtypes.float32 if result.key & keys.HALF else result.dtype
 
 
 def _for_rules(arg: Any) -> Any:
