@@ -56,7 +56,10 @@ else:
     # GCC's first scheduling pass hoists loads until the widest tile spills. Clang ignores the flag.
     KERNEL_FLAGS += ["-fno-schedule-insns", "-Wno-ignored-optimization-argument"]
 # The linker sends our calls of these through native/core/shutdown.cpp.
-WRAPPED = "PyEval_RestoreThread PyObject_Vectorcall PyObject_CallObject PyObject_GetAttrString"
+WRAPPED = """
+    PyEval_RestoreThread PyEval_AcquireThread
+    PyObject_Vectorcall PyObject_CallObject PyObject_GetAttrString
+"""
 # For tests: keep each build's vector width but not its instructions, so that any CPU runs it.
 PORTABLE_VECTORS = bool(os.environ.get("MINITORCH_PORTABLE_VECTORS"))
 

@@ -150,8 +150,8 @@ class Steps : public Body {
       if (each.reads_signs()) slots[*each.signs] = blocked.signs;
     }
     for (const InBlocks& each : blocks_) {
-      if (each.slot < operands_ && each.is_written)
-        call.tensors[each.slot]->storage->blocked()->signs = {};
+      if (each.slot >= operands_ || !each.is_written) continue;
+      call.tensors[each.slot]->storage->blocked()->signs = {};
     }
     return true;
   }

@@ -26,6 +26,13 @@ void __wrap_PyEval_RestoreThread(PyThreadState* state) {
   guard.has_returned = true;
 }
 
+decltype(PyEval_AcquireThread) __real_PyEval_AcquireThread;
+void __wrap_PyEval_AcquireThread(PyThreadState* state) {
+  SleepsIfUnwound guard;
+  __real_PyEval_AcquireThread(state);
+  guard.has_returned = true;
+}
+
 decltype(PyObject_Vectorcall) __real_PyObject_Vectorcall;
 PyObject* __wrap_PyObject_Vectorcall(PyObject* f, PyObject* const* args, size_t n, PyObject* keys) {
   SleepsIfUnwound guard;

@@ -1,6 +1,6 @@
 // Scores are computed a block at a time and transposed: a row for each key and a lane for each
-// query. So softmax never sums across lanes, and keys and values are read where they lie,
-// or for bfloat16 converted a block at a time.
+// query. So softmax never sums across lanes, and keys and values are read where they lie, or
+// for bfloat16 converted a block at a time.
 #include "kernels/attention.h"
 
 #include <algorithm>
@@ -304,8 +304,8 @@ struct Passes {
 
   // A lone query, as when text is generated, would fill one lane. So here the keys take the lanes.
   static void forward_query(const Problem& p, int64_t head, int64_t query, T* scores) {
-    T *const query_room = scores + round_up(p.keys, kBlock), *const room =
-                                                                 query_room + block_room(p);
+    T* const query_room = scores + round_up(p.keys, kBlock);
+    T* const room = query_room + block_room(p);
     const int64_t keys = p.causal ? std::min(p.keys, query + 1) : p.keys;
     const int64_t padded = round_up(keys, R::kCount);
     const auto for_each_block = [&](const Heads<E>& view, int64_t width, const auto& visit) {
@@ -386,9 +386,8 @@ struct Passes {
     }
   }
 
-  // Adds this block's share to the gradients of the keys and values in `span`, which
-  // `to_keys` and `to_values` start with. It writes that of its queries, which needs a span of all
-  // keys.
+  // Adds this block's share to the gradients of the keys and values in `span`, where the targets
+  // start, and writes the gradient of its queries, which needs a span of all keys.
   static void backward_block(QueryBlock& block, Range span, const AttentionGradients<E>& grad,
                              const Target& to_keys = {}, const Target& to_values = {}) {
     const Problem& p = block.p;
