@@ -1,4 +1,4 @@
-"""The compiled module. native/steps/ and native/bindings/ document each function, beside its checks."""
+"""The compiled module. Its sources in native/ document each function, beside its checks."""
 
 from typing import Any
 
