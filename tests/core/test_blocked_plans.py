@@ -1,5 +1,7 @@
 """Plans whose slots are the values of blocked tensors."""
 
+import itertools
+import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +11,7 @@ import torch
 import minitorch as mt
 from minitorch import _native
 from minitorch.core import buffers
+from minitorch.core.tensor import from_blocked
 
 F = mt.nn.functional
 
@@ -100,3 +103,37 @@ def test_blocks_outside_the_slots_are_refused():
     for blocks in [(1, spec, None, None)], [(0, spec, None, 0)], [(0, spec, None, 1)]:
         with pytest.raises(ValueError, match="blocks are in slots"):
             _native.core.steps([spec], 1, [], [], False, False, blocks, body)
+
+
+SHAPES = [
+    (2, 20, 3, 4),
+    (2, 1, 3, 4),
+    (1, 20, 1, 1),
+    (2, 20, 1, 4),
+    (20, 3, 1),
+    (3, 4),
+    (1, 3, 4),
+    (),
+]
+
+
+@pytest.mark.parametrize("name", ["mul", "mul_", "lt", "lt_"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_formula_in_any_mix_of_formats_and_dtypes(name, shape):
+    def operand(t, shape, dtype, in_blocks):
+        x = (t.arange(math.prod(shape)).reshape(shape) % 9 - 4).to(getattr(t, dtype))
+        is_blocked = t is mt and in_blocks and len(shape) > 2
+        return from_blocked(buffers.to_blocked(x._plain_array())) if is_blocked else x
+
+    dtypes = ["float32", "bfloat16", "float64"]
+    for first, second, *formats in itertools.product(dtypes, [*dtypes, "bool"], (0, 1), (0, 1)):
+        (a, b), (x, y) = (
+            (operand(t, SHAPES[0], first, formats[0]), operand(t, shape, second, formats[1]))
+            for t in (mt, torch)
+        )
+        before = a.format, b.format
+        ours, theirs = getattr(a, name)(b), getattr(x, name)(y)
+        assert (a.format, b.format) == before
+        if lanes := ours._blocked():
+            assert not lanes.array[:, -1, ..., 4:].any()
+        assert (ours.dtype.name, ours.tolist()) == (str(theirs.dtype)[6:], theirs.tolist())

@@ -1,5 +1,6 @@
 """Launches of elementwise kernels on guarded buffers, with the CPU backend as their oracle."""
 
+import functools
 from dataclasses import dataclass
 from unittest import mock
 
@@ -9,11 +10,13 @@ import shim
 import minitorch as mt
 from minitorch import codegen
 from minitorch.core import dtypes, keys
+from minitorch.core.nested import as_tuple
 from minitorch.core.requests import WRITE
 from minitorch.kernels.cuda import elementwise, launching
 from minitorch.kernels.elementwise import Formula
 from minitorch.ops.derivatives import pointwise
 from minitorch.ops.generated import functions
+from minitorch.planning.op import Op
 
 # Of each value. 16-bit results may land on the neighbouring float.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2**-10, "bfloat16": 2**-7}
@@ -78,6 +81,11 @@ class Buffer:
         return mt.from_numpy(self.within(self.memory).copy())
 
 
+@functools.cache
+def op_of(formula):
+    return Op(formula.name, "", formula=formula)
+
+
 @dataclass
 class Case:
     """Operands are Buffers or numbers. An output is a Buffer and whether to add to it, or None."""
@@ -100,8 +108,8 @@ class Case:
         return tuple(x.tensor() if isinstance(x, Buffer) else x for x in self.operands)
 
     def on_cpu(self):
-        results = self.formula.run(self.args(), (WRITE,) * len(self.formula.functions))
-        return [x.numpy() for x in (results if self.formula.is_backward else [results])]
+        results = op_of(self.formula).compute(*self.args(), (WRITE,) * len(self.formula.functions))
+        return [x.numpy() for x in as_tuple(results)]
 
     def launch(self, cupy):
         """Each buffer's memory afterwards, guard zones and all."""
