@@ -115,14 +115,15 @@ def test_a_convolution_gives_its_float32_result_rounded_once(isa, case, has_spik
     mt.testing.assert_close(others, expected, rtol=2**-8, atol=1e-4)
 
 
+# Weights are short in binary, so it makes no difference which products a compiler fuses with sums.
 MOVES = {
     "max": lambda x: F.max_pool2d(x, 3, 2, 1),
     "max of many": lambda x: F.max_pool2d(x, (3, 99), 1),
-    "average": lambda x: F.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
+    "average": lambda x: F.avg_pool2d(x, 4, 1, 1),
     "skipping": lambda x: F.avg_pool2d(x, 2, 3),
-    "adaptive": lambda x: F.adaptive_avg_pool2d(x, (4, 11)),
+    "adaptive": lambda x: F.adaptive_avg_pool2d(x, (6, 149)),
     "global": lambda x: F.adaptive_avg_pool2d(x, 1),
-    "bilinear": lambda x: F.interpolate(x, scale_factor=1.7, mode="bilinear"),
+    "bilinear": lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"),
     "nearest": lambda x: F.interpolate(x, scale_factor=2),
     "reflection": lambda x: F.pad(x, (3, 2, 1, 4), "reflect"),
 }
