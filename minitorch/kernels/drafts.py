@@ -140,6 +140,9 @@ class Draft:
         self.copy(copy, place)
         return copy
 
+    def each_contiguous(self, *places: Place | None) -> list[Place | None]:
+        return [place and self.contiguous(place) for place in places]
+
     def reshaped(self, place: Place, shape: Shape) -> Place:
         """A view, or a copy if there is none."""
         if shape == place.shape:

@@ -6,9 +6,9 @@ from typing import Any
 from minitorch import _native
 from minitorch.core import dtypes, specs
 from minitorch.core.layouts import BLOCK, BLOCKED_FORMATS
-from minitorch.core.shapes import Shape
 from minitorch.kernels.blocked.places import are_floats, blocked_output, lanes, new_lanes
 from minitorch.kernels.drafts import Argument, Draft, Output, Place
+from minitorch.kernels.native.normalization import new_statistics
 
 _NORMALIZE = _native.steps.find_loop("normalize")
 _STRETCH = 256  # about how many pixels share a partial sum
@@ -22,15 +22,6 @@ def _suits(input: Place, grad: Place | None, *per_channel: Place | None) -> bool
         and (grad is None or grad.dtype is input.dtype)
         and all(x is None or x.dtype is dtypes.float32 for x in per_channel)
     )
-
-
-def _dense(plan: Draft, *places: Place | None) -> list[Place | None]:
-    return [place and plan.contiguous(place) for place in places]
-
-
-def _statistics(plan: Draft, input: Place, shape: Shape) -> tuple[Place, Place]:
-    spec = specs.like(input.spec, shape, dtypes.float32)
-    return plan.result(1, spec), plan.result(2, spec)
 
 
 def _gradients(plan: Draft, input: Place) -> list[Output | None]:
@@ -60,8 +51,8 @@ def batch_norm(
     values, channels = lanes(plan, input), input.shape[1]
     blocks, ones = values.shape[1], (1,) * (input.ndim - 2)
     scalings = plan.temporary((blocks, 3, BLOCK), dtypes.float32)
-    operands = values, channels, 0, *_dense(plan, weight, bias), scalings
-    statistics = _statistics(plan, input, (channels,))
+    operands = values, channels, 0, *plan.each_contiguous(weight, bias), scalings
+    statistics = new_statistics(plan, input, (channels,))
     plan.add(
         _native.steps.normalize_blocks(*operands, *statistics, eps, *running, momentum, training)
     )
@@ -91,7 +82,7 @@ def batch_norm_backward(
     images = math.gcd(batch, 1 << (_STRETCH // (pixels + 1)).bit_length())
     stretches = math.gcd(pixels, 1 << (pixels // (8 * _STRETCH)).bit_length())
     sums = plan.temporary((batch // images, blocks, stretches, 2, BLOCK), dtypes.float64)
-    saved = _dense(plan, weight, mean, invstd)
+    saved = plan.each_contiguous(weight, mean, invstd)
     plan.add(_native.steps.gradient_sums(sums, *values, saved[1]))
     operands = *values, input.shape[1], 0, *saved, _gradients(plan, input)
     return plan.add(_native.steps.normalize_blocks_backward(*operands, sums, training))
@@ -102,8 +93,8 @@ def group_norm(
 ) -> Any:
     if not _suits(input, None, weight, bias):
         return NotImplemented
-    operands = lanes(plan, input), input.shape[1], groups, *_dense(plan, weight, bias)
-    results = new_lanes(plan), *_statistics(plan, input, (input.shape[0], groups))
+    operands = lanes(plan, input), input.shape[1], groups, *plan.each_contiguous(weight, bias)
+    results = new_lanes(plan), *new_statistics(plan, input, (input.shape[0], groups))
     return plan.add(_native.steps.normalize_blocks(*operands, *results, eps, None, None, 0, True))
 
 
@@ -119,6 +110,9 @@ def group_norm_backward(
 ) -> Any:
     if not _suits(input, grad, weight, mean, invstd):
         return NotImplemented
-    values, saved = (lanes(plan, grad), lanes(plan, input)), _dense(plan, weight, mean, invstd)
+    values, saved = (
+        (lanes(plan, grad), lanes(plan, input)),
+        plan.each_contiguous(weight, mean, invstd),
+    )
     operands = *values, input.shape[1], groups, *saved, _gradients(plan, input)
     return plan.add(_native.steps.normalize_blocks_backward(*operands, None, True))

@@ -14,7 +14,7 @@ from minitorch.kernels.native.lines import along, working_dtype
 _FEW_ELEMENTS = 1 << 14
 
 
-def _statistics(plan: Draft, input: Place, shape: Shape) -> tuple[Place, Place]:
+def new_statistics(plan: Draft, input: Place, shape: Shape) -> tuple[Place, Place]:
     spec = specs.like(input.spec, shape, working_dtype(input.dtype))
     return plan.result(1, spec), plan.result(2, spec)
 
@@ -39,7 +39,7 @@ def batch_norm(
     if not input.spec.numel:
         return NotImplemented
     kernel, dims = "normalize" if training else "normalize_by_running", (0, *range(2, input.ndim))
-    statistics = _statistics(plan, input, input.shape[1:2])
+    statistics = new_statistics(plan, input, input.shape[1:2])
     operands = input, weight, *statistics, bias, plan.result(), running_mean, running_var
     return along(plan, kernel, dims, *operands, numbers=(eps, momentum))
 
@@ -83,7 +83,7 @@ class _Groups:
         self, input: Place, weight: Place | None, bias: Place | None, eps: Argument
     ) -> None:
         plan = self.plan
-        statistics = _statistics(plan, input, self.shape[:2])
+        statistics = new_statistics(plan, input, self.shape[:2])
         input, output = self._data(input, plan.result())
         weight, bias = self._parameters(weight, bias)
         along(plan, "normalize", (2, 3), input, weight, *statistics, bias, output, numbers=(eps,))
@@ -154,7 +154,7 @@ def layer_norm(
         return rows.forward(input, weight, bias, eps)
     plan.fits_any_size = rank == 1
     operands = [x and plan.contiguous(x, dtypes.float32) for x in (input, weight, bias)]
-    statistics = _statistics(plan, input, rows.shape[:2])
+    statistics = new_statistics(plan, input, rows.shape[:2])
     return plan.add(_native.steps.layer_norm(*operands, plan.result(), *statistics, eps))
 
 

@@ -98,10 +98,6 @@ def attention_backward(
     plan.add(_native.steps.attend(*operands, scale, *saved, gradients))
 
 
-def _dense(plan: Draft, *places: Place | None) -> list[Place | None]:
-    return [place and plan.contiguous(place) for place in places]
-
-
 def recurrent(
     plan: Draft,
     input: Place,
@@ -117,13 +113,13 @@ def recurrent(
 ) -> Any:
     if not are_real(input, h_0, c_0, w_ih, w_hh, b_ih, b_hh):
         return NotImplemented
-    layer = (mode, input, batch_sizes, reverse, *_dense(plan, w_ih, w_hh))
-    initial = _dense(plan, h_0, c_0) if c_0 else _dense(plan, h_0)
+    layer = (mode, input, batch_sizes, reverse, *plan.each_contiguous(w_ih, w_hh))
+    initial = plan.each_contiguous(h_0, c_0) if c_0 else plan.each_contiguous(h_0)
     last = [plan.result(1 + index) for index in range(len(initial))]
     width = _native.steps.workspace_width(mode, h_0.shape[1])
     saved = specs.like(input.spec, (input.shape[0], width))
     workspace = plan.result(3, saved) if modes.mode.grad_enabled else None
-    biases = _dense(plan, b_ih, b_hh)
+    biases = plan.each_contiguous(b_ih, b_hh)
     return plan.add(_native.steps.recur(layer, *biases, initial, plan.result(), last, workspace))
 
 
@@ -146,11 +142,11 @@ def recurrent_backward(
 ) -> Any:
     if not workspace or not are_real(input, grad_output, grad_h_n, grad_c_n, workspace, w_ih, w_hh):
         return NotImplemented
-    layer = (mode, input, batch_sizes, reverse, *_dense(plan, w_ih, w_hh))
-    grad_last = _dense(plan, grad_h_n, grad_c_n) if c_0 else _dense(plan, grad_h_n)
+    layer = (mode, input, batch_sizes, reverse, *plan.each_contiguous(w_ih, w_hh))
+    grad_last = plan.each_contiguous(grad_h_n, grad_c_n) if c_0 else plan.each_contiguous(grad_h_n)
     targets = [
         x and plan.output(index, specs.like(input.spec, x.shape))
         for index, x in enumerate((input, h_0, c_0, w_ih, w_hh, b_ih, b_hh))
     ]
-    read = _dense(plan, workspace, grad_output)
+    read = plan.each_contiguous(workspace, grad_output)
     return plan.add(_native.steps.recur_backward(layer, *read, grad_last, targets))
